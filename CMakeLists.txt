@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.22)
+project(warpstop VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/toolchain.cmake)
+include(cmake/layers.cmake)
+
+# In order of dependency: a folder may use only those before it.
+add_subdirectory(support)
+add_subdirectory(instrumentation/cubin)
+add_subdirectory(runtime/device)
+add_subdirectory(runtime/state)
+
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,30 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2") # no NDEBUG: assertions stay on
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+option(WARPSTOP_WERROR "Treat compiler warnings as errors" ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WARPSTOP_WERROR}>:-Werror>)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# The toolkit gives headers and compiles test kernels. Nothing links the driver or CUPTI: both are opened at run time.
+find_program(NVCC nvcc HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
+file(REAL_PATH ${NVCC} nvcc_file)
+cmake_path(GET nvcc_file PARENT_PATH cuda_bin)
+cmake_path(GET cuda_bin PARENT_PATH CUDA_ROOT)
+find_path(CUDA_INCLUDE cuda.h HINTS ${CUDA_ROOT} PATH_SUFFIXES include targets/x86_64-linux/include REQUIRED)
+find_path(CUPTI_INCLUDE cupti.h HINTS ${CUDA_INCLUDE} ${CUDA_ROOT}/extras/CUPTI/include REQUIRED)
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE} ${CUPTI_INCLUDE})
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)

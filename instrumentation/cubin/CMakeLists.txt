@@ -1,0 +1,1 @@
+warpstop_layer(cubin USES warpstop_support)

@@ -1,0 +1,1 @@
+warpstop_layer(device USES warpstop_cubin)

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "instrumentation/cubin/cubin.h"
+#include "support/error.h"
+#include "support/grid.h"
+
+namespace warpstop::device {
+
+/// An address in a device's global memory.
+using Address = uint64_t;
+
+struct Range {
+  Address start = 0;
+  uint64_t size = 0;
+
+  bool contains(Address at, uint64_t bytes = 1) const { return at - start <= size && bytes <= size - (at - start); }
+  auto operator<=>(const Range&) const = default;
+};
+
+/// A kernel went wrong on the device: a bad address, a trap, a deadlock. Its launch is lost.
+class Fault : public Error {
+ public:
+  using Error::Error;
+
+  /// Where, if the device can tell. The address is in the cubin of the module that was launched.
+  std::optional<cubin::CodeAddress> address;
+  std::optional<ThreadId> thread;
+};
+
+/// Global memory. An address that is not allocated gives an Error, and harms nothing.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  virtual void read(Address from, std::span<std::byte> to) = 0;
+  virtual void write(Address to, ByteView from) = 0;
+};
+
+/// A cubin that is loaded on a device. It must not outlive the device.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  virtual std::shared_ptr<const cubin::Cubin> cubin() = 0;
+  /// Where a variable of the cubin is, by symbol name. Memory reads and writes it there, `__constant__` ones too.
+  virtual std::optional<Range> variable(std::string_view name) = 0;
+  /// The value of a pointer to a function that has a section of its own.
+  virtual std::optional<Address> function_address(std::string_view name) = 0;
+
+  /// How many blocks of this shape the whole device holds at once; 0 if it cannot be launched.
+  virtual uint32_t resident_blocks(std::string_view kernel, const LaunchShape& shape) = 0;
+  /// Starts a kernel and returns at once. The launch before it on this device must have finished.
+  virtual void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) = 0;
+};
+
+/// One GPU context, real or simulated. Only one thread uses it at a time.
+class Device : public Memory {
+ public:
+  struct Description {
+    std::string name;
+    unsigned sm = 0;  ///< 90 for sm_90
+    unsigned multiprocessors = 0;
+    std::optional<int> ordinal;  ///< none for the simulator
+  };
+  virtual Description describe() = 0;
+
+  /// Throws an Error when memory runs out. The contents start undefined.
+  virtual Address allocate(uint64_t size) = 0;
+  virtual void release(Address start) = 0;
+  virtual void fill(Range range, uint8_t value) = 0;
+  /// Every live allocation in address order, those made through allocate() included. Module variables are not.
+  virtual std::vector<Range> allocations() = 0;
+  /// The stack that each thread gets when its kernel's need is unbounded.
+  virtual uint32_t stack_limit() = 0;
+
+  virtual std::shared_ptr<Module> load(std::shared_ptr<const cubin::Cubin> cubin) = 0;
+
+  /// Waits a moment (a millisecond or so) for the running launch; true once it has ended. Throws Fault.
+  /// Between calls, write() reaches the memory that the running kernel sees.
+  virtual bool finished() = 0;
+};
+
+/// One launch of a kernel, as its program asked for it.
+struct Launch {
+  std::shared_ptr<Device> device;
+  std::shared_ptr<Module> module;
+  std::string kernel;  ///< its symbol
+  LaunchShape shape;
+  Bytes parameters;  ///< laid out as in constant bank 0, from the first parameter on
+};
+
+/// Runs a launch's original code to its end.
+void run_untouched(const Launch& launch);
+
+/// An allocation that is released with its owner.
+class Buffer {
+ public:
+  Buffer(std::shared_ptr<Device> device, uint64_t size);
+  ~Buffer();
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  Range range() const { return range_; }
+  Address start() const { return range_.start; }
+
+ private:
+  std::shared_ptr<Device> device_;
+  Range range_;
+};
+
+}  // namespace warpstop::device

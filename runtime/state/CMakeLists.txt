@@ -1,0 +1,1 @@
+warpstop_layer(state USES warpstop_cubin)

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "instrumentation/cubin/cubin.h"
+#include "support/grid.h"
+
+namespace warpstop::state {
+
+/// Why a saved thread is where it is. In every case its `pc` is the next instruction that it will execute.
+enum class ThreadStatus : uint8_t {
+  kExited,
+  kReady,   ///< interrupted, or on a divergent path whose turn has not come. A trap at `pc` is still ahead of it
+  kAtTrap,  ///< it, or a lane running with it, hit a trap at `pc`. It resumes past the traps there
+  kAtBlockBarrier,  ///< waits at the BAR at `pc`, and will wait again. Like the next two, it is past the traps there
+  kAtWarpSync,      ///< waits at the WARPSYNC at `pc`
+  kAtConvergence,   ///< waits at the BSYNC at `pc` for lanes that diverged from it
+};
+
+struct Thread {
+  ThreadStatus status = ThreadStatus::kExited;
+  uint8_t predicates = 0;  ///< bit N is PN
+  cubin::CodeAddress pc;
+
+  bool operator==(const Thread&) const = default;
+};
+
+/// What the lanes of a warp share, as it was when the first of them stopped.
+struct Warp {
+  LaneMask live = 0;     ///< the lanes that have not exited
+  LaneMask running = 0;  ///< those that were executing. They go first on resuming
+  uint8_t uniform_predicates = 0;
+  std::array<LaneMask, 16> barriers{};
+  std::vector<uint32_t> uniform_registers;
+
+  bool operator==(const Warp&) const = default;
+};
+
+/// A block that has started and not finished. Per-thread words are stored word-major, as the GPU writes them.
+struct Block {
+  std::vector<Thread> threads;
+  std::vector<Warp> warps;
+  std::vector<uint32_t> registers;  ///< [register][thread]
+  std::vector<uint32_t> stacks;     ///< [word, counted down from the top of the stack][thread]
+  Bytes shared;                     ///< from shared address 0, so with any reserved part
+
+  uint32_t register_count() const { return static_cast<uint32_t>(registers.size() / threads.size()); }
+  uint32_t& reg(uint32_t thread, uint32_t number) { return registers.at(number * threads.size() + thread); }
+  uint32_t reg(uint32_t thread, uint32_t number) const { return registers.at(number * threads.size() + thread); }
+
+  bool operator==(const Block&) const = default;
+};
+
+/// Where the other memory spaces appear among generic addresses.
+struct Windows {
+  static constexpr uint64_t kSize = 1 << 24;
+
+  uint64_t local = 0;
+  uint64_t shared = 0;
+  uint64_t constant = 0;   ///< of bank 3, the `__constant__` variables
+  uint32_t stack_top = 0;  ///< the local address in R1 at kernel entry
+
+  bool operator==(const Windows&) const = default;
+};
+
+enum class BlockStatus : uint8_t { kNotStarted, kSaved, kFinished };
+
+/// A stopped launch, as a value: everything but global and constant memory, which stay on the device.
+struct Stop {
+  std::shared_ptr<const cubin::Cubin> cubin;
+  std::string kernel;
+  LaunchShape shape;
+  Bytes parameters;
+  Windows windows;
+
+  std::map<uint64_t, Block> blocks;  ///< the saved ones, by flat index
+  std::vector<bool> started;         ///< for each block of the grid
+
+  /// A debugged kernel and its callees are laid out as one run of code; this gives each section's start in it.
+  /// Return addresses in registers and on stacks are offsets into that run, in every kind of build.
+  std::map<uint32_t, cubin::CodeAddress> code_layout;
+
+  BlockStatus block_status(uint64_t block) const;
+  /// Null unless the thread is saved and has not exited.
+  const Thread* find_thread(ThreadId id) const;
+  std::optional<cubin::CodeAddress> return_address(uint64_t value) const;
+
+  /// A thread's stack, by local address. Only the part from its R1 up was saved; outside it these throw an Error.
+  void read_local(ThreadId id, uint64_t address, std::span<std::byte> to) const;
+  void write_local(ThreadId id, uint64_t address, ByteView from);
+  /// A block's shared memory, by shared address. Outside it these throw an Error.
+  void read_shared(uint64_t block, uint64_t address, std::span<std::byte> to) const;
+  void write_shared(uint64_t block, uint64_t address, ByteView from);
+
+  bool operator==(const Stop&) const = default;
+};
+
+}  // namespace warpstop::state

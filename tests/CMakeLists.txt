@@ -1,0 +1,21 @@
+find_package(doctest REQUIRED)
+add_library(test_main STATIC unit/main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest)
+
+# warpstop_test(NAME USES target... [DEPENDS file...]): this folder's sources as the doctest program test_NAME.
+# It finds what was built for it under TEST_DATA, which is relative to the program.
+function(warpstop_test name)
+  cmake_parse_arguments(arg "" "" "USES;DEPENDS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources} ${arg_DEPENDS})
+  target_compile_options(test_${name} PRIVATE -O0) # tests are quicker to run than to optimize
+  target_link_libraries(test_${name} PRIVATE test_main warpstop_support ${arg_USES})
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+set(TEST_DATA ${PROJECT_BINARY_DIR}/test-data)
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
+foreach(list IN LISTS folders)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
