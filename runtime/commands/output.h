@@ -1,0 +1,42 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <memory>
+#include <string>
+
+namespace warpstop::commands {
+
+using Json = nlohmann::json;
+
+/// Something to show, in each of its forms. The texts are renderings of the data: empty, or whole lines.
+struct Output {
+  std::shared_ptr<const Json> data;  ///< an object, never null. Its strings may hold bytes that are not UTF-8
+  std::string text;
+  std::string coloured;  ///< the same text, with a terminal's colour codes
+};
+
+/// What a command line gave.
+struct Result : Output {
+  std::string command;  ///< its full name, such as "info breakpoints"; empty if the line named none
+  std::string error;    ///< why it failed, with no newline at the end; empty if it did not
+  bool more = false;    ///< the client's next lines belong to this command, up to one that says `end`
+
+  bool ok() const { return error.empty(); }
+};
+
+/// Something that happened, told to every client. docs/commands.md lists the members of the data.
+///
+///   "stopped"       a kernel has stopped
+///   "resumed"       it runs again
+///   "launch-ended"  a debugged launch is over: data["outcome"] is "finished", "faulted" or "killed"
+///   "breakpoint"    a breakpoint was bound or moved, or its condition stays on the host
+///   "output"        the result of one of a breakpoint's commands
+///   "verified"      data["verdict"] is "same", "different", "unsteady" or "refused"
+///   "notice"        data["message"]
+///   "exited"        the program is ending; data["unbound"] lists the breakpoints that never bound
+struct Event : Output {
+  std::string kind;
+};
+
+}  // namespace warpstop::commands

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/commands/output.h"
+#include "runtime/control/host.h"
+#include "runtime/device/device.h"
+#include "runtime/preempt/verify.h"
+
+namespace warpstop::commands {
+
+/// The debugger, as any thread may use it. All its state lives on one control thread, which this object owns.
+///
+/// Callbacks run on the control thread, in the order in which things happened. They must not block. They may call the
+/// members that say "returns at once", and no others.
+class Service {
+ public:
+  using ClientId = uint64_t;
+
+  /// The host must outlive the service.
+  explicit Service(control::Host& host);
+  /// Gives up a launch that is still being debugged, as `kill` does, and ends the control thread.
+  ~Service();
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+
+  // For the debugger's users.
+
+  /// Adds a client, which gets every event from now on; if a kernel is stopped, first that stop. Returns at once.
+  ClientId connect(std::function<void(const Event&)> on_event);
+  /// Leaves a stop as it is. Once this returns, none of the client's callbacks runs any more. A callback may call it.
+  void disconnect(ClientId client);
+
+  /// Runs one command line and returns at once. Lines start in the order of their submission.
+  ///
+  /// A command that resumes the program is done at the next stop that lasts, or when the program exits; the events come
+  /// first, and they hold the text. With `&` at its end it is done at once. Meanwhile other lines are served, such as
+  /// `interrupt`. An empty line repeats the client's last command as Enter does, so readers of scripts leave those out.
+  void submit(ClientId client, std::string line, std::function<void(const Result&)> done);
+  /// The whole lines that a partial line could become, sorted. Returns at once.
+  void complete(std::string line, std::function<void(const std::vector<std::string>&)> done);
+  /// Whether a kernel is stopped now. Returns at once.
+  bool stopped() const;
+
+  /// From now on each launch that matches `set kernels` (or every launch, if that is not set) is verified instead of
+  /// debugged, and gives a "verified" event. Returns at once.
+  void verify_launches(preempt::VerifyRequest request);
+
+  // For the debugged program's threads.
+
+  /// `cubin` is called on the control thread, and only when a breakpoint or a command needs the module. It may throw an
+  /// Error, which becomes a notice. Both return at once.
+  void module_loaded(control::ModuleId module, control::CubinSource cubin);
+  void module_unloaded(control::ModuleId module);
+
+  /// False while no launch can be of interest: one atomic load.
+  bool armed() const;
+  /// Whether a launch of this kernel (its symbol) should go to debug(). Answers are remembered until a breakpoint or a
+  /// setting changes; only the first call waits for the control thread.
+  bool wants(control::ModuleId module, std::string_view kernel);
+  /// Runs a launch under the debugger and returns when it has ended. Launches from several threads take turns.
+  /// False means that nothing has run and that the caller must launch the original kernel.
+  /// If the module's cubin is not the very object that a loaded module's source gives, it counts as one more module.
+  bool debug(device::Launch launch);
+
+  /// Tells every client something, as a "notice" event. Returns at once.
+  void notice(std::string text);
+  /// Sends the "exited" event, which lists the breakpoints that never bound, and ends the commands that wait for a
+  /// stop. Returns when their callbacks have run.
+  void program_exited(std::optional<int> status = std::nullopt);
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace warpstop::commands
