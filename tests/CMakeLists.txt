@@ -1,3 +1,4 @@
+find_program(PYTHON python3 REQUIRED)
 find_package(doctest REQUIRED)
 add_library(test_main STATIC unit/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest)

@@ -1,0 +1,21 @@
+# The scripts say which cubins they need.
+file(GLOB scripts CONFIGURE_DEPENDS */*.test)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} script.py)
+set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+execute_process(COMMAND ${run} --list-cubins OUTPUT_VARIABLE wanted OUTPUT_STRIP_TRAILING_WHITESPACE
+                COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "\n" ";" wanted "${wanted}")
+foreach(line IN LISTS wanted)
+  string(REPLACE "|" ";" fields "${line}")
+  list(POP_FRONT fields cubin source flags)
+  separate_arguments(flags)
+  warpstop_cubin(${TEST_DATA}/${cubin} ${source} -arch=sm_90 ${flags})
+  list(APPEND cubins ${TEST_DATA}/${cubin})
+endforeach()
+add_custom_target(e2e_cubins ALL DEPENDS ${cubins})
+
+add_test(NAME e2e COMMAND ${run} --device sim)
+add_test(NAME e2e_verify COMMAND ${run} --device sim --verify --sample 4 --seeds 1 2)
+add_test(NAME e2e_gpu COMMAND ${run} --device 0)
+add_test(NAME e2e_verify_gpu COMMAND ${run} --device 0 --verify --sample 50)
+set_tests_properties(e2e_gpu e2e_verify_gpu PROPERTIES LABELS gpu)

@@ -1,0 +1,80 @@
+"""Compares what the debugger printed and dumped with what a script expects."""
+
+import json
+import math
+import re
+import struct
+from pathlib import Path
+
+from harness import Failure
+from script import Step
+
+FORMATS = dict(i8="b", i16="h", i32="i", i64="q", u8="B", u16="H", u32="I", u64="Q", f16="e", f32="f", f64="d")
+
+
+def _squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _matches(expected: str, line: str) -> bool:
+    if expected.startswith("~ "):
+        return re.search(expected[2:], line) is not None
+    pattern = ".*".join(re.escape(part) for part in _squeeze(expected).split("..."))
+    return re.fullmatch(pattern, _squeeze(line)) is not None
+
+
+def _holds(actual: object, expected: object) -> bool:
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return all(key in actual and _holds(actual[key], value) for key, value in expected.items())
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(actual) == len(expected) and all(map(_holds, actual, expected))
+    return actual == expected
+
+
+def check_step(step: Step, result: dict, output: str) -> None:
+    """`result` is the command's line of --json output, and `output` all the text that it printed."""
+    if result["ok"] == step.fails:
+        raise Failure(f"`{step.command}` {'should have failed' if step.fails else 'failed'}")
+    lines = output.splitlines()
+    unread = iter(lines)
+    for expected in step.expected:
+        if expected.startswith("json:"):
+            if not _holds(result.get("data"), json.loads(expected[5:])):
+                raise Failure(f"`{step.command}` gave {json.dumps(result.get('data'))}, expected {expected}")
+        elif expected.startswith("! "):
+            if any(_matches(expected[2:], line) for line in lines):
+                raise Failure(f"`{step.command}` printed a line like: {expected[2:]}")
+        elif not any(_matches(expected, line) for line in unread):
+            raise Failure(f"`{step.command}` printed no (further) line like: {expected}")
+
+
+def read_buffers(folder: Path, arguments: list[str]) -> dict[str, list]:
+    """The dumped buffers as lists of numbers, by the names arg0, arg1 and so on."""
+    specs = [arguments[at + 1] for at, word in enumerate(arguments) if word == "--arg"]
+    buffers = {}
+    for index, spec in enumerate(specs):
+        if found := re.match(r"(\w+)\[", spec):
+            data = (folder / f"arg{index}.bin").read_bytes()
+            buffers[f"arg{index}"] = [value for (value,) in struct.iter_unpack("<" + FORMATS[found[1]], data)]
+    return buffers
+
+
+def check_values(statement: str, buffers: dict[str, list]) -> None:
+    place, _, expression = statement.partition("=")
+    actual, expected = (eval(text.strip(), {"math": math, **buffers}) for text in (place, expression))
+    if isinstance(actual, list):
+        expected = list(expected)
+        for index, (have, want) in enumerate(zip(actual, expected, strict=False)):
+            if have != want:
+                raise Failure(f"element {index} of {place.strip()} is {have}, expected {want}")
+    if actual != expected:
+        raise Failure(f"{place.strip()} is {actual}, expected {expected}")
+
+
+def check_same_bytes(folder: Path, plain: Path) -> None:
+    files = sorted(plain.iterdir())
+    if not files:
+        raise Failure("the plain run dumped no buffer")
+    for file in files:
+        if file.read_bytes() != (folder / file.name).read_bytes():
+            raise Failure(f"{file.name} differs from a plain run's")
