@@ -9,6 +9,7 @@ add_subdirectory(support)
 add_subdirectory(instrumentation/cubin)
 add_subdirectory(runtime/device)
 add_subdirectory(runtime/state)
+add_subdirectory(runtime/symbols)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/symbols/source_line.h"
+
+namespace warpstop::symbols {
+
+struct SourceText {
+  std::filesystem::path path;      ///< where it was found
+  std::vector<std::string> lines;  ///< line N is at N - 1. They have no line ends, and are safe to print
+  bool changed = false;            ///< since the kernel was compiled, so lines may not match the code
+};
+
+/// Finds and reads source files, which may have moved since they were compiled.
+class Sources {
+ public:
+  static constexpr uint64_t kLargestFile = 64 << 20;
+
+  struct Substitution {
+    std::string from, to;
+  };
+
+  /// Searched in order, after the recorded path: for the whole of that path, then for ever fewer of its components.
+  std::vector<std::filesystem::path> directories;
+  /// The first whose `from` is leading components of a recorded path rewrites it.
+  std::vector<Substitution> substitutions;
+
+  /// Throws an Error that says how to point to the file. A file that changes on disk is read again.
+  std::shared_ptr<const SourceText> read(const SourceFile& file);
+  /// The text of one line; none if its file cannot be read or is too short.
+  std::optional<std::string> line(const SourceLine& line);
+
+ private:
+  struct Cached {
+    int64_t modified = 0;
+    uint64_t size = 0;
+    std::shared_ptr<const SourceText> text;
+  };
+
+  std::filesystem::path find(const SourceFile& file) const;
+
+  std::map<std::string, Cached> cache_;
+};
+
+}  // namespace warpstop::symbols

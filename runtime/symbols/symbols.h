@@ -1,0 +1,110 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "instrumentation/cubin/cubin.h"
+#include "runtime/symbols/source_line.h"
+#include "runtime/symbols/variable.h"
+
+namespace warpstop::symbols {
+
+using cubin::CodeAddress;
+
+/// A function's view of an instruction: one of the frames that Symbols::frames_at() gives for it.
+struct Scope {
+  CodeAddress address;
+  unsigned inline_level = 0;  ///< index into frames_at(address): 0 is the innermost
+
+  auto operator<=>(const Scope&) const = default;
+};
+
+/// A predicate that must hold for an instruction to take effect.
+struct Guard {
+  uint8_t predicate = 0;  ///< N of PN
+  bool negated = false;
+
+  bool operator==(const Guard&) const = default;
+};
+
+/// A place for a breakpoint. Its scope is the frame that the user named: select it on a stop, and look a condition's
+/// names up in it. That is not the innermost frame when the line begins with an inlined call.
+struct Site {
+  Scope scope;
+  /// Set where an `if` around the line became predication: other threads pass here without executing the line.
+  std::optional<Guard> guard;
+};
+
+enum class DebugLevel : uint8_t { kNone, kLines, kFull };
+
+class CallFrameTable;
+
+/// What a cubin tells of its source. Making one costs nothing: each table is read when it is first needed, so keep one
+/// for each cubin. Any call may throw an Error for malformed debug information. One thread uses it at a time.
+class Symbols {
+ public:
+  explicit Symbols(std::shared_ptr<const cubin::Cubin> cubin);
+  ~Symbols();
+
+  const cubin::Cubin& cubin() const;
+  DebugLevel level() const;  ///< kLines for `-lineinfo`, kFull for `-G`
+
+  // Breakpoints. Sites come in address order; none means that this cubin has no such place.
+
+  std::vector<SourceFile> files() const;
+  /// The files that a user's `file` names: a whole path, or its last components.
+  std::vector<SourceFile> find_files(std::string_view file) const;
+  /// Where a line begins, in every inlined copy and instantiation. A thread meets one site each time it passes over
+  /// the line, as far as optimized code allows: an unrolled loop makes several trips between two stops.
+  std::vector<Site> find_line(std::string_view file, uint32_t line) const;
+  /// The nearest lines that have code, at most one before `line` and one after it, in order.
+  std::vector<uint32_t> lines_near(std::string_view file, uint32_t line) const;
+  /// Where a line has no code but lies inside a function, the next line that has some: gdb moves breakpoints there.
+  std::optional<uint32_t> next_line_with_code(std::string_view file, uint32_t line) const;
+  /// The start of a function's body, past its prologue, in every overload, instantiation and inlined copy.
+  /// The name is mangled or not, and may leave out namespaces, template arguments and parameters.
+  std::vector<Site> find_function(std::string_view name) const;
+  /// The first instructions of the real functions with this name, for `function+0xOFFSET`.
+  std::vector<CodeAddress> find_entries(std::string_view name) const;
+  /// Every function once, inlined ones too, by its plain name (`scale`): for completion and suggestions.
+  std::vector<std::string> function_names() const;
+
+  // Addresses and stepping.
+
+  /// The inlined functions at an address, innermost first, and last the real one. Never empty.
+  /// Two addresses are in the same inlined copy when the frames outside it are equal.
+  std::vector<SourceFrame> frames_at(CodeAddress address) const;
+  /// Every address in these sections whose frames differ from those of the instruction before, or that a branch from
+  /// another line reaches. Prologues and code with no line are left out.
+  std::vector<CodeAddress> line_starts(std::span<const uint32_t> sections) const;
+  /// Past the prologue of the real function that holds an address.
+  CodeAddress body_start(CodeAddress address) const;
+  /// `scale<float>+0x40`
+  std::string describe(CodeAddress address) const;
+
+  // Variables and types.
+
+  /// The scope's parameters in order, then its locals from the innermost block outwards. Without `-G` there are only a
+  /// kernel's parameters, named `arg0`, `arg1` and so on.
+  std::vector<Variable> variables_in(Scope scope) const;
+  /// A name as C++ finds it from a scope: locals, then the module's variables. `argN` works anywhere in a kernel.
+  std::optional<Variable> find_variable(Scope scope, std::string_view name) const;
+  /// The names that find_variable() knows in a scope.
+  std::vector<std::string> variable_names(Scope scope) const;
+  /// A struct, union, enum or typedef of the program, or else a builtin_type(). Null if there is none.
+  /// A type may outlive this object, but its pointers to structs then become pointers to void.
+  TypeRef find_type(std::string_view name) const;
+  /// An enumerator, with or without its enum's name, as a variable with a KnownValue.
+  std::optional<Variable> find_enumerator(std::string_view name) const;
+
+  const CallFrameTable& call_frames() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace warpstop::symbols
