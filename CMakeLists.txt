@@ -10,6 +10,7 @@ add_subdirectory(instrumentation/cubin)
 add_subdirectory(runtime/device)
 add_subdirectory(runtime/state)
 add_subdirectory(runtime/symbols)
+add_subdirectory(runtime/expression)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,20 +1,119 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <utility>
 #include <vector>
 
 namespace warpstop::rewrite {
 
 /// A test that a thread makes on the GPU: a tree of machine-level operations, with no names or C types left in it.
 /// It holds when its value is not zero.
+///
+/// A thread is *undecided* when it needs the value of a load from a bad address or of an integer division by zero.
+/// The operand that a kSelect does not choose is not needed.
 struct Condition {
-  enum class Operation : uint8_t { kConstant };
+  enum class Type : uint8_t { kU32, kS32, kU64, kS64, kF32, kF64 };
+
+  enum class Operation : uint8_t {
+    // No operands. `value` is the bits, the register's number or a Special. All but kConstant are 32 bits wide.
+    kConstant,
+    kRegister,
+    kPredicate,  ///< 0 or 1
+    kUniformRegister,
+    kUniformPredicate,
+    kSpecial,
+    kWindow,       ///< the 64-bit generic address of offset 0 of `space`
+    kUnavailable,  ///< a value that cannot be had, for `reason`. Only for the host
+
+    /// `value` bytes (1, 2, 4 or 8) of `space` at the operand, a 64-bit address, which must be a multiple of `value`.
+    /// One or two bytes are zero-extended.
+    kLoad,
+    kJoin,         ///< 64 bits from the low and the high word
+    kReinterpret,  ///< the same bits as another type of the same width
+    kConvert,      ///< as in C. Floats that an integer type cannot hold give its nearest value; NaN gives 0
+    kFromHalf,     ///< the kF32 value of the binary16 number in the low bits of the operand
+    kToHalf,       ///< the bits of the binary16 number nearest to a kF64. Only for the host, like the next
+    kToBfloat16,
+
+    // Two operands of the node's own type. Integers wrap; floats round to nearest and keep subnormals.
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kRemainder,
+    kAnd,
+    kOr,
+    kXor,
+    // The count is a kU32. From the type's width up, every bit is shifted out.
+    kShiftLeft,
+    kShiftRight,
+
+    // Two operands of one type; the result is a kS32, 0 or 1. Of these only kNotEqual holds for a NaN.
+    kLess,
+    kLessOrEqual,
+    kEqual,
+    kNotEqual,
+
+    kSelect,  ///< the second operand if the first, a 32-bit integer, is not zero; else the third
+  };
+
+  enum class Space : uint8_t {
+    kGeneric,
+    kGlobal,
+    kShared,
+    kLocal,
+    kParameter,  ///< constant bank 0, addressed from the start of the bank
+    kConstant,   ///< constant bank 3, the `__constant__` variables
+  };
+
+  enum class Special : uint8_t {
+    kThreadX,
+    kThreadY,
+    kThreadZ,
+    kBlockX,
+    kBlockY,
+    kBlockZ,
+    kBlockDimX,
+    kBlockDimY,
+    kBlockDimZ,
+    kGridDimX,
+    kGridDimY,
+    kGridDimZ,
+  };
 
   Operation operation = Operation::kConstant;
   uint64_t value = 0;
   std::vector<Condition> operands;
+  Type type = Type::kU32;
+  Space space = Space::kGeneric;
+  std::string reason;
+
+  static Condition constant(Type type, uint64_t bits) { return {Operation::kConstant, bits, {}, type}; }
+  static Condition leaf(Operation operation, uint64_t number) { return {operation, number}; }
+  static Condition window(Space space) { return {Operation::kWindow, 0, {}, Type::kU64, space}; }
+  static Condition load(Type type, Space space, uint64_t size, Condition address) {
+    Condition result = of(Operation::kLoad, type, std::move(address));
+    result.value = size;
+    result.space = space;
+    return result;
+  }
+  template <typename... Operands>
+  static Condition of(Operation operation, Type type, Operands... operands) {
+    Condition result{operation, 0, {}, type};
+    (result.operands.push_back(std::move(operands)), ...);
+    return result;
+  }
 
   bool operator==(const Condition&) const = default;
 };
+
+constexpr bool is_wide(Condition::Type type) {
+  return type == Condition::Type::kU64 || type == Condition::Type::kS64 || type == Condition::Type::kF64;
+}
+constexpr bool is_float(Condition::Type type) { return type == Condition::Type::kF32 || type == Condition::Type::kF64; }
+constexpr bool is_signed(Condition::Type type) {
+  return type == Condition::Type::kS32 || type == Condition::Type::kS64;
+}
 
 }  // namespace warpstop::rewrite

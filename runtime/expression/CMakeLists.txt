@@ -1,0 +1,1 @@
+warpstop_layer(expression USES warpstop_device warpstop_state warpstop_symbols)
