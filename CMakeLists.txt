@@ -11,6 +11,8 @@ add_subdirectory(runtime/device)
 add_subdirectory(runtime/state)
 add_subdirectory(runtime/symbols)
 add_subdirectory(runtime/expression)
+add_subdirectory(runtime/control)
+add_subdirectory(runtime/commands)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,0 +1,18 @@
+#include "runtime/commands/table.h"
+
+namespace warpstop::commands {
+
+const Table& command_table() {
+  // Never destroyed: the control thread may still serve a command while the program runs its exit handlers.
+  static const Table& table = *[] {
+    auto* all = new Table;
+    add_breakpoint_commands(*all);
+    add_run_commands(*all);
+    add_thread_commands(*all);
+    add_help_commands(*all);
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace warpstop::commands

@@ -1,0 +1,136 @@
+#include "runtime/control/scheduler.h"
+
+#include <boost/context/fiber.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+
+#include <csignal>
+#include <future>
+
+#include "support/error.h"
+
+namespace warpstop::control {
+namespace {
+
+/// As much as a thread gets, since the CUDA driver runs on these stacks. Only the pages that are touched cost memory.
+constexpr size_t kFiberStackSize = 8 << 20;
+
+/// The program's signals must reach its own threads, so ours starts with all of them blocked.
+std::thread start_deaf_thread(std::function<void()> body) {
+  struct Blocked {
+    sigset_t before{};
+    Blocked() {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~Blocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  } blocked;
+  return std::thread(std::move(body));
+}
+
+}  // namespace
+
+struct Scheduler::Fiber {
+  boost::context::fiber self;  ///< empty while it runs, and once it has ended
+  boost::context::fiber loop;
+  const std::function<bool()>* condition = nullptr;
+};
+
+Scheduler::Scheduler(std::function<void(std::string_view)> on_failure)
+    : on_failure_(std::move(on_failure)), thread_(start_deaf_thread([this] { loop(); })) {}
+
+Scheduler::~Scheduler() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+    wake_.notify_one();
+  }
+  thread_.join();
+}
+
+void Scheduler::post(Task task) {
+  const std::lock_guard lock(mutex_);
+  posted_.push_back(std::move(task));
+  wake_.notify_one();
+}
+
+void Scheduler::call(const Task& task) {
+  if (std::this_thread::get_id() == thread_.get_id()) return run_guarded(task);
+  const auto ended = std::make_shared<std::promise<void>>();
+  const std::future<void> end = ended->get_future();
+  post([this, &task, ended] {
+    run_guarded(task);
+    ended->set_value();
+  });
+  end.wait();
+}
+
+void Scheduler::wait_until(const std::function<bool()>& condition) {
+  if (!condition()) suspend(&condition);
+}
+
+void Scheduler::yield() { suspend(nullptr); }
+
+void Scheduler::suspend(const std::function<bool()>* condition) {
+  ensure(current_ != nullptr, "only a task can wait");
+  Fiber& fiber = *current_;
+  fiber.condition = condition;
+  fiber.loop = std::move(fiber.loop).resume();
+}
+
+void Scheduler::loop() {
+  for (bool busy = false;; busy = resume_ready_fibers()) {
+    std::vector<Task> tasks;
+    {
+      std::unique_lock lock(mutex_);
+      wake_.wait(lock, [&] { return busy || !posted_.empty() || (closing_ && fibers_.empty()); });
+      if (closing_ && posted_.empty() && fibers_.empty()) return;
+      tasks.swap(posted_);
+    }
+    for (Task& task : tasks) start(std::move(task));
+  }
+}
+
+void Scheduler::start(Task task) {
+  auto fiber = std::make_unique<Fiber>();
+  try {
+    fiber->self = boost::context::fiber(std::allocator_arg, boost::context::protected_fixedsize_stack(kFiberStackSize),
+                                        [this, &own = *fiber, &task](boost::context::fiber&& loop) {
+                                          own.loop = std::move(loop);
+                                          run_guarded(Task(std::move(task)));
+                                          return std::move(own.loop);
+                                        });
+  } catch (const std::bad_alloc&) {
+  }
+  // With no memory for a stack the task still runs, so that nobody waits for it in vain. It fails if it has to wait.
+  if (!fiber->self) return run_guarded(task);
+  resume(*fiber);
+  if (fiber->self) fibers_.push_back(std::move(fiber));
+}
+
+void Scheduler::resume(Fiber& fiber) {
+  current_ = &fiber;
+  fiber.self = std::move(fiber.self).resume();
+  current_ = nullptr;
+}
+
+bool Scheduler::resume_ready_fibers() {
+  bool any = false;
+  for (const auto& fiber : fibers_) {
+    if (fiber->condition != nullptr && !(*fiber->condition)()) continue;
+    resume(*fiber);
+    any = true;
+  }
+  fibers_.remove_if([](const auto& fiber) { return !fiber->self; });
+  return any;
+}
+
+void Scheduler::run_guarded(const Task& task) {
+  try {
+    task();
+  } catch (const std::exception& failure) {
+    on_failure_(failure.what());
+  }
+}
+
+}  // namespace warpstop::control
