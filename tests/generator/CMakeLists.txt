@@ -1,0 +1,29 @@
+find_package(Boost REQUIRED COMPONENTS context)
+add_library(generated_host OBJECT host.cpp)
+target_include_directories(generated_host PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(generated_host PUBLIC Boost::context)
+
+# Batch N holds the kernels of seeds 30N to 30N + 29: as cubins, and as the results that the host gets from them.
+set(folder ${TEST_DATA}/generated)
+set(nvcc_flags -arch=sm_90 -I${PROJECT_SOURCE_DIR} --jump-table-density=50 -Xptxas=-suppress-stack-size-warning
+               -diag-suppress=177,550) # not every kernel uses all its variables
+foreach(batch RANGE 9)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/batch${batch}.cu)
+  math(EXPR first_seed "${batch} * 30")
+  add_custom_command(OUTPUT ${source} DEPENDS generate.py
+                     COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/generate.py ${first_seed} 30 ${source})
+  set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
+  add_executable(host_batch${batch} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(host_batch${batch} PRIVATE generated_host)
+  target_compile_options(host_batch${batch} PRIVATE -O0 -w)
+  set_target_properties(host_batch${batch} PROPERTIES RUNTIME_OUTPUT_DIRECTORY . EXPORT_COMPILE_COMMANDS OFF)
+
+  set(stem ${folder}/batch${batch})
+  add_custom_command(OUTPUT ${stem}.expected COMMAND host_batch${batch} ${stem}.expected DEPENDS host_batch${batch})
+  warpstop_cubin(${stem}.O3.cubin ${source} -O3 -lineinfo ${nvcc_flags})
+  warpstop_cubin(${stem}.G.cubin ${source} -G ${nvcc_flags})
+  set(files_${batch} ${stem}.expected ${stem}.O3.cubin ${stem}.G.cubin)
+  list(APPEND all_files ${files_${batch}})
+endforeach()
+add_custom_target(generated_kernels ALL DEPENDS ${files_0})
+add_custom_target(gpu_test_data DEPENDS ${all_files}) # only the GPU's tests need the other batches
