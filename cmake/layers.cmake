@@ -21,3 +21,12 @@ function(warpstop_cubin output source)
   endif()
   add_custom_command(OUTPUT ${output} ${steps} DEPENDS ${source} DEPFILE ${output}.d VERBATIM)
 endfunction()
+
+# warpstop_cuda_program(OUTPUT SOURCE nvcc-flag...): builds a whole CUDA program from one file, as its author would.
+function(warpstop_cuda_program output source)
+  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(GET output PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} DEPFILE ${output}.d VERBATIM COMMAND_EXPAND_LISTS
+                     COMMAND ${NVCC} -std=c++17 -MD -MF ${output}.d -MT ${output} ${source} -o ${output} ${ARGN})
+endfunction()

@@ -1,0 +1,147 @@
+#!/usr/bin/env python3
+"""Runs the same scripts under cuda-gdb and warpstop, and compares the lines visited, backtraces and values.
+
+On a GPU both debuggers run the same program. With --recorded, cuda-gdb's side is read from transcripts that
+--transcripts saved earlier, and warpstop may then run on the simulator.
+"""
+
+import argparse
+import json
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import answers
+import harness
+from harness import Case, Failure, Skip
+from scripts import EXPLAINED, SCRIPTS, SOURCE, Script
+
+PROMPT = "(debugger) "  # in a transcript, each command follows this and is followed by its answer
+FEWEST_VALUES = 4  # a script that compares fewer has gone astray
+
+
+def program(script: Script, options: argparse.Namespace) -> list:
+    return [options.build / "test-data/differential/program", script.kernel, script.threads]
+
+
+def ask_cuda_gdb(script: Script, options: argparse.Namespace) -> str:
+    if options.recorded:
+        return (options.recorded / f"{script.kernel}.cuda-gdb.txt").read_text()
+    if not shutil.which(options.cuda_gdb):
+        raise Skip(f"{options.cuda_gdb} is not installed")
+    commands = ["set breakpoint pending on", "set width 0", "set confirm off", "set print thread-events off"]
+    for command in script.commands():
+        commands += [f"echo {PROMPT}{command}\\n", command]
+    words = [word for command in commands for word in ("-ex", command)]
+    errors_in_order = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
+    with tempfile.TemporaryDirectory() as scratch:  # cuda-gdb keeps a lock there, which would serialize the cases
+        return harness.run(
+            [*errors_in_order, options.cuda_gdb, "-nx", "-q", "-batch", *words, "--args", *program(script, options)],
+            timeout=options.timeout,
+            env={"TMPDIR": scratch},
+            cwd=SOURCE.parent,
+        ).stdout
+
+
+def ask_warpstop(script: Script, options: argparse.Namespace) -> str:
+    commands = script.commands()
+    words = ["--batch", "--json", *(word for command in commands for word in ("-ex", command))]
+    if options.device == "sim":
+        cubin = options.build / "test-data/differential/kernels.cubin"
+        launch = ["--grid", 1, "--block", script.threads, "--arg", "i32[256]=iota", "--device", "sim"]
+        words = ["kernel", cubin, script.kernel, *launch, *words]
+    else:
+        words += ["--args", *program(script, options)]
+    finished = harness.run([options.build / "bin/warpstop", *words], timeout=options.timeout, cwd=SOURCE.parent)
+    transcript, output = "", ""
+    for message in map(json.loads, finished.stdout.splitlines()):
+        output += "".join(message[key].rstrip("\n") + "\n" for key in ("text", "error") if message.get(key))
+        if message["type"] == "result" and commands:
+            transcript, output = f"{transcript}{PROMPT}{commands.pop(0)}\n{output}", ""
+    return transcript + finished.stderr
+
+
+def exchanges(transcript: str, script: Script) -> list[str]:
+    """The answer to each of the script's commands."""
+    parts = [part.partition("\n") for part in transcript.split(PROMPT)[1:]]
+    if [command for command, _, _ in parts] != script.commands():
+        raise Failure(f"this transcript does not follow the script\n{transcript}")
+    return [answer for _, _, answer in parts]
+
+
+class Comparison:
+    def __init__(self, script: Script, theirs: str, ours: str):
+        self.steps = list(zip(script.commands(), exchanges(theirs, script), exchanges(ours, script), strict=True))
+        self.equal_values = 0
+
+    def disagreements(self) -> Iterator[str]:
+        """Values are compared only where both debuggers stand at the same place."""
+        level, stack, move = 0, [], ""
+        for number, (command, theirs, ours) in enumerate(self.steps):
+            if command == "backtrace":
+                stack = answers.frames(theirs)
+                if not stack or stack != answers.frames(ours):
+                    yield f"after `{move}` (command {number}): cuda-gdb is at {stack}, warpstop at {answers.frames(ours)}"
+                    stack = []
+            elif command.startswith(("info", "print")):
+                if level < len(stack):
+                    yield from self._compare_values(command, stack[level][1], theirs, ours)
+            elif command != "delete":
+                move = command
+                level = {"up": level + 1, "down": level - 1}.get(command, 0)
+
+    def _compare_values(self, command: str, line: int, their_answer: str, our_answer: str) -> Iterator[str]:
+        theirs, ours = answers.values(their_answer), answers.values(our_answer)
+        if command.startswith("print") and not theirs and not ours:
+            yield f"line {line}, {command}: neither gave a value"
+        for name in sorted(theirs | ours):
+            if command == "info locals" and not answers.assigned(name, line):
+                continue
+            their_value, our_value = theirs.get(name, "<absent>"), ours.get(name, "<absent>")
+            if not answers.same_value(their_value, our_value):
+                yield f"line {line}, {command}: {name} is {their_value} in cuda-gdb, {our_value} in warpstop"
+            elif our_value != answers.UNKNOWN:
+                self.equal_values += 1
+
+
+def compare(script: Script, options: argparse.Namespace) -> None:
+    transcripts = []
+    for debugger, ask in (("cuda-gdb", ask_cuda_gdb), ("warpstop", ask_warpstop)):
+        transcripts.append(ask(script, options))
+        if options.transcripts:
+            (options.transcripts / f"{script.kernel}.{debugger}.txt").write_text(transcripts[-1])
+    comparison = Comparison(script, *transcripts)
+    unexplained = []
+    for disagreement in comparison.disagreements():
+        reasons = [reason for pattern, reason in EXPLAINED if re.search(pattern, f"{script.kernel}: {disagreement}")]
+        if not reasons:
+            unexplained.append(disagreement)
+        elif options.verbose:
+            print(f"     {script.kernel}: {disagreement} ({reasons[0]})")
+    if unexplained or comparison.equal_values < FEWEST_VALUES:
+        raise Failure("\n  ".join([f"{comparison.equal_values} values are equal", *unexplained]))
+    if options.verbose:
+        print(f"     {script.kernel}: {comparison.equal_values} values are equal")
+
+
+def main() -> int:
+    parser = harness.argument_parser(__doc__)
+    parser.add_argument("--cuda-gdb", default="cuda-gdb", metavar="PROGRAM")
+    parser.add_argument("--transcripts", type=Path, metavar="DIR", help="save both debuggers' transcripts here")
+    parser.add_argument("--recorded", type=Path, metavar="DIR", help="take cuda-gdb's transcripts from here")
+    options = parser.parse_args()
+    if options.device == "sim" and not options.recorded:
+        parser.error("cuda-gdb needs a GPU: give --device 0, or --recorded")
+    if options.transcripts:
+        options.transcripts.mkdir(parents=True, exist_ok=True)
+    return harness.run_cases([Case(script.kernel, partial(compare, script, options)) for script in SCRIPTS], options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
