@@ -51,7 +51,7 @@ class Evaluator {
   Value address_in(const Expression& expression, ThreadId thread, const symbols::Frame& frame);
 
   Spaces& spaces() { return *spaces_; }
-  Names names(symbols::Scope scope) const;
+  Names names(symbols::Scope scope, cubin::CodeAddress pc) const;
 
  private:
   const symbols::Symbols* symbols_ = nullptr;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/expression/tokens.h"
+#include "runtime/symbols/type.h"
 #include "support/text.h"
 
 namespace warpstop::expression {
@@ -31,21 +32,6 @@ constexpr std::pair<std::string_view, Space> kSpaceWords[] = {
 
 bool is_one_of(const Token& token, std::span<const std::string_view> words) {
   return token.kind != Token::Kind::kNumber && std::ranges::find(words, token.text) != words.end();
-}
-
-/// C lets the words of a type come in any order, and lets `int` go unsaid. Nothing, if they make no type.
-std::optional<std::string> spell_type(std::vector<std::string_view> words) {
-  const size_t is_unsigned = std::erase(words, "unsigned"), is_signed = std::erase(words, "signed");
-  const size_t ints = std::erase(words, "int");
-  if (is_unsigned + is_signed > 1 || ints > 1) return std::nullopt;
-  std::string rest;
-  for (const std::string_view word : words) rest += (rest.empty() ? "" : " ") + std::string(word);
-  const std::string sign = is_unsigned != 0 ? "unsigned " : "";
-  if (rest.empty()) return sign + "int";
-  if (rest == "short" || rest == "long" || rest == "long long") return sign + rest;
-  if (ints != 0 || words.size() > 1) return std::nullopt;
-  if (rest == "char") return is_signed != 0 ? "signed char" : sign + rest;
-  return is_unsigned + is_signed == 0 ? std::optional(rest) : std::nullopt;
 }
 
 class Parser {
@@ -288,12 +274,12 @@ class Parser {
   std::string base_type(Space& space) {
     qualifiers(space);
     const uint32_t position = peek().position;
-    std::vector<std::string_view> words;
-    for (; is_one_of(peek(), kTypeWords); qualifiers(space)) words.push_back(take().text);
+    std::string words;
+    for (; is_one_of(peek(), kTypeWords); qualifiers(space)) words.append(words.empty() ? "" : " ").append(take().text);
     if (words.empty() && name_length(0) == 0) throw unexpected("a type");
-    const auto name = words.empty() ? qualified_name() : spell_type(words);
-    if (!name) throw error_at(text_, position, "These words do not make a type.");
-    return *name;
+    if (words.empty()) return qualified_name();
+    if (!symbols::builtin_type(words)) throw error_at(text_, position, fmt::format("There is no type \"{}\".", words));
+    return words;
   }
 
   TypeName type_name(bool add_pointer) {

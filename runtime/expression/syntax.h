@@ -27,7 +27,7 @@ struct TypeName {
     std::optional<uint64_t> count;  ///< none for a pointer
     Space space = Space::kGeneric;  ///< of what a pointer points to
   };
-  std::string base;  ///< C's own types are in one spelling: "unsigned long" for `long unsigned int`
+  std::string base;
   std::vector<Layer> layers;
 };
 

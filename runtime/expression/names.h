@@ -1,0 +1,41 @@
+#pragma once
+
+#include "runtime/device/device.h"
+#include "runtime/expression/operand.h"
+#include "runtime/symbols/symbols.h"
+
+namespace warpstop::expression {
+
+/// What names mean at one place in the code. With no `symbols`, as when nothing is stopped, only those that need no
+/// program are known. A name that is not known is an Error that offers near ones.
+struct Names {
+  const symbols::Symbols* symbols = nullptr;
+  device::Module* module = nullptr;
+  std::string_view kernel;
+  symbols::Scope scope;
+  cubin::CodeAddress pc;
+  const History* history = nullptr;
+
+  Operand value(std::string_view name) const;
+  /// A register, a value of the history or a convenience variable.
+  Operand dollar(std::string_view name) const;
+  Operand variable(const symbols::Variable& variable) const;
+  TypeRef type(const TypeName& name) const;
+  /// Null unless the name is a type's, and no variable hides it.
+  TypeRef find_type(std::string_view name) const;
+  /// Whether the name has a meaning here that holds for threads at any other instruction too.
+  bool is_fixed(std::string_view name) const;
+
+  /// The names that value() knows, enumerators aside.
+  std::vector<std::string> all() const;
+
+ private:
+  std::optional<Operand> find_value(std::string_view name) const;
+  std::optional<Operand> this_object() const;
+  Operand machine_register(symbols::Piece piece) const;
+};
+
+/// Whether a name that starts with `$` is free to be a convenience variable's.
+bool is_convenience_name(std::string_view name);
+
+}  // namespace warpstop::expression

@@ -1,0 +1,149 @@
+#include "runtime/expression/spaces.h"
+
+#include <algorithm>
+
+namespace warpstop::expression {
+namespace {
+
+constexpr uint64_t kPageSize = 4096;
+constexpr size_t kMostPages = 16384;
+
+Error bad_access(Space space, uint64_t address, const Error& cause) {
+  if (space == Space::kGeneric || space == Space::kGlobal)
+    return Error("Cannot access memory at address {:#x}", address);
+  return Error("Cannot access memory at {} address {:#x}: {}", space_name(space), address, cause.what());
+}
+
+}  // namespace
+
+std::string_view space_name(Space space) {
+  constexpr std::string_view kNames[] = {"@generic", "@global", "@shared", "@local", "@parameter", "@constant"};
+  return kNames[static_cast<size_t>(space)];
+}
+
+state::Stop& Spaces::stop() const {
+  if (stop_ == nullptr) throw Error("Memory can be read only while a kernel is stopped.");
+  return *stop_;
+}
+
+uint64_t Spaces::window(Space space) const {
+  const state::Windows& windows = stop().windows;
+  return space == Space::kShared ? windows.shared : space == Space::kLocal ? windows.local : windows.constant;
+}
+
+std::pair<Space, uint64_t> Spaces::resolve(Space space, uint64_t address) {
+  if (space != Space::kGeneric) return {space, address};
+  constants();
+  for (const Space inner : {Space::kShared, Space::kLocal, Space::kConstant}) {
+    const uint64_t start = window(inner), size = inner == Space::kConstant ? constant_size_ : state::Windows::kSize;
+    // A stop that has no window for a space must not make the null pointer a good address.
+    if (start != 0 && address - start < size) return {inner, address - start};
+  }
+  return {Space::kGlobal, address};
+}
+
+std::span<std::byte> Spaces::parameters(uint64_t address, uint64_t size) {
+  if (!parameter_base_) parameter_base_ = stop_->cubin->kernel(stop_->kernel).parameter_base;
+  if (!device::Range{*parameter_base_, stop_->parameters.size()}.contains(address, size)) {
+    throw Error("it is outside the kernel's parameters");
+  }
+  return std::span(stop_->parameters).subspan(address - *parameter_base_, size);
+}
+
+std::vector<Spaces::Constant>& Spaces::constants() {
+  if (constants_) return *constants_;
+  const cubin::Cubin& cubin = *stop().cubin;
+  constants_.emplace();
+  for (const auto& [symbol, is_constant] : cubin.variables()) {
+    const cubin::Section& section = cubin.sections()[symbol->section()];
+    if (!is_constant || section.constant_bank() != 3) continue;
+    constants_->push_back({{symbol->entry.st_value, symbol->entry.st_size}, symbol->name});
+    constant_size_ = section.header.sh_size;
+  }
+  return *constants_;
+}
+
+template <typename Visit>
+void Spaces::visit_constants(device::Range range, const Visit& visit) {
+  std::vector<Constant>& all = constants();
+  if (!device::Range{0, constant_size_}.contains(range.start, range.size)) {
+    throw Error("the module has {} bytes of constants", constant_size_);
+  }
+  for (Constant& constant : all) {
+    const uint64_t from = std::max(range.start, constant.in_bank.start);
+    const uint64_t to = std::min(range.start + range.size, constant.in_bank.start + constant.in_bank.size);
+    if (from >= to) continue;
+    if (!constant.address) {
+      const std::optional<device::Range> found = module_->variable(constant.symbol);
+      if (!found) throw Error("the loaded module does not have the variable there");
+      constant.address = found->start;
+    }
+    visit(*constant.address + from - constant.in_bank.start, from - range.start, to - from);
+  }
+}
+
+void Spaces::read_global(uint64_t address, std::span<std::byte> to) {
+  const uint64_t offset = address % kPageSize;
+  if (offset + to.size() > kPageSize) return memory_->read(address, to);
+  if (pages_.size() > kMostPages) pages_.clear();
+  const auto [page, is_new] = pages_.try_emplace(address - offset);
+  if (is_new) {
+    try {
+      page->second.resize(kPageSize);
+      memory_->read(page->first, page->second);
+    } catch (const Error&) {
+      page->second = Bytes();
+    }
+  }
+  if (!page->second.empty()) {
+    std::copy_n(page->second.data() + offset, to.size(), to.data());
+  } else if (const auto scrap = scraps_.find({address, to.size()}); scrap != scraps_.end()) {
+    std::ranges::copy(scrap->second, to.begin());
+  } else {
+    memory_->read(address, to);
+    scraps_[{address, to.size()}].assign(to.begin(), to.end());
+  }
+}
+
+void Spaces::read(ThreadId thread, Space space, uint64_t address, std::span<std::byte> to) {
+  const state::Stop& saved = stop();
+  std::tie(space, address) = resolve(space, address);
+  try {
+    switch (space) {
+      case Space::kShared: return saved.read_shared(thread.block, address, to);
+      case Space::kLocal: return saved.read_local(thread, address, to);
+      case Space::kParameter: std::ranges::copy(parameters(address, to.size()), to.begin()); return;
+      case Space::kConstant:
+        std::ranges::fill(to, std::byte{});  // the padding between variables
+        return visit_constants({address, to.size()}, [&](uint64_t at, uint64_t offset, uint64_t size) {
+          read_global(at, to.subspan(offset, size));
+        });
+      default: return read_global(address, to);
+    }
+  } catch (const Error& cause) {
+    throw bad_access(space, address, cause);
+  }
+}
+
+void Spaces::write(ThreadId thread, Space space, uint64_t address, ByteView from) {
+  state::Stop& saved = stop();
+  std::tie(space, address) = resolve(space, address);
+  pages_.clear();
+  scraps_.clear();
+  try {
+    switch (space) {
+      case Space::kShared: return saved.write_shared(thread.block, address, from);
+      case Space::kLocal: return saved.write_local(thread, address, from);
+      case Space::kParameter: std::ranges::copy(from, parameters(address, from.size()).begin()); return;
+      case Space::kConstant:
+        return visit_constants({address, from.size()}, [&](uint64_t at, uint64_t offset, uint64_t size) {
+          memory_->write(at, from.subspan(offset, size));
+        });
+      default: return memory_->write(address, from);
+    }
+  } catch (const Error& cause) {
+    throw bad_access(space, address, cause);
+  }
+}
+
+}  // namespace warpstop::expression
