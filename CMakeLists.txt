@@ -7,6 +7,7 @@ include(cmake/layers.cmake)
 # In order of dependency: a folder may use only those before it.
 add_subdirectory(support)
 add_subdirectory(instrumentation/cubin)
+add_subdirectory(instrumentation/sass)
 add_subdirectory(runtime/device)
 add_subdirectory(runtime/state)
 add_subdirectory(runtime/symbols)

@@ -1,0 +1,1 @@
+warpstop_layer(sass USES warpstop_support)

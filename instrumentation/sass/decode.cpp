@@ -1,0 +1,284 @@
+#include "instrumentation/sass/decode.h"
+
+#include <algorithm>
+#include <array>
+
+#include "instrumentation/sass/encoding.h"
+
+namespace warpstop::sass {
+namespace {
+
+struct Feature {
+  std::string_view name;
+  std::initializer_list<unsigned> opcodes;
+};
+
+const std::array kUnsupported{
+    Feature{"thread block clusters", {0x9c7, 0xdc7, 0xdbd, 0xdbe, 0x3ca}},
+    Feature{"mbarriers", {0x5b2, 0x3b2, 0x9b2, 0x9a7, 0x5a7, 0x3a7, 0x9b1, 0x5b1, 0xf8c, 0x9b0}},
+    Feature{"bulk asynchronous copies (TMA)", {0x5b4, 0x3b4, 0x3b5, 0x3b6, 0x3ba, 0x3bb, 0x9b7}},
+    Feature{"warpgroup matrix products (wgmma)", {0x9c5, 0x9f0, 0xdf0, 0x9f1, 0xdf1, 0x9f2, 0xdf2, 0x9f3, 0xdf3}},
+    Feature{"setmaxnreg", {0x9c8}},
+    Feature{"tensor memory", {0x5ea, 0x9ea, 0x9e7, 0x3e9, 0x9e9, 0x9ee, 0x9ed, 0x3e3, 0x5e3, 0x9e3}},
+};
+
+unsigned operation_of(Instruction instruction) { return instruction.get(field::kOperation); }
+
+bool is_operation(Instruction instruction, std::initializer_list<unsigned> opcodes) {
+  return std::ranges::any_of(opcodes,
+                             [&](unsigned opcode) { return op::operation(opcode) == operation_of(instruction); });
+}
+
+/// The branch unit has a run of operations to itself, so an unknown one can be told from unknown arithmetic.
+bool belongs_to_branch_unit(Instruction instruction) {
+  constexpr unsigned kUniformLepc = 0x9ce;
+  return (operation_of(instruction) >= 0x140 && operation_of(instruction) <= 0x15f) ||
+         is_operation(instruction, {kUniformLepc});
+}
+
+bool may_write_uniform_state(Instruction instruction) {
+  constexpr unsigned kElect = 0x02f, kR2urBeforeSm90 = 0x1c2, kS2ur = 0x1c3, kRedux = 0x1c4, kSetMaxReg = 0x1c8;
+  constexpr unsigned kSyncsUniform = 0x1b2, kSyncsLoad = 0x1b1;
+  const unsigned operation = operation_of(instruction);
+  return (operation >= 0x080 && operation <= 0x0df) ||
+         is_operation(instruction,
+                      {kElect, kR2urBeforeSm90, kS2ur, kRedux, kSetMaxReg, kSyncsUniform, kSyncsLoad, op::kLdcu});
+}
+
+/// The value that an instruction certainly leaves in its destination.
+std::optional<uint32_t> value_moved(Instruction instruction) {
+  if (guard_of(instruction) != PT) return std::nullopt;
+  const auto is_zero = [&](Field source) { return instruction.get(source) == RZ.number; };
+  const auto immediate = static_cast<uint32_t>(instruction.get(field::kImmediate));
+  switch (opcode_of(instruction)) {
+    case op::kMov + op::kImmediateForm: return immediate;
+    case op::kMov: return is_zero(field::kSourceB) ? std::optional(0U) : std::nullopt;
+    case op::kImad: return is_zero(field::kSourceA) && is_zero(field::kSourceC) ? std::optional(0U) : std::nullopt;
+    case op::kImadImmediateAddend: return is_zero(field::kSourceA) ? std::optional(immediate) : std::nullopt;
+    case op::kHfma2ImmediateAddend:
+      return is_zero(field::kSourceA) && is_zero(field::kSourceC) && immediate == 0 ? std::optional(0U) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+/// What a register holds after `code`, if the straight run of instructions that ends it makes that plain.
+std::optional<uint32_t> known_value(std::span<const Instruction> code, uint64_t number) {
+  constexpr size_t kLookBack = 12;
+  if (number == RZ.number) return 0;
+  for (size_t back = 1; back <= std::min(kLookBack, code.size()); ++back) {
+    const Instruction instruction = code[code.size() - back];
+    const Kind kind = kind_of(instruction);
+    if (kind != Kind::kPlain && kind != Kind::kCollective) break;
+    if (belongs_to_branch_unit(instruction) || instruction.get(field::kDestination) != number) continue;
+    if (opcode_of(instruction) != op::kMov || instruction.get(field::kSourceB) == RZ.number)
+      return value_moved(instruction);
+    return known_value(code.first(code.size() - back), instruction.get(field::kSourceB));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+unsigned opcode_of(Instruction instruction) { return instruction.get(field::kOpcode); }
+
+Kind kind_of(Instruction instruction) {
+  switch (opcode_of(instruction)) {
+    case op::kBra:
+    case op::kBraUniform: return Kind::kBranch;
+    case op::kCallRel: return instruction.get(field::kUniformForm) != 0 ? Kind::kIndirectCall : Kind::kBranch;
+    case op::kBrx:
+    case op::kBrxu: return Kind::kIndirectBranch;
+    case op::kCallRelRegister: return Kind::kIndirectCall;
+    case op::kCallAbs: return instruction.get(field::kUniformForm) != 0 ? Kind::kUnknownControl : Kind::kAbsoluteCall;
+    case op::kCallAbsRegister: return Kind::kAbsoluteIndirectCall;
+    case op::kRet: return Kind::kReturn;
+    case op::kExit: return Kind::kExit;
+    case op::kBsync: return Kind::kConverge;
+    case op::kBreak: return Kind::kBreak;
+    case op::kYield:
+    case op::kNanosleep:
+    case op::kNanosleepRegister:
+    case op::kNanosleepConstant:
+    case op::kNanosleepUniform: return Kind::kYield;
+    case op::kWarpsync:
+    case op::kWarpsyncRegister:
+    case op::kWarpsyncConstant:
+    case op::kWarpsyncUniform: return instruction.get(field::kCollective) != 0 ? Kind::kCollective : Kind::kWarpSync;
+    case op::kEndCollective: return Kind::kEndCollective;
+    case op::kBar:
+    case op::kBarRegisters:
+    case op::kBarRegisterId:
+    case op::kBarRegisterCount: return Kind::kBlockBarrier;
+    case op::kB2r: return instruction.get(field::kBarrierReadMode) == 1 ? Kind::kBarrierResult : Kind::kUnknownControl;
+    case op::kBmovRead:
+    case op::kBmovWrite:
+      return instruction.get(field::kBarrierState) < kBarrierCount ? Kind::kPlain : Kind::kUnknownControl;
+    case op::kBssy:
+    case op::kBpt:
+    case op::kLepc:
+    case op::kLepcTarget: return Kind::kPlain;
+    default: return belongs_to_branch_unit(instruction) ? Kind::kUnknownControl : Kind::kPlain;
+  }
+}
+
+std::optional<std::string_view> unsupported_feature(Instruction instruction) {
+  for (const Feature& feature : kUnsupported) {
+    if (std::ranges::find(feature.opcodes, opcode_of(instruction)) != feature.opcodes.end()) return feature.name;
+  }
+  return std::nullopt;
+}
+
+Pred guard_of(Instruction instruction) {
+  const uint64_t guard = instruction.get(field::kGuard);
+  return {static_cast<uint8_t>(guard & 7), guard >= 8};
+}
+
+bool is_conditional(Instruction instruction) {
+  const bool by_mode = opcode_of(instruction) == op::kBra && instruction.get(field::kBranchMode) != 0;
+  return may_diverge(instruction) || by_mode || opcode_of(instruction) == op::kBraUniform;
+}
+
+bool may_diverge(Instruction instruction) {
+  const bool second = belongs_to_branch_unit(instruction) && instruction.get(field::kPredicateIn) != PT.encoded();
+  return guard_of(instruction) != PT || second;
+}
+
+bool is_call(Instruction instruction) { return is_operation(instruction, {op::kCallRel, op::kCallAbs}); }
+
+bool is_nop(Instruction instruction) { return opcode_of(instruction) == op::kNop; }
+
+bool is_async_copy(Instruction instruction) { return is_operation(instruction, {op::kLdgsts}); }
+
+std::optional<Queue> untracked_queue(Instruction instruction) {
+  constexpr unsigned kLdsm = 0x83b, kAtoms = 0x38c;
+  if (instruction.get(field::kWriteScoreboard) != kNoScoreboard) return std::nullopt;
+  if (is_operation(instruction, {op::kShflImmediate})) return Queue::kShuffle;
+  if (is_operation(instruction, {op::kLds, kLdsm, kAtoms})) return Queue::kShared;
+  if (is_operation(instruction, {op::kLdc})) return Queue::kConstant;
+  // Conversions and bit counts share the transcendental unit.
+  const unsigned operation = operation_of(instruction);
+  return operation >= 0x100 && operation <= 0x113 ? std::optional(Queue::kTranscendental) : std::nullopt;
+}
+
+bool has_target(Instruction instruction) {
+  switch (kind_of(instruction)) {
+    case Kind::kBranch:
+    case Kind::kIndirectBranch:
+    case Kind::kIndirectCall:
+    case Kind::kCollective: return true;
+    case Kind::kReturn: return !is_absolute_return(instruction);
+    default: return opcode_of(instruction) == op::kBssy || opcode_of(instruction) == op::kLepcTarget;
+  }
+}
+
+int64_t target_of(const Architecture& architecture, Instruction instruction, uint32_t offset) {
+  const int64_t next = int64_t{offset} + kInstructionSize;
+  if (opcode_of(instruction) == op::kLepcTarget) return next + instruction.get_signed(field::kLepcDistance);
+  if (opcode_of(instruction) == op::kBssy) return next + 4 * instruction.get_signed(field::kBssyDistance);
+  const int64_t words = instruction.get_signed(field::kDistance);
+  if (!architecture.split_distance) return next + 4 * words;
+  return next + 4 * (words * 256 + static_cast<int64_t>(instruction.get(field::kDistanceLow)));
+}
+
+void set_target(const Architecture& architecture, Instruction& instruction, uint32_t offset, int64_t target) {
+  const int64_t distance = target - offset - kInstructionSize;
+  if (opcode_of(instruction) == op::kLepcTarget) {
+    instruction.set(field::kLepcDistance, distance);
+  } else if (opcode_of(instruction) == op::kBssy) {
+    instruction.set(field::kBssyDistance, distance >> 2);
+  } else if (architecture.split_distance) {
+    instruction.set(field::kDistanceLow, distance >> 2).set(field::kDistance, distance >> 10);
+  } else {
+    instruction.set(field::kDistance, distance >> 2);
+  }
+}
+
+Reg call_register(Instruction instruction) { return {static_cast<uint8_t>(instruction.get(field::kSourceA))}; }
+
+bool is_absolute_return(Instruction instruction) {
+  return opcode_of(instruction) == op::kRet && instruction.get(field::kReturnIsAbsolute) != 0;
+}
+
+void make_return_relative(const Architecture& architecture, Instruction& instruction, uint32_t offset) {
+  set_target(architecture, instruction.set(field::kReturnIsAbsolute, 0), offset, 0);
+}
+
+void set_immediate(Instruction& instruction, uint32_t value) { instruction.set(field::kImmediate, value); }
+
+BlockBarrier describe_block_barrier(std::span<const Instruction> code) {
+  const Instruction barrier = code.back();
+  const uint64_t mode = barrier.get(field::kBlockBarrierMode);
+  BlockBarrier described{.reduces = mode == 2};
+  const unsigned opcode = opcode_of(barrier);
+  if (opcode == op::kBar) described.id = barrier.get(field::kBlockBarrierId);
+  if (mode != 0 && mode != 2) return described;
+  if (opcode == op::kBar || opcode == op::kBarRegisterId) {
+    described.whole_block = barrier.get(field::kBlockBarrierCount) == 0;
+  } else if (opcode == op::kBarRegisters && code.size() > 3) {
+    // The compiler's idiom: SHF.L R, R, 16; LOP3 R, R, 0xf, id; BAR R, R. The count is what R held before that.
+    const uint64_t packed = barrier.get(field::kSourceB);
+    const Instruction shift = code[code.size() - 3];
+    described.whole_block = is_operation(shift, {op::kShf}) && shift.get(field::kDestination) == packed &&
+                            known_value(code.first(code.size() - 3), shift.get(field::kSourceA)) == 0U;
+  }
+  return described;
+}
+
+std::optional<Constant> constant_read(const Architecture& /*architecture*/, std::span<const Instruction> code) {
+  const Instruction instruction = code.back();
+  const Constant constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
+                          static_cast<uint32_t>(instruction.get(field::kConstantOffset))};
+  if (instruction.get(field::kUniformForm) != 0) return std::nullopt;
+  if (opcode_of(instruction) == op::kLdc) {
+    const std::optional<uint32_t> index = known_value(code.first(code.size() - 1), instruction.get(field::kSourceA));
+    return index ? std::optional(Constant{constant.bank, constant.offset + *index}) : std::nullopt;
+  }
+  // Arithmetic has a form for a constant as its second source, and one for its third.
+  const uint64_t form = instruction.get(field::kForm);
+  const bool arithmetic = operation_of(instruction) < 0x080 && (form == 3 || form == 5);
+  return arithmetic || opcode_of(instruction) == op::kUldc ? std::optional(constant) : std::nullopt;
+}
+
+void set_constant(Instruction& instruction, Constant constant) {
+  if (opcode_of(instruction) == op::kLdc) instruction.set(field::kSourceA, RZ.number);
+  instruction.set(field::kConstantBank, constant.bank).set(field::kConstantOffset, constant.offset);
+}
+
+bool writes_stack_pointer(Instruction instruction) {
+  return instruction.get(field::kDestination) == kStackPointer.number &&
+         is_operation(instruction,
+                      {op::kMov, op::kIadd3, op::kImad, op::kLop3, op::kViadd, op::kLea, op::kSel, op::kLdc});
+}
+
+StackEffect stack_effect(Instruction instruction) {
+  if (!writes_stack_pointer(instruction)) return StackEffect::kNone;
+  switch (opcode_of(instruction)) {
+    case op::kLdc:
+    case op::kMovFromConstant:
+    case op::kImadConstantAddend:
+    case op::kViadd + op::kImmediateForm:
+    case op::kIadd3 + op::kImmediateForm: return StackEffect::kNone;
+    default: return is_operation(instruction, {op::kLop3}) ? StackEffect::kAligned : StackEffect::kComputed;
+  }
+}
+
+WarpResources warp_resources(const Architecture& architecture, std::span<const Instruction> code) {
+  WarpResources used;
+  for (const Instruction instruction : code) {
+    if (is_operation(instruction, {op::kBssy, op::kBsync, op::kBreak})) {
+      used.barriers |= 1U << instruction.get(field::kConvergenceBarrier);
+    } else if (is_operation(instruction, {op::kBmovRead, op::kBmovWrite})) {
+      used.barriers |= 1U << (instruction.get(field::kBarrierState) % kBarrierCount);
+    } else if (is_operation(instruction, {op::kUr2up})) {
+      used.uniform_predicates = ~0U;
+    } else if (may_write_uniform_state(instruction)) {
+      used.uniform_predicates |=
+          1U << instruction.get(field::kPredicateOut) | 1U << instruction.get(field::kSecondPredicateOut);
+      const auto first = static_cast<unsigned>(instruction.get(field::kDestination));
+      if (first < architecture.uniform_registers) used.uniform_registers = std::max(used.uniform_registers, first + 4);
+    }
+  }
+  return used;
+}
+
+}  // namespace warpstop::sass

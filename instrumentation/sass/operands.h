@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+
+namespace warpstop::sass {
+
+/// A general register. Wide operands name the first register of an aligned run.
+struct Reg {
+  uint8_t number = 255;
+
+  constexpr Reg operator+(unsigned step) const { return {static_cast<uint8_t>(number + step)}; }
+  bool operator==(const Reg&) const = default;
+};
+constexpr Reg RZ{255};
+constexpr Reg kStackPointer{1};
+/// Where the calling convention of separately compiled functions keeps the return address: R20 and R21.
+constexpr Reg kReturnAddress{20};
+
+struct Pred {
+  uint8_t number = 7;
+  bool negated = false;
+
+  constexpr Pred operator!() const { return {number, !negated}; }
+  constexpr uint64_t encoded() const { return number | (negated ? 8U : 0U); }
+  bool operator==(const Pred&) const = default;
+};
+constexpr Pred P0{0}, P1{1}, P2{2}, P3{3}, P4{4}, P5{5}, P6{6}, PT{7};
+
+struct UniformReg {
+  uint8_t number = 0;
+};
+
+struct UniformPred {
+  uint8_t number = 7;
+  bool negated = false;
+
+  constexpr UniformPred operator!() const { return {number, !negated}; }
+};
+
+/// One of a warp's 16 convergence barriers: a mask of lanes.
+struct Barrier {
+  uint8_t number = 0;
+};
+constexpr unsigned kBarrierCount = 16;
+
+/// An instruction's second source: a register or a 32-bit immediate.
+struct Source {
+  constexpr Source(Reg from) : reg(from) {}
+  constexpr Source(uint32_t value) : immediate(value), is_immediate(true) {}
+
+  Reg reg = RZ;
+  uint32_t immediate = 0;
+  bool is_immediate = false;
+};
+
+/// `[base + offset]`. The base is a register pair for global memory; the offset has 24 bits and a sign.
+struct At {
+  Reg base;
+  int64_t offset = 0;
+};
+
+struct Constant {
+  uint32_t bank = 0, offset = 0;
+
+  bool operator==(const Constant&) const = default;
+};
+
+enum class Width : uint8_t { kU8 = 0, kS8 = 1, kU16 = 2, kS16 = 3, k32 = 4, k64 = 5, k128 = 6 };
+constexpr unsigned register_count(Width width) { return width == Width::k128 ? 4 : width == Width::k64 ? 2 : 1; }
+
+enum class Compare : uint8_t { kLess = 1, kEqual = 2, kLessEqual = 3, kGreater = 4, kNotEqual = 5, kGreaterEqual = 6 };
+
+enum class Special : uint8_t {
+  kLane = 0x00,
+  kThreadX = 0x21,
+  kThreadY = 0x22,
+  kThreadZ = 0x23,
+  kBlockX = 0x25,
+  kBlockY = 0x26,
+  kBlockZ = 0x27,
+  kSharedWindowHigh = 0x2f,
+  kOwnLaneMask = 0x38,
+  kLowerLanesMask = 0x39,
+};
+
+/// Units whose operations complete in order, which lets the compiler leave some of them without a scoreboard.
+enum class Queue : uint8_t { kShuffle, kShared, kTranscendental, kConstant };
+constexpr unsigned kQueueCount = 4;
+
+}  // namespace warpstop::sass
