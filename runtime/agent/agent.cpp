@@ -1,0 +1,136 @@
+#include "runtime/agent/agent.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "runtime/agent/signals.h"
+
+namespace warpstop::agent {
+namespace {
+
+std::mutex agent_mutex;
+Agent* process_agent = nullptr;
+
+}  // namespace
+
+Agent& Agent::get() {
+  static std::once_flag watching;
+  std::call_once(watching, watch_process);
+
+  std::unique_lock lock(agent_mutex);
+  if (process_agent == nullptr) {
+    const SignalsBlocked for_new_threads;
+    process_agent = new Agent;
+  }
+  Agent& agent = *process_agent;
+  lock = std::unique_lock(agent.mutex_);
+  agent.released_.wait(lock, [&] { return agent.running_; });
+  return agent;
+}
+
+Agent::Agent()
+    : configuration_(read_configuration()),
+      log_(configuration_),
+      service_(*this),
+      server_(service_,
+              [this] {
+                run();  // a CLI that died before `run` must not hold the program for ever
+                pilot_.invite();
+              }),
+      pilot_(service_, server_, configuration_, log_) {
+  open_socket();
+  // A CLI has read the same variables, and sends their commands along with its own.
+  has_cli_ = connect_to_cli();
+  std::thread([this] {
+    try {
+      if (!has_cli_) {
+        pilot_.run_script(configuration_.startup);
+        run();
+      }
+      pilot_.tend_stops();
+    } catch (const std::exception& error) {
+      log_.write(LogLevel::kError, error.what());
+      run();
+    }
+  }).detach();
+}
+
+void Agent::watch_process() {
+  pthread_atfork(
+      [] {
+        agent_mutex.lock();
+        if (process_agent != nullptr) process_agent->server_.before_fork();
+      },
+      [] {
+        if (process_agent != nullptr) process_agent->server_.after_fork_in_parent();
+        agent_mutex.unlock();
+      },
+      [] {
+        if (process_agent != nullptr) std::exchange(process_agent, nullptr)->server_.after_fork_in_child();
+        agent_mutex.unlock();
+      });
+  on_exit(
+      [](int status, void*) {
+        std::unique_lock lock(agent_mutex);
+        Agent* agent = process_agent;
+        lock.unlock();
+        if (agent != nullptr) agent->end(status & 0xff);
+      },
+      nullptr);
+}
+
+void Agent::open_socket() {
+  try {
+    const auto path = socket_of(getpid());
+    server_.listen(path);
+    log_.write(LogLevel::kInfo, "Listening on " + path.string());
+  } catch (const std::exception& error) {
+    log_.write(LogLevel::kError, fmt::format("`warpstop attach` will not work: {}", error.what()));
+    pilot_.never_wait();
+  }
+}
+
+bool Agent::connect_to_cli() {
+  if (configuration_.cli_socket.empty()) return false;
+  try {
+    Descriptor socket = connect_to(configuration_.cli_socket);
+    if (!socket) return false;  // it has quit
+    server_.adopt(std::move(socket));
+    return true;
+  } catch (const Error& error) {
+    log_.write(LogLevel::kError, error.what());
+    return false;
+  }
+}
+
+void Agent::end(int status) {
+  try {
+    // A CLI that started the program reports the status itself, even after a signal or _exit().
+    service_.program_exited(has_cli_ ? std::nullopt : std::optional(status));
+    server_.finish();
+  } catch (const std::exception& error) {
+    log_.write(LogLevel::kError, error.what());
+  }
+}
+
+bool Agent::running() {
+  const std::lock_guard lock(mutex_);
+  return running_;
+}
+
+void Agent::run() {
+  const std::lock_guard lock(mutex_);
+  running_ = true;
+  released_.notify_all();
+}
+
+void Agent::kill() {
+  server_.finish();
+  ::kill(getpid(), SIGKILL);
+}
+
+}  // namespace warpstop::agent

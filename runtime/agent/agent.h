@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+#include "runtime/agent/configuration.h"
+#include "runtime/agent/log.h"
+#include "runtime/agent/pilot.h"
+#include "runtime/agent/server.h"
+#include "runtime/commands/service.h"
+
+namespace warpstop::agent {
+
+/// The debugger inside a program. A process has one, which is never destroyed: other threads may launch kernels until
+/// the very end. A forked child leaves its parent's alone, and starts its own if it needs one.
+class Agent final : private control::Host {
+ public:
+  /// Starts it on first use, and returns once the breakpoints of the environment, or of the CLI that started the
+  /// program, are in place. Throws an Error if it cannot start.
+  static Agent& get();
+
+  commands::Service& service() { return service_; }
+  Pilot& pilot() { return pilot_; }
+  const Configuration& configuration() const { return configuration_; }
+
+ private:
+  Agent();
+  static void watch_process();
+  void open_socket();
+  bool connect_to_cli();
+  void end(int status);
+
+  bool running() override;
+  void run() override;
+  void kill() override;
+  void detach() override {}
+
+  const Configuration configuration_;
+  const Log log_;
+  bool has_cli_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable released_;
+  bool running_ = false;  ///< until `run`, the thread that started the agent is held
+
+  commands::Service service_;
+  Server server_;
+  Pilot pilot_;
+};
+
+}  // namespace warpstop::agent

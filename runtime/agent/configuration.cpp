@@ -1,0 +1,145 @@
+#include "runtime/agent/configuration.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "runtime/commands/table.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "support/words.h"
+
+namespace warpstop::agent {
+namespace {
+
+std::string expand_file_name(std::string_view pattern) {
+  std::string name;
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] != '%') {
+      name += pattern[at];
+      continue;
+    }
+    switch (++at < pattern.size() ? pattern[at] : 0) {
+      case 'p': name += std::to_string(getpid()); break;
+      case 'r': name += std::to_string(process_rank().value_or(0)); break;
+      case '%': name += '%'; break;
+      default: throw Error("a % in a file name must begin %p, %r or %%");
+    }
+  }
+  return name;
+}
+
+void read_kernels_variable(Configuration& configuration, std::string_view value) {
+  configuration.startup.push_back({fmt::format("set kernels {}", value), "WARPSTOP_KERNELS"});
+}
+
+void read_break_variable(Configuration& configuration, std::string_view value) {
+  for (const std::string& location : split_at_semicolons(value)) {
+    configuration.startup.push_back({"break " + location, "WARPSTOP_BREAK"});
+  }
+}
+
+void read_script_variable(Configuration& configuration, std::string_view value) {
+  const Script script = read_script(expand_file_name(value));
+  configuration.startup.insert(configuration.startup.end(), script.begin(), script.end());
+}
+
+void read_on_stop_variable(Configuration& configuration, std::string_view value) {
+  std::vector<std::string> lines = split_at_semicolons(value);
+  if (lines.empty()) throw Error("it holds no command");
+  for (const std::string& line : lines) {
+    // A misspelt command is better found now than hours into a job.
+    const bool ends = line == "wait" || commands::command_table().find(line).command->name == "continue";
+    if (ends && &line != &lines.back()) throw Error("\"{}\" must be the last command", line);
+    if (ends && line != "wait") {
+      lines.pop_back();  // every list resumes at its end
+      break;
+    }
+  }
+  configuration.on_stop = std::move(lines);
+}
+
+void read_devices_variable(Configuration& configuration, std::string_view value) {
+  if (value == "all") return;
+  std::string list(value);
+  std::replace(list.begin(), list.end(), ',', ' ');
+  std::vector<int> devices;
+  std::string_view rest = list;
+  do {
+    devices.push_back(static_cast<int>(parse_number(take_word(rest), "a device", INT32_MAX)));
+  } while (!rest.empty());
+  configuration.devices = std::move(devices);
+}
+
+void read_log_variable(Configuration& configuration, std::string_view value) {
+  constexpr std::array<std::string_view, 4> kLevels{"error", "warning", "info", "debug"};
+  const size_t end = std::min(value.find_first_of(":,"), value.size());
+  const auto* level = std::find(kLevels.begin(), kLevels.end(), trim(value.substr(0, end)));
+  if (level == kLevels.end()) throw Error("expected error, warning, info or debug, and then optionally :FILE");
+  configuration.log_file = expand_file_name(trim(value.substr(std::min(end + 1, value.size()))));
+  configuration.log_level = static_cast<LogLevel>(level - kLevels.begin());
+}
+
+void refuse_later_variable(Configuration&, std::string_view) { throw Error("this version does not have it yet"); }
+
+struct Setting {
+  const char* name;
+  void (*read)(Configuration& configuration, std::string_view value);
+};
+
+constexpr std::array kSettings{
+    Setting{"WARPSTOP_KERNELS", read_kernels_variable},
+    Setting{"WARPSTOP_BREAK", read_break_variable},
+    Setting{"WARPSTOP_SCRIPT", read_script_variable},
+    Setting{"WARPSTOP_ON_STOP", read_on_stop_variable},
+    Setting{"WARPSTOP_DEVICES", read_devices_variable},
+    Setting{"WARPSTOP_LOG", read_log_variable},
+    Setting{"WARPSTOP_SOCKET_DIR", [](Configuration&, std::string_view) {}},  // socket_directory() reads it
+    Setting{kCliVariable, [](Configuration& to, std::string_view value) { to.cli_socket = value; }},
+    Setting{"WARPSTOP_CATCH", refuse_later_variable},
+    Setting{"WARPSTOP_SLICE_MS", refuse_later_variable},
+};
+
+void find_unknown_variables(Configuration& configuration) {
+  std::vector<std::string> known;
+  for (const Setting& setting : kSettings) known.emplace_back(setting.name);
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (strncasecmp(name.c_str(), "WARPSTOP_", 9) != 0 || std::count(known.begin(), known.end(), name) > 0) continue;
+    configuration.problems.push_back(
+        fmt::format("{} is not a variable of warpstop.{}", printable(name), did_you_mean(near_names(name, known))));
+  }
+}
+
+}  // namespace
+
+Configuration read_configuration() {
+  Configuration configuration;
+  find_unknown_variables(configuration);
+  for (const Setting& setting : kSettings) {
+    const char* value = std::getenv(setting.name);
+    if (value == nullptr || trim(value).empty()) continue;
+    try {
+      setting.read(configuration, trim(value));
+    } catch (const Error& error) {
+      configuration.problems.push_back(
+          printable(fmt::format("{}={} is ignored: {}", setting.name, value, error.what())));
+    }
+  }
+  return configuration;
+}
+
+std::optional<unsigned> process_rank() {
+  // A launcher's own variable comes before that of a launcher around it.
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    const char* value = std::getenv(name);
+    unsigned rank = 0;
+    if (value != nullptr && std::from_chars(value, value + std::strlen(value), rank).ec == std::errc()) return rank;
+  }
+  return std::nullopt;
+}
+
+}  // namespace warpstop::agent

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/agent/script.h"
+
+namespace warpstop::agent {
+
+/// Each level includes those before it.
+enum class LogLevel : uint8_t { kError, kWarning, kInfo, kDebug };
+
+/// The socket of the CLI that started this process or an ancestor. Only the CLI sets it.
+constexpr const char* kCliVariable = "WARPSTOP_CLI";
+/// The library that the CUDA driver loads when a program initializes it.
+constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+
+/// What the WARPSTOP_* variables say. docs/configuration.md describes them.
+struct Configuration {
+  /// From WARPSTOP_KERNELS, WARPSTOP_BREAK and WARPSTOP_SCRIPT, in that order.
+  Script startup;
+  /// What to do at a stop before resuming it. It may end with "wait", which leaves the stop as it is.
+  std::vector<std::string> on_stop{"wait"};
+  std::optional<std::vector<int>> devices;
+  LogLevel log_level = LogLevel::kWarning;
+  std::string log_file;  ///< empty for standard error
+  std::string cli_socket;
+
+  /// A sentence for each variable that is unknown or has a bad value. Such a variable has no effect.
+  std::vector<std::string> problems;
+
+  bool only_waits() const { return on_stop.size() == 1 && on_stop[0] == "wait"; }
+};
+
+Configuration read_configuration();
+
+/// This process's rank, if mpirun, srun or torchrun started it.
+std::optional<unsigned> process_rank();
+
+}  // namespace warpstop::agent

@@ -1,0 +1,54 @@
+// How libwarpstop.so gets control. Only the shared library holds this file.
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "runtime/agent/agent.h"
+#include "warpstop/warpstop.h"
+
+namespace warpstop::agent {
+namespace {
+
+/// After LD_PRELOAD or linking, asks the driver to call this library when the program initializes CUDA.
+void claim_injection(const Log& log) {
+  Dl_info library{};
+  ensure(dladdr(reinterpret_cast<void*>(&claim_injection), &library) != 0, "the library cannot find its own file");
+  const auto own = std::filesystem::absolute(library.dli_fname);
+  const char* taken = std::getenv(kInjectionVariable);
+  std::error_code missing;
+  if (taken == nullptr || *taken == 0) {
+    setenv(kInjectionVariable, own.c_str(), 1);
+  } else if (own.filename() != taken && !std::filesystem::equivalent(own, taken, missing)) {
+    log.report(fmt::format("{} already names {}, so this library will see no kernel. Unset it to debug.",
+                           kInjectionVariable, taken));
+  }
+}
+
+/// Starts no thread and opens no socket: a preloaded library also lands in shells and tools that never use CUDA.
+__attribute__((constructor)) void on_library_load() {
+  const Log log;
+  try {
+    claim_injection(log);
+    const Configuration configuration = read_configuration();
+    if (!configuration.cli_socket.empty()) return;  // the CLI has reported them
+    for (const std::string& problem : configuration.problems) log.report(problem);
+  } catch (const std::exception& error) {
+    log.report(error.what());
+  }
+}
+
+}  // namespace
+}  // namespace warpstop::agent
+
+/// Called by the CUDA driver. It always reports success: the program must run even if it cannot be debugged.
+extern "C" WARPSTOP_API int InitializeInjection() {
+  using namespace warpstop::agent;
+  try {
+    Agent& agent = Agent::get();
+    (void)agent;
+  } catch (const std::exception& error) {
+    Log().report(fmt::format("The program runs without the debugger: {}", error.what()));
+  }
+  return 1;
+}

@@ -1,0 +1,201 @@
+#include "runtime/agent/server.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "runtime/agent/channel.h"
+#include "runtime/agent/protocol.h"
+
+namespace warpstop::agent {
+namespace {
+
+constexpr size_t kMostClients = 64;
+constexpr unsigned kMostOpenRequests = 16;
+constexpr size_t kBacklogThatPauses = 1 << 20;
+constexpr size_t kBacklogThatDrops = 64 << 20;
+
+}  // namespace
+
+struct Server::Client {
+  explicit Client(Descriptor socket) : channel(std::move(socket)) {}
+
+  bool may_ask() const { return open_requests < kMostOpenRequests && channel.unsent() < kBacklogThatPauses; }
+  bool has_more_to_ask() const { return !refused && !(channel.input_ended() && channel.unread() == 0); }
+  bool is_over() const { return lost || (!has_more_to_ask() && open_requests == 0 && channel.unsent() == 0); }
+
+  Channel channel;
+  std::optional<commands::Service::ClientId> id;  ///< none until it has been greeted
+  unsigned open_requests = 0;
+  bool attached = false;
+  bool refused = false;  ///< it gets what is queued, and is then dropped
+  bool lost = false;
+};
+
+Server::Server(commands::Service& service, std::function<void()> on_left)
+    : service_(service),
+      on_left_(std::move(on_left)),
+      wakeup_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event descriptor")),
+      thread_([this] { serve(); }) {}
+
+Server::~Server() {
+  {
+    const std::lock_guard lock(mutex_);
+    ending_ = true;
+  }
+  wake();
+  thread_.join();
+  for (const ClientRef& client : clients_) {
+    if (client->id) service_.disconnect(*client->id);
+  }
+}
+
+void Server::listen(const std::filesystem::path& path) {
+  const std::lock_guard lock(mutex_);
+  listener_.emplace(path);
+  wake();
+}
+
+void Server::adopt(Descriptor socket) {
+  const std::lock_guard lock(mutex_);
+  clients_.emplace_back(std::make_shared<Client>(std::move(socket)))->attached = true;
+  ++attached_;
+  wake();
+}
+
+void Server::finish() {
+  std::unique_lock lock(mutex_);
+  listener_.reset();
+  wake();
+  progress_.wait_for(lock, std::chrono::seconds(1), [this] {
+    return std::all_of(clients_.begin(), clients_.end(), [](auto& client) { return client->channel.unsent() == 0; });
+  });
+}
+
+void Server::after_fork_in_child() {
+  // While a child held copies of the sockets, clients would not see the parent die.
+  if (listener_) listener_->close_after_fork();
+  for (const ClientRef& client : clients_) client->channel.close();
+  wakeup_.close();
+}
+
+void Server::serve() {
+  std::unique_lock lock(mutex_);
+  while (!ending_) {
+    const std::vector<ClientRef> clients(clients_.begin(), clients_.end());
+    lock.unlock();
+    for (const ClientRef& client : clients) {
+      try {
+        if (!client->id) greet(client);
+        while (const auto line = next_request(*client)) handle(client, *line);
+      } catch (const std::exception&) {  // out of memory: the program matters more than this client
+        const std::lock_guard guard(mutex_);
+        client->lost = true;
+      }
+      lock.lock();
+      const bool over = client->is_over();
+      lock.unlock();
+      if (over) drop(client);
+    }
+    lock.lock();
+    progress_.notify_all();
+    wait_for_sockets(lock);
+  }
+}
+
+void Server::wait_for_sockets(std::unique_lock<std::mutex>& lock) {
+  std::vector<pollfd> waits{{wakeup_.get(), POLLIN}, {listener_ ? listener_->descriptor() : -1, POLLIN}};
+  for (const ClientRef& client : clients_) {
+    const bool reads = client->may_ask() && !client->refused && !client->channel.input_ended() &&
+                       client->channel.unread() <= kLongestRequest;
+    const bool writes = client->channel.unsent() > 0;
+    waits.push_back({client->channel.descriptor(), static_cast<short>((reads ? POLLIN : 0) | (writes ? POLLOUT : 0))});
+  }
+  lock.unlock();
+  poll(waits.data(), waits.size(), -1);
+  eventfd_t wakes = 0;
+  eventfd_read(wakeup_.get(), &wakes);
+  lock.lock();
+
+  auto client = clients_.begin();  // other threads only append
+  for (const pollfd& wait : std::span(waits).subspan(2)) {
+    Client& each = **client++;
+    each.channel.send();
+    if ((wait.revents & POLLIN) != 0) each.channel.receive();
+    if ((wait.revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) each.lost = true;
+  }
+  if (listener_ && waits[1].revents != 0) {
+    Descriptor socket = listener_->accept();
+    if (socket && clients_.size() < kMostClients) clients_.push_back(std::make_shared<Client>(std::move(socket)));
+  }
+}
+
+void Server::greet(const ClientRef& client) {
+  post(*client, hello_message(service_.stopped()), false);
+  client->id = service_.connect([this, &to = *client](const auto& event) { post(to, event_message(event), false); });
+}
+
+std::optional<std::string> Server::next_request(Client& client) {
+  const std::lock_guard lock(mutex_);
+  if (client.refused || !client.may_ask()) return std::nullopt;
+  auto line = client.channel.next_line();
+  if ((line ? line->size() : client.channel.unread()) > kLongestRequest) {
+    client.channel.queue(error_message({}, fmt::format("a request is limited to {} bytes", kLongestRequest)));
+    client.refused = true;
+    return std::nullopt;
+  }
+  if (line) ++client.open_requests;
+  return line;
+}
+
+void Server::handle(const ClientRef& client, const std::string& line) {
+  std::optional<int64_t> id;
+  try {
+    const Request request = parse_request(line, id);
+    if (!std::exchange(client->attached, true)) ++attached_;
+    dispatch(client, request);
+  } catch (const Error& error) {
+    post(*client, error_message(id, error.what()), true);
+  }
+}
+
+void Server::dispatch(const ClientRef& client, const Request& request) {
+  const int64_t id = request.id;
+  switch (request.method) {
+    case Request::Method::kCommand:
+      return service_.submit(*client->id, request.line,
+                             [this, client, id](auto& result) { post(*client, result_message(id, result), true); });
+    case Request::Method::kComplete:
+      return service_.complete(
+          request.line, [this, client, id](auto& lines) { post(*client, completions_message(id, lines), true); });
+    case Request::Method::kVerify: service_.verify_launches(request.verify); break;
+    case Request::Method::kAttach: break;
+  }
+  post(*client, done_message(id), true);
+}
+
+void Server::drop(const ClientRef& client) {
+  if (client->id) service_.disconnect(*client->id);
+  {
+    const std::lock_guard lock(mutex_);
+    client->channel.close();
+    clients_.remove(client);
+  }
+  if (!client->attached) return;
+  --attached_;
+  if (on_left_) on_left_();
+}
+
+void Server::post(Client& client, const std::string& message, bool answers_request) {
+  const std::lock_guard lock(mutex_);
+  if (answers_request) --client.open_requests;
+  if (client.channel.unsent() > kBacklogThatDrops) client.lost = true;
+  if (!client.lost) client.channel.queue(message);
+  wake();
+}
+
+void Server::wake() { eventfd_write(wakeup_.get(), 1); }
+
+}  // namespace warpstop::agent
