@@ -37,7 +37,7 @@ class Variant:
             commands = [word for step in steps for word in ("-ex", step.command)]
             finished = self._warpstop([], ["--batch", "--json", "--dump", dump, *commands])
             answers = _answers(finished.stdout)
-            transcript = "".join(f"(warpstop) {result['command']}\n{output}" for result, output in answers)
+            transcript = "".join(f"(warpstop) {result['line']}\n{output}" for result, output in answers)
             if self.options.show:
                 print(f"--- {self.name}\n{transcript}{finished.stderr}")
             try:
@@ -105,7 +105,9 @@ def _verify_cases(variants: list[Variant], seeds: list[int]) -> list[Case]:
         launch = (variant.cubin, *variant.arguments)
         if launch not in launches or variant.script.settings("verify", variant.tags):
             launches[launch] = variant
-    return [Case(f"{each.name} seed {seed}", partial(each.verify, seed)) for each in launches.values() for seed in seeds]
+    return [
+        Case(f"{each.name} seed {seed}", partial(each.verify, seed)) for each in launches.values() for seed in seeds
+    ]
 
 
 def main() -> int:

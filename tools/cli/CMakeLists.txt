@@ -1,0 +1,8 @@
+find_path(CLI11_INCLUDE CLI/App.hpp REQUIRED)
+find_library(LIBEDIT edit REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(warpstop ${sources})
+target_include_directories(warpstop SYSTEM PRIVATE ${CLI11_INCLUDE})
+target_link_libraries(warpstop PRIVATE warpstop_agent warpstop_simulator cuda_headers ${LIBEDIT})
+target_compile_options(warpstop PRIVATE -O1) # nothing here is hot, and it halves the time to compile

@@ -1,0 +1,94 @@
+// `warpstop attach`: a program that has the library loaded, and that the CLI did not start.
+
+#include <nlohmann/json.hpp>
+
+#include "runtime/commands/text.h"
+#include "support/text.h"
+#include "tools/cli/target.h"
+
+namespace warpstop::cli {
+namespace {
+
+/// Nothing if the process does not answer: it may be suspended.
+std::optional<Peer::Greeting> await_greeting(Peer& peer) {
+  constexpr int kPatienceInMilliseconds = 5000;
+  while (!peer.greeting() && !peer.closed()) {
+    pollfd wait = peer.waits_for();
+    if (poll(&wait, 1, kPatienceInMilliseconds) == 0) break;
+    peer.pump();
+  }
+  return peer.greeting();
+}
+
+class AttachTarget final : public Target {
+ public:
+  AttachTarget(const Options& options, const Printer& printer) : Target(options, printer) {
+    agent::Descriptor socket = agent::connect_to(agent::socket_of(options.process));
+    if (!socket) {
+      throw Error(
+          "cannot attach to process {}. It must be yours, have libwarpstop.so loaded and have initialized CUDA; "
+          "`warpstop attach` lists those that have.",
+          options.process);
+    }
+    if (!await_greeting(add_peer(std::move(socket)))) throw Error("process {} does not answer", options.process);
+    introduce();
+  }
+
+  commands::Result execute(const std::string& line) override {
+    commands::Result result = Target::execute(line);
+    if (result.ok() && (result.command == "detach" || result.command == "kill")) attached_ = false;
+    return result;
+  }
+
+  int finish() override {
+    if (attached_ && !current().ended()) printer_.result("detach", {}, ask(current(), "detach"));
+    return status_;
+  }
+
+ private:
+  void introduce() {
+    const auto& greeting = current().greeting();
+    if (std::exchange(introduced_, true) || !greeting) return;
+    printer_.notice(fmt::format("Attached to process {} ({}).{}", greeting->process, printable(greeting->program),
+                                greeting->stopped ? "" : " No kernel is stopped; `continue` waits for one."));
+  }
+
+  void on_event(Peer& peer, const commands::Event& event) override {
+    introduce();  // a stop comes right behind the greeting
+    if (event.kind == "exited" && event.data->contains("status") && event.data->at("status").is_number()) {
+      status_ = event.data->at("status");
+    }
+    Target::on_event(peer, event);
+  }
+
+  bool introduced_ = false;
+  bool attached_ = true;
+  int status_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_process(const Options& options, const Printer& printer) {
+  return std::make_unique<AttachTarget>(options, printer);
+}
+
+void list_processes(const Printer& printer) {
+  commands::Json processes = commands::Json::array();
+  std::vector<std::vector<std::string>> rows{{"PID", "Rank", "State", "Program"}};
+  for (const pid_t process : agent::processes_with_sockets()) {
+    agent::Descriptor socket = agent::connect_to(agent::socket_of(process));
+    if (!socket) continue;
+    Peer peer(std::move(socket), [](Peer&, const commands::Event&) {});
+    const auto greeting = await_greeting(peer);
+    const Peer::Greeting known = greeting.value_or(Peer::Greeting());
+    const char* state = !greeting ? "silent" : known.stopped ? "stopped" : "running";
+    processes.push_back({{"pid", process}, {"state", state}, {"program", known.program}});
+    if (known.rank) processes.back()["rank"] = *known.rank;
+    rows.push_back(
+        {std::to_string(process), known.rank ? std::to_string(*known.rank) : "-", state, printable(known.program)});
+  }
+  printer.event("processes", {{"processes", processes}},
+                processes.empty() ? "No process of yours has the library loaded.\n" : commands::columns(rows));
+}
+
+}  // namespace warpstop::cli

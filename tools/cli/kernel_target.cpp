@@ -1,0 +1,125 @@
+// `warpstop kernel`: the CLI itself plays the host program, and serves the debugger to itself.
+
+#include <nlohmann/json.hpp>
+
+#include "runtime/agent/server.h"
+#include "runtime/symbols/symbols.h"
+#include "support/text.h"
+#include "tools/cli/kernel_launch.h"
+#include "tools/cli/target.h"
+
+namespace warpstop::cli {
+namespace {
+
+constexpr control::ModuleId kOnlyModule = 1;
+
+std::string describe_fault(const device::Fault& fault, const device::Launch& launch) {
+  std::string text = fmt::format("The kernel faulted: {}", fault.what());
+  if (fault.thread) {
+    const Dim3 block = launch.shape.grid.unflatten(fault.thread->block);
+    const Dim3 thread = launch.shape.block.unflatten(fault.thread->thread);
+    text += fmt::format("\n  in block ({},{},{}), thread ({},{},{})", block.x, block.y, block.z, thread.x, thread.y,
+                        thread.z);
+  }
+  if (fault.address) {
+    const symbols::Symbols symbols(launch.module->cubin());
+    text += "\n  at " + printable(symbols.describe(*fault.address));
+    if (const auto line = symbols.frames_at(*fault.address).front().line) {
+      text += fmt::format(", {}:{}", printable(line->file.base_name()), line->number);
+    }
+  }
+  return text;
+}
+
+class KernelTarget final : public Target, private control::Host {
+ public:
+  KernelTarget(const Options& options, const Printer& printer)
+      : Target(options, printer), launch_(options.kernel, options.device) {
+    if (!launch_.explanation().empty()) printer.notice(launch_.explanation());
+    service_.module_loaded(kOnlyModule, [cubin = launch_.cubin()] { return cubin; });
+    service_.connect([this](const commands::Event& event) {
+      if (event.kind == "launch-ended" && event.data->value("outcome", "") == "faulted") faulted_ = true;
+    });
+    auto [near, far] = agent::socket_pair();
+    server_.adopt(std::move(far));
+    add_peer(std::move(near));
+  }
+
+  commands::Result execute(const std::string& line) override {
+    commands::Result result = Target::execute(line);
+    // A script's next line, or its end, must find the kernel gone.
+    if (result.ok() && (result.command == "kill" || result.command == "detach")) {
+      if (!wait_until([&] { return runs_seen_to_end_ == runs_; })) return failure(result.command, kStillRunning);
+    }
+    return result;
+  }
+
+  int finish() override {
+    // Ending the process is the one way to stop any kernel, and it takes the device with it.
+    if (running_) return 0;
+    if (thread_.joinable()) thread_.join();
+    return faulted_ ? 1 : 0;
+  }
+
+ private:
+  void on_event(Peer& peer, const commands::Event& event) override {
+    if (event.kind == "exited") ++runs_seen_to_end_;
+    Target::on_event(peer, event);
+  }
+
+  bool running() override { return running_; }
+  void kill() override { killed_ = true; }
+  void detach() override {}
+
+  void run() override {
+    killed_ = faulted_ = false;
+    running_ = true;
+    ++runs_;
+    // The last run's thread may still be waiting for the control thread, which this is.
+    thread_ = std::thread([this, last = std::move(thread_)]() mutable {
+      if (last.joinable()) last.join();
+      play_host();
+    });
+  }
+
+  void play_host() {
+    try {
+      run_kernel(launch_.fresh());
+      if (!killed_ && !faulted_) launch_.dump();
+    } catch (const std::exception& error) {
+      service_.notice(error.what());
+      faulted_ = true;
+    }
+    running_ = false;
+    service_.program_exited(killed_ ? std::nullopt : std::optional(faulted_ ? 1 : 0));
+  }
+
+  void run_kernel(const device::Launch& launch) {
+    // At a prompt the kernel is always debugged, so that Ctrl-C can stop it.
+    const bool wanted = !options_.batch || (service_.armed() && service_.wants(kOnlyModule, launch.kernel));
+    try {
+      if (wanted && service_.debug(launch)) return;
+      launch.module->launch(launch.kernel, launch.shape, launch.parameters);
+      while (!killed_ && !launch.device->finished()) {
+      }
+    } catch (const device::Fault& fault) {
+      throw Error("{}", describe_fault(fault, launch));
+    }
+  }
+
+  KernelLaunch launch_;
+  std::atomic<bool> running_ = false, killed_ = false, faulted_ = false;
+  std::atomic<unsigned> runs_ = 0;
+  unsigned runs_seen_to_end_ = 0;
+  std::thread thread_;
+  commands::Service service_{*this};
+  agent::Server server_{service_};
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_kernel(const Options& options, const Printer& printer) {
+  return std::make_unique<KernelTarget>(options, printer);
+}
+
+}  // namespace warpstop::cli

@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "runtime/commands/text.h"
+#include "tools/cli/prompt.h"
+#include "tools/cli/target.h"
+
+namespace warpstop::cli {
+namespace {
+
+constexpr int kFailed = 1, kBadUsage = 2, kInconclusive = 3;
+
+/// Runs the user's lines on a target, and prints their results.
+class Conversation {
+ public:
+  Conversation(Target& target, const Printer& printer) : target_(target), printer_(printer) {}
+
+  void run(const agent::ScriptLine& line) {
+    command_ = continues_ ? command_ + "\n" + line.text : line.text;
+    const bool quits = !continues_ && (line.text == "quit" || line.text == "q");  // even if no debugger answers
+    const commands::Result result = quits ? success("quit") : target_.execute(line.text);
+    printer_.result(command_, line.origin, result);
+    continues_ = result.more;
+    failed_ |= !result.ok();
+    over_ = result.ok() && result.command == "quit";
+  }
+
+  void run(const agent::Script& script, bool echo) {
+    for (const agent::ScriptLine& line : script) {
+      if (over_) return;
+      if (echo) fmt::print("{}{}\n", prompt_text(continues_), line.text);
+      std::fflush(stdout);
+      run(line);
+    }
+  }
+
+  void run(Prompt& prompt) {
+    while (!over_) {
+      const auto line = prompt.read(continues_);
+      if (!line) return;
+      if (!line->empty() || !continues_) run(agent::ScriptLine{*line});
+    }
+  }
+
+  /// A list that lacks its `end` has swallowed the commands after it.
+  void close() {
+    if (!continues_) return;
+    target_.execute("end");
+    printer_.result(command_, {}, failure("commands", "The list of `commands` has no `end`."));
+    failed_ = true;
+  }
+
+  bool failed() const { return failed_; }
+
+ private:
+  Target& target_;
+  const Printer& printer_;
+  std::string command_;
+  bool continues_ = false, failed_ = false, over_ = false;
+};
+
+/// The commands that the environment gives, and then those of the command line.
+agent::Script first_commands(const Options& options, const Printer& printer) {
+  const agent::Configuration configuration = agent::read_configuration();
+  for (const std::string& problem : configuration.problems) fmt::print(stderr, "warpstop: {}\n", problem);
+  if (options.mode == Options::Mode::kAttach) return options.commands;  // that program read its own environment
+
+  if (!configuration.only_waits()) printer.notice("WARPSTOP_ON_STOP has no effect while the CLI is connected.");
+  agent::Script script = configuration.startup;
+  script.insert(script.end(), options.commands.begin(), options.commands.end());
+  if (options.verify || (options.batch && script.empty())) script.push_back({"run"});
+  return script;
+}
+
+int conclude_verification(std::map<std::string, unsigned> verdicts, bool run_failed, const Printer& printer) {
+  const unsigned same = verdicts["same"], different = verdicts["different"];
+  const unsigned unsteady = verdicts["unsteady"], refused = verdicts["refused"];
+  printer.event("summary", {{"same", same}, {"different", different}, {"unsteady", unsteady}, {"refused", refused}},
+                fmt::format("Launches: {} same, {} different, {} unsteady, {} refused.{}\n", same, different, unsteady,
+                            refused, same + different == 0 ? " Nothing was verified." : ""));
+  if (different > 0) return kFailed;
+  return same == 0 || run_failed ? kInconclusive : 0;
+}
+
+std::unique_ptr<Target> open_target(const Options& options, const Printer& printer) {
+  if (options.mode == Options::Mode::kKernel) return open_kernel(options, printer);
+  if (options.mode == Options::Mode::kAttach) return open_process(options, printer);
+  return open_program(options, printer);
+}
+
+int debug(const Options& options, Printer& printer) {
+  const agent::Script script = first_commands(options, printer);
+  // Never destroyed: a kernel that cannot be stopped may keep its threads busy until the process ends.
+  static Target& target = *open_target(options, printer).release();
+  Conversation conversation(target, printer);
+  conversation.run(script, options.echo && !options.json);
+  if (!options.batch) conversation.run(*open_prompt(target, printer, options.json));
+  conversation.close();
+
+  const int status = target.finish();
+  if (options.verify) return conclude_verification(target.verdicts(), status != 0 || conversation.failed(), printer);
+  if (!options.batch) return 0;
+  return conversation.failed() ? kFailed : status;
+}
+
+[[noreturn]] void leave(int status) {
+  std::fflush(nullptr);
+  std::_Exit(status);  // without destructors, for the same threads' sake
+}
+
+}  // namespace
+}  // namespace warpstop::cli
+
+int main(int count, char** words) {
+  using namespace warpstop::cli;
+  Printer printer(false);
+  std::optional<Options> options;
+  try {
+    options = parse_options({words + 1, words + count});
+    if (!options) return 0;
+    printer = Printer(options->json);
+    if (options->mode != Options::Mode::kList) leave(debug(*options, printer));
+    list_processes(printer);
+    return 0;
+  } catch (const UsageError& error) {
+    printer.failure(error.what());
+    if (!options) std::fputs("Try `warpstop --help`.\n", stderr);
+    leave(kBadUsage);
+  } catch (const std::exception& error) {
+    printer.failure(error.what());
+    leave(options && options->verify ? kInconclusive : kFailed);
+  }
+}

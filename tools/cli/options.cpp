@@ -1,0 +1,210 @@
+#include "tools/cli/options.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "support/words.h"
+
+namespace warpstop::cli {
+namespace {
+
+constexpr const char* kUsage = R"(A debugger for CUDA kernels that needs only one GPU, or none.
+
+Usage:
+  warpstop [OPTIONS] --args PROGRAM ARG...     debug an unmodified program
+  warpstop attach [PID] [OPTIONS]              connect to a program that has the library loaded; no PID lists them
+  warpstop kernel FILE.cubin NAME [OPTIONS]    debug one kernel with no host program
+  warpstop verify TARGET                       stop and resume at every instruction, and compare with a plain run;
+                                               TARGET is `kernel ...` or `--args ...`
+)";
+
+constexpr const char* kFooter =
+    R"(An --arg is a scalar (i32=5, f32=0.5) or a buffer: f32[1024] is zeroed, and may be followed by =iota,
+=random, =VALUE or =@FILE. The types are i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64.
+
+Example:
+  warpstop -ex 'break reduce.cu:14' -ex run --args ./reduce
+Type `help` at the prompt for the commands.)";
+
+/// The options as they were typed.
+struct TypedOptions {
+  std::vector<std::string> target, commands, files;
+  std::string device = "auto", seed, sample, grid, block, shared = "0", dump;
+};
+
+class UsageFormatter : public CLI::Formatter {
+  std::string make_usage(const CLI::App*, std::string) const override { return {}; }
+  std::string make_positionals(const CLI::App*) const override { return {}; }
+};
+
+void declare_options(CLI::App& app, TypedOptions& typed, Options& options) {
+  app.formatter(std::make_shared<UsageFormatter>());
+  app.footer(kFooter);
+  app.set_version_flag("--version", "warpstop " WARPSTOP_VERSION);
+  const auto value = [&](const char* name, auto& to, const char* kind, const char* help) {
+    return app.add_option(name, to, help)->option_text(kind)->allow_extra_args(false);
+  };
+  app.add_option("target", typed.target);
+  value("--ex,--eval-command", typed.commands, "COMMAND", "Run a command; also -ex. Repeats");
+  value("-x,--command", typed.files, "FILE", "Run the commands in a file. Repeats");
+  app.add_flag("--batch", options.batch, "Exit after those commands: with 1 if one failed, else the program's status");
+  app.add_flag("--json", options.json, "Print one JSON object a line");
+  app.add_flag("--echo", options.echo, "Show each command of -ex and -x before its output");
+  app.add_flag("-q,--quiet")->group("");  // gdb's users type it; there is no banner to leave out
+  value("--device", typed.device, "auto|sim|N", "auto takes a GPU that can run the code, else the simulator");
+  value("--seed", typed.seed, "S", "Picks the simulator's schedule, and verify's sample");
+  app.add_flag("--strict", options.device.strict, "The simulator checks that registers are waited for");
+
+  value("--grid", typed.grid, "X[,Y,Z]", "Blocks in the grid")->group("For kernel");
+  value("--block", typed.block, "X[,Y,Z]", "Threads in a block")->group("For kernel");
+  value("--shared", typed.shared, "BYTES", "Dynamic shared memory")->group("For kernel");
+  value("--arg", options.kernel.arguments, "ARG", "One for each parameter, in order")->group("For kernel");
+  value("--dump", typed.dump, "DIR", "When the kernel ends, write buffer N to DIR/argN.bin")->group("For kernel");
+  value("--sample", typed.sample, "N", "Try only N of the instructions that are reached")->group("For verify");
+}
+
+/// Takes `--args` and what follows off the words, and gives gdb's one-dash long options their second dash.
+std::optional<std::vector<std::string>> take_program(std::vector<std::string>& words) {
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    for (const char* name : {"-ex", "-batch", "-args", "-quiet", "-help", "-version"}) {
+      if (word->substr(0, word->find('=')) == name) word->insert(0, "-");
+    }
+    if (*word != "--args") continue;
+    std::vector<std::string> program(word + 1, words.end());
+    words.erase(word, words.end());
+    return program;
+  }
+  return std::nullopt;
+}
+
+Dim3 parse_extent(std::string_view text, const char* option, Dim3 most) {
+  if (text.empty()) throw Error("`kernel` needs {} X[,Y,Z]", option);
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  Dim3 extent;
+  for (const auto axis : {&Dim3::x, &Dim3::y, &Dim3::z}) {
+    const size_t comma = text.find(',');
+    extent.*axis = parse_number(trim(text.substr(0, comma)), option, most.*axis);
+    if (extent.*axis == 0) throw Error("{} cannot have a size of 0", option);
+    if (comma == std::string_view::npos) return extent;
+    text.remove_prefix(comma + 1);
+  }
+  throw Error("{} has at most three sizes", option);
+}
+
+void read_kernel_options(const TypedOptions& typed, KernelOptions& kernel) {
+  if (typed.target.size() != 3) throw Error("`kernel` takes a cubin and the name of a kernel in it");
+  kernel.cubin = typed.target[1];
+  kernel.name = typed.target[2];
+  kernel.shape.grid = parse_extent(trim(typed.grid), "--grid", {INT32_MAX, 65535, 65535});
+  kernel.shape.block = parse_extent(trim(typed.block), "--block", {1024, 1024, 64});
+  if (kernel.shape.block.volume() > 1024) {
+    throw Error("--block gives {} threads, and the limit is 1024", kernel.shape.block.volume());
+  }
+  kernel.shape.dynamic_shared = parse_number(typed.shared, "--shared");
+  kernel.dump = typed.dump;
+}
+
+void read_target(const TypedOptions& typed, Options& options) {
+  const std::string& first = typed.target[0];
+  if (first == "kernel") {
+    options.mode = Options::Mode::kKernel;
+    read_kernel_options(typed, options.kernel);
+  } else if (first == "attach") {
+    if (options.verify) throw Error("`verify` takes `kernel ...` or `--args ...`");
+    if (typed.target.size() > 2) throw Error("this version attaches to one process at a time");
+    options.mode = typed.target.size() == 1 ? Options::Mode::kList : Options::Mode::kAttach;
+    if (typed.target.size() == 2) options.process = static_cast<int>(parse_number(typed.target[1], "PID", INT32_MAX));
+  } else if (first == "open" || first == "race" || first == "compare" || first == "doctor" || first == "dap") {
+    throw Error("this version does not have `warpstop {}` yet", first);
+  } else if (!std::filesystem::is_regular_file(first)) {
+    throw Error("\"{}\" is neither a subcommand nor a file.{}", first,
+                did_you_mean(near_names(first, {"attach", "kernel", "verify"})));
+  } else if (typed.target.size() > 1) {
+    throw Error("to give a program arguments, write --args before it");
+  } else {
+    options.program = typed.target;
+  }
+}
+
+void read_device(const TypedOptions& typed, Options& options) {
+  DeviceChoice& device = options.device;
+  if (!typed.seed.empty()) device.seed = parse_number(typed.seed, "--seed", UINT64_MAX);
+  if (typed.device == "sim") {
+    if (options.mode != Options::Mode::kKernel) throw Error("the simulator runs only `warpstop kernel`");
+    device.kind = DeviceChoice::Kind::kSimulator;
+  } else if (typed.device != "auto") {
+    if (typed.device.find_first_not_of("0123456789") != std::string::npos) {
+      throw Error("--device takes auto, sim or the number of a GPU, not \"{}\"", typed.device);
+    }
+    device.kind = DeviceChoice::Kind::kGpu;
+    device.ordinal = static_cast<int>(parse_number(typed.device, "--device", INT32_MAX));
+  }
+}
+
+void read_verify(const TypedOptions& typed, Options& options) {
+  if (!typed.seed.empty()) options.verify->seed = options.device.seed;
+  if (!typed.sample.empty()) options.verify->sample = parse_number(typed.sample, "--sample");
+  if (options.verify->sample == 0U) throw Error("--sample must be at least 1");
+  options.batch = true;
+}
+
+void read_commands(const CLI::App& app, const TypedOptions& typed, Options& options) {
+  auto command = typed.commands.begin();
+  auto file = typed.files.begin();
+  for (const CLI::Option* option : app.parse_order()) {
+    agent::Script more;
+    if (option->check_lname("ex")) more = agent::parse_script(*command++);
+    if (option->check_lname("command")) more = agent::read_script(*file++);
+    options.commands.insert(options.commands.end(), more.begin(), more.end());
+  }
+}
+
+void refuse_misplaced_options(const CLI::App& app, const Options& options) {
+  for (const CLI::Option* option : app.parse_order()) {
+    if (option->get_group() == "For kernel" && options.mode != Options::Mode::kKernel) {
+      throw Error("{} is only for `warpstop kernel`", option->get_name());
+    }
+    if (option->get_group() == "For verify" && !options.verify) {
+      throw Error("{} is only for `warpstop verify`", option->get_name());
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(std::vector<std::string> words) {
+  Options options;
+  TypedOptions typed;
+  CLI::App app(kUsage, "warpstop");
+  declare_options(app, typed, options);
+  try {
+    const auto program = take_program(words);
+    std::reverse(words.begin(), words.end());  // as CLI11 takes them
+    app.parse(words);
+
+    if (!typed.target.empty() && typed.target[0] == "verify") {
+      typed.target.erase(typed.target.begin());
+      options.verify.emplace();
+    }
+    if (!typed.target.empty()) read_target(typed, options);
+    if (program && !typed.target.empty()) throw Error("\"{}\" cannot be combined with --args", typed.target[0]);
+    if (program) options.program = *program;
+    if (options.mode == Options::Mode::kProgram && options.program.empty()) {
+      throw Error("there is nothing to debug: give --args PROGRAM, `kernel` or `attach`");
+    }
+    refuse_misplaced_options(app, options);
+    read_device(typed, options);
+    if (options.verify) read_verify(typed, options);
+    read_commands(app, typed, options);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const std::runtime_error& error) {
+    throw UsageError("{}", error.what());
+  }
+  return options;
+}
+
+}  // namespace warpstop::cli

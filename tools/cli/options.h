@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/agent/script.h"
+#include "runtime/preempt/verify.h"
+#include "support/error.h"
+#include "support/grid.h"
+
+namespace warpstop::cli {
+
+/// The command line is wrong, or names something that cannot be used. The CLI exits with status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct DeviceChoice {
+  enum class Kind : uint8_t { kAuto, kSimulator, kGpu };
+
+  Kind kind = Kind::kAuto;
+  int ordinal = 0;
+  uint64_t seed = 0;  ///< this and `strict` are the simulator's
+  bool strict = false;
+};
+
+struct KernelOptions {
+  std::filesystem::path cubin;
+  std::string name;
+  LaunchShape shape;
+  std::vector<std::string> arguments;
+  std::filesystem::path dump;  ///< empty for none
+};
+
+struct Options {
+  enum class Mode : uint8_t { kProgram, kKernel, kAttach, kList };
+
+  Mode mode = Mode::kProgram;
+  std::vector<std::string> program;
+  KernelOptions kernel;
+  int process = 0;
+
+  std::optional<preempt::VerifyRequest> verify;
+  DeviceChoice device;
+  agent::Script commands;  ///< of -ex and -x, in order
+  bool batch = false;
+  bool json = false;
+  bool echo = false;
+};
+
+/// Gives nothing once it has printed what --help or --version asked for. Throws UsageError.
+std::optional<Options> parse_options(std::vector<std::string> words);
+
+}  // namespace warpstop::cli

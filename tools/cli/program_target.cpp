@@ -1,0 +1,262 @@
+// `warpstop --args`: a program that the CLI starts.
+//
+// Each of its processes that initializes CUDA loads the library, which connects to the CLI and holds the process until
+// it has been sent the breakpoints. Commands go to the process that is stopped. While there is none they go to a
+// debugger in the CLI itself, which has no kernels but checks and numbers breakpoints just as the others will.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "runtime/agent/server.h"
+#include "runtime/commands/table.h"
+#include "support/words.h"
+#include "tools/cli/child.h"
+#include "tools/cli/target.h"
+
+namespace warpstop::cli {
+namespace {
+
+using commands::Json;
+using commands::Result;
+
+struct HostWithNoProgram : control::Host {
+  bool running() override { return false; }
+  void run() override { throw Error("The program cannot be started from here."); }
+  void kill() override {}
+  void detach() override {}
+};
+
+std::filesystem::path find_library() {
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  auto library = prefix / "lib" / "libwarpstop.so";
+  if (!exists(library)) throw Error("{} is missing", library.string());
+  return library;
+}
+
+std::optional<commands::Table::Match> find_command(std::string_view line) {
+  try {
+    return commands::command_table().find(line);
+  } catch (const Error&) {
+    return std::nullopt;  // a debugger will say what is wrong with it
+  }
+}
+
+/// Whether a command changes what every process, present or future, must know.
+bool is_setting(const commands::Command& command) {
+  const std::string_view name = command.name;
+  if (name.starts_with("info")) return false;
+  if (name.starts_with("set ")) return !name.starts_with("set var");
+  return command.topic == commands::Topic::kBreakpoints || name == "directory" || name.ends_with("display");
+}
+
+std::string describe_ending(pid_t process, const Child::Ending& ending) {
+  if (ending.signal != 0) {
+    return fmt::format("[Process {} was ended by signal {}: {}]\n", process, ending.signal, strsignal(ending.signal));
+  }
+  if (ending.status != 0) return fmt::format("[Process {} exited with code {}]\n", process, ending.status);
+  return fmt::format("[Process {} exited normally]\n", process);
+}
+
+class ProgramTarget final : public Target {
+ public:
+  ProgramTarget(const Options& options, const Printer& printer)
+      : Target(options, printer), listener_(agent::socket_directory() / fmt::format("cli-{}.sock", getpid())) {
+    variables_ = {{agent::kInjectionVariable, find_library()},
+                  {agent::kCliVariable, listener_->path()},
+                  {"WARPSTOP_SOCKET_DIR", listener_->path().parent_path()}};
+    if (options.device.kind == DeviceChoice::Kind::kGpu) {
+      variables_["WARPSTOP_DEVICES"] = std::to_string(options.device.ordinal);
+    }
+    const char* other = std::getenv(agent::kInjectionVariable);
+    if (other != nullptr && *other != 0 && std::filesystem::path(other).filename() != "libwarpstop.so") {
+      printer.notice(fmt::format("{} names {}. The program gets warpstop instead.", agent::kInjectionVariable, other));
+    }
+    auto [near, far] = agent::socket_pair();
+    own_server_.adopt(std::move(far));
+    add_peer(std::move(near));
+  }
+
+  Result execute(const std::string& line) override {
+    std::erase_if(peers_, [&](const Peer& peer) { return peer.closed() && &peer != &own() && &peer != focus_; });
+    if (in_command_list_) return change_setting(line);
+    const bool repeats_continue = std::exchange(continued_, false) && trim(line).empty();
+    const std::string text = repeats_continue ? "continue" : line;
+    const auto match = find_command(text);
+    const std::string_view name = match ? match->command->name : "";
+    if (name == "run") return start(match->arguments);
+    if (name == "continue" && run_) return resume(text);
+    if (name == "kill" && run_) return kill();
+    if (name == "detach" && run_) return detach();
+    if (match && is_setting(*match->command)) return change_setting(text);
+
+    Peer& peer = current();
+    Result result = ask(peer, text);
+    return peer.ended() ? await_stop(std::move(result)) : result;  // a step can run to the end of its process
+  }
+
+  int finish() override {
+    if (run_ && !run_->detached) printer_.result("kill", {}, kill());
+    listener_.reset();
+    return status_;
+  }
+
+ private:
+  /// One run of the program.
+  struct Run {
+    Child child;
+    unsigned processes = 0;                   ///< that have connected
+    std::optional<commands::Event> farewell;  ///< the "exited" event that lists the fewest unbound breakpoints
+    bool killed = false, detached = false;
+  };
+
+  Peer& own() { return peers_.front(); }
+
+  Peer& current() override {
+    if (focus_ != nullptr && focus_->held()) return *focus_;
+    const auto held = std::find_if(peers_.begin(), peers_.end(), [](const Peer& peer) { return peer.held(); });
+    if (held != peers_.end()) {
+      if (focus_ != &*held && run_ && run_->processes > 1 && held->greeting()) {
+        printer_.notice(fmt::format("[Switching to process {}]", held->greeting()->process));
+      }
+      focus_ = &*held;
+    }
+    return focus_ != nullptr && !focus_->ended() ? *focus_ : own();
+  }
+
+  template <typename Action>
+  void for_each_process(Action action) {
+    for (Peer& peer : peers_) {
+      if (&peer != &own() && !peer.ended()) action(peer);
+    }
+  }
+
+  Result change_setting(const std::string& line) {
+    Peer& asked = current();
+    Result result = ask(asked, line);
+    if (result.ok()) {
+      settings_.push_back(line);
+      for (Peer& peer : peers_) {
+        if (&peer != &asked && !peer.ended()) peer.submit(line);
+      }
+    }
+    in_command_list_ = result.more;
+    return result;
+  }
+
+  Result start(std::string_view arguments) {
+    if (run_) return failure("run", "The program is already running. Use `kill` first to start it again.");
+    if (!arguments.empty() && arguments != "&") return failure("run", "Give the program's arguments after --args.");
+    try {
+      run_.emplace(Run{Child(options_.program, variables_)});
+    } catch (const Error& error) {
+      return failure("run", error.what());
+    }
+    status_ = 0;
+    return arguments == "&" ? success("run") : await_stop(success("run"));
+  }
+
+  Result resume(const std::string& line) {
+    const bool in_background = trim(line).ends_with('&');
+    continued_ = !in_background;
+    Result result = success("continue");
+    // In the background, because the next stop may be another process's.
+    if (current().held()) result = ask(current(), in_background ? line : line + " &");
+    return in_background || !result.ok() ? result : await_stop(std::move(result));
+  }
+
+  Result await_stop(Result result) {
+    return wait_until([&] { return !run_ || current().held(); }) ? std::move(result)
+                                                                 : failure(result.command, kStillRunning);
+  }
+
+  Result kill() {
+    for_each_process([](Peer& peer) { peer.submit("kill"); });
+    run_->child.kill();
+    run_->killed = true;
+    return wait_until([&] { return !run_; }) ? success("kill") : failure("kill", kStillRunning);
+  }
+
+  Result detach() {
+    for_each_process([](Peer& peer) { peer.submit("detach"); });
+    run_->detached = true;
+    // The program still writes to this terminal, and its status is still wanted. Ctrl-C gives the prompt back.
+    wait_until([&] { return !run_; });
+    return success("detach");
+  }
+
+  void interrupt(const std::shared_ptr<bool>& hopeless) override {
+    *hopeless = true;
+    if (run_ && run_->detached) return;
+    for_each_process([&](Peer& peer) {
+      *hopeless = false;
+      if (&peer != &current()) peer.submit("interrupt");
+    });
+    if (&current() != &own()) Target::interrupt(hopeless);
+  }
+
+  void on_event(Peer& peer, const commands::Event& event) override {
+    if (&peer == &own() || !run_ || run_->killed) return;
+    if (event.kind != "exited") return Target::on_event(peer, event);
+    const auto unbound = [](const commands::Event& of) { return of.data->value("unbound", Json::array()).size(); };
+    if (!run_->farewell || unbound(event) < unbound(*run_->farewell)) run_->farewell = event;
+  }
+
+  int watched() const override { return listener_ ? listener_->descriptor() : -1; }
+
+  void after_wait() override {
+    while (agent::Descriptor socket = listener_->accept()) {
+      if (run_ && !run_->killed) welcome(add_peer(std::move(socket)));
+    }
+    if (const auto ending = run_ ? run_->child.ending() : std::nullopt) report_ending(*ending);
+  }
+
+  void welcome(Peer& peer) {
+    ++run_->processes;
+    if (focus_ == nullptr || focus_->ended()) focus_ = &peer;
+    for (const std::string& line : run_->detached ? std::vector<std::string>() : settings_) {
+      peer.submit(line, [this, line](const Result& result) {
+        if (!result.ok()) printer_.notice(fmt::format("`{}` failed in the program: {}", line, result.error));
+      });
+    }
+    peer.submit("run &");
+  }
+
+  void report_ending(const Child::Ending& ending) {
+    for (Peer& peer : peers_) {  // its last words may still be on their way
+      for (pollfd wait = peer.waits_for(); poll(&wait, 1, 0) > 0; wait = peer.waits_for()) peer.pump();
+    }
+    const Run run = *std::exchange(run_, std::nullopt);
+    Json data = run.farewell ? *run.farewell->data : Json{{"unbound", Json::array()}};
+    data.update({{"pid", run.child.id()}, {"status", ending.status}});
+    if (ending.signal != 0) data["signal"] = ending.signal;
+    if (run.killed) return printer_.event("exited", data, fmt::format("[Process {} killed]\n", run.child.id()));
+
+    status_ = ending.status;
+    if (run.processes == 0) printer_.notice("The program never initialized CUDA, so no kernel was debugged.");
+    printer_.event("exited", data, (run.farewell ? run.farewell->text : "") + describe_ending(run.child.id(), ending));
+  }
+
+  std::optional<agent::Listener> listener_;
+  std::map<std::string, std::string> variables_;
+  HostWithNoProgram no_program_;
+  commands::Service own_service_{no_program_};
+  agent::Server own_server_{own_service_};
+
+  std::vector<std::string> settings_;  ///< every line that a new process must be sent
+  bool in_command_list_ = false;
+  bool continued_ = false;  ///< so that Enter repeats it
+  std::optional<Run> run_;
+  Peer* focus_ = nullptr;
+  int status_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_program(const Options& options, const Printer& printer) {
+  return std::make_unique<ProgramTarget>(options, printer);
+}
+
+}  // namespace warpstop::cli

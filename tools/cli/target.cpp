@@ -1,0 +1,103 @@
+#include "tools/cli/target.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "support/words.h"
+
+namespace warpstop::cli {
+namespace {
+
+agent::Descriptor take_over_signals(bool ctrl_c) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  if (ctrl_c) sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGCHLD, SIG_DFL);  // if the CLI's parent ignored it, a program's status would be lost
+  // The terminal sends Ctrl-C to a program that the CLI starts too, which survives by inheriting this. A signal that is
+  // blocked still reaches the descriptor.
+  if (ctrl_c) std::signal(SIGINT, SIG_IGN);
+  return agent::Descriptor(agent::checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals"));
+}
+
+}  // namespace
+
+commands::Result success(std::string command, const std::string& text) {
+  return {{nullptr, text, text}, std::move(command)};
+}
+
+commands::Result failure(std::string command, std::string error) { return {{}, std::move(command), std::move(error)}; }
+
+Target::Target(const Options& options, const Printer& printer)
+    : options_(options), printer_(printer), signals_(take_over_signals(!options.verify)) {}
+
+Peer& Target::add_peer(agent::Descriptor socket) {
+  Peer& peer = peers_.emplace_back(std::move(socket), [this](Peer& from, auto& event) { on_event(from, event); });
+  peer.attach();
+  if (options_.verify) peer.verify(*options_.verify);
+  return peer;
+}
+
+void Target::on_event(Peer&, const commands::Event& event) {
+  if (event.kind == "verified") ++verdicts_[event.data->value("verdict", "")];
+  printer_.event(event);
+}
+
+Target::Wakeup Target::wait(int input) {
+  std::vector<pollfd> waits{{input, POLLIN}, {signals_.get(), POLLIN}, {watched(), POLLIN}};
+  for (const Peer& peer : peers_) waits.push_back(peer.waits_for());
+  poll(waits.data(), waits.size(), -1);
+
+  bool ctrl_c = false;
+  for (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0;) {
+    ctrl_c |= signal.ssi_signo == SIGINT;
+  }
+  for (Peer& peer : peers_) {
+    if (!peer.closed()) peer.pump();
+  }
+  after_wait();
+  if (ctrl_c) return Wakeup::kCtrlC;
+  return waits[0].revents != 0 ? Wakeup::kInput : Wakeup::kOther;
+}
+
+bool Target::wait_until(const std::function<bool()>& done) {
+  std::shared_ptr<bool> hopeless;
+  while (!done()) {
+    if (hopeless && *hopeless) return false;
+    if (wait() != Wakeup::kCtrlC) continue;
+    if (hopeless) return done();
+    hopeless = std::make_shared<bool>(false);
+    interrupt(hopeless);
+  }
+  return true;
+}
+
+void Target::interrupt(const std::shared_ptr<bool>& hopeless) {
+  current().submit("interrupt", [this, hopeless](const commands::Result& result) {
+    if (!result.ok() || !result.text.empty())
+      printer_.notice(result.ok() ? std::string(trim(result.text)) : result.error);
+    *hopeless = !result.ok();
+  });
+}
+
+commands::Result Target::ask(Peer& peer, const std::string& line) {
+  const auto answer = std::make_shared<std::optional<commands::Result>>();  // it may come after the user gave up
+  peer.submit(line, [answer](const commands::Result& result) { *answer = result; });
+  if (!wait_until([&] { return answer->has_value() || peer.closed(); })) return failure({}, kStillRunning);
+  return answer->value_or(failure({}, "The program has ended."));
+}
+
+std::vector<std::string> Target::complete(const std::string& line) {
+  const auto answer = std::make_shared<std::optional<std::vector<std::string>>>();
+  Peer& peer = current();
+  peer.complete(line, [answer](std::vector<std::string> lines) { *answer = std::move(lines); });
+  while (!*answer && !peer.closed() && wait() != Wakeup::kCtrlC) {
+  }
+  return answer->value_or(std::vector<std::string>());
+}
+
+}  // namespace warpstop::cli

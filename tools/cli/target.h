@@ -1,0 +1,73 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "runtime/agent/configuration.h"
+#include "tools/cli/options.h"
+#include "tools/cli/peer.h"
+#include "tools/cli/printer.h"
+
+namespace warpstop::cli {
+
+/// What the user debugs, reached through one or more peers. Only the main thread uses it, and it prints events as they
+/// arrive, whichever member is waiting.
+class Target {
+ public:
+  /// Make it before any other thread: it takes over SIGCHLD and, unless this is `verify`, Ctrl-C.
+  Target(const Options& options, const Printer& printer);
+  virtual ~Target() = default;
+
+  /// Runs a command and waits for it. Ctrl-C interrupts the kernel, and a second one gives up waiting.
+  virtual commands::Result execute(const std::string& line) { return ask(current(), line); }
+  std::vector<std::string> complete(const std::string& line);
+
+  enum class Wakeup : uint8_t { kOther, kInput, kCtrlC };
+  /// Waits for one thing to happen. `input` is a descriptor to watch as well.
+  Wakeup wait(int input = -1);
+
+  /// Kills a program that the CLI started, or detaches from one that it did not. Gives the program's exit status if it
+  /// ended by itself, and else 0.
+  virtual int finish() = 0;
+
+  /// How many launches got each verdict under `verify`.
+  const std::map<std::string, unsigned>& verdicts() const { return verdicts_; }
+
+ protected:
+  Peer& add_peer(agent::Descriptor socket);
+  /// The peer that commands go to.
+  virtual Peer& current() { return peers_.front(); }
+
+  commands::Result ask(Peer& peer, const std::string& line);
+  /// Waits as execute() does. False if the user gave up.
+  bool wait_until(const std::function<bool()>& done);
+
+  virtual void on_event(Peer& peer, const commands::Event& event);
+  /// One more descriptor for wait() to watch, and what to do after each wait.
+  virtual int watched() const { return -1; }
+  virtual void after_wait() {}
+  /// Asks the running kernels to stop. Sets `hopeless` if none will.
+  virtual void interrupt(const std::shared_ptr<bool>& hopeless);
+
+  const Options& options_;
+  const Printer& printer_;
+  std::list<Peer> peers_;
+
+ private:
+  agent::Descriptor signals_;
+  std::map<std::string, unsigned> verdicts_;
+};
+
+constexpr const char* kStillRunning = "No longer waiting. The program is still running.";
+
+/// The results of commands that the CLI answers itself.
+commands::Result success(std::string command, const std::string& text = {});
+commands::Result failure(std::string command, std::string error);
+
+std::unique_ptr<Target> open_program(const Options& options, const Printer& printer);
+std::unique_ptr<Target> open_kernel(const Options& options, const Printer& printer);
+std::unique_ptr<Target> open_process(const Options& options, const Printer& printer);
+/// Prints the processes that open_process() could reach.
+void list_processes(const Printer& printer);
+
+}  // namespace warpstop::cli
