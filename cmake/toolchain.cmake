@@ -17,12 +17,16 @@ if(CCACHE)
 endif()
 
 # The toolkit gives headers and compiles test kernels. Nothing links the driver or CUPTI: both are opened at run time.
+# tools/setup.sh puts what the machine's own toolkit lacks into .tools.
+set(tools ${PROJECT_SOURCE_DIR}/.tools)
+list(APPEND CMAKE_PROGRAM_PATH ${tools}/bin)
 find_program(NVCC nvcc HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
-file(REAL_PATH ${NVCC} nvcc_file)
-cmake_path(GET nvcc_file PARENT_PATH cuda_bin)
+file(REAL_PATH ${NVCC} NVCC) # it finds its parts from the path that it is called by
+cmake_path(GET NVCC PARENT_PATH cuda_bin)
 cmake_path(GET cuda_bin PARENT_PATH CUDA_ROOT)
 find_path(CUDA_INCLUDE cuda.h HINTS ${CUDA_ROOT} PATH_SUFFIXES include targets/x86_64-linux/include REQUIRED)
-find_path(CUPTI_INCLUDE cupti.h HINTS ${CUDA_INCLUDE} ${CUDA_ROOT}/extras/CUPTI/include REQUIRED)
+find_path(CUPTI_INCLUDE cupti.h HINTS ${CUDA_INCLUDE} ${CUDA_ROOT}/extras/CUPTI/include
+          ${tools}/conda/targets/x86_64-linux/include ${tools}/wheels/nvidia/cu13/include REQUIRED)
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE} ${CUPTI_INCLUDE})
 

@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Says what the build lacks, and then installs it: system packages with apt, and everything else into .tools.
+# It prints nothing when nothing is missing.
+#
+# Usage: tools/setup.sh [--lint] [--check]
+#   --lint   also what `make lint` needs
+#   --check  only say what is missing, and exit 1 if anything is
+set -euo pipefail
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$tools/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+
+cuda_version=13.0
+python_tools=(ruff==0.17.8 mypy==2.5.0)
+lint=false check=false
+for option in "$@"; do
+  case $option in
+    --lint) lint=true ;;
+    --check) check=true ;;
+    *) echo "usage: $0 [--lint] [--check]" >&2 && exit 2 ;;
+  esac
+done
+
+have() { command -v "$1" >/dev/null; }
+have_header() { have g++ && echo "#if !__has_include(<$1>)"$'\n#error\n#endif' | g++ -E -x c++ - &>/dev/null; }
+have_nvcc() { [[ $(nvcc --version 2>/dev/null) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= ${cuda_version%.*})); }
+
+have_cupti() {
+  local root
+  for root in "$(dirname "$(realpath "$(command -v nvcc || echo .)")")/.." "${CUDA_HOME:-/usr/local/cuda}" \
+              "$tools/conda" "$tools/wheels/nvidia/cu13"; do
+    for folder in include extras/CUPTI/include targets/x86_64-linux/include; do
+      [[ -f $root/$folder/cupti.h ]] && return
+    done
+  done
+  return 1
+}
+
+find_missing() {
+  packages=() cuda=() venv=()
+  local pair part
+  for pair in g++:g++ cmake:cmake ninja:ninja-build python3:python3 git:git; do
+    have "${pair%:*}" || packages+=("${pair#*:}")
+  done
+  for pair in boost/context/fiber.hpp:libboost-context-dev fmt/core.h:libfmt-dev doctest/doctest.h:doctest-dev \
+              elfutils/libdw.h:libdw-dev libelf.h:libelf-dev CLI/App.hpp:libcli11-dev histedit.h:libedit-dev \
+              nlohmann/json.hpp:nlohmann-json3-dev; do
+    have_header "${pair%:*}" || packages+=("${pair#*:}")
+  done
+  have_nvcc || cuda+=(nvcc)
+  have_cupti || cuda+=(cupti)
+  for part in nvdisasm cuobjdump; do have $part || cuda+=("$part"); done
+  if $lint; then
+    for part in clang-format clang-tidy; do have $part || packages+=("$part"); done
+    [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy ]] || venv=("${python_tools[@]}")
+  fi
+  if ((${#cuda[@]} + ${#venv[@]})) && ! python3 -c 'import ensurepip' &>/dev/null; then packages+=(python3-venv); fi
+}
+
+install_packages() {
+  have apt-get || { echo "There is no apt-get here. Install those with your system's package manager." >&2 && exit 1; }
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update || true  # one stale source must not stop the others from being used
+  "${apt[@]}" install -y --no-install-recommends "$@"
+}
+
+pip_install() {
+  [[ -x $tools/venv/bin/pip ]] || python3 -m venv "$tools/venv"
+  "$tools/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+install_from_conda() {
+  local conda action=create names
+  conda=$(command -v micromamba || command -v conda) || return
+  [[ -d $tools/conda/conda-meta ]] && action=install
+  case $1 in
+    nvcc) names=(cuda-nvcc-impl cuda-cudart-static cuda-driver-dev cuda-cccl) ;;
+    cupti) names=(cuda-cupti cuda-cupti-dev) ;;
+    *) names=("cuda-$1") ;;
+  esac
+  "$conda" $action --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge \
+    "cuda-version=$cuda_version" "${names[@]}"
+}
+
+install_from_wheels() {
+  local names=("nvidia-cuda-$1==$cuda_version.*")
+  case $1 in
+    nvcc) names+=(nvidia-{nvvm,cuda-crt,cuda-runtime,cuda-cccl}"==$cuda_version.*") ;;
+    nvdisasm | cuobjdump) names=("nvidia-cuda-$1==${cuda_version%.*}.*") ;;  # newer ones read older code
+  esac
+  # The wheels share one folder, which pip would replace rather than add to.
+  pip_install --target "$tools/wheels.part" "${names[@]}"
+  mkdir -p "$tools/wheels"
+  cp -r "$tools/wheels.part/nvidia" "$tools/wheels"
+  rm -r "$tools/wheels.part"
+}
+
+install_cuda_part() {
+  local from=$tools/conda/bin
+  if ! install_from_conda "$1"; then
+    echo "Taking $1 from NVIDIA's Python wheels, since conda-forge cannot give it here."
+    install_from_wheels "$1"
+    from=$tools/wheels/nvidia/cu13/bin
+  fi
+  [[ $1 == cupti ]] && return
+  mkdir -p "$tools/bin"
+  ln -sf "$from/$1" "$tools/bin/$1"
+  hash -r
+}
+
+find_missing
+((${#packages[@]} + ${#cuda[@]} + ${#venv[@]})) || exit 0
+echo "Set-up: this machine lacks"
+((${#packages[@]} == 0)) || echo "  system packages, to be installed with apt: ${packages[*]}"
+((${#cuda[@]} == 0)) || echo "  parts of CUDA $cuda_version, to go into $tools: ${cuda[*]}"
+((${#venv[@]} == 0)) || echo "  Python tools, to go into $tools/venv: ${venv[*]}"
+if $check; then exit 1; fi
+
+((${#packages[@]} == 0)) || install_packages "${packages[@]}"
+((${#venv[@]} == 0)) || pip_install "${venv[@]}"
+for part in "${cuda[@]}"; do install_cuda_part "$part"; done
+echo "Set-up is done."
