@@ -85,9 +85,9 @@ class Comparison:
         level, stack, move = 0, [], ""
         for number, (command, theirs, ours) in enumerate(self.steps):
             if command == "backtrace":
-                stack = answers.frames(theirs)
-                if not stack or stack != answers.frames(ours):
-                    yield f"after `{move}` (command {number}): cuda-gdb is at {stack}, warpstop at {answers.frames(ours)}"
+                stack, our_stack = answers.frames(theirs), answers.frames(ours)
+                if not stack or stack != our_stack:
+                    yield f"after `{move}` (command {number}): cuda-gdb is at {stack}, warpstop at {our_stack}"
                     stack = []
             elif command.startswith(("info", "print")):
                 if level < len(stack):

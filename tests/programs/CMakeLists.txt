@@ -1,0 +1,28 @@
+set(folder ${TEST_DATA}/programs)
+set(optimized -arch=sm_90 -O3 -lineinfo)
+
+# product(NAME SOURCE nvcc-flag...): a program, or with -cubin, -fatbin or -ptx a file for one to load.
+macro(product name source)
+  warpstop_cuda_program(${folder}/${name} ${source} ${ARGN})
+  list(APPEND products ${folder}/${name})
+endmacro()
+
+product(reduce reduce.cu ${optimized})
+product(reduce-G reduce.cu -arch=sm_90 -G)
+product(reduce-ptx reduce.cu -arch=compute_90 -code=compute_90 -O3 -lineinfo)
+product(launches launches.cu ${optimized})
+product(launches-per-thread launches.cu ${optimized} --default-stream=per-thread)
+product(sharing sharing.cu ${optimized})
+product(sharing-G sharing.cu -arch=sm_90 -G)
+product(sharing-rdc sharing.cu ${optimized} -rdc=true)
+product(stops stops.cu ${optimized})
+product(features features.cu ${optimized})
+product(driver driver.cu -arch=sm_90 -cudart=none -x c++ -lcuda)
+product(module.cubin module.cu ${optimized} -cubin)
+product(other.cubin module.cu ${optimized} -cubin -DOTHER)
+product(module.fatbin module.cu ${optimized} -fatbin)
+product(module.ptx module.cu ${optimized} -ptx)
+add_custom_target(programs ALL DEPENDS ${products})
+
+add_test(NAME programs_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --device 0)
+set_tests_properties(programs_gpu PROPERTIES LABELS gpu RUN_SERIAL ON) # one case measures the GPU's speed

@@ -1,0 +1,132 @@
+"""Cases on how a program loads and launches its kernels, and on what they share with it."""
+
+import re
+from functools import partial
+
+from harness import Failure
+from session import Bench, expect, line_of, place_of
+
+
+def stops_and_goes_on(bench: Bench, program: str, launches: list[str], env: dict[str, str] | None = None) -> None:
+    """With a breakpoint on each line that `launches` names, each of those launches stops there, and no other does."""
+    command = program.split()
+    debugger = bench.debug(command, *dict.fromkeys(launches), env=env)
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+    expect("where launches stopped", debugger.places_by_launch(), [{line_of(word)} for word in launches])
+    if "untouched" in debugger.notices():
+        raise Failure("a kernel was refused")
+
+
+def case(program: str, launches: list[str], **env: str) -> partial:
+    return partial(stops_and_goes_on, program=program, launches=launches, env=env)
+
+
+def stays_asynchronous(bench: Bench) -> None:
+    debugger = bench.debug(["./launches", "asynchronous"], "stir")
+    debugger.expect_stop_at("stir")
+    debugger.continue_to_end()
+    expect("the program's output", debugger.output, "asynchronous: 1\n")
+
+
+def child_process(bench: Bench) -> None:
+    debugger = bench.debug(["sh", "-c", "./reduce; exit $?"], "store")
+    debugger.expect_stop_at("store")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, ["./reduce"])
+
+
+def breakpoints_changed_in_callee(bench: Bench, program: str) -> None:
+    """Each change makes new code, while return addresses and function pointers are live."""
+    command = [program, "pointers"]
+    debugger = bench.debug(command, "mix_first")
+    debugger.expect_stop_at("mix_first")
+    debugger.ask("delete", f"break {line_of('mix_second')}", "continue")
+    debugger.expect_stop_at("mix_second")
+    debugger.ask("delete", "stepi", f"break {line_of('use')}", "continue")
+    debugger.expect_stop_at("use")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+
+
+# For each mode of features.cu: its kernel, and a word of the reason why it is refused, or None if it must stop.
+HARD_KERNELS = {
+    "cooperative": ("cooperating", "cooperative"),
+    "cluster": ("clustered", "cluster"),
+    "graph": ("captured", "graph|captur"),
+    "barrier": ("counted_barrier", "barrier"),
+}
+
+
+def hard_kernel(bench: Bench, mode: str) -> None:
+    kernel, reason = HARD_KERNELS[mode]
+    command = ["./features", mode]
+    debugger = bench.warpstop("--args", *command)
+    debugger.ask(f"break {kernel}", "break ordinary", "run")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+    expect("the kernels that stopped", set(debugger.stopped_kernels()), {"ordinary"} if reason else {kernel, "ordinary"})
+    refused = re.search(rf"{kernel} runs untouched: .*({reason or ''})", debugger.notices())
+    expect(f"whether {kernel} was refused by name, with its reason", bool(refused), bool(reason))
+
+
+def unbound_breakpoints(bench: Bench) -> None:
+    debugger = bench.warpstop("--args", "./reduce")
+    debugger.ask("break redoose", f"break {line_of('store')}", "break elsewhere.cu:7", "run")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, ["./reduce"])
+    farewell = debugger.events("exited")[0]["text"]
+    expect("the unbound", re.findall(r"\((.*)\) never bound", farewell), ["redoose", "elsewhere.cu:7"])
+    expect("the stops", {place_of(stop) for stop in debugger.events("stopped")}, {line_of("store")})
+
+
+def verify_program(bench: Bench, program: str, launches: int) -> None:
+    command = program.split()
+    verifier = bench.warpstop("verify", "--sample", 10, "--args", *command)
+    expect("the status of verify", verifier.finish(), 0)
+    expect("the verdicts", [event["data"]["verdict"] for event in verifier.events("verified")], ["same"] * launches)
+    bench.expect_plain_output(verifier, command)
+
+
+CASES = {
+    "lazy loading": case("./reduce", ["add"], CUDA_MODULE_LOADING="LAZY"),
+    "eager loading": case("./reduce", ["add"], CUDA_MODULE_LOADING="EAGER"),
+    "PTX only": case("./reduce-ptx", ["store"]),
+    "child process": child_process,
+    "cuModuleLoad": case("./driver load_file", ["scale"]),
+    "cuModuleLoadData": case("./driver load_data", ["scale"]),
+    "cuModuleLoadDataEx": case("./driver load_ptx", ["scale"]),
+    "cuModuleLoadFatBinary": case("./driver load_fat_binary", ["scale"]),
+    "cuLibraryLoadData": case("./driver library", ["scale"] * 3),
+    "module reloaded": case("./driver reload", ["scale", "other", "scale"]),
+    "library reloaded": case("./driver library_reload", ["scale", "other", "scale"]),
+    "one name in two modules": case("./driver same_name", ["scale", "other", "scale", "scale"]),
+    "one name in two modules, one debugged": case("./driver same_name", ["other"]),
+    "cuLaunchKernel with extra": case("./driver extra", ["scale"]),
+    "cuLaunchKernelEx": case("./driver extended", ["scale"] * 2),
+    "two contexts": case("./driver two_contexts", ["scale"] * 5),
+    "cudaLaunchKernelEx": case("./launches extended", ["stir"] * 2),
+    "cudaLaunchKernelEx, per-thread stream": case("./launches-per-thread extended", ["stir"] * 2),
+    "default stream": case("./launches default_stream", ["stir"] * 2),
+    "default stream, per-thread": case("./launches-per-thread default_stream", ["stir"] * 2),
+    "order in streams": case("./launches ordering", ["stir"] * 4),
+    "four threads": case("./launches four_threads", ["stir"] * 20),
+    "four threads, per-thread stream": case("./launches-per-thread four_threads", ["stir"] * 20),
+    "large parameters and shared memory": case("./launches large", ["roomy"]),
+    "invalid launches": case("./launches invalid", ["stir"]),
+    "device reset": case("./launches device_reset", ["stir"] * 2),
+    "other kernels stay asynchronous": stays_asynchronous,
+    "unbound breakpoints": unbound_breakpoints,
+    "verify a program": partial(verify_program, program="./reduce", launches=1),
+    "verify a program with variables": partial(verify_program, program="./sharing variables", launches=6),
+    **{f"hard kernel: {mode}": partial(hard_kernel, mode=mode) for mode in HARD_KERNELS},
+}
+for build in ("sharing", "sharing-G", "sharing-rdc"):
+    CASES |= {
+        f"variables [{build}]": case(f"./{build} variables", ["count"] * 2),
+        f"pointers made by the debugged kernel [{build}]": case(f"./{build} pointers", ["make"]),
+        f"pointers used by the debugged kernel [{build}]": case(f"./{build} pointers", ["mix_first"]),
+        f"breakpoints changed in a callee [{build}]": partial(breakpoints_changed_in_callee, program=f"./{build}"),
+        f"device printf [{build}]": case(f"./{build} printf", ["talk"]),
+        f"device heap [{build}]": case(f"./{build} heap", ["allocate"]),
+    }

@@ -1,0 +1,45 @@
+#!/usr/bin/env python3
+"""Debugs whole CUDA programs on a GPU. Unless a case changes something, the output must be that of a plain run."""
+
+import argparse
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import harness
+import interception
+import stops
+from session import Bench
+
+
+def on_bench(case: Callable[[Bench], None], options: argparse.Namespace, after: threading.Event | None = None) -> None:
+    if after:
+        after.wait()
+    with Bench(options) as bench:
+        case(bench)
+
+
+def main() -> int:
+    parser = harness.argument_parser(__doc__)
+    parser.add_argument("--stop-seconds", type=float, default=60, help="how long the long stop lasts")
+    parser.set_defaults(device="0", timeout=40)
+    options = parser.parse_args()
+    if options.device == "sim":
+        parser.error("whole programs need a GPU")
+
+    # The long stop has the GPU to itself while it takes its measures. Then the other cases run alongside it.
+    measured = threading.Event()
+    if not harness.selected("long stop", options):
+        measured.set()
+    cases = [harness.Case("long stop", partial(on_bench, partial(stops.long_stop, measured=measured), options))]
+    for name, case in (stops.CASES | interception.CASES).items():
+        cases.append(harness.Case(name, partial(on_bench, case, options, measured)))
+    return harness.run_cases(cases, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,192 @@
+"""Cases on how the debugger gets into a program, and on what may happen during a stop."""
+
+import os
+import re
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from harness import Failure, Skip
+from session import Bench, Process, expect, line_of
+
+SUMS = "".join(f"{sum(range(block * 256, block * 256 + 256)) + block}\n" for block in range(4))  # reduce.cu's output
+
+
+def headline(bench: Bench, program: str) -> None:
+    """The product's main job as a user types it, in plain text."""
+    place = line_of("add")
+    cli = bench.start([bench.cli, "-ex", f"break {place}", "-ex", "run", "--args", program])
+    cli.wait_for("the stop's source line", lambda: "partial[t] += partial[t + half]" in cli.output)
+    cli.child.stdin.write("delete\ncontinue\n")
+    expect("the CLI's status", cli.finish(), 0)
+    expect("the sums", "".join(re.findall(r"^\d+\n", cli.output, re.MULTILINE)), SUMS)
+    expect("the plain run's output", bench.output_of([program]), SUMS)
+
+
+def eventually(holds: Callable[[], bool], seconds: float = 5) -> bool:
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def signs_of_work(bench: Bench, seconds_alone: float) -> list[str]:
+    """A kernel that waited on the GPU would keep it busy, hold up a synchronization and take half of its time."""
+    signs = []
+    bench.signal_file.touch()
+    if not eventually(lambda: not bench.signal_file.exists()):
+        signs.append("cudaDeviceSynchronize does not return in another thread of the program")
+    load = ["nvidia-smi", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "-i", bench.options.device]
+    if not shutil.which(load[0]):
+        print("     long stop: the GPU's load is not checked, since nvidia-smi is not installed")
+    elif not eventually(lambda: bench.output_of(load).strip() == "0"):
+        signs.append("nvidia-smi does not show the GPU idle")
+    seconds = float(bench.output_of(["./stops", "speed"]))
+    print(
+        f"     long stop: another process's kernel takes {seconds:.4f} s during the stop, {seconds_alone:.4f} s alone"
+    )
+    if seconds > seconds_alone * 1.25:
+        signs.append("another process is slowed")
+    return signs
+
+
+def long_stop(bench: Bench, measured: threading.Event) -> None:
+    command = ["./stops", "long_stop", bench.signal_file]
+    try:
+        seconds_alone = float(bench.output_of(["./stops", "speed"]))
+        debugger = bench.debug(command, "crowd")
+        debugger.expect_stop_at("crowd")
+        resume_at = time.monotonic() + bench.options.stop_seconds
+        signs = signs_of_work(bench, seconds_alone)
+    finally:
+        measured.set()
+    time.sleep(max(0, resume_at - time.monotonic()))
+    debugger.ask("delete")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+    expect("signs of work on the GPU during the stop", signs, [])
+
+
+def edited_state(bench: Bench) -> None:
+    """Thread t adds a register that holds 0x5eed0000 + t to shared word 31 - t, which holds 1031 - t."""
+    debugger = bench.debug(["./stops", "edit"], "editable")
+    debugger.expect_stop_at("editable")
+    listing = debugger.ask("cuda block 0,0,0 thread 3,0,0", "info registers")["text"]
+    holders = re.findall(r"^\$?(R\d+)\s+0x5eed0003\b", listing, re.MULTILINE)
+    expect("how many registers hold thread 3's value", len(holders), 1)
+    word_20 = f"(@shared int*){0x400 + 20 * 4:#x}"  # the first KiB of shared memory is the driver's
+    expect("shared word 20", debugger.ask(f"print *{word_20}")["text"].split()[-1], "1020")
+    debugger.ask(f"set var ${holders[0]} = 7", f"set var *{word_20} = 50000")
+    debugger.continue_to_end()
+    wanted = [(7 if t == 3 else 0x5EED0000 + t) + (50000 if t == 11 else 1031 - t) for t in range(32)]
+    expect("the program's output", [int(word) for word in debugger.output.split()], wanted)
+
+
+def attach_and_finish(bench: Bench, program: Process) -> None:
+    process = program.wait_for_invitation()
+    lister = bench.warpstop("attach")
+    lister.finish()
+    listed = [(each["pid"], each["state"]) for each in lister.events("processes")[0]["data"]["processes"]]
+    expect("the processes listed", listed, [(process, "stopped")])
+
+    debugger = bench.warpstop("attach", process)
+    debugger.wait_for("the stop", lambda: debugger.events("stopped"))
+    debugger.expect_stop_at("add")
+    debugger.ask("delete", f"break {line_of('store')}", "continue")
+    debugger.expect_stop_at("store")
+    debugger.continue_to_end()
+    program.finish()
+    expect("the program's output", program.output, SUMS)
+
+
+def preload_and_attach(bench: Bench) -> None:
+    attach_and_finish(bench, bench.start(["./reduce"], {"LD_PRELOAD": bench.library, "WARPSTOP_BREAK": line_of("add")}))
+
+
+def cli_killed_in_a_stop(bench: Bench) -> None:
+    debugger = bench.debug(["./reduce"], "add")
+    debugger.expect_stop_at("add")
+    debugger.child.kill()
+    attach_and_finish(bench, debugger)
+
+
+def unattended(bench: Bench, program: str, variable: str | None) -> None:
+    env = {"WARPSTOP_BREAK": line_of("store"), "WARPSTOP_ON_STOP": "print 6000 + blockDim.x"}
+    process = bench.start([program], env | ({variable: bench.library} if variable else {}))
+    expect("the program's status", process.finish(), 0)
+    expect("the program's output", process.output, SUMS)
+    if line_of("store") not in process.errors or "= 6256" not in process.errors:
+        raise Failure("the stop and its command are not on standard error")
+
+
+def c_api(bench: Bench) -> None:
+    expect("the program's output", bench.output_of(["./api"]), "in tally: $1 = 24\n1 stop, then 123\n")
+
+
+def detach(bench: Bench) -> None:
+    debugger = bench.debug(["./reduce"], "add")
+    debugger.ask("detach")
+    debugger.continue_to_end()
+    expect("the number of stops", len(debugger.events("stopped")), 1)
+    expect("the program's output", debugger.output, SUMS)
+
+
+def kill_and_run_again(bench: Bench) -> None:
+    debugger = bench.debug(["./reduce"], "add")
+    debugger.ask("kill")
+    debugger.messages.clear()
+    debugger.ask("run")
+    debugger.expect_stop_at("add")
+    debugger.ask("delete")
+    debugger.continue_to_end()
+    expect("the output of both runs", debugger.output, SUMS)
+
+
+def ctrl_c(bench: Bench) -> None:
+    command = ["./stops", "spin", bench.signal_file]
+    debugger = bench.warpstop("--args", *command)
+    debugger.ask("set kernels endless")
+    debugger.send("run")
+    debugger.wait_for("the kernel to spin", lambda: "spinning" in debugger.output)
+    os.killpg(debugger.child.pid, signal.SIGINT)  # as a terminal does
+    debugger.answer()
+    expect("the kernels that stopped", debugger.stopped_kernels(), ["endless"])
+    bench.signal_file.touch()
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+
+
+def cupti_is_taken(bench: Bench) -> None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    libraries = [path for folder in ("lib64", "extras/CUPTI/lib64") for path in (toolkit / folder).glob("libcupti.so*")]
+    if not libraries:
+        raise Skip(f"CUPTI is not under {toolkit}; set CUDA_HOME")
+    debugger = bench.debug(["./stops", "profiled", libraries[0]], "editable")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, ["./stops", "edit"])
+    expect("the stops", debugger.events("stopped"), [])
+    if "CUPTI" not in debugger.notices():
+        raise Failure("no message names CUPTI")
+
+
+CASES = {
+    "headline [-O3 -lineinfo]": partial(headline, program="./reduce"),
+    "headline [-G]": partial(headline, program="./reduce-G"),
+    "register and shared word changed": edited_state,
+    "loaded by CUDA_INJECTION64_PATH": partial(unattended, program="./reduce", variable="CUDA_INJECTION64_PATH"),
+    "loaded by LD_PRELOAD": partial(unattended, program="./reduce", variable="LD_PRELOAD"),
+    "loaded by linking": partial(unattended, program="./reduce-linked", variable=None),
+    "C API": c_api,
+    "LD_PRELOAD, then attach": preload_and_attach,
+    "CLI killed in a stop": cli_killed_in_a_stop,
+    "detach": detach,
+    "kill and run again": kill_and_run_again,
+    "Ctrl-C in an endless kernel": ctrl_c,
+    "CUPTI is taken": cupti_is_taken,
+}
