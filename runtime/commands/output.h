@@ -28,6 +28,7 @@ struct Result : Output {
 /// Something that happened, told to every client. docs/commands.md lists the members of the data.
 ///
 ///   "stopped"       a kernel has stopped
+///   "held"          the stop lasts: no breakpoint's commands have resumed it. It has no text
 ///   "resumed"       it runs again
 ///   "launch-ended"  a debugged launch is over: data["outcome"] is "finished", "faulted" or "killed"
 ///   "breakpoint"    a breakpoint was bound or moved, or its condition stays on the host

@@ -31,7 +31,7 @@ class Service {
 
   // For the debugger's users.
 
-  /// Adds a client, which gets every event from now on; if a kernel is stopped, first that stop. Returns at once.
+  /// Adds a client, which gets every event from now on; during a stop, first that stop. Returns at once.
   ClientId connect(std::function<void(const Event&)> on_event);
   /// Leaves a stop as it is. Once this returns, none of the client's callbacks runs any more. A callback may call it.
   void disconnect(ClientId client);

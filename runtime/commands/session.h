@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <typeindex>
 #include <unordered_map>
 
@@ -11,12 +12,20 @@ namespace warpstop::commands {
 /// What a command works on. There is one for each Service, shared by its clients, and only the control thread uses it.
 class Session {
  public:
-  explicit Session(control::Debugger& debugger) : debugger_(debugger) {}
+  Session(control::Debugger& debugger, control::Host& host) : debugger_(debugger), host_(host) {}
 
   control::Debugger& debugger() { return debugger_; }
   /// The stopped launch, with its focus and selected frame. Throws an Error that says why if nothing is stopped.
   control::Target& target() { return debugger_.stopped_target(); }
   bool is_stopped() const { return debugger_.is_stopped(); }
+  control::Host& host() { return host_; }
+
+  /// What a handler leaves here is done once its result has been delivered.
+  std::function<void()> after_result;
+  /// Changing it ends the commands that wait for a stop.
+  uint64_t waits_ended = 0;
+  /// From Service::program_exited() until the next `run`.
+  bool program_exited = false;
 
   /// The session's one T, made on first use: a group of commands keeps its value history or its paths in one.
   template <typename T>
@@ -28,6 +37,7 @@ class Session {
 
  private:
   control::Debugger& debugger_;
+  control::Host& host_;
   std::unordered_map<std::type_index, std::shared_ptr<void>> states_;
 };
 

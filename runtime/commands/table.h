@@ -16,6 +16,13 @@ enum class Topic : uint8_t { kBreakpoints, kRunning, kThreads, kFrames, kSource,
 /// What Enter does after a command.
 enum class Repeat : uint8_t { kNo, kSame, kWithoutArguments };
 
+/// What the interpreter does around a handler.
+enum class Flow : uint8_t {
+  kPlain,
+  kRuns,        ///< it sets the program going, and is done at the next stop, or at once if it ends in `&`
+  kTakesLines,  ///< the lines up to `end` are added to its arguments, each after a newline
+};
+
 /// Gives an object, or throws an Error. The arguments come trimmed; in `print/x a` they are "/x a".
 using Handler = Json (*)(Session& session, std::string_view arguments);
 /// Gives whole lines, or nothing, from the data alone. It may colour them with styled().
@@ -35,6 +42,7 @@ struct Command {
   Handler run = nullptr;
   Renderer render = nullptr;  ///< null if it prints nothing
   Completer complete = nullptr;
+  Flow flow = Flow::kPlain;
 };
 
 /// A part of what is shown at each stop and each change of focus, after the line that says where the thread is.

@@ -22,12 +22,13 @@ struct BreakpointHit {
 };
 
 struct StopReport {
-  enum class Reason : uint8_t { kBreakpoint, kLaunch, kInterrupt, kStep, kFinish, kThreadExit, kError };
+  enum class Reason : uint8_t { kBreakpoint, kLaunch, kInterrupt, kStep, kInstruction, kFinish, kThreadExit, kError };
 
   Reason reason = Reason::kStep;
   std::vector<BreakpointHit> hits;  ///< by number. There may be some whatever the reason
   std::optional<ThreadId> exited;   ///< the thread that was being stepped, if it has exited
   std::string error;                ///< for kError: why the launch could not go on. It is intact
+  bool interrupted = false;         ///< the user asked for a stop, so nothing must resume it for them
 };
 
 struct LaunchEnd {
@@ -40,7 +41,7 @@ struct LaunchEnd {
 
 /// News of a breakpoint.
 struct BreakpointNews {
-  enum class Kind : uint8_t { kBound, kMoved, kOnHost, kUnusable };
+  enum class Kind : uint8_t { kBound, kMoved, kOnHost };
 
   Kind kind = Kind::kBound;
   uint32_t number = 0;

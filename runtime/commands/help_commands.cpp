@@ -1,0 +1,90 @@
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "runtime/commands/reference.h"
+#include "runtime/commands/table.h"
+#include "runtime/commands/text.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "support/words.h"
+
+namespace warpstop::commands {
+namespace {
+
+Json command_help_data(const Command& command) {
+  return {{"name", command.name},   {"aliases", command.aliases}, {"topic", topic_title(command.topic)},
+          {"usage", command.usage}, {"summary", command.summary}, {"help", command.help}};
+}
+
+/// `start` is a whole word or several, perhaps shortened.
+bool name_starts_with(std::string_view name, std::string_view start) {
+  for (std::string_view word = take_word(start); !word.empty(); word = take_word(start)) {
+    if (!take_word(name).starts_with(word)) return false;
+  }
+  return true;
+}
+
+Json give_help(Session&, std::string_view subject) {
+  const Table& table = command_table();
+  Json listed = Json::array();
+  for (const Command* command : commands_by_topic(table)) {
+    if (name_starts_with(command->name, subject)) listed.push_back(command_help_data(*command));
+  }
+  try {
+    if (!subject.empty()) return {{"command", command_help_data(*table.find(subject).command)}};
+  } catch (const Error&) {
+    if (listed.empty()) throw;  // else it is the start of several, such as `info cuda`
+  }
+  return {{"commands", std::move(listed)}};
+}
+
+std::string render_help(const Json& data) {
+  if (data.contains("command")) {
+    const Json& command = data["command"];
+    std::string text = fmt::format("{}\n{}\n", trim(command.value("name", "") + ' ' + command.value("usage", "")),
+                                   command.value("summary", ""));
+    if (command["help"] != "") text += fmt::format("{}\n", trim(command.value("help", "")));
+    std::string aliases;
+    for (const Json& alias : command["aliases"]) aliases += (aliases.empty() ? "" : ", ") + alias.get<std::string>();
+    return aliases.empty() ? text : fmt::format("{}Also spelt: {}\n", text, aliases);
+  }
+  std::vector<std::vector<std::string>> rows;
+  std::string topic;
+  for (const Json& command : data["commands"]) {
+    if (std::exchange(topic, command.value("topic", "")) != command["topic"]) rows.push_back({topic + ':'});
+    rows.push_back({"  " + command.value("name", ""), command.value("summary", "")});
+  }
+  return columns(rows) + "\"help COMMAND\" tells more.\n";
+}
+
+std::vector<std::string> complete_help(Session&, std::string_view arguments) {
+  return command_table().words_after(arguments.substr(0, arguments.find_last_of(" \t") + 1));
+}
+
+Json accept_pending(Session&, std::string_view value) {
+  if (value != "on" && value != "auto") throw Error("A breakpoint is always pending until it binds: only \"on\" fits.");
+  return Json::object();
+}
+
+}  // namespace
+
+void add_help_commands(Table& table) {
+  table.add({.name = "help",
+             .aliases = {"h"},
+             .usage = "[COMMAND]",
+             .summary = "List the commands, or explain one.",
+             .run = give_help,
+             .render = render_help,
+             .complete = complete_help});
+  table.add({.name = "set breakpoint pending",
+             .usage = "on",
+             .summary = "Do nothing: it lets scripts for cuda-gdb run unchanged.",
+             .run = accept_pending});
+  // The client acts on it: the debugger may have other clients.
+  table.add({.name = "quit",
+             .aliases = {"q", "exit"},
+             .summary = "Leave the debugger.",
+             .run = [](Session&, std::string_view) { return Json::object(); }});
+}
+
+}  // namespace warpstop::commands

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/commands/output.h"
+#include "runtime/commands/session.h"
+#include "runtime/commands/table.h"
+
+namespace warpstop::commands {
+
+constexpr size_t kLongestLine = 16384;      ///< in bytes
+constexpr size_t kMostCommandLines = 1000;  ///< between `commands` and `end`
+
+/// What one client's next line depends on.
+struct Dialogue {
+  std::string repeat;                 ///< what an empty line stands for
+  const Command* open = nullptr;      ///< the command that is taking lines
+  std::vector<std::string> gathered;  ///< its arguments, then those lines
+};
+
+/// Turns lines into results, and what the debugger reports into events. Only the scheduler's tasks use it.
+class Interpreter : private control::Observer {
+ public:
+  struct Outlets {
+    std::function<void(const Event&)> event;
+    std::function<void()> interest_changed;
+  };
+  Interpreter(control::Scheduler& scheduler, control::Host& host, Outlets outlets);
+
+  control::Debugger& debugger() { return debugger_; }
+
+  /// Runs a line, waits for the program if the command calls for that, and delivers the result.
+  void execute(Dialogue& dialogue, std::string_view line, const std::function<void(const Result&)>& deliver);
+  std::vector<std::string> complete(std::string_view line);
+
+  /// What a client that comes now has missed of the current stop.
+  std::vector<Event> current_stop();
+  void program_exited(std::optional<int> status);
+  /// Lets every task end.
+  void shut_down();
+
+ private:
+  Result interpret(Dialogue& dialogue, std::string_view line);
+  Result gather(Dialogue& dialogue, std::string_view line);
+  Result call(const Command& command, std::string_view arguments);
+  Result wait_for_program(Result result);
+  void run_breakpoint_commands(const control::StopReport& report);
+  std::optional<std::string> run_until_resuming(const control::BreakpointHit& hit);
+
+  void stopped(control::Target& target, const control::StopReport& report) override;
+  void resumed(control::Target& target) override;
+  void launch_ended(control::Target& target, const control::LaunchEnd& end) override;
+  void verified(const device::Launch& launch, control::Module& module, const preempt::VerifyReport& report) override;
+  void breakpoint_news(const control::BreakpointNews& news) override;
+  void notice(const std::string& message) override;
+  void interest_changed() override { outlets_.interest_changed(); }
+
+  control::Scheduler& scheduler_;
+  Outlets outlets_;
+  control::Debugger debugger_;
+  Session session_;
+  Event last_stop_;
+  std::optional<int> exit_status_;
+  uint64_t waiting_ = 0;  ///< commands, for the program
+};
+
+}  // namespace warpstop::commands

@@ -1,0 +1,139 @@
+#include "runtime/commands/service.h"
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "runtime/commands/events.h"
+#include "runtime/commands/interpreter.h"
+
+namespace warpstop::commands {
+
+class Service::Parts {
+ public:
+  struct Client {
+    std::function<void(const Event&)> on_event;
+    Dialogue dialogue;
+    bool connected = true;
+  };
+
+  explicit Parts(control::Host& host)
+      : interpreter(scheduler, host, {[this](const Event& event) { publish(event); }, [this] { refresh(); }}),
+        scheduler([this](std::string_view failure) { publish(notice_event(std::string(failure))); }) {}
+
+  void publish(const Event& event) {
+    stopped = interpreter.debugger().is_stopped();
+    // On a copy, since a callback may disconnect a client.
+    for (const auto& [id, client] : std::map(clients)) {
+      if (client->connected) client->on_event(event);
+    }
+  }
+
+  void refresh() {
+    const std::lock_guard lock(answers_mutex);
+    answers.clear();
+    armed = interpreter.debugger().armed();
+  }
+
+  std::atomic<bool> armed = false, stopped = false;
+  std::atomic<ClientId> last_client = 0;
+  std::mutex answers_mutex;
+  std::map<control::ModuleId, std::map<std::string, bool, std::less<>>> answers;  ///< of wants()
+
+  // For the control thread alone.
+  std::map<ClientId, std::shared_ptr<Client>> clients;
+  Interpreter interpreter;
+
+  control::Scheduler scheduler;  // last, so that its tasks end before what they use is destroyed
+};
+
+Service::Service(control::Host& host) : parts_(std::make_unique<Parts>(host)) {}
+
+Service::~Service() {
+  parts_->scheduler.post([&parts = *parts_] { parts.interpreter.shut_down(); });
+}
+
+Service::ClientId Service::connect(std::function<void(const Event&)> on_event) {
+  const ClientId id = ++parts_->last_client;
+  parts_->scheduler.post(
+      [&parts = *parts_, id, client = std::make_shared<Parts::Client>(Parts::Client{std::move(on_event)})] {
+        parts.clients[id] = client;
+        for (const Event& event : parts.interpreter.current_stop()) {
+          if (client->connected) client->on_event(event);
+        }
+      });
+  return id;
+}
+
+void Service::disconnect(ClientId client) {
+  parts_->scheduler.call([&] {
+    if (const auto gone = parts_->clients.extract(client)) gone.mapped()->connected = false;
+  });
+}
+
+void Service::submit(ClientId id, std::string line, std::function<void(const Result&)> done) {
+  parts_->scheduler.post([&parts = *parts_, id, line = std::move(line), done = std::move(done)] {
+    const auto found = parts.clients.find(id);
+    if (found == parts.clients.end()) return;
+    const std::shared_ptr<Parts::Client> client = found->second;
+    parts.interpreter.execute(client->dialogue, line, [&](const Result& result) {
+      if (client->connected) done(result);
+    });
+  });
+}
+
+void Service::complete(std::string line, std::function<void(const std::vector<std::string>&)> done) {
+  parts_->scheduler.post(
+      [&parts = *parts_, line = std::move(line), done = std::move(done)] { done(parts.interpreter.complete(line)); });
+}
+
+bool Service::stopped() const { return parts_->stopped; }
+
+void Service::verify_launches(preempt::VerifyRequest request) {
+  parts_->armed = true;  // a launch that comes before the task has run must not slip through
+  parts_->scheduler.post([&parts = *parts_, request] {
+    parts.interpreter.debugger().change_settings([&](control::Settings& settings) { settings.verify = request; });
+  });
+}
+
+void Service::module_loaded(control::ModuleId module, control::CubinSource cubin) {
+  parts_->scheduler.post(
+      [&parts = *parts_, module, cubin = std::move(cubin)] { parts.interpreter.debugger().add_module(module, cubin); });
+}
+
+void Service::module_unloaded(control::ModuleId module) {
+  parts_->scheduler.post([&parts = *parts_, module] { parts.interpreter.debugger().remove_module(module); });
+}
+
+bool Service::armed() const { return parts_->armed; }
+
+bool Service::wants(control::ModuleId module, std::string_view kernel) {
+  {
+    const std::lock_guard lock(parts_->answers_mutex);
+    const auto& known = parts_->answers[module];
+    if (const auto answer = known.find(kernel); answer != known.end()) return answer->second;
+  }
+  bool wanted = false;
+  parts_->scheduler.call([&] {
+    wanted = parts_->interpreter.debugger().wants(module, kernel);
+    const std::lock_guard lock(parts_->answers_mutex);
+    parts_->answers[module].emplace(kernel, wanted);
+  });
+  return wanted;
+}
+
+bool Service::debug(device::Launch launch) {
+  bool ran = true;  // should even the report of a failure fail, running the kernel twice would be the greater harm
+  parts_->scheduler.call([&] { ran = parts_->interpreter.debugger().debug(launch); });
+  return ran;
+}
+
+void Service::notice(std::string text) {
+  parts_->scheduler.post([&parts = *parts_, text = std::move(text)] { parts.publish(notice_event(text)); });
+}
+
+void Service::program_exited(std::optional<int> status) {
+  parts_->scheduler.call([&] { parts_->interpreter.program_exited(status); });
+}
+
+}  // namespace warpstop::commands

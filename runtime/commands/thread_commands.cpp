@@ -1,0 +1,390 @@
+#include <algorithm>
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "runtime/commands/focus_arguments.h"
+#include "runtime/commands/places.h"
+#include "runtime/commands/table.h"
+#include "runtime/commands/text.h"
+#include "runtime/control/census.h"
+#include "support/text.h"
+
+namespace warpstop::commands {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+// What a listing shows unless `all` is asked for.
+constexpr size_t kMostGroups = 24, kMostPatches = 3, kMostRuns = 4;
+
+const char* status_name(state::ThreadStatus status) {
+  constexpr std::array kNames{"exited", "ready", "stopped", "block barrier", "warp sync", "convergence"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+const char* block_status_name(state::BlockStatus status) {
+  constexpr std::array kNames{"not started", "saved", "finished"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+const char* focus_mark(const Json& row) { return row.value("in_focus", false) ? "*" : ""; }
+
+// The focus.
+
+uint32_t single_number(const FocusPart& part, uint64_t count) {
+  if (part.numbers.size() != 1) throw Error("A {} has one number.", part.name);
+  if (part.numbers[0] >= count)
+    throw Error("There is no {} {}: the last is {}.", part.name, part.numbers[0], count - 1);
+  return part.numbers[0];
+}
+
+void move_focus(control::Target& target, const FocusPart& part, ThreadId& id) {
+  const LaunchShape& shape = target.launch().shape;
+  if (part.name == "block") id.block = saved_block_index(part, target.stop(), id.block);
+  if (part.name == "thread") id.thread = static_cast<uint32_t>(flat_index(part, shape.block, id.thread));
+  if (part.name == "warp") id.thread = single_number(part, shape.warps_per_block()) * kWarpSize + id.lane();
+  if (part.name == "lane") id.thread = id.warp() * kWarpSize + single_number(part, kWarpSize);
+  if (part.name == "kernel" && single_number(part, UINT64_MAX) != target.number()) {
+    throw Error("Kernel {} is not stopped; kernel {} is.", part.numbers[0], target.number());
+  }
+}
+
+/// The thread itself if it is alive. Else, if the user named only a block or a warp, the first live thread of that.
+ThreadId live_thread(control::Target& target, ThreadId id, std::string_view finest) {
+  const LaunchShape& shape = target.launch().shape;
+  if (target.stop().find_thread(id) != nullptr) return id;
+  const uint32_t first = finest == "warp" ? id.warp() * kWarpSize : 0;
+  const uint32_t count = finest == "warp" ? kWarpSize : finest == "block" ? shape.threads_per_block() : 0;
+  for (ThreadId other{id.block, first}; other.thread < first + count; ++other.thread) {
+    if (target.stop().find_thread(other) != nullptr) return other;
+  }
+  if (finest == "warp") throw Error("Warp {} has exited.", id.warp());
+  if (id.thread >= shape.threads_per_block()) throw Error("Warp {} has no lane {}.", id.warp(), id.lane());
+  throw Error("That thread has exited: {}.", thread_text(thread_data(shape, id)));
+}
+
+const std::vector<std::string>& focus_names() {
+  static const auto& names =
+      *new std::vector<std::string>{"kernel", "block", "warp", "thread", "lane"};  // coarse to fine
+  return names;
+}
+
+Json change_focus(Session& session, std::string_view arguments) {
+  const std::vector<FocusPart> parts = parse_focus(arguments, focus_names());
+  control::Target& target = session.target();
+  ThreadId id = target.focus();
+  std::string_view finest;
+  for (const std::string& name : focus_names()) {
+    for (const FocusPart& part : parts) {
+      if (part.name != name || part.numbers.empty()) continue;
+      move_focus(target, part, id);
+      finest = name;
+    }
+  }
+  if (!finest.empty()) {
+    id = live_thread(target, id, finest);
+    const bool same_place =
+        target.focus_thread() != nullptr && target.stop().find_thread(id)->pc == target.focus_thread()->pc;
+    target.set_focus(id, same_place ? target.stop_frame() : 0);
+  }
+  Json data = focus_data(session);
+  data["switched"] = !finest.empty();
+  data["asked"] = Json::array();
+  for (const FocusPart& part : parts) data["asked"].push_back(part.name);
+  return data;
+}
+
+std::string render_focus(const Json& data) {
+  if (data["switched"] == true) {
+    return focus_text(data, "Switching focus to ") + (data.contains("place") ? place_text(data["place"]) + '\n' : "") +
+           stop_details_text(data);
+  }
+  std::string text;
+  for (const std::string name : data["asked"].empty() ? Json{"kernel", "block", "thread"} : data["asked"]) {
+    const Json& value = name == "kernel" ? data["kernel"]["number"] : data["focus"][name];
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name,
+                        value.is_array() ? coordinates_text(value) : value.dump());
+  }
+  return text + '\n';
+}
+
+// Ranges.
+
+Json run_data(control::Run run, Dim3 extent) {
+  return {{"from", coordinates_data(extent.unflatten(run.first))},
+          {"to", coordinates_data(extent.unflatten(run.last))}};
+}
+
+std::string run_text(const Json& run) {
+  return coordinates_text(run["from"]) + (run["from"] == run["to"] ? "" : "-" + coordinates_text(run["to"]));
+}
+
+/// `{"count": N, "items": [...]}`, with only the first few items.
+template <typename Items, typename Describe>
+Json shortened(const Items& items, size_t most, const Describe& describe) {
+  Json shown = Json::array();
+  for (size_t i = 0; i < std::min(items.size(), most); ++i) shown.push_back(describe(items[i]));
+  return {{"count", items.size()}, {"items", std::move(shown)}};
+}
+
+size_t left_out(const Json& list) { return list["count"].get<size_t>() - list["items"].size(); }
+
+std::string runs_text(const Json& runs) {
+  std::string text;
+  for (const Json& run : runs["items"]) text += (text.empty() ? "" : " ") + run_text(run);
+  return left_out(runs) == 0 ? text : fmt::format("{} and {} more", text, left_out(runs));
+}
+
+struct Listing {
+  std::optional<uint64_t> block;
+  bool all = false;
+
+  size_t most(size_t usual) const { return all ? SIZE_MAX : usual; }
+};
+
+Listing read_listing(Session& session, std::string_view arguments, const std::vector<std::string>& names) {
+  Listing listing;
+  for (const FocusPart& part : parse_focus(arguments, names)) {
+    if (part.name == "all") listing.all = true;
+    if (part.name == "block")
+      listing.block = saved_block_index(part, session.target().stop(), session.target().focus().block);
+  }
+  return listing;
+}
+
+// info cuda threads, and barriers.
+
+Json thread_groups_data(control::Target& target, std::vector<control::ThreadGroup> groups, const Listing& listing) {
+  const LaunchShape& shape = target.launch().shape;
+  const state::Thread* focus = target.focus_thread();
+  const auto in_focus = [&](const control::ThreadGroup& group) {
+    return focus != nullptr && group.pc == focus->pc && group.status == focus->status &&
+           listing.block.value_or(target.focus().block) == target.focus().block;
+  };
+  // If some must be left out, let it be the small ones.
+  if (groups.size() > listing.most(kMostGroups)) {
+    std::ranges::stable_sort(groups, std::greater(),
+                             [&](const auto& group) { return std::pair(in_focus(group), group.threads); });
+  }
+  const auto threads_data = [&](const control::Runs& runs) {
+    return shortened(runs, listing.most(kMostRuns), [&](control::Run run) { return run_data(run, shape.block); });
+  };
+  const auto patch_data = [&](const control::Patch& patch) {
+    Json data{{"blocks", run_data(patch.blocks, shape.grid)}, {"threads", threads_data(patch.threads)}};
+    if (!patch.awaited.empty()) data["awaited"] = threads_data(patch.awaited);
+    return data;
+  };
+  uint64_t total = 0;
+  for (const control::ThreadGroup& group : groups) total += group.threads;
+  return {{"threads", total},
+          {"groups", shortened(groups, listing.most(kMostGroups), [&](const control::ThreadGroup& group) {
+             return Json{{"threads", group.threads},
+                         {"state", status_name(group.status)},
+                         {"in_focus", in_focus(group)},
+                         {"place", place_data(target.symbols(), {group.pc})},
+                         {"ranges", shortened(group.patches, listing.most(kMostPatches), patch_data)}};
+           })}};
+}
+
+template <auto kGroup>
+Json list_thread_groups(Session& session, std::string_view arguments) {
+  const Listing listing = read_listing(session, arguments, {"block", "all"});
+  return thread_groups_data(session.target(), kGroup(session.target().stop(), listing.block), listing);
+}
+
+std::string thread_groups_text(const Json& groups, bool with_awaited) {
+  Rows rows{{"", "Count", with_awaited ? "Waits at" : "State", "Where", "Blocks", "Threads",
+             with_awaited ? "Waiting for" : ""}};
+  for (const Json& group : groups["items"]) {
+    std::vector<std::string> lead{focus_mark(group), group["threads"].dump(), group.value("state", ""),
+                                  place_text(group["place"], true)};
+    for (const Json& patch : group["ranges"]["items"]) {
+      std::vector<std::string>& row = rows.emplace_back(std::exchange(lead, {"", "", "", ""}));
+      row.push_back(run_text(patch["blocks"]));
+      row.push_back(runs_text(patch["threads"]));
+      if (with_awaited)
+        row.push_back(patch.contains("awaited") ? runs_text(patch["awaited"]) : "nobody: all have come");
+    }
+    if (const size_t more = left_out(group["ranges"]))
+      rows.push_back({"", "", "", "", fmt::format("and {} more", more)});
+  }
+  const size_t more = left_out(groups);
+  return columns(rows) +
+         (more == 0 ? "" : fmt::format("And {}. Add \"all\" to see them.\n", counted(more, "smaller group")));
+}
+
+std::string render_thread_groups(const Json& data) {
+  return fmt::format("{}{} in {}.\n", thread_groups_text(data["groups"], false),
+                     counted(data["threads"].get<uint64_t>(), "saved thread"),
+                     counted(data["groups"]["count"].get<uint64_t>(), "group"));
+}
+
+std::string render_barriers(const Json& data) {
+  return data["threads"] == 0 ? "No thread waits at a barrier.\n" : thread_groups_text(data["groups"], true);
+}
+
+// info cuda blocks, warps, kernels and devices.
+
+Json list_blocks(Session& session, std::string_view arguments) {
+  const Listing listing = read_listing(session, arguments, {"all"});
+  control::Target& target = session.target();
+  const std::vector<control::BlockRun> runs = control::group_blocks(target.stop());
+  Json states = Json::array();
+  for (const auto status :
+       {state::BlockStatus::kFinished, state::BlockStatus::kSaved, state::BlockStatus::kNotStarted}) {
+    control::Runs own;
+    uint64_t count = 0;
+    for (const control::BlockRun& run : runs) {
+      if (run.status == status) count += own.emplace_back(run.blocks).size();
+    }
+    states.push_back({{"state", block_status_name(status)},
+                      {"blocks", count},
+                      {"ranges", shortened(own, listing.most(kMostRuns), [&](control::Run run) {
+                         return run_data(run, target.launch().shape.grid);
+                       })}});
+  }
+  return {{"states", std::move(states)}};
+}
+
+std::string render_blocks(const Json& data) {
+  Rows rows{{"State", "Count", "Blocks"}};
+  for (const Json& each : data["states"])
+    rows.push_back({each.value("state", ""), each["blocks"].dump(), runs_text(each["ranges"])});
+  return columns(rows);
+}
+
+Json list_warps(Session& session, std::string_view arguments) {
+  control::Target& target = session.target();
+  const LaunchShape& shape = target.launch().shape;
+  const uint64_t index = read_listing(session, arguments, {"block"}).block.value_or(target.focus().block);
+  if (!target.stop().blocks.contains(index)) throw Error("No block is saved.");
+  const state::Block& block = target.stop().blocks.at(index);
+  Json warps = Json::array();
+  for (uint32_t number = 0; number < block.warps.size(); ++number) {
+    const state::Warp& warp = block.warps[number];
+    const LaneMask active = (warp.running & warp.live) != 0 ? warp.running & warp.live : warp.live;
+    Json data{{"warp", number},
+              {"in_focus", index == target.focus().block && number == target.focus().warp()},
+              {"active", active},
+              {"divergent", warp.live & ~active},
+              {"state", "exited"}};
+    if (active != 0) {
+      const uint32_t first = number * kWarpSize + static_cast<uint32_t>(std::countr_zero(active));
+      data.update({{"state", status_name(block.threads[first].status)},
+                   {"first_active", coordinates_data(shape.block.unflatten(first))},
+                   {"place", place_data(target.symbols(), {block.threads[first].pc})}});
+    }
+    warps.push_back(std::move(data));
+  }
+  return {{"block", coordinates_data(shape.grid.unflatten(index))}, {"warps", std::move(warps)}};
+}
+
+std::string render_warps(const Json& data) {
+  Rows rows{{"", "Warp", "Active lanes", "Divergent lanes", "State", "First active thread", "Where"}};
+  for (const Json& warp : data["warps"]) {
+    rows.push_back({focus_mark(warp), warp["warp"].dump(), fmt::format("{:#010x}", warp.value("active", 0U)),
+                    fmt::format("{:#010x}", warp.value("divergent", 0U)), warp.value("state", "")});
+    if (!warp.contains("place")) continue;
+    rows.back().push_back(coordinates_text(warp["first_active"]));
+    rows.back().push_back(place_text(warp["place"], true));
+  }
+  return fmt::format("Block {}\n{}", coordinates_text(data["block"]), columns(rows));
+}
+
+Json list_kernels(Session& session, std::string_view) {
+  Json kernels = Json::array();
+  if (control::Target* target = session.debugger().target()) {
+    kernels.push_back(kernel_data(target->launch()));
+    kernels.back().update({{"number", target->number()},
+                           {"state", session.is_stopped() ? "stopped" : "running"},
+                           {"dynamic_shared", target->launch().shape.dynamic_shared}});
+  }
+  return {{"kernels", std::move(kernels)}};
+}
+
+std::string render_kernels(const Json& data) {
+  if (data["kernels"].empty()) return "No CUDA kernels are being debugged.\n";
+  Rows rows{{"", "Kernel", "State", "GridDim", "BlockDim", "Dynamic shared", "Name"}};
+  for (const Json& each : data["kernels"]) {
+    rows.push_back({"*", each["number"].dump(), each.value("state", ""), coordinates_text(each["grid"]),
+                    coordinates_text(each["block"]), each["dynamic_shared"].dump(),
+                    styled(Style::kFunction, printable(each.value("name", "")))});
+  }
+  return columns(rows);
+}
+
+Json list_devices(Session& session, std::string_view) {
+  control::Target* target = session.debugger().target();
+  Json devices = Json::array();
+  for (const device::Device::Description& each : session.debugger().devices()) {
+    devices.push_back(
+        {{"ordinal", each.ordinal ? Json(*each.ordinal) : Json()},
+         {"name", each.name},
+         {"sm", each.sm},
+         {"multiprocessors", each.multiprocessors},
+         {"in_focus", session.is_stopped() && target->launch().device->describe().ordinal == each.ordinal}});
+  }
+  return {{"devices", std::move(devices)}};
+}
+
+std::string render_devices(const Json& data) {
+  if (data["devices"].empty()) return "No CUDA devices have run a debugged kernel yet.\n";
+  Rows rows{{"", "Dev", "Name", "SM type", "SMs"}};
+  for (const Json& each : data["devices"]) {
+    rows.push_back({focus_mark(each), each["ordinal"].is_null() ? "sim" : each["ordinal"].dump(),
+                    each.value("name", ""), "sm_" + each["sm"].dump(), each["multiprocessors"].dump()});
+  }
+  return columns(rows);
+}
+
+}  // namespace
+
+void add_thread_commands(Table& table) {
+  const auto add = [&](Command command) {
+    command.topic = Topic::kThreads;
+    table.add(std::move(command));
+  };
+  add({.name = "cuda",
+       .usage = "[kernel [N]] [block [X,Y,Z]] [thread [X,Y,Z]] [warp [N]] [lane [N]]",
+       .summary = "Show or change the thread in focus.",
+       .help = "With numbers it switches to that thread, which must be saved; with none it shows the coordinates that\n"
+               "are named. `1,0,0` and `(1,0,0)` are the same, and coordinates that are left out stay as they are.",
+       .run = change_focus,
+       .render = render_focus,
+       .complete = [](Session&, std::string_view) { return focus_names(); }});
+  add({.name = "info cuda devices",
+       .summary = "List the devices that have run a debugged kernel.",
+       .run = list_devices,
+       .render = render_devices});
+  add({.name = "info cuda kernels",
+       .summary = "Show the launch that is being debugged.",
+       .run = list_kernels,
+       .render = render_kernels});
+  add({.name = "info cuda blocks",
+       .usage = "[all]",
+       .summary = "Tell the finished, saved and not started blocks apart.",
+       .help = "Only saved blocks can be inspected. `all` shows every range, here and below.",
+       .run = list_blocks,
+       .render = render_blocks});
+  add({.name = "info cuda warps",
+       .usage = "[block X,Y,Z]",
+       .summary = "List the warps of a block, with their active and divergent lanes.",
+       .run = list_warps,
+       .render = render_warps});
+  add({.name = "info cuda threads",
+       .aliases = {"info threads"},
+       .usage = "[block X,Y,Z] [all]",
+       .summary = "Group the saved threads by where they are.",
+       .help = "A thread is `stopped` at a breakpoint or by a step, or it is `ready` to run, or it waits: at a\n"
+               "`block barrier`, at a `warp sync`, or for `convergence` with lanes that took another path.",
+       .run = list_thread_groups<control::group_threads>,
+       .render = render_thread_groups});
+  add({.name = "info cuda barriers",
+       .usage = "[block X,Y,Z] [all]",
+       .summary = "Show which threads wait, where, and for which others.",
+       .help = "At a counted barrier or a warp sync, it shows all the threads that could still come.",
+       .run = list_thread_groups<control::group_waiters>,
+       .render = render_barriers});
+}
+
+}  // namespace warpstop::commands

@@ -1,0 +1,110 @@
+#include "runtime/control/census.h"
+
+#include <bit>
+#include <map>
+
+namespace warpstop::control {
+namespace {
+
+using state::ThreadStatus;
+using Whereabouts = std::pair<cubin::CodeAddress, ThreadStatus>;
+
+Whereabouts whereabouts(const state::Thread& thread) { return {thread.pc, thread.status}; }
+
+std::map<Whereabouts, Runs> threads_by_place(const state::Block& block) {
+  std::map<Whereabouts, Runs> places;
+  auto last = places.end();  // neighbours are mostly together, which saves the look-up
+  for (uint32_t index = 0; index < block.threads.size(); ++index) {
+    const state::Thread& thread = block.threads[index];
+    if (thread.status == ThreadStatus::kExited) continue;
+    if (last == places.end() || last->first != whereabouts(thread))
+      last = places.try_emplace(whereabouts(thread)).first;
+    extend(last->second, index);
+  }
+  return places;
+}
+
+/// The lanes that some waiting lanes of a warp need. Convergence barriers nest, so theirs is the smallest one that
+/// holds them all and someone else.
+LaneMask awaited_lanes(const state::Warp& warp, LaneMask waiting, ThreadStatus status) {
+  LaneMask members = warp.live;
+  if (status != ThreadStatus::kAtConvergence) return members & ~waiting;
+  for (const LaneMask barrier : warp.barriers) {
+    const LaneMask live = barrier & warp.live;
+    if ((live & waiting) == waiting && live != waiting && std::popcount(live) < std::popcount(members)) members = live;
+  }
+  return members & ~waiting;
+}
+
+Runs awaited_threads(const state::Block& block, const Whereabouts& place) {
+  std::vector<LaneMask> waiting(block.warps.size());
+  for (uint32_t index = 0; index < block.threads.size(); ++index) {
+    if (whereabouts(block.threads[index]) == place) waiting[index / kWarpSize] |= 1U << (index % kWarpSize);
+  }
+  Runs awaited;
+  for (uint32_t warp = 0; warp < waiting.size(); ++warp) {
+    if (waiting[warp] == 0 && place.second != ThreadStatus::kAtBlockBarrier) continue;
+    for (LaneMask lanes = awaited_lanes(block.warps[warp], waiting[warp], place.second); lanes != 0;
+         lanes &= lanes - 1) {
+      extend(awaited, warp * kWarpSize + static_cast<uint32_t>(std::countr_zero(lanes)));
+    }
+  }
+  return awaited;
+}
+
+void add_patch(ThreadGroup& group, Patch patch) {
+  for (const Run& run : patch.threads) group.threads += run.size();
+  Patch* last = group.patches.empty() ? nullptr : &group.patches.back();
+  if (last != nullptr && last->blocks.last + 1 == patch.blocks.first && last->threads == patch.threads &&
+      last->awaited == patch.awaited) {
+    last->blocks.last = patch.blocks.last;
+  } else {
+    group.patches.push_back(std::move(patch));
+  }
+}
+
+std::vector<ThreadGroup> group(const state::Stop& stop, std::optional<uint64_t> only, bool waiters) {
+  std::map<Whereabouts, ThreadGroup> groups;
+  for (const auto& [index, block] : stop.blocks) {
+    if (only && index != *only) continue;
+    for (auto& [place, threads] : threads_by_place(block)) {
+      if (waiters && (place.second == ThreadStatus::kReady || place.second == ThreadStatus::kAtTrap)) continue;
+      add_patch(groups.try_emplace(place, ThreadGroup{place.first, place.second}).first->second,
+                {{index, index}, std::move(threads), waiters ? awaited_threads(block, place) : Runs{}});
+    }
+  }
+  std::vector<ThreadGroup> list;
+  list.reserve(groups.size());
+  for (auto& [place, each] : groups) list.push_back(std::move(each));
+  return list;
+}
+
+}  // namespace
+
+void extend(Runs& runs, uint64_t index) {
+  if (!runs.empty() && runs.back().last + 1 == index) {
+    runs.back().last = index;
+  } else {
+    runs.push_back({index, index});
+  }
+}
+
+std::vector<ThreadGroup> group_threads(const state::Stop& stop, std::optional<uint64_t> block) {
+  return group(stop, block, false);
+}
+
+std::vector<ThreadGroup> group_waiters(const state::Stop& stop, std::optional<uint64_t> block) {
+  return group(stop, block, true);
+}
+
+std::vector<BlockRun> group_blocks(const state::Stop& stop) {
+  std::vector<BlockRun> runs;
+  for (uint64_t block = 0; block < stop.started.size(); ++block) {
+    const state::BlockStatus status = stop.started[block] ? stop.block_status(block) : state::BlockStatus::kNotStarted;
+    if (runs.empty() || runs.back().status != status) runs.push_back({{block, block}, status});
+    runs.back().blocks.last = block;
+  }
+  return runs;
+}
+
+}  // namespace warpstop::control

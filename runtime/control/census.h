@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/state/stop.h"
+
+namespace warpstop::control {
+
+/// Consecutive flat indexes, both ends included.
+struct Run {
+  uint64_t first = 0, last = 0;
+
+  uint64_t size() const { return last - first + 1; }
+  bool operator==(const Run&) const = default;
+};
+using Runs = std::vector<Run>;
+
+/// Adds an index that is above all the others.
+void extend(Runs& runs, uint64_t index);
+
+/// The same threads of consecutive blocks.
+struct Patch {
+  Run blocks;
+  Runs threads;
+  Runs awaited;  ///< the threads of each block that these wait for, if that was asked for
+};
+
+/// The threads that are at one place for one reason.
+struct ThreadGroup {
+  cubin::CodeAddress pc;
+  state::ThreadStatus status{};
+  uint64_t threads = 0;
+  std::vector<Patch> patches;
+};
+
+/// The live threads of the saved blocks, or of one of them, in address order.
+std::vector<ThreadGroup> group_threads(const state::Stop& stop, std::optional<uint64_t> block);
+/// The same for the threads that wait, with those that they wait for. A stop does not say which threads a counted
+/// barrier or a `__syncwarp` names, so there it is all those that could still come.
+std::vector<ThreadGroup> group_waiters(const state::Stop& stop, std::optional<uint64_t> block);
+
+struct BlockRun {
+  Run blocks;
+  state::BlockStatus status{};
+};
+/// The whole grid, in order.
+std::vector<BlockRun> group_blocks(const state::Stop& stop);
+
+}  // namespace warpstop::control

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "runtime/control/reports.h"
+
+namespace warpstop::control {
+
+/// Sorted, and each one an address that can hold a trap.
+using Addresses = std::vector<cubin::CodeAddress>;
+
+/// One run of a launch: with the breakpoints, and with filtered traps at some more addresses.
+struct Leg {
+  std::span<const cubin::CodeAddress> traps;
+  preempt::ThreadFilter filter;
+  std::optional<preempt::Selection> only;
+  bool interruptible = true;
+};
+
+/// How a leg ended. If nothing is set, the launch paused for a reason that is none of the user's business.
+struct Pause {
+  bool launch_over = false;  ///< it has finished, or is being given up
+  bool interrupted = false;
+  std::vector<BreakpointHit> hits;
+  std::vector<ThreadId> arrived;  ///< at the leg's own traps, in order
+};
+
+using RunLeg = std::function<Pause(const Leg&)>;
+
+/// Moves the focus thread to one of a set of addresses. Only its warp runs, but for what a block barrier needs.
+class Mover {
+ public:
+  Mover(Target& target, RunLeg run_leg);
+
+  /// True once the thread is at one of the addresses. False if something else came first: a breakpoint or an interrupt,
+  /// which last_pause() then tells, or the thread's exit.
+  bool move_to(const Addresses& wanted);
+  const Pause& last_pause() const { return pause_; }
+
+  /// Each list of traps costs a rewrite of the kernel, so steps keep to these two where they can.
+  const Addresses& instructions();
+  const Addresses& line_starts();
+
+ private:
+  bool run(const Addresses& traps, LaneMask lanes, uint32_t warps);
+  bool cross_barrier(const Addresses& traps);
+  bool focus_arrived_in(const Addresses& wanted);
+  uint32_t focus_warp() const { return 1U << target_.focus().warp(); }
+  uint32_t live_warps();
+  uint32_t warps_at_barrier();
+
+  Target& target_;
+  RunLeg run_leg_;
+  Pause pause_;
+  Addresses exits_;
+  std::optional<Addresses> instructions_, line_starts_;
+};
+
+}  // namespace warpstop::control

@@ -1,0 +1,89 @@
+#include "runtime/control/runner.h"
+
+#include <algorithm>
+
+#include "runtime/control/stepper.h"
+
+namespace warpstop::control {
+namespace {
+
+using Reason = StopReport::Reason;
+
+/// The hit that a stop shows: one with an error, else one of the focus thread, else the first.
+const BreakpointHit& foremost(const std::vector<BreakpointHit>& hits, ThreadId focus) {
+  return *std::ranges::min_element(
+      hits, {}, [&](const BreakpointHit& hit) { return std::pair(hit.error.empty(), hit.thread != focus); });
+}
+
+Reason reason_at_end(Motion::Kind kind) {
+  if (kind == Motion::Kind::kStepInstruction || kind == Motion::Kind::kNextInstruction) return Reason::kInstruction;
+  return kind == Motion::Kind::kFinish ? Reason::kFinish : Reason::kStep;
+}
+
+}  // namespace
+
+std::optional<StopReport> Runner::perform(const Motion& motion) {
+  exited_.reset();
+  return motion.kind == Motion::Kind::kContinue ? run_on() : step(motion);
+}
+
+std::optional<StopReport> Runner::enter(Reason reason) {
+  const cubin::CodeAddress start{target_.execution().sections().at(0), 0};
+  const Addresses entry{target_.execution().nearest_trap_address(target_.symbols().body_start(start)).value_or(start)};
+  for (;;) {
+    // The entry is near, and an interrupt before it would leave no thread to show.
+    const Pause pause = run_leg_({.traps = entry, .interruptible = false});
+    if (pause.launch_over) return std::nullopt;
+    if (!pause.hits.empty()) return stop_for(Reason::kBreakpoint, pause);
+    if (pause.arrived.empty()) continue;
+    target_.set_focus(pause.arrived.front(), target_.symbols().frames_at(entry.front()).size() - 1);
+    return StopReport{.reason = reason, .exited = exited_};
+  }
+}
+
+std::optional<StopReport> Runner::run_on() {
+  for (;;) {
+    const Pause pause = run_leg_({});
+    if (pause.launch_over) return std::nullopt;
+    if (!pause.hits.empty()) return stop_for(Reason::kBreakpoint, pause);
+    if (!pause.interrupted) continue;
+    return target_.nearest_live_thread() ? stop_for(Reason::kInterrupt, pause) : enter(Reason::kInterrupt);
+  }
+}
+
+std::optional<StopReport> Runner::step(const Motion& motion) {
+  Stepper stepper(target_, mover_);
+  uint32_t done = 0;
+  while (done < motion.count && stepper.step(motion)) ++done;
+  if (done == motion.count) return StopReport{reason_at_end(motion.kind)};
+
+  const Pause& pause = mover_.last_pause();
+  const state::Thread* thread = pause.launch_over ? nullptr : target_.focus_thread();
+  if (thread == nullptr) return after_exit(pause);
+  // The focus stays, whoever hit a breakpoint. Where the hit is at its own place, it is shown in the same frame.
+  size_t frame = 0;
+  for (const BreakpointHit& hit : pause.hits) {
+    if (target_.stop().find_thread(hit.thread)->pc == thread->pc) frame = hit.frame;
+  }
+  target_.set_focus(target_.focus(), frame);
+  return StopReport{pause.hits.empty() ? Reason::kInterrupt : Reason::kBreakpoint, pause.hits};
+}
+
+std::optional<StopReport> Runner::after_exit(const Pause& pause) {
+  exited_ = target_.focus();
+  if (pause.launch_over) return std::nullopt;
+  if (!pause.hits.empty()) return stop_for(Reason::kBreakpoint, pause);
+  return target_.nearest_live_thread() ? stop_for(Reason::kThreadExit, pause) : enter(Reason::kThreadExit);
+}
+
+StopReport Runner::stop_for(Reason reason, const Pause& pause) {
+  if (pause.hits.empty()) {
+    target_.set_focus(target_.nearest_live_thread().value_or(target_.focus()));
+  } else {
+    const BreakpointHit& hit = foremost(pause.hits, target_.focus());
+    target_.set_focus(hit.thread, hit.frame);
+  }
+  return {reason, pause.hits, exited_};
+}
+
+}  // namespace warpstop::control
