@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,8 @@ class Sources {
     std::string from, to;
   };
 
-  /// Searched in order, after the recorded path: for the whole of that path, then for ever fewer of its components.
+  /// Searched in order, after the recorded path and before the working directory: for the whole of that path, then
+  /// for ever fewer of its components.
   std::vector<std::filesystem::path> directories;
   /// The first whose `from` is leading components of a recorded path rewrites it.
   std::vector<Substitution> substitutions;
@@ -37,8 +39,8 @@ class Sources {
 
  private:
   struct Cached {
-    int64_t modified = 0;
-    uint64_t size = 0;
+    int64_t modified = 0;  ///< of the file that was read, in nanoseconds
+    int64_t built = 0;     ///< the SourceFile::modified that it was compared with
     std::shared_ptr<const SourceText> text;
   };
 

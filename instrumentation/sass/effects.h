@@ -1,0 +1,24 @@
+#pragma once
+
+// What source-level debugging needs to know of an instruction. None of it decides how code is rewritten.
+
+#include <optional>
+
+#include "instrumentation/sass/instruction.h"
+#include "instrumentation/sass/operands.h"
+
+namespace warpstop::sass {
+
+/// Whether it touches memory that other threads can see, or exchanges values between lanes.
+bool accesses_memory(Instruction instruction);
+bool stores_local(Instruction instruction);
+/// Whether it computes nothing: a move, a read of a constant or a special register, or the upkeep of convergence
+/// or of the stack.
+bool only_prepares(Instruction instruction);
+/// Where a direct branch or call goes, on any architecture: also one whose kernels cannot be rewritten.
+uint32_t branch_target(unsigned sm, Instruction instruction, uint32_t offset);
+bool compares(Instruction instruction);
+/// The first register that it may change. A move of a register to itself changes none.
+std::optional<Reg> destination_of(Instruction instruction);
+
+}  // namespace warpstop::sass

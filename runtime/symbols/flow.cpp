@@ -1,0 +1,174 @@
+#include "runtime/symbols/flow.h"
+
+#include <algorithm>
+
+namespace warpstop::symbols {
+
+using Weight = Behaviour::Weight;
+
+bool Flow::Loop::holds_any(std::span<const uint32_t> sorted) const {
+  const auto found = std::ranges::lower_bound(sorted, first);
+  return found != sorted.end() && *found <= last;
+}
+
+Flow::Flow(const cubin::Cubin& cubin, uint32_t section)
+    : nodes_(cubin.sections()[section].data.size() / kInstructionSize) {
+  bool has_jump_table = false;
+  for (uint32_t number = 0; number < nodes_.size(); ++number) {
+    Node& node = nodes_[number];
+    node.behaviour = behaviour_at(cubin, {section, number * kInstructionSize});
+    has_jump_table |= node.behaviour.is_indirect_branch;
+    if (node.behaviour.falls_through) node.successors.push_back(number + 1);
+    if (node.behaviour.target) node.successors.push_back(*node.behaviour.target / kInstructionSize);
+    std::erase_if(node.successors, [&](uint32_t next) { return next >= nodes_.size(); });
+  }
+
+  std::vector<uint32_t> entries{0};
+  for (const cubin::Symbol& symbol : cubin.symbols()) {
+    if (symbol.is_function() && symbol.section() == section)
+      entries.push_back(symbol.address().offset / kInstructionSize);
+  }
+  for (uint32_t number = 1; has_jump_table && number < nodes_.size(); ++number) {
+    if (!behaviour(number - 1).falls_through) entries.push_back(number);
+  }
+  mark_reachable(std::move(entries));
+  find_loops();
+}
+
+void Flow::mark_reachable(std::vector<uint32_t> entries) {
+  while (!entries.empty()) {
+    const uint32_t number = entries.back();
+    entries.pop_back();
+    if (number >= nodes_.size() || nodes_[number].reachable) continue;
+    nodes_[number].reachable = true;
+    for (const uint32_t next : nodes_[number].successors) {
+      nodes_[next].predecessors.push_back(number);
+      entries.push_back(next);
+    }
+  }
+}
+
+// Not every branch backwards closes a loop: rare paths are placed last, and jump back to where they left.
+void Flow::find_loops() {
+  for (uint32_t first = 0; first < nodes_.size(); ++first) {
+    for (const uint32_t last : predecessors(first)) {
+      if (last >= first && leading_to({&last, 1}, first)[0]) loops_.push_back({first, last});
+    }
+  }
+}
+
+/// For each instruction from `from` to the last goal, whether it is a goal or a path forwards from it meets one.
+std::vector<bool> Flow::leading_to(std::span<const uint32_t> goals, uint32_t from) const {
+  std::vector<bool> leads(goals.back() - from + 1);
+  for (const uint32_t goal : goals) leads[goal - from] = true;
+  for (uint32_t number = goals.back(); number-- > from;) {
+    for (const uint32_t next : nodes_[number].successors) {
+      if (next > number && next <= goals.back() && leads[next - from]) leads[number - from] = true;
+    }
+  }
+  return leads;
+}
+
+/// The optimizer lifts a line's constants and address arithmetic above the tests, loops and barriers that come before
+/// it. A stop there would be too early, and in threads that never get to the line.
+std::vector<uint32_t> Flow::without_hoisted(std::span<const uint32_t> instructions) const {
+  Weight heaviest = Weight::kSetUp;
+  for (const uint32_t number : instructions) heaviest = std::max(heaviest, behaviour(number).weight);
+  std::vector<uint32_t> anchors;
+  for (const uint32_t number : instructions) {
+    if (behaviour(number).weight == heaviest) anchors.push_back(number);
+  }
+  const std::vector<bool> leads = leading_to(anchors, instructions[0]);
+  const auto is_hoisted = [&](uint32_t number) {
+    if (behaviour(number).weight == heaviest) return false;
+    if (behaviour(number).weight == Weight::kSetUp) return true;
+    const auto repeats_alone = [&](const Loop& loop) {
+      return loop.holds_any({&number, 1}) && !loop.holds_any(anchors);
+    };
+    return number < anchors.back() && leads[number - instructions[0]] && std::ranges::none_of(loops_, repeats_alone);
+  };
+  std::vector<uint32_t> kept(instructions.begin(), instructions.end());
+  std::erase_if(kept, is_hoisted);
+  return kept;
+}
+
+bool Flow::joins_at_the_end(std::span<const uint32_t> instructions, uint32_t number) const {
+  uint32_t end = number;
+  while (std::ranges::binary_search(instructions, end)) ++end;
+  return std::ranges::binary_search(instructions, number - 1) && only_tidies(number, end);
+}
+
+/// With `each_trip`, entering, repeating or leaving a loop that holds some of the instructions begins a new pass:
+/// peeling and unrolling put copies of a line before, in and after its loop.
+std::vector<uint32_t> Flow::first_on_each_path(std::span<const uint32_t> instructions, bool each_trip) const {
+  std::vector<Loop> loops;
+  for (const Loop& loop : loops_) {
+    if (each_trip && loop.holds_any(instructions)) loops.push_back(loop);
+  }
+  const uint32_t base = instructions[0];
+  std::vector<bool> passed(instructions.back() - base + 1);  // on every path to the end of that instruction
+  const auto carries_pass = [&](uint32_t from, uint32_t to) {
+    const auto crossed = [&](const Loop& loop) { return loop.holds_any({&from, 1}) != loop.holds_any({&to, 1}); };
+    return from >= base && passed[from - base] && std::ranges::none_of(loops, crossed);
+  };
+
+  std::vector<uint32_t> firsts;
+  auto next = instructions.begin();
+  for (uint32_t number = base; number <= instructions.back(); ++number) {
+    bool entered = false, on_all_paths = true;
+    for (const uint32_t from : predecessors(number)) {
+      if (from >= number) continue;
+      entered = true;
+      on_all_paths = on_all_paths && carries_pass(from, number);
+    }
+    passed[number - base] = entered && on_all_paths;
+    if (number != *next) continue;
+    if (!passed[number - base] && !joins_at_the_end(instructions, number)) firsts.push_back(number);
+    passed[number - base] = true;
+    ++next;
+  }
+  return firsts;
+}
+
+/// A guarded branch is its line's test, and runs in every thread.
+std::optional<Guard> Flow::common_guard(std::span<const uint32_t> instructions) const {
+  const std::optional<Guard> guard = behaviour(instructions[0]).guard;
+  const auto shares = [&](uint32_t number) { return behaviour(number).guard == guard && !behaviour(number).is_jump; };
+  return std::ranges::all_of(instructions, shares) ? guard : std::nullopt;
+}
+
+bool Flow::only_tidies(uint32_t first, uint32_t end) const {
+  while (first < end && (behaviour(first).weight == Weight::kSetUp || !is_reachable(first))) ++first;
+  return first == end;
+}
+
+std::vector<Flow::Start> Flow::starts_of(std::vector<uint32_t> instructions, bool optimized) const {
+  std::erase_if(instructions, [&](uint32_t number) { return !is_reachable(number); });
+  std::vector<Start> starts;
+  if (instructions.empty()) return starts;
+  if (!optimized) {
+    for (const uint32_t number : first_on_each_path(instructions, false)) starts.push_back({number});
+    return starts;
+  }
+
+  const std::vector<uint32_t> kept = without_hoisted(instructions);
+  const std::vector<uint32_t> firsts = first_on_each_path(kept, true);
+  // In `if (x) y = 1;` the test is part of the line, so every thread runs the line.
+  const bool tests = std::ranges::any_of(instructions, [&](uint32_t number) { return behaviour(number).compares; });
+  for (size_t i = 0; i < firsts.size(); ++i) {
+    const auto begin = std::ranges::lower_bound(kept, firsts[i]);
+    const auto end = i + 1 < firsts.size() ? std::ranges::lower_bound(kept, firsts[i + 1]) : kept.end();
+    Start start{firsts[i], tests ? std::nullopt : common_guard({begin, end})};
+    // What the line computes just before its start was not hoisted after all.
+    const auto leads_in = [&](uint32_t before) {
+      return std::ranges::binary_search(instructions, before) && !std::ranges::binary_search(kept, before) &&
+             predecessors(before + 1) == std::vector{before} &&
+             (!start.guard || behaviour(before).guard == start.guard);
+    };
+    while (start.number > 0 && leads_in(start.number - 1)) --start.number;
+    starts.push_back(start);
+  }
+  return starts;
+}
+
+}  // namespace warpstop::symbols

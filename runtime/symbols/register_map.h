@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "instrumentation/cubin/cubin.h"
+#include "runtime/symbols/variable.h"
+
+namespace warpstop::symbols {
+
+/// A machine register or a spill slot, in the encoding that the register map and the call frame table share.
+/// None for a kind that is not understood.
+std::optional<Piece> decode_machine_register(uint64_t code);
+
+/// `.nv_debug_info_reg_sass`: where the PTX registers, which DWARF puts variables in, are in the machine.
+class RegisterMap {
+ public:
+  explicit RegisterMap(const cubin::Cubin& cubin);
+
+  /// The first `size` bytes of a PTX register, just before an instruction. None unless all of them are there.
+  /// `name` is the register's name as DWARF packs it into a number.
+  std::optional<std::vector<Piece>> find(cubin::CodeAddress address, uint64_t name, uint64_t size) const;
+
+ private:
+  struct Entry {
+    uint32_t word = 0;
+    Piece piece;
+    uint32_t start = 0, end = 0;  ///< offsets in the function, both inclusive
+  };
+  using Entries = std::multimap<std::string_view, Entry>;
+
+  static void read_entries(ByteReader& reader, Entries* entries);
+  const Entries& entries_of(std::string_view function) const;
+
+  const cubin::Cubin& cubin_;
+  std::map<std::string_view, ByteReader> unread_;  ///< by function, at its entries
+  mutable std::map<std::string_view, Entries> read_;
+};
+
+}  // namespace warpstop::symbols

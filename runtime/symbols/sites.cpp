@@ -1,0 +1,194 @@
+#include "runtime/symbols/sites.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <set>
+
+#include "runtime/symbols/names.h"
+
+namespace warpstop::symbols {
+namespace {
+
+/// Of sites at one address, as a recursive template gives, the innermost is kept.
+std::vector<Site> in_address_order(std::vector<Site> sites) {
+  std::ranges::sort(sites, {}, &Site::scope);
+  const auto same_address = [](const Site& left, const Site& right) {
+    return left.scope.address == right.scope.address;
+  };
+  sites.erase(std::unique(sites.begin(), sites.end(), same_address), sites.end());
+  return sites;
+}
+
+bool is_function_with_code(const cubin::Cubin& cubin, const cubin::Symbol& symbol) {
+  const cubin::Section& section = cubin.sections()[symbol.section()];
+  return symbol.is_function() && section.is_code() && symbol.entry.st_value < section.data.size();
+}
+
+}  // namespace
+
+const Flow& SiteFinder::flow(uint32_t section) {
+  return flows_.try_emplace(section, map_.cubin(), section).first->second;
+}
+
+std::vector<bool> SiteFinder::files_named(std::string_view file) {
+  std::vector<bool> named;
+  for (const SourceFile& candidate : map_.lines().files()) named.push_back(names_path(file, candidate.path));
+  return named;
+}
+
+std::vector<uint32_t> SiteFinder::sections_with(const RowTest& wanted) {
+  std::vector<uint32_t> sections;
+  for (const auto& [section, sequence] : map_.lines().sequences()) {
+    if (!sections.empty() && sections.back() == section) continue;
+    if (std::ranges::any_of(sequence.rows, wanted)) sections.push_back(section);
+  }
+  return sections;
+}
+
+/// Each inlined copy, known by the calls that lead to it, gets sites of its own.
+void SiteFinder::add_sites(uint32_t section, const LevelTest& wanted, bool inlined_only, std::vector<Site>& sites) {
+  std::map<std::vector<Level>, std::vector<uint32_t>> copies;
+  for (const Run& run : map_.runs(section)) {
+    for (auto level = run.levels.begin(); level != run.levels.end() - (inlined_only ? 1 : 0); ++level) {
+      if (!wanted(*level)) continue;
+      std::vector<Level> copy(level, run.levels.end());
+      copy[0].file = copy[0].line = 0;
+      std::vector<uint32_t>& instructions = copies[copy];
+      for (uint32_t at = run.begin; at < run.end; at += kInstructionSize) instructions.push_back(at / kInstructionSize);
+    }
+  }
+  for (auto& [copy, instructions] : copies) {
+    // The line that a function is declared on stands for the function, as in gdb.
+    const CodeAddress first{section, instructions[0] * kInstructionSize};
+    if (copy.size() == 1 && first == map_.function_start(first) && first != map_.body_start(first)) {
+      sites.push_back(at_body_start(first));
+      continue;
+    }
+    for (const Flow::Start& start : flow(section).starts_of(std::move(instructions), map_.is_optimized(section))) {
+      const CodeAddress address{section, start.number * kInstructionSize};
+      const auto inline_level = static_cast<unsigned>(map_.run_at(address).levels.size() - copy.size());
+      sites.push_back({{address, inline_level}, start.guard});
+    }
+  }
+}
+
+Site SiteFinder::at_body_start(CodeAddress function) {
+  const CodeAddress body = map_.body_start(function);
+  return {{body, static_cast<unsigned>(map_.run_at(body).levels.size() - 1)}};
+}
+
+std::vector<Site> SiteFinder::find_line(std::string_view file, uint32_t line) {
+  const std::vector<bool> named = files_named(file);
+  // In a -G build, a line that is nothing but an inlined call has no row.
+  const bool any_line = map_.has_entries();
+  const auto holds_line = [&](const LineTable::Row& row) { return named[row.file] && (any_line || row.line == line); };
+  const auto is_line = [&](const Level& level) { return level.line != 0 && level.line == line && named[level.file]; };
+  std::vector<Site> sites;
+  for (const uint32_t section : sections_with(holds_line)) add_sites(section, is_line, false, sites);
+  return in_address_order(std::move(sites));
+}
+
+std::map<std::string_view, std::vector<uint32_t>> SiteFinder::lines_by_function(std::string_view file) {
+  const std::vector<bool> named = files_named(file);
+  std::map<std::string_view, std::vector<uint32_t>> lines;
+  for (const uint32_t section : sections_with([&](const LineTable::Row& row) { return named[row.file]; })) {
+    for (const Run& run : map_.runs(section)) {
+      if (!flow(section).is_reachable(run.begin / kInstructionSize)) continue;
+      for (const Level& level : run.levels) {
+        if (level.line != 0 && named[level.file]) lines[level.symbol].push_back(level.line);
+      }
+    }
+  }
+  return lines;
+}
+
+std::vector<uint32_t> SiteFinder::lines_near(std::string_view file, uint32_t line) {
+  std::set<uint32_t> all;
+  for (const auto& [symbol, lines] : lines_by_function(file)) all.insert(lines.begin(), lines.end());
+  std::vector<uint32_t> near;
+  if (const auto at = all.lower_bound(line); at != all.begin()) near.push_back(*std::prev(at));
+  if (const auto after = all.upper_bound(line); after != all.end()) near.push_back(*after);
+  return near;
+}
+
+std::optional<uint32_t> SiteFinder::next_line_with_code(std::string_view file, uint32_t line) {
+  std::optional<uint32_t> next;
+  for (const auto& [symbol, lines] : lines_by_function(file)) {
+    if (std::ranges::min(lines) > line) continue;
+    for (const uint32_t candidate : lines) {
+      if (candidate > line && (!next || candidate < *next)) next = candidate;
+    }
+  }
+  return next;
+}
+
+std::vector<CodeAddress> SiteFinder::find_entries(std::string_view name) const {
+  std::set<CodeAddress> entries;
+  for (const cubin::Symbol& symbol : map_.cubin().symbols()) {
+    if (is_function_with_code(map_.cubin(), symbol) && names_symbol(name, symbol.name))
+      entries.insert(symbol.address());
+  }
+  return {entries.begin(), entries.end()};
+}
+
+std::vector<Site> SiteFinder::find_function(std::string_view name) {
+  std::vector<Site> sites;
+  for (const CodeAddress entry : find_entries(name)) sites.push_back(at_body_start(entry));
+
+  std::map<const char*, bool> verdicts;  // rows share their names' storage
+  const auto is_named = [&](std::string_view symbol) {
+    const auto [verdict, is_new] = verdicts.emplace(symbol.data(), false);
+    if (is_new) verdict->second = !symbol.empty() && names_symbol(name, symbol);
+    return verdict->second;
+  };
+  const auto is_abstract_function = [&](const Die& die) {
+    return die.tag() == DW_TAG_subprogram && die.number(DW_AT_inline) && is_named(die.symbol());
+  };
+  const bool anywhere = map_.has_entries() && std::ranges::any_of(map_.entries()->top_level(), is_abstract_function);
+  for (const uint32_t section : sections_with([&](const auto& row) { return anywhere || is_named(row.inlined); })) {
+    add_sites(
+        section, [&](const Level& level) { return is_named(level.symbol); }, true, sites);
+  }
+  return in_address_order(std::move(sites));
+}
+
+std::vector<std::string> SiteFinder::function_names() {
+  std::set<std::string_view> symbols;
+  for (const cubin::Symbol& symbol : map_.cubin().symbols()) {
+    if (is_function_with_code(map_.cubin(), symbol)) symbols.insert(symbol.name);
+  }
+  for (const auto& [section, sequence] : map_.lines().sequences()) {
+    for (const LineTable::Row& row : sequence.rows) symbols.insert(row.inlined);
+  }
+  if (map_.has_entries()) {
+    for (const Die& die : map_.entries()->top_level()) {
+      if (die.tag() == DW_TAG_subprogram && die.number(DW_AT_inline)) symbols.insert(die.symbol());
+    }
+  }
+  std::set<std::string> names;
+  for (const std::string_view symbol : symbols) names.insert(Name::of_symbol(symbol).plain());
+  names.erase("");
+  return {names.begin(), names.end()};
+}
+
+std::vector<CodeAddress> SiteFinder::line_starts(uint32_t section) {
+  std::vector<CodeAddress> starts;
+  for (const Run& run : map_.runs(section)) {
+    if (run.levels[0].line == 0) continue;
+    const uint32_t begin = std::max(run.begin, map_.body_start({section, run.begin}).offset);
+    const auto is_elsewhere = [&](uint32_t from) {
+      return map_.run_at({section, from * kInstructionSize}).levels != run.levels;
+    };
+    for (uint32_t at = begin; at < run.end; at += kInstructionSize) {
+      const uint32_t number = at / kInstructionSize;
+      if (!flow(section).is_reachable(number)) continue;
+      const bool entered = std::ranges::any_of(flow(section).predecessors(number), is_elsewhere) &&
+                           !flow(section).only_tidies(number, run.end / kInstructionSize);
+      if (at == begin || entered) starts.push_back({section, at});
+    }
+  }
+  return starts;
+}
+
+}  // namespace warpstop::symbols

@@ -1,0 +1,139 @@
+#include "runtime/symbols/source_map.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "runtime/symbols/behaviour.h"
+#include "support/error.h"
+
+namespace warpstop::symbols {
+
+using cubin::CodeAddress;
+
+const LineTable& SourceMap::lines() {
+  if (!lines_) lines_.emplace(cubin_);
+  return *lines_;
+}
+
+bool SourceMap::has_entries() const {
+  const std::optional<uint32_t> section = cubin_.find_section(".debug_info");
+  return section && !cubin_.sections()[*section].data.empty() && cubin_.find_section(".nv_debug_info_reg_sass");
+}
+
+const DwarfEntries* SourceMap::entries() {
+  if (!entries_ && has_entries()) entries_ = std::make_unique<DwarfEntries>(cubin_);
+  return entries_.get();
+}
+
+bool SourceMap::is_optimized(uint32_t section) { return !has_entries() || entries()->scopes_at({section, 0}).empty(); }
+
+const std::vector<Run>& SourceMap::runs(uint32_t section) {
+  if (const auto known = runs_.find(section); known != runs_.end()) return known->second;
+  if (section >= cubin_.sections().size() || !cubin_.sections()[section].is_code()) {
+    throw Error("section {} of the cubin holds no code", section);
+  }
+  std::vector<Run> runs;
+  const std::vector<uint32_t> edges = boundaries(section);
+  for (size_t i = 0; i + 1 < edges.size(); ++i) {
+    std::vector<Level> levels = levels_at({section, edges[i]});
+    if (runs.empty() || runs.back().levels != levels) runs.push_back({edges[i], 0, std::move(levels)});
+    runs.back().end = edges[i + 1];
+  }
+  return runs_[section] = std::move(runs);
+}
+
+const Run& SourceMap::run_at(CodeAddress address) {
+  const std::vector<Run>& all = runs(address.section);
+  const auto found = std::ranges::upper_bound(all, address.offset, {}, &Run::end);
+  if (found == all.end()) throw Error("offset {:#x} is past the end of the code", address.offset);
+  return *found;
+}
+
+CodeAddress SourceMap::function_start(CodeAddress address) const {
+  const cubin::Symbol* function = cubin_.function_at(address);
+  return function == nullptr ? CodeAddress{address.section, 0} : function->address();
+}
+
+// A function's first row is its prologue.
+CodeAddress SourceMap::body_start(CodeAddress address) {
+  const CodeAddress start = function_start(address);
+  const LineTable::Sequence* sequence = sequence_at(start);
+  if (sequence == nullptr || run_at(start).levels[0].line == 0) return start;
+  const auto second = std::ranges::upper_bound(sequence->rows, start.offset, {}, &LineTable::Row::offset);
+  if (second == sequence->rows.end() || function_start({start.section, second->offset}) != start) return start;
+  const CodeAddress body{start.section, second->offset};
+  if (!is_optimized(start.section)) return body;
+
+  // Optimized code may do the body's work in its first row, and no thread may leave before the breakpoint.
+  CodeAddress at = start;
+  for (; at < body; at = at + kInstructionSize) {
+    const Behaviour next = behaviour_at(cubin_, at);
+    if (next.is_jump || next.weight == Behaviour::Weight::kEffect) break;
+  }
+  return at;
+}
+
+/// Every offset at which the frames may change, from 0 to the end of the section.
+std::vector<uint32_t> SourceMap::boundaries(uint32_t section) {
+  const auto size = static_cast<uint32_t>(cubin_.sections()[section].data.size() / kInstructionSize * kInstructionSize);
+  std::vector<uint32_t> edges{0, size};
+  for (const cubin::Symbol& symbol : cubin_.symbols()) {
+    if (symbol.is_function() && symbol.section() == section) edges.push_back(symbol.address().offset);
+  }
+  for (auto [at, end] = lines().sequences().equal_range(section); at != end; ++at) {
+    for (const LineTable::Row& row : at->second.rows) edges.push_back(row.offset);
+    edges.push_back(at->second.end);
+  }
+  if (has_entries()) {
+    for (const CodeRange& range : entries()->inlined_ranges(section))
+      edges.insert(edges.end(), {range.begin, range.end});
+  }
+  std::erase_if(edges, [&](uint32_t edge) { return edge > size || edge % kInstructionSize != 0; });
+  std::ranges::sort(edges);
+  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+  return edges;
+}
+
+const LineTable::Sequence* SourceMap::sequence_at(CodeAddress address) {
+  for (auto [at, end] = lines().sequences().equal_range(address.section); at != end; ++at) {
+    if (at->second.rows[0].offset <= address.offset && address.offset < at->second.end) return &at->second;
+  }
+  return nullptr;
+}
+
+std::vector<Level> SourceMap::levels_at(CodeAddress address) {
+  const cubin::Symbol* function = cubin_.function_at(address);
+  const std::string_view symbol = function == nullptr ? "" : function->name;
+  const LineTable::Sequence* sequence = sequence_at(address);
+  if (sequence == nullptr) return {{symbol}};
+  const LineTable::Row* row =
+      &std::ranges::upper_bound(sequence->rows, address.offset, {}, &LineTable::Row::offset)[-1];
+  // The compiler's helpers follow a kernel in its section and have no rows: its last one is not theirs.
+  if (row->offset < function_start(address).offset) return {{symbol}};
+
+  std::vector<Level> levels;
+  for (; row->caller != 0; row = &sequence->rows[row->caller - 1]) {
+    if (levels.size() == DwarfEntries::kDeepest) throw Error("calls are inlined more than {} deep", levels.size());
+    levels.push_back({row->inlined, row->file, row->line});
+  }
+  levels.push_back({symbol, row->file, row->line});
+  if (levels.size() == 1 && has_entries()) add_inlined_entries(address, levels);
+  return levels;
+}
+
+/// `levels` starts as the real function with the innermost line. Each inlined call takes that line over, and leaves
+/// its caller the line of the call.
+void SourceMap::add_inlined_entries(CodeAddress address, std::vector<Level>& levels) {
+  for (const Die& scope : entries()->scopes_at(address)) {
+    if (scope.tag() != DW_TAG_inlined_subroutine) continue;
+    const Level callee{scope.symbol(), levels[0].file, levels[0].line, scope.offset()};
+    const std::optional<uint32_t> file =
+        lines().file_index(scope.unit().number(DW_AT_stmt_list).value_or(0), scope.number(DW_AT_call_file).value_or(0));
+    levels[0].file = file.value_or(0);
+    levels[0].line = file ? static_cast<uint32_t>(scope.number(DW_AT_call_line).value_or(0)) : 0;
+    levels.insert(levels.begin(), callee);
+  }
+}
+
+}  // namespace warpstop::symbols

@@ -1,0 +1,87 @@
+#include "runtime/symbols/sources.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace warpstop::symbols {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path substituted(const std::string& path, const std::vector<Sources::Substitution>& rules) {
+  for (const auto& [from, to] : rules) {
+    const fs::path rest = fs::path(path).lexically_relative(fs::path(from).lexically_normal());
+    if (!rest.empty() && *rest.begin() != "..") return (to / rest).lexically_normal();
+  }
+  return path;
+}
+
+std::vector<std::string> printable_lines(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    lines.push_back(printable(line));
+  }
+  return lines;
+}
+
+}  // namespace
+
+fs::path Sources::find(const SourceFile& file) const {
+  const fs::path wanted = substituted(file.path, substitutions);
+  std::vector<fs::path> candidates{wanted};
+  std::vector<fs::path> roots = directories;
+  roots.emplace_back(".");
+  for (const fs::path& root : roots) {
+    for (fs::path tail = wanted.relative_path(); !tail.empty() && tail != ".";) {
+      candidates.push_back(root / tail);
+      tail = tail.lexically_relative(*tail.begin());
+    }
+  }
+  // Only regular files: a cubin may name anything, and reading a pipe or a device would never end.
+  for (const fs::path& candidate : candidates) {
+    if (std::error_code ignored; fs::is_regular_file(candidate, ignored)) return candidate.lexically_normal();
+  }
+  throw Error(R"(cannot find {}; "directory DIR" or "set substitute-path FROM TO" says where it is now)",
+              printable(wanted.string()));
+}
+
+std::shared_ptr<const SourceText> Sources::read(const SourceFile& file) {
+  const fs::path path = find(file);
+  struct stat status {};
+  stat(path.c_str(), &status);
+  const int64_t modified = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+  Cached& cached = cache_[file.path];
+  if (cached.text && cached.text->path == path && cached.modified == modified && cached.built == file.modified) {
+    return cached.text;
+  }
+
+  const Bytes data = read_file(path, kLargestFile);
+  // A copy elsewhere has a time of its own, so only its size can tell.
+  const bool newer = path == file.path && file.modified != 0 && status.st_mtim.tv_sec > file.modified;
+  const bool changed = newer || (file.size != 0 && file.size != data.size());
+  const std::string_view text(reinterpret_cast<const char*>(data.data()), data.size());
+  cached = {modified, file.modified,
+            std::make_shared<const SourceText>(SourceText{path, printable_lines(text), changed})};
+  return cached.text;
+}
+
+std::optional<std::string> Sources::line(const SourceLine& line) {
+  try {
+    const std::shared_ptr<const SourceText> text = read(line.file);
+    if (line.number - 1 < text->lines.size()) return text->lines[line.number - 1];
+  } catch (const Error&) {
+  }
+  return std::nullopt;
+}
+
+}  // namespace warpstop::symbols

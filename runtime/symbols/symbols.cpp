@@ -1,0 +1,114 @@
+#include "runtime/symbols/symbols.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "runtime/symbols/sites.h"
+#include "runtime/symbols/variable_finder.h"
+#include "support/error.h"
+
+namespace warpstop::symbols {
+
+struct Symbols::Parts {
+  Parts(const Symbols& symbols, std::shared_ptr<const cubin::Cubin> owned)
+      : cubin(std::move(owned)), map(*cubin), sites(map), variables(symbols, map) {}
+
+  const std::string& function_name(std::string_view symbol) {
+    const auto [known, is_new] = function_names.try_emplace(symbol);
+    if (is_new) known->second = symbol.empty() ? "??" : Name::of_symbol(symbol).qualified();
+    return known->second;
+  }
+
+  std::shared_ptr<const cubin::Cubin> cubin;
+  SourceMap map;
+  SiteFinder sites;
+  VariableFinder variables;
+  std::optional<CallFrameTable> call_frames;
+  std::map<std::string_view, std::string> function_names;
+};
+
+Symbols::Symbols(std::shared_ptr<const cubin::Cubin> cubin)
+    : parts_(std::make_unique<Parts>(*this, std::move(cubin))) {}
+Symbols::~Symbols() = default;
+
+const cubin::Cubin& Symbols::cubin() const { return *parts_->cubin; }
+
+DebugLevel Symbols::level() const {
+  if (parts_->map.has_entries()) return DebugLevel::kFull;
+  return cubin().find_section(".debug_line") ? DebugLevel::kLines : DebugLevel::kNone;
+}
+
+std::vector<SourceFile> Symbols::files() const { return parts_->map.lines().files(); }
+
+std::vector<SourceFile> Symbols::find_files(std::string_view file) const {
+  std::vector<SourceFile> found = files();
+  std::erase_if(found, [&](const SourceFile& candidate) { return !names_path(file, candidate.path); });
+  return found;
+}
+
+std::vector<Site> Symbols::find_line(std::string_view file, uint32_t line) const {
+  return parts_->sites.find_line(file, line);
+}
+
+std::vector<uint32_t> Symbols::lines_near(std::string_view file, uint32_t line) const {
+  return parts_->sites.lines_near(file, line);
+}
+
+std::optional<uint32_t> Symbols::next_line_with_code(std::string_view file, uint32_t line) const {
+  return parts_->sites.next_line_with_code(file, line);
+}
+
+std::vector<Site> Symbols::find_function(std::string_view name) const { return parts_->sites.find_function(name); }
+std::vector<CodeAddress> Symbols::find_entries(std::string_view name) const { return parts_->sites.find_entries(name); }
+std::vector<std::string> Symbols::function_names() const { return parts_->sites.function_names(); }
+
+std::vector<SourceFrame> Symbols::frames_at(CodeAddress address) const {
+  std::vector<SourceFrame> frames;
+  for (const Level& level : parts_->map.run_at(address).levels) {
+    SourceFrame& frame =
+        frames.emplace_back(SourceFrame{parts_->function_name(level.symbol), std::string(level.symbol)});
+    if (level.line != 0) frame.line = {parts_->map.lines().files()[level.file], level.line};
+  }
+  return frames;
+}
+
+std::vector<CodeAddress> Symbols::line_starts(std::span<const uint32_t> sections) const {
+  std::vector<CodeAddress> starts;
+  for (const uint32_t section : sections)
+    std::ranges::copy(parts_->sites.line_starts(section), std::back_inserter(starts));
+  return starts;
+}
+
+CodeAddress Symbols::body_start(CodeAddress address) const { return parts_->map.body_start(address); }
+
+std::string Symbols::describe(CodeAddress address) const {
+  const cubin::Symbol* function = cubin().function_at(address);
+  return fmt::format("{}+{:#x}", parts_->function_name(function == nullptr ? "" : function->name),
+                     address.offset - parts_->map.function_start(address).offset);
+}
+
+std::vector<Variable> Symbols::variables_in(Scope scope) const { return parts_->variables.variables_in(scope); }
+
+std::optional<Variable> Symbols::find_variable(Scope scope, std::string_view name) const {
+  return parts_->variables.find(scope, name);
+}
+
+std::vector<std::string> Symbols::variable_names(Scope scope) const { return parts_->variables.names(scope); }
+
+TypeRef Symbols::find_type(std::string_view name) const {
+  TypeReader* types = parts_->variables.types();
+  const TypeRef declared = types == nullptr ? nullptr : types->find(name);
+  return declared ? declared : builtin_type(name);
+}
+
+std::optional<Variable> Symbols::find_enumerator(std::string_view name) const {
+  TypeReader* types = parts_->variables.types();
+  return types == nullptr ? std::nullopt : types->find_enumerator(name);
+}
+
+const CallFrameTable& Symbols::call_frames() const {
+  if (!parts_->call_frames) parts_->call_frames.emplace(cubin());
+  return *parts_->call_frames;
+}
+
+}  // namespace warpstop::symbols

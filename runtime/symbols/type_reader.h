@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "runtime/symbols/dwarf_entries.h"
+#include "runtime/symbols/variable.h"
+
+namespace warpstop::symbols {
+
+/// Makes Types of debugging information entries, each once.
+class TypeReader {
+ public:
+  explicit TypeReader(const DwarfEntries& entries) : entries_(entries) {}
+  ~TypeReader();
+  TypeReader(const TypeReader&) = delete;
+  TypeReader& operator=(const TypeReader&) = delete;
+
+  /// The type of a variable.
+  TypeRef type_of(const Die& die);
+  /// A named type; null if there is none.
+  TypeRef find(std::string_view name);
+  std::optional<Variable> find_enumerator(std::string_view name);
+
+ private:
+  struct Pointer {
+    std::shared_ptr<Type> type;
+    std::optional<Die> target;
+  };
+
+  TypeRef complete(const std::optional<Die>& die);
+  TypeRef read(const std::optional<Die>& die, unsigned depth);
+  TypeRef read_pointer(const Die& die);
+  TypeRef read_variant(const Die& die, unsigned depth);
+  TypeRef read_array(const Die& die, unsigned depth);
+  TypeRef read_struct(const Die& die, unsigned depth);
+  Member read_member(const Die& die, unsigned depth);
+
+  const DwarfEntries& entries_;
+  std::map<uint64_t, TypeRef> by_offset_;
+  /// Types refer to themselves only through pointers. These start as pointers to void, and get their targets last.
+  std::map<const Type*, Pointer> pointers_;
+  std::vector<Pointer> unfinished_;
+};
+
+/// The low bytes of a number, as a value of a type.
+KnownValue known_value(uint64_t bits, const Type& type);
+
+}  // namespace warpstop::symbols

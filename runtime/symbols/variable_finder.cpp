@@ -1,0 +1,306 @@
+#include "runtime/symbols/variable_finder.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <set>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace warpstop::symbols {
+namespace {
+
+using Role = Variable::Role;
+
+/// The values of DW_AT_address_class that go with a fixed address.
+enum AddressClass : uint8_t { kConstantClass = 4, kGlobalClass = 5, kParameterClass = 7, kSharedClass = 8 };
+
+std::optional<cubin::Kernel> kernel_of_section(const cubin::Cubin& cubin, uint32_t section) {
+  const cubin::Symbol* first = cubin.function_at({section, 0});
+  return first != nullptr && first->is_kernel() ? std::optional(cubin.kernel(first->name)) : std::nullopt;
+}
+
+bool is_in_shared_memory(const cubin::Cubin& cubin, const cubin::Symbol& symbol) {
+  const std::string_view home = cubin.sections()[symbol.section()].name;
+  return !symbol.is_section() && (home.starts_with(".nv.shared.") || home == ".nv_debug.shared");
+}
+
+Location location_of_symbol(const cubin::Cubin& cubin, const cubin::Symbol& symbol) {
+  const auto offset = static_cast<uint32_t>(symbol.entry.st_value);
+  if (is_in_shared_memory(cubin, symbol)) return InShared{offset};
+  if (cubin.sections()[symbol.section()].constant_bank()) return InConstant{std::string(symbol.name), offset};
+  return InGlobal{std::string(symbol.name)};
+}
+
+/// How deep inside a function's own scopes a variable is declared; none if it is in some other scope.
+std::optional<size_t> nearness(const Name& variable, const Name& function) {
+  size_t depth = 0;
+  for (size_t i = 0; i + 1 < variable.components.size(); ++i) {
+    const std::string& component = variable.components[i];
+    if (depth < function.components.size() && Name::parse(component).components[0] == function.components[depth]) {
+      ++depth;
+    } else if (component != "(anonymous namespace)") {
+      return std::nullopt;
+    }
+  }
+  return depth;
+}
+
+/// A static variable of a function has that function, with its parameters, in its name.
+bool is_function_static(const Name& name) {
+  return name.components.size() > 1 && Name::parse(name.components[name.components.size() - 2]).has_parameters &&
+         name.components[name.components.size() - 2] != "(anonymous namespace)";
+}
+
+}  // namespace
+
+TypeReader* VariableFinder::types() {
+  if (!types_ && map_.has_entries()) types_.emplace(*map_.entries());
+  return types_ ? &*types_ : nullptr;
+}
+
+/// The entry of the scope's function or inlined call, then its lexical blocks that hold the address.
+std::vector<Die> VariableFinder::blocks_of(Scope scope) {
+  if (!map_.has_entries()) return {};
+  std::vector<Die> path = map_.entries()->scopes_at(scope.address);
+  const auto is_function = [](const Die& die) { return die.tag() != DW_TAG_lexical_block; };
+  for (unsigned level = 0; !path.empty(); ++level) {
+    const auto function = std::find_if(path.rbegin(), path.rend(), is_function).base() - 1;
+    if (level == scope.inline_level) return {function, path.end()};
+    path.erase(function, path.end());
+  }
+  return {};
+}
+
+std::vector<Variable> VariableFinder::kernel_parameters(uint32_t section) {
+  const std::optional<cubin::Kernel> kernel = kernel_of_section(map_.cubin(), section);
+  if (!kernel) return {};
+  std::vector<TypeRef> declared;
+  if (const std::vector<Die> blocks = blocks_of({{section, 0}}); !blocks.empty()) {
+    for (const Die& die : blocks[0].children()) {
+      if (die.tag() == DW_TAG_formal_parameter) declared.push_back(types()->type_of(die));
+    }
+  }
+  if (declared.size() != kernel->parameters.size()) {
+    declared.clear();
+    for (const std::string& text : Name::of_symbol(kernel->name).parameters)
+      declared.push_back(parse_parameter_type(printable(text)));
+  }
+
+  std::vector<Variable> parameters;
+  for (size_t i = 0; i < kernel->parameters.size(); ++i) {
+    const auto [offset, size] = kernel->parameters[i];
+    TypeRef type = declared.size() == kernel->parameters.size() ? declared[i] : opaque_type("", size);
+    if (type->size != size) type = opaque_type(type->name, size);
+    parameters.push_back(
+        {fmt::format("arg{}", i), Role::kParameter, type, InParameters{offset, kernel->parameter_base + offset}});
+  }
+  return parameters;
+}
+
+std::vector<Variable> VariableFinder::variables_in(Scope scope) {
+  const cubin::Symbol* function = map_.cubin().function_at(scope.address);
+  const bool in_kernel = function != nullptr && function->is_kernel() &&
+                         scope.inline_level + 1 == map_.run_at(scope.address).levels.size();
+  const std::vector<Die> blocks = blocks_of(scope);
+  if (blocks.empty()) return in_kernel ? kernel_parameters(scope.address.section) : std::vector<Variable>();
+
+  std::vector<Variable> variables;
+  for (const Die& die : blocks[0].children()) {
+    if (die.tag() == DW_TAG_formal_parameter) variables.push_back(read_variable(die, scope));
+  }
+  // Until a kernel's prologue has copied its parameters, they are where the launch put them.
+  if (in_kernel && scope.address < map_.body_start(scope.address)) {
+    const std::vector<Variable> passed = kernel_parameters(scope.address.section);
+    for (size_t i = 0; passed.size() == variables.size() && i < passed.size(); ++i) {
+      if (passed[i].type->size == variables[i].type->size) variables[i].location = passed[i].location;
+    }
+  }
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    for (const Die& die : block->children()) {
+      if (die.tag() == DW_TAG_variable) variables.push_back(read_variable(die, scope));
+    }
+  }
+  std::erase_if(variables, [](const Variable& variable) { return variable.name.empty(); });
+  return variables;
+}
+
+Variable VariableFinder::read_variable(const Die& die, Scope scope) {
+  Variable variable{Name::of_symbol(die.text(DW_AT_name)).components.back(),
+                    die.tag() == DW_TAG_formal_parameter ? Role::kParameter : Role::kLocal, types()->type_of(die)};
+  variable.name = printable(variable.name);
+  variable.location = locate(die, *variable.type, scope.address);
+  if (const std::optional<Unavailable> too_early = check_assigned(die, variable, scope)) variable.location = *too_early;
+  return variable;
+}
+
+Location VariableFinder::locate(const Die& die, const Type& type, CodeAddress address) {
+  if (const std::optional<ByteView> bytes = die.block(DW_AT_const_value); bytes && bytes->size() == type.size) {
+    return KnownValue{{bytes->begin(), bytes->end()}};
+  }
+  if (const std::optional<uint64_t> bits = die.number(DW_AT_const_value); bits && type.is_scalar()) {
+    return known_value(*bits, type);
+  }
+  const Unavailable not_live{"not live at this instruction"};
+  const std::span<const Dwarf_Op> expression = die.expression(DW_AT_location, address);
+  if (expression.empty()) return not_live;
+  const Dwarf_Op& first = expression[0];
+  if (!registers_) registers_.emplace(map_.cubin());
+
+  if (first.atom == DW_OP_fbreg) return locate_on_stack(expression, address);
+  if (first.atom == DW_OP_addr && expression.size() == 1) return locate_static(die, first.number, address);
+  if (first.atom == DW_OP_regx && expression.size() == 1) {
+    const auto pieces = registers_->find(address, first.number, type.size);
+    return pieces ? Location(InPieces{*pieces}) : not_live;
+  }
+  if (first.atom == DW_OP_bregx && expression.size() == 1) {
+    const auto pieces = registers_->find(address, first.number, sizeof(uint64_t));
+    return pieces ? Location(Indirect{*pieces, static_cast<int64_t>(first.number2)}) : not_live;
+  }
+  const bool is_literal = first.atom == DW_OP_consts || first.atom == DW_OP_constu;
+  if (is_literal && expression.size() == 2 && expression[1].atom == DW_OP_stack_value && type.is_scalar()) {
+    return known_value(first.number, type);
+  }
+  return Unavailable{"its DWARF location is of a form that is not supported"};
+}
+
+Location VariableFinder::locate_static(const Die& die, uint64_t address, CodeAddress code) {
+  const auto offset = static_cast<uint32_t>(address);
+  switch (die.number(DW_AT_address_class).value_or(0)) {
+    case kSharedClass: return InShared{offset};
+    case kConstantClass:
+    case kGlobalClass: {
+      const cubin::Symbol* symbol = map_.cubin().find_symbol(die.symbol());
+      if (symbol == nullptr || !symbol->is_defined()) return Unavailable{"the linker left it out"};
+      return location_of_symbol(map_.cubin(), *symbol);
+    }
+    case kParameterClass: {
+      const std::optional<cubin::Kernel> kernel = kernel_of_section(map_.cubin(), code.section);
+      if (kernel && offset >= kernel->parameter_base) return InParameters{offset - kernel->parameter_base, offset};
+      break;
+    }
+    default: break;
+  }
+  return Unavailable{"it is in a memory space that is not supported"};
+}
+
+Location VariableFinder::locate_on_stack(std::span<const Dwarf_Op> expression, CodeAddress address) {
+  const CallFrameRules* rules = symbols_.call_frames().rules_at(address);
+  if (rules == nullptr) return Unavailable{"its function has no call frame information"};
+  InLocal place{rules->cfa_register, rules->cfa_offset + static_cast<int32_t>(expression[0].number)};
+  for (const Dwarf_Op& operation : expression.subspan(1)) {
+    if (operation.atom == DW_OP_plus_uconst) {
+      place.offset += static_cast<uint32_t>(operation.number);
+    } else if (operation.atom != DW_OP_nop) {
+      return Unavailable{"its DWARF location is of a form that is not supported"};
+    }
+  }
+  if (place.base == 1 && place.offset < 0) return Unavailable{"its frame is not on the stack here"};
+  return place;
+}
+
+/// A stack slot exists before anything is stored in it, and the ranges of small values can begin too soon.
+std::optional<Unavailable> VariableFinder::check_assigned(const Die& die, const Variable& variable, Scope scope) {
+  const Location& location = variable.location;
+  const bool in_pieces = std::holds_alternative<InPieces>(location);
+  const bool unavailable = std::holds_alternative<Unavailable>(location);
+  if (!in_pieces && !unavailable && !std::holds_alternative<InLocal>(location)) return std::nullopt;
+  if (scope.address < map_.body_start(scope.address)) return Unavailable{"not set up yet, in the function's prologue"};
+  if (variable.role == Role::kParameter) return std::nullopt;
+
+  const std::vector<Level>& levels = map_.run_at(scope.address).levels;
+  if (scope.inline_level >= levels.size()) return std::nullopt;
+  const Level& here = levels[scope.inline_level];
+  const uint64_t declared = die.number(DW_AT_decl_line).value_or(0);
+  const std::optional<uint32_t> file =
+      map_.lines().file_index(die.unit().number(DW_AT_stmt_list).value_or(0), die.number(DW_AT_decl_file).value_or(0));
+  if (here.line == 0 || file != here.file || here.line > declared) return std::nullopt;
+  const bool exact_range = in_pieces && variable.type->size >= 4;
+  if (here.line == declared && (exact_range || has_passed_line(scope, declared))) return std::nullopt;
+  return Unavailable{"not assigned yet"};
+}
+
+/// Whether later lines of the scope's function come before the address, as a loop's body does before its increment.
+bool VariableFinder::has_passed_line(Scope scope, uint64_t line) {
+  const std::vector<Level>& levels = map_.run_at(scope.address).levels;
+  const Level& here = levels[scope.inline_level];
+  const size_t depth = levels.size() - scope.inline_level;
+  return std::ranges::any_of(map_.runs(scope.address.section), [&](const Run& run) {
+    if (run.end > scope.address.offset || run.levels.size() < depth) return false;
+    const Level& there = run.levels[run.levels.size() - depth];
+    return there.copy == here.copy && there.file == here.file && there.line > line;
+  });
+}
+
+const std::vector<VariableFinder::Global>& VariableFinder::globals() {
+  if (globals_) return *globals_;
+  const cubin::Cubin& cubin = map_.cubin();
+  std::vector<Global> all;
+  std::set<std::string_view> described;
+  for (const Die& die : map_.has_entries() ? map_.entries()->top_level() : std::vector<Die>()) {
+    if (die.tag() != DW_TAG_variable || (die.expression(DW_AT_location).empty() && !die.number(DW_AT_const_value)))
+      continue;
+    if (described.insert(die.symbol()).second) all.push_back({Name::of_symbol(die.symbol()), nullptr, die});
+  }
+  const auto add = [&](const cubin::Symbol& symbol) {
+    const bool made_up =
+        symbol.name.empty() || symbol.name.starts_with('$') || symbol.name.starts_with("__nv_reserved");
+    if (!made_up && !described.contains(symbol.name)) all.push_back({Name::of_symbol(symbol.name), &symbol});
+  };
+  for (const cubin::Variable& variable : cubin.variables()) add(*variable.symbol);
+  for (const cubin::Symbol& symbol : cubin.symbols()) {
+    if (is_in_shared_memory(cubin, symbol)) add(symbol);
+  }
+  return globals_.emplace(std::move(all));
+}
+
+/// The nearest in the function's own scopes; else, as `using` leaves no trace, the only one of that name anywhere.
+std::optional<Variable> VariableFinder::find_global(Scope scope, std::string_view name) {
+  const std::vector<Level>& levels = map_.run_at(scope.address).levels;
+  const Name function = Name::of_symbol(levels[std::min<size_t>(scope.inline_level, levels.size() - 1)].symbol);
+  const Name typed = Name::parse(name);
+  std::multimap<int64_t, const Global*, std::greater<>> matches;
+  for (const Global& global : globals()) {
+    if (!typed.names(global.name)) continue;
+    const std::optional<size_t> depth = nearness(global.name, function);
+    if (!depth && typed.components.size() == 1 && is_function_static(global.name)) continue;
+    matches.emplace(depth ? static_cast<int64_t>(*depth) : -1, &global);
+  }
+  if (matches.empty()) return std::nullopt;
+  const Global& best = *matches.begin()->second;
+  if (matches.count(matches.begin()->first) > 1) {
+    throw Error("{} is ambiguous: it may be {} or {}", printable(name), best.name.qualified(),
+                std::next(matches.begin())->second->name.qualified());
+  }
+  Variable variable{best.name.qualified(), Role::kGlobal};
+  variable.type = best.die ? types()->type_of(*best.die) : opaque_type("", best.symbol->entry.st_size);
+  variable.location =
+      best.die ? locate(*best.die, *variable.type, scope.address) : location_of_symbol(map_.cubin(), *best.symbol);
+  return variable;
+}
+
+std::optional<Variable> VariableFinder::find(Scope scope, std::string_view name) {
+  const std::vector<Variable> variables = variables_in(scope);
+  for (const Role role : {Role::kLocal, Role::kParameter}) {
+    for (const Variable& variable : variables) {
+      if (variable.role == role && variable.name == name) return variable;
+    }
+  }
+  if (std::optional<Variable> global = find_global(scope, name)) return global;
+  for (const Variable& parameter : kernel_parameters(scope.address.section)) {
+    if (parameter.name == name) return parameter;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> VariableFinder::names(Scope scope) {
+  std::set<std::string> all;
+  for (const Variable& variable : variables_in(scope)) all.insert(variable.name);
+  for (const Global& global : globals()) {
+    if (!is_function_static(global.name)) all.insert(global.name.plain());
+  }
+  return {all.begin(), all.end()};
+}
+
+}  // namespace warpstop::symbols
