@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "runtime/simulator/lanes.h"
+
+namespace warpstop::simulator {
+
+class Warp;
+
+/// The address of a function that the driver provides: vprintf, malloc, free or __assertfail.
+std::optional<Address> builtin_address(std::string_view name);
+
+/// Runs the function at `address` for the active lanes, and returns them to their caller. Throws if none is there.
+void call_builtin(Warp& warp, Address address);
+
+}  // namespace warpstop::simulator

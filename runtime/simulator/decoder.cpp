@@ -1,0 +1,217 @@
+#include "runtime/simulator/decoder.h"
+
+#include <algorithm>
+
+namespace warpstop::simulator {
+namespace {
+
+__extension__ using Bits128 = unsigned __int128;
+
+// The forms of arithmetic, named by what A, B and C are.
+enum Form : uint8_t { kRRR = 1, kRRImmediate, kRRConstant, kRImmediateR, kRConstantR, kRUniformR, kRRUniform };
+
+constexpr unsigned kUniformOperandBit = 91;
+
+Source as_source(Destination named) {
+  return named.file == File::kNone ? Source{} : Source{.file = named.file, .index = named.index};
+}
+
+}  // namespace
+
+uint64_t Encoding::field(unsigned first, unsigned count) const {
+  return static_cast<uint64_t>((Bits128{high} << 64 | low) >> first) & (~uint64_t{0} >> (64 - count));
+}
+
+void Encoding::set_field(unsigned first, unsigned count, uint64_t value) {
+  const Bits128 mask = Bits128{~uint64_t{0} >> (64 - count)} << first;
+  const Bits128 word = ((Bits128{high} << 64 | low) & ~mask) | (Bits128{value} << first & mask);
+  low = static_cast<uint64_t>(word);
+  high = static_cast<uint64_t>(word >> 64);
+}
+
+Instruction decode(const Architecture& architecture, Encoding encoding, bool list_slots) {
+  Instruction instruction;
+  const Opcode* opcode = architecture.opcodes[encoding.field(0, 12)];
+  try {
+    if (opcode == nullptr) throw Error("opcode {:#05x}", encoding.field(0, 12));
+    Decoder decoder(architecture, encoding, *opcode, instruction, list_slots);
+    if (opcode->decode == nullptr) throw Error("{}", opcode->name);
+    instruction.action = opcode->decode(decoder);
+    decoder.finish();
+  } catch (const Error& unknown) {
+    instruction.registers_needed = 0;
+    instruction.action = [what = std::string(unknown.what()), encoding](Warp&) {
+      throw Error("the simulator does not know {} (instruction {:#018x}{:016x})", what, encoding.high, encoding.low);
+    };
+  }
+  return instruction;
+}
+
+Decoder::Decoder(const Architecture& architecture, Encoding encoding, const Opcode& opcode, Instruction& result,
+                 bool list_slots)
+    : architecture_(architecture),
+      encoding_(encoding),
+      unread_(encoding),
+      result_(result),
+      uniform_(opcode.datapath == Opcode::Datapath::kUniform),
+      list_slots_(list_slots) {
+  result.name = opcode.name;
+  result.queue = opcode.queue;
+  ignore(0, 12);
+  result.guard = predicate(12);
+  ignore(105, 5);  // stall and yield
+  result.write_scoreboard = bits(110, 3);
+  result.read_scoreboard = bits(113, 3);
+  result.awaited = bits(116, 6);
+  ignore(122, 4);  // operand reuse
+}
+
+uint32_t Decoder::bits(unsigned first, unsigned count) {
+  unread_.set_field(first, count, 0);
+  return encoding_.field(first, count);
+}
+
+int64_t Decoder::signed_bits(unsigned first, unsigned count) {
+  unread_.set_field(first, count, 0);
+  return static_cast<int64_t>(encoding_.field(first, count) << (64 - count)) >> (64 - count);
+}
+
+void Decoder::expect(unsigned first, unsigned count, uint32_t value) {
+  if (bits(first, count) != value) refuse(first, count);
+}
+
+uint32_t Decoder::choice(unsigned first, unsigned count, uint32_t limit) {
+  const uint32_t value = bits(first, count);
+  if (value >= limit) refuse(first, count);
+  return value;
+}
+
+void Decoder::refuse(unsigned first, unsigned count) const {
+  throw Error("{} with {:#x} in bits {} to {}", result_.name, encoding_.field(first, count), first, first + count - 1);
+}
+
+void Decoder::finish() const {
+  if (unread_.low == 0 && unread_.high == 0) return;
+  const int at = unread_.low != 0 ? std::countr_zero(unread_.low) : 64 + std::countr_zero(unread_.high);
+  throw Error("{} with modifier bit {}", result_.name, at);
+}
+
+void Decoder::note_read(Slot slot) {
+  if (list_slots_) result_.reads.push_back(slot);
+}
+
+void Decoder::note_write(Slot slot) {
+  if (list_slots_) result_.writes.push_back(slot);
+}
+
+Destination Decoder::named_register(unsigned first, unsigned words, bool uniform, bool written) {
+  const unsigned width = uniform ? architecture_.uniform_register_bits : 8;
+  const uint32_t index = bits(first, width), zero = (1U << width) - 1;
+  if (index == zero) return {};
+  if (index % words != 0 || index + words > zero) refuse(first, width);
+  if (!uniform) result_.registers_needed = std::max(result_.registers_needed, index + words);
+  for (unsigned word = 0; word < words; ++word) {
+    const Slot slot = (uniform ? kFirstUniformSlot : 0) + index + word;
+    written ? note_write(slot) : note_read(slot);
+  }
+  return {uniform ? File::kUniform : File::kRegister, index};
+}
+
+Destination Decoder::destination(unsigned words) { return named_register(16, words, uniform_, true); }
+Destination Decoder::uniform_destination() { return named_register(16, 1, true, true); }
+
+Source Decoder::register_at(unsigned first, unsigned words) {
+  if (uniform_) ignore(kUniformOperandBit, 1);
+  return as_source(named_register(first, words, uniform_, false));
+}
+
+Source Decoder::uniform_at(unsigned first, unsigned words) {
+  expect(kUniformOperandBit, 1, 1);
+  return as_source(named_register(first, words, true, false));
+}
+
+Predicate Decoder::predicate_destination(unsigned first, bool uniform) {
+  const uint8_t number = bits(first, 3);
+  if (number == Predicate::kTrue) return {};
+  const uint8_t index = number + (uniform ? Predicate::kUniform : 0);
+  note_write(kFirstPredicateSlot + index);
+  return {index};
+}
+
+Predicate Decoder::predicate(unsigned first, bool uniform) {
+  const uint8_t index = bits(first, 3) + (uniform ? Predicate::kUniform : 0);
+  note_read(kFirstPredicateSlot + index);
+  return {index, bit(first + 3)};
+}
+
+Source Decoder::constant() {
+  return {.file = File::kConstant, .bank = static_cast<uint8_t>(bits(54, 5)), .index = bits(38, 16)};
+}
+
+Source Decoder::with_signs(Source source, Signs signs, unsigned negate_bit, unsigned absolute_bit) {
+  if (signs == Signs::kNone) return source;
+  const uint32_t sign = signs == Signs::kInteger ? ~0U : signs == Signs::kFloat ? 0x80000000 : 0x80008000;
+  if (bit(negate_bit)) source.flip = sign;
+  if (signs != Signs::kInteger && bit(absolute_bit)) source.keep = ~sign;
+  return source;
+}
+
+Source Decoder::low_word_operand(Signs signs, unsigned words) {
+  switch (form()) {
+    case kRRR: return with_signs(register_at(32, words), signs, 63, 62);
+    case kRRImmediate:
+    case kRImmediateR: return {.index = bits(32, 32)};
+    case kRRConstant:
+    case kRConstantR: return with_signs(constant(), signs, 63, 62);
+    default: return with_signs(uniform_at(32, words), signs, 63, 62);
+  }
+}
+
+Source Decoder::high_word_operand(Signs signs, unsigned words) {
+  const Source source = register_at(64, words);
+  return signs == Signs::kHalves ? with_signs(source, signs, 84, 83) : with_signs(source, signs, 75, 74);
+}
+
+bool Decoder::c_is_in_low_word() const {
+  return form() == kRRImmediate || form() == kRRConstant || form() == kRRUniform;
+}
+
+bool Decoder::has_immediate() const { return form() == kRRImmediate || form() == kRImmediateR; }
+
+Source Decoder::a(Signs signs, unsigned words) { return with_signs(register_at(24, words), signs, 72, 73); }
+
+Source Decoder::b(Signs signs, unsigned words) {
+  return c_is_in_low_word() ? high_word_operand(signs, words) : low_word_operand(signs, words);
+}
+
+Source Decoder::c(Signs signs, unsigned words) {
+  return c_is_in_low_word() ? low_word_operand(signs, words) : high_word_operand(signs, words);
+}
+
+Source Decoder::only_b(Signs signs, unsigned words) {
+  if (c_is_in_low_word()) refuse(0, 12);
+  return low_word_operand(signs, words);
+}
+
+Source Decoder::only_c(Signs signs, unsigned words) {
+  if (!c_is_in_low_word() && form() != kRRR) refuse(0, 12);
+  return low_word_operand(signs, words);
+}
+
+WideSource Decoder::widen(Source first, Signs signs) {
+  WideSource wide{first, first};
+  if (first.file != File::kImmediate) {
+    wide.high.index += first.file == File::kConstant ? 4 : 1;
+  } else if (signs == Signs::kFloat) {
+    wide.low.index = 0;
+  } else {
+    wide.high.index = static_cast<int32_t>(first.index) >> 31;
+  }
+  if (signs == Signs::kFloat) {
+    wide.low.keep = ~0U;
+    wide.low.flip = 0;
+  }
+  return wide;
+}
+
+}  // namespace warpstop::simulator

@@ -1,0 +1,61 @@
+#include "runtime/simulator/global_memory.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace warpstop::simulator {
+namespace {
+
+constexpr uint64_t kAllocationGap = 64 << 10;
+// The rest of a larger allocation starts as zeros, which cost the host nothing until they are touched.
+constexpr uint64_t kMostGarbage = 4 << 20;
+
+}  // namespace
+
+Address GlobalMemory::allocate(uint64_t size, Owner owner) {
+  const uint64_t left = capacity_ - std::accumulate(used_.begin(), used_.end(), uint64_t{0});
+  auto* bytes = size <= left ? static_cast<std::byte*>(std::calloc(std::max<uint64_t>(size, 1), 1)) : nullptr;
+  if (bytes == nullptr) throw Error("the simulator is out of memory: {} bytes wanted, {} left", size, left);
+  const Address start = next_;
+  allocations_.emplace(start, Allocation{size, owner, {bytes, &std::free}});
+  chance_.fill_with_garbage({bytes, std::min(size, kMostGarbage)});
+  next_ += round_up(size, kAllocationGap) + kAllocationGap;
+  used_[static_cast<size_t>(owner)] += size;
+  return start;
+}
+
+bool GlobalMemory::release(Address start, Owner owner) {
+  const auto found = allocations_.find(start);
+  if (found == allocations_.end() || found->second.owner != owner) return false;
+  used_[static_cast<size_t>(owner)] -= found->second.size;
+  allocations_.erase(found);
+  recent_ = {};
+  recent_bytes_ = nullptr;
+  return true;
+}
+
+std::vector<device::Range> GlobalMemory::allocations(Owner owner) const {
+  std::vector<device::Range> ranges;
+  for (const auto& [start, allocation] : allocations_) {
+    if (allocation.owner == owner) ranges.push_back({start, allocation.size});
+  }
+  return ranges;
+}
+
+std::span<std::byte> GlobalMemory::view(Address at, uint64_t size) {
+  if (size == 0) return {};
+  std::byte* bytes = find(at, size);
+  if (bytes == nullptr) throw Error("cannot access {} bytes of device memory at {:#x}", size, at);
+  return {bytes, size};
+}
+
+std::byte* GlobalMemory::search(Address at, uint64_t size) {
+  const auto after = allocations_.upper_bound(at);
+  if (after == allocations_.begin()) return nullptr;
+  const auto& [start, allocation] = *std::prev(after);
+  recent_ = {start, allocation.size};
+  recent_bytes_ = allocation.bytes.get();
+  return recent_.contains(at, size) ? recent_bytes_ + (at - start) : nullptr;
+}
+
+}  // namespace warpstop::simulator

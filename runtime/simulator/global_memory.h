@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runtime/simulator/chance.h"
+
+namespace warpstop::simulator {
+
+/// The device's allocations. Addresses are never reused and allocations never touch, so that a stale or overrun
+/// pointer always faults.
+class GlobalMemory {
+ public:
+  enum class Owner : uint8_t { kHost, kDevice, kHeap };
+
+  GlobalMemory(uint64_t capacity, Chance& chance) : capacity_(capacity), chance_(chance) {}
+
+  /// Throws an Error when memory runs out.
+  Address allocate(uint64_t size, Owner owner);
+  /// False if no allocation of that owner starts there.
+  bool release(Address start, Owner owner);
+  std::vector<device::Range> allocations(Owner owner) const;
+  uint64_t used_by(Owner owner) const { return used_[static_cast<size_t>(owner)]; }
+
+  /// Null unless one allocation holds all the bytes.
+  std::byte* find(Address at, uint64_t size) {
+    return recent_.contains(at, size) ? recent_bytes_ + (at - recent_.start) : search(at, size);
+  }
+  /// Throws an Error unless one allocation holds all the bytes.
+  std::span<std::byte> view(Address at, uint64_t size);
+
+ private:
+  struct Allocation {
+    uint64_t size;
+    Owner owner;
+    std::unique_ptr<std::byte, decltype(&std::free)> bytes;
+  };
+  std::byte* search(Address at, uint64_t size);
+
+  uint64_t capacity_;
+  Chance& chance_;
+  std::array<uint64_t, 3> used_{};
+  std::map<Address, Allocation> allocations_;
+  Address next_ = 0x7e00'0000'0000;
+  device::Range recent_;
+  std::byte* recent_bytes_ = nullptr;
+};
+
+}  // namespace warpstop::simulator

@@ -1,0 +1,42 @@
+#include "runtime/simulator/instructions/addressing.h"
+
+namespace warpstop::simulator {
+
+MemoryOperand::MemoryOperand(Decoder& d, Space space, AddressLayout layout)
+    : offset_(d.signed_bits(layout.offset_field, layout.offset_bits)),
+      narrow_(space == Space::kShared || space == Space::kLocal) {
+  const bool has_uniform = d.bit(91);
+  if (narrow_) {
+    base_.low = d.a();
+    if (has_uniform) uniform_.low = d.uniform_at(layout.uniform_field);
+    if (space == Space::kShared) scale_ = std::array{0, 2, 3, 4}[d.bits(78, 2)];
+    return;
+  }
+  base_ = !has_uniform || d.bit(layout.wide_register_bit) ? d.pair_at(24) : WideSource{d.a(), {}};
+  if (!has_uniform) return;
+  const WideSource pair = Decoder::widen(d.uniform_at(layout.uniform_field, 2), Signs::kNone);
+  if (d.bit(layout.descriptor_bit)) {
+    descriptor_ = pair;
+  } else {
+    uniform_ = pair;
+  }
+}
+
+DoubleWords MemoryOperand::addresses(const Warp& warp) const {
+  if (narrow_) {
+    const uint32_t offset = warp.read(uniform_.low)[0] + offset_;
+    return map_lanes([&](uint32_t base) -> Address { return (base << scale_) + offset; }, warp.read(base_.low));
+  }
+  if (descriptor_ && warp.environment().machine.options.strict && warp.read(*descriptor_)[0] != kMemoryDescriptor) {
+    throw Error("UR{} does not hold the memory descriptor", descriptor_->low.index);
+  }
+  const Address offset = offset_ + (uniform_.low.file == File::kUniform ? warp.read(uniform_)[0] : 0);
+  return map_lanes([offset](Address base) { return base + offset; }, warp.read(base_));
+}
+
+void ignore_ordering(Decoder& d) {
+  d.ignore(77, 4);
+  d.ignore(84, 3);
+}
+
+}  // namespace warpstop::simulator

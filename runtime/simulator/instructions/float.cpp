@@ -1,0 +1,225 @@
+// Single- and double-precision arithmetic and comparison.
+
+#include <cfenv>
+#include <numbers>
+
+#include "runtime/simulator/instructions/families.h"
+#include "runtime/simulator/instructions/float_format.h"
+
+namespace warpstop::simulator {
+namespace {
+
+Rounding rounding_field(Decoder& d) { return static_cast<Rounding>(d.bits(78, 2)); }
+
+// The volatile copies keep the compiler from moving the arithmetic out from between the changes of mode.
+template <typename T, typename F>
+T rounded(Rounding rounding, F f, T a, T b, T c) {
+  if (rounding == Rounding::kNearest) return f(a, b, c);
+  const volatile T x = a, y = b, z = c;
+  std::fesetround(rounding == Rounding::kDown ? FE_DOWNWARD : rounding == Rounding::kUp ? FE_UPWARD : FE_TOWARDZERO);
+  const volatile T result = f(x, y, z);
+  std::fesetround(FE_TONEAREST);
+  return result;
+}
+
+constexpr auto kSum = [](auto a, auto b, auto) { return a + b; };
+constexpr auto kProduct = [](auto a, auto b, auto) { return a * b; };
+constexpr auto kFused = [](auto a, auto b, auto c) { return std::fma(a, b, c); };
+
+uint32_t flush_if(bool flush, uint32_t bits) { return flush ? kSingle.flush(bits) : bits; }
+
+template <typename F>
+Action single_arithmetic(Decoder& d, F f, Source b, Source c) {
+  const Source a = d.a(Signs::kFloat);
+  const Rounding rounding = rounding_field(d);
+  const bool clamp = d.bit(77), flush = d.bit(80);
+  if (rounding == Rounding::kNearest && !clamp && !flush) {
+    const auto plain = [f](uint32_t x, uint32_t y, uint32_t z) {
+      return single_result(f(as_float(x), as_float(y), as_float(z)));
+    };
+    return lanewise(d.destination(), plain, a, b, c);
+  }
+  const auto modified = [=](uint32_t x, uint32_t y, uint32_t z) {
+    const float result =
+        rounded(rounding, f, as_float(flush_if(flush, x)), as_float(flush_if(flush, y)), as_float(flush_if(flush, z)));
+    return flush_if(flush, single_result(clamp ? static_cast<float>(saturate(result)) : result));
+  };
+  return lanewise(d.destination(), modified, a, b, c);
+}
+
+Action fadd(Decoder& d) { return single_arithmetic(d, kSum, d.only_c(Signs::kFloat), {}); }
+Action ffma(Decoder& d) { return single_arithmetic(d, kFused, d.b(Signs::kFloat), d.c(Signs::kFloat)); }
+
+// It can also scale by a power of two. The scaled product is exact in a double, so there is one rounding.
+Action fmul(Decoder& d) {
+  constexpr int kUnscaled = 4;
+  const int scale = static_cast<int>(d.bits(84, 3));
+  if (scale == 0) d.refuse(84, 3);
+  if (scale == kUnscaled) return single_arithmetic(d, kProduct, d.only_b(Signs::kFloat), {});
+  const auto f = [factor = std::ldexp(1.0, scale - kUnscaled)](float a, float b, float) {
+    return static_cast<float>(factor * a * b);
+  };
+  return single_arithmetic(d, f, d.only_b(Signs::kFloat), {});
+}
+
+Action fsel(Decoder& d) {
+  const auto f = [flush = d.bit(80)](uint32_t a, uint32_t b, bool first) { return flush_if(flush, first ? a : b); };
+  return lanewise(d.destination(), f, d.a(Signs::kFloat), d.only_b(Signs::kFloat), d.predicate(87));
+}
+
+Action fmnmx(Decoder& d) {
+  const bool flush = d.bit(80), nan_wins = d.bit(81), xor_signs = d.bit(82);
+  Source first = d.a(Signs::kFloat), second = d.only_b(Signs::kFloat);
+  const uint32_t keep_a = std::exchange(first.keep, ~0U), keep_b = std::exchange(second.keep, ~0U);
+  const uint32_t flip_a = std::exchange(first.flip, 0), flip_b = std::exchange(second.flip, 0);
+  // .XORSIGN takes the signs from before the absolute values.
+  const auto f = [=](uint32_t raw_a, uint32_t raw_b, bool minimum) -> uint32_t {
+    const float a = as_float(flush_if(flush, (raw_a & keep_a) ^ flip_a)),
+                b = as_float(flush_if(flush, (raw_b & keep_b) ^ flip_b));
+    if (nan_wins && std::isunordered(a, b)) return kSingle.canonical_nan();
+    const uint32_t result = single_result(first_is_extreme(a, b, minimum) ? a : b);
+    if (!xor_signs || kSingle.is_nan(result)) return result;
+    return (result & ~kSingle.sign()) | ((raw_a ^ raw_b) & kSingle.sign());
+  };
+  return lanewise(d.destination(), f, first, second, d.predicate(87));
+}
+
+auto single_comparison(Decoder& d) {
+  return [a = d.a(Signs::kFloat), b = d.only_b(Signs::kFloat), wanted = d.bits(76, 4),
+          flush = d.bit(80)](const Warp& warp) {
+    const Words x = warp.read(a), y = warp.read(b);
+    return lanes_where([&](unsigned lane) {
+      return wanted & relation(as_float(flush_if(flush, x[lane])), as_float(flush_if(flush, y[lane])));
+    });
+  };
+}
+
+Action fsetp(Decoder& d) {
+  return [compare = single_comparison(d), join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
+    const LaneMask result = compare(warp);
+    out.write(warp, join(warp, result), join(warp, ~result));
+  };
+}
+
+Action fset(Decoder& d) {
+  return [compare = single_comparison(d), join = Join(d, 74), to = d.destination()](Warp& warp) {
+    const LaneMask result = join(warp, compare(warp));
+    warp.write(to, per_lane([&](unsigned lane) { return single_result(has_lane(result, lane) ? 1 : 0); }));
+  };
+}
+
+// Whether A / B needs the slow path. That path is right for all operands, so the exact bounds do not show in results.
+Action fchk(Decoder& d) {
+  return [a = d.a(Signs::kFloat), b = d.only_b(Signs::kFloat), out = d.predicate_destination(81)](Warp& warp) {
+    const auto exponent = [](uint32_t bits) {
+      return static_cast<int>(bits >> kSingle.fraction_bits & 0xff) - kSingle.bias();
+    };
+    const PerLane<int> x = map_lanes(exponent, warp.read(a)), y = map_lanes(exponent, warp.read(b));
+    warp.write(out, lanes_where([&](unsigned lane) {
+                 const int gap = x[lane] - y[lane];
+                 return x[lane] <= -103 || x[lane] >= 128 || y[lane] <= -126 || y[lane] >= 125 || gap <= -125 ||
+                        gap >= 127;
+               }));
+  };
+}
+
+enum SpecialFunction : uint8_t {
+  kCos,
+  kSin,
+  kExp2,
+  kLog2,
+  kRcp,
+  kRsqrt,
+  kRcpOfDouble,
+  kRsqrtOfDouble,
+  kSqrt,
+  kTanh,
+  kSpecialFunctions
+};
+
+double special_function(uint32_t function, double x) {
+  const auto radians = [x] { return 2 * std::numbers::pi * std::remainder(x, 1); };  // angles come in turns
+  switch (function) {
+    case kCos: return std::cos(radians());
+    case kSin: return std::sin(radians());
+    case kExp2: return std::exp2(x);
+    case kLog2: return std::log2(x);
+    case kRcp:
+    case kRcpOfDouble: return 1 / x;
+    case kRsqrt:
+    case kRsqrtOfDouble: return 1 / std::sqrt(x);
+    case kSqrt: return std::sqrt(x);
+    default: return std::tanh(x);
+  }
+}
+
+// The hardware approximates these from tables. Here they are rounded from the exact value.
+Action mufu(Decoder& d) {
+  constexpr FloatFormat kHighWordOfDouble{11, 20};
+  const uint32_t function = d.choice(74, 4, kSpecialFunctions);
+  const bool of_double = function == kRcpOfDouble || function == kRsqrtOfDouble;
+  const FloatFormat format = of_double ? kHighWordOfDouble : std::array{kSingle, kHalf, kBrainHalf}[d.choice(72, 2, 3)];
+  const bool narrow = format.width() == 16, flush = function != kTanh && format.exponent_bits != kHalf.exponent_bits;
+  const unsigned shift = narrow && d.bit(60) ? 16 : 0;
+  const auto f = [=](uint32_t bits) -> uint32_t {
+    const uint64_t operand = flush ? format.flush(bits >> shift) : bits >> shift;
+    const uint64_t result =
+        format.encode(special_function(function, of_double ? as_double(operand << 32) : format.decode(operand)));
+    return flush ? format.flush(result) : result;
+  };
+  return lanewise(d.destination(), f, d.only_b(narrow ? Signs::kHalves : Signs::kFloat));
+}
+
+WideSource double_operand(Source first) { return Decoder::widen(first, Signs::kFloat); }
+
+template <typename F>
+Action double_arithmetic(Decoder& d, F f, Source b, Source c) {
+  const auto compute = [f, rounding = rounding_field(d)](uint64_t x, uint64_t y, uint64_t z) {
+    return double_result(rounded(rounding, f, as_double(x), as_double(y), as_double(z)), {y, z, x});
+  };
+  return lanewise(d.destination(2), compute, double_operand(d.a(Signs::kFloat, 2)), double_operand(b),
+                  double_operand(c));
+}
+
+Action dadd(Decoder& d) { return double_arithmetic(d, kSum, d.c(Signs::kFloat, 2), {}); }
+Action dmul(Decoder& d) { return double_arithmetic(d, kProduct, d.only_b(Signs::kFloat, 2), {}); }
+Action dfma(Decoder& d) { return double_arithmetic(d, kFused, d.b(Signs::kFloat, 2), d.c(Signs::kFloat, 2)); }
+
+// In place of "never" and "always" it has .MIN and .MAX, which say whether to pick A, and whether both are NaN.
+Action dsetp(Decoder& d) {
+  constexpr uint32_t kMinimum = 0, kMaximum = 15;
+  const WideSource a = double_operand(d.a(Signs::kFloat, 2)), b = double_operand(d.only_c(Signs::kFloat, 2));
+  return [=, wanted = d.bits(76, 4), join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
+    const PerLane<double> x = map_lanes(as_double, warp.read(a)), y = map_lanes(as_double, warp.read(b));
+    if (wanted == kMinimum || wanted == kMaximum) {
+      const LaneMask first =
+          lanes_where([&](unsigned lane) { return first_is_extreme(x[lane], y[lane], wanted == kMinimum); });
+      const LaneMask neither = lanes_where([&](unsigned lane) { return std::isnan(x[lane]) && std::isnan(y[lane]); });
+      return out.write(warp, join(warp, first), join(warp, neither));
+    }
+    const LaneMask result = lanes_where([&](unsigned lane) { return wanted & relation(x[lane], y[lane]); });
+    out.write(warp, join(warp, result), join(warp, ~result));
+  };
+}
+
+constexpr Opcode kFloatOpcodes[] = {
+    {0x021, "FADD", fadd},
+    {0x020, "FMUL", fmul},
+    {0x023, "FFMA", ffma},
+    {0x008, "FSEL", fsel},
+    {0x009, "FMNMX", fmnmx},
+    {0x00b, "FSETP", fsetp},
+    {0x00a, "FSET", fset},
+    {0x102, "FCHK", fchk, Queue::kSpecialFunction},
+    {0x108, "MUFU", mufu, Queue::kSpecialFunction},
+    {0x029, "DADD", dadd},
+    {0x028, "DMUL", dmul},
+    {0x02b, "DFMA", dfma},
+    {0x02a, "DSETP", dsetp},
+};
+
+}  // namespace
+
+std::span<const Opcode> float_opcodes() { return kFloatOpcodes; }
+
+}  // namespace warpstop::simulator

@@ -1,0 +1,159 @@
+// Arithmetic and comparison on pairs of 16-bit floats.
+
+#include "runtime/simulator/instructions/families.h"
+#include "runtime/simulator/instructions/float_format.h"
+
+namespace warpstop::simulator {
+namespace {
+
+using Pair = std::array<double, 2>;
+
+/// An operand, and which of its halves feed the two results.
+struct HalfOperand {
+  Source source;
+  std::array<unsigned, 2> shifts{0, 16};
+};
+
+HalfOperand swizzled(Decoder& d, Source source, unsigned field) {
+  switch (d.bits(field, 2)) {
+    case 0: return {source};
+    case 2: return {source, {0, 0}};
+    case 3: return {source, {16, 16}};
+    default: d.refuse(field, 2);
+  }
+}
+
+HalfOperand half_a(Decoder& d) { return swizzled(d, d.a(Signs::kHalves), 74); }
+
+// An immediate, which fills the low word, has no swizzle.
+HalfOperand in_low_word(Decoder& d, Source source) {
+  return d.has_immediate() ? HalfOperand{source} : swizzled(d, source, 60);
+}
+
+std::array<HalfOperand, 2> half_b_and_c(Decoder& d, unsigned high_word_swizzle) {
+  const Source b = d.b(Signs::kHalves), c = d.c(Signs::kHalves);
+  if (d.c_is_in_low_word()) return {swizzled(d, b, high_word_swizzle), in_low_word(d, c)};
+  return {in_low_word(d, b), swizzled(d, c, high_word_swizzle)};
+}
+
+/// How an instruction reads and writes its halves.
+struct HalfMode {
+  HalfMode(Decoder& d, unsigned brain_bit) : format(d.bit(brain_bit) ? kBrainHalf : kHalf), flush(d.bit(80)) {}
+
+  PerLane<Pair> read(const Warp& warp, const HalfOperand& operand) const {
+    const auto half = [&](uint32_t bits) { return format.decode(flush ? format.flush(bits) : bits); };
+    return map_lanes(
+        [&](uint32_t bits) {
+          return Pair{half(bits >> operand.shifts[0]), half(bits >> operand.shifts[1])};
+        },
+        warp.read(operand.source));
+  }
+  uint32_t encode(double value) const { return flush ? format.flush(format.encode(value)) : format.encode(value); }
+
+  FloatFormat format;
+  bool flush;
+};
+
+template <typename F>
+Action half_arithmetic(Decoder& d, F f, HalfOperand b, HalfOperand c = {}, Predicate predicate = {}) {
+  return [=, mode = HalfMode(d, 85), a = half_a(d), to = d.destination()](Warp& warp) {
+    const auto both = [&](const Pair& x, const Pair& y, const Pair& z, bool p) {
+      return mode.encode(f(x[0], y[0], z[0], p)) | mode.encode(f(x[1], y[1], z[1], p)) << 16;
+    };
+    warp.write(to, map_lanes(both, mode.read(warp, a), mode.read(warp, b), mode.read(warp, c), warp.read(predicate)));
+  };
+}
+
+double saturate_if(bool clamp, double value) { return clamp ? saturate(value) : value; }
+
+// With .F32 it adds one pair of halves, and is how a half becomes a float.
+Action hadd2(Decoder& d) {
+  const HalfOperand second = in_low_word(d, d.only_c(Signs::kHalves));
+  const auto f = [clamp = d.bit(77)](double a, double b, double, bool) {
+    return saturate_if(clamp, add_for_narrowing(a, b));
+  };
+  if (!d.bit(78)) return half_arithmetic(d, f, second);
+  return [=, mode = HalfMode(d, 85), first = half_a(d), to = d.destination()](Warp& warp) {
+    const auto add = [&](const Pair& a, const Pair& b) {
+      return single_result(static_cast<float>(f(a[0], b[0], 0, false)));
+    };
+    warp.write(to, map_lanes(add, mode.read(warp, first), mode.read(warp, second)));
+  };
+}
+
+Action hmul2(Decoder& d) {
+  const auto f = [clamp = d.bit(77)](double a, double b, double, bool) { return saturate_if(clamp, a * b); };
+  return half_arithmetic(d, f, in_low_word(d, d.only_b(Signs::kHalves)));
+}
+
+Action hfma2(Decoder& d) {
+  const bool clamp = d.bit(77), relu = d.bit(79);
+  if (relu) d.expect(87, 4, Predicate::kTrue);
+  const auto f = [=](double a, double b, double c, bool) {
+    const double result = saturate_if(clamp, add_for_narrowing(a * b, c));
+    return relu && result <= 0 ? 0 : result;
+  };
+  const auto [b, c] = half_b_and_c(d, 81);
+  return half_arithmetic(d, f, b, c);
+}
+
+auto half_extreme(Decoder& d) {
+  return [nan_wins = d.bit(81)](double a, double b, bool minimum) -> double {
+    if (nan_wins && std::isunordered(a, b)) return NAN;
+    return first_is_extreme(a, b, minimum) ? a : b;
+  };
+}
+
+Action hmnmx2(Decoder& d) {
+  const auto f = [pick = half_extreme(d)](double a, double b, double, bool minimum) { return pick(a, b, minimum); };
+  return half_arithmetic(d, f, in_low_word(d, d.only_b(Signs::kHalves)), {}, d.predicate(87));
+}
+
+Action vhmnmx(Decoder& d) {
+  const auto f = [pick = half_extreme(d)](double a, double b, double c, bool minimum) {
+    return pick(pick(a, b, minimum), c, minimum);
+  };
+  const auto [b, c] = half_b_and_c(d, 76);
+  return half_arithmetic(d, f, b, c, d.predicate(87));
+}
+
+// Gives the lanes in which the comparison holds, for each half.
+auto half_comparison(Decoder& d, HalfMode mode) {
+  return [mode, a = half_a(d), b = in_low_word(d, d.only_c(Signs::kHalves)), wanted = d.bits(76, 4),
+          join = Join(d, 69)](const Warp& warp) {
+    const PerLane<Pair> x = mode.read(warp, a), y = mode.read(warp, b);
+    const auto holds = [&](unsigned half) {
+      return join(warp, lanes_where([&](unsigned lane) { return wanted & relation(x[lane][half], y[lane][half]); }));
+    };
+    return std::pair(holds(0), holds(1));
+  };
+}
+
+Action hset2(Decoder& d) {
+  const HalfMode mode(d, 65);
+  return [compare = half_comparison(d, mode), truth = d.bit(71) ? mode.encode(1) : 0xffff,
+          to = d.destination()](Warp& warp) {
+    const std::pair holds = compare(warp);
+    warp.write(to, per_lane([&](unsigned lane) {
+                 return (has_lane(holds.first, lane) ? truth : 0) | (has_lane(holds.second, lane) ? truth << 16 : 0);
+               }));
+  };
+}
+
+Action hsetp2(Decoder& d) {
+  return [compare = half_comparison(d, HalfMode(d, 65)), both = d.bit(71), out = PredicatePair(d)](Warp& warp) {
+    const auto [low, high] = compare(warp);
+    both ? out.write(warp, low & high, ~(low & high)) : out.write(warp, low, high);
+  };
+}
+
+constexpr Opcode kHalfOpcodes[] = {
+    {0x030, "HADD2", hadd2},   {0x032, "HMUL2", hmul2},   {0x031, "HFMA2", hfma2}, {0x035, "HFMA2.MMA", hfma2},
+    {0x040, "HMNMX2", hmnmx2}, {0x047, "VHMNMX", vhmnmx}, {0x033, "HSET2", hset2}, {0x034, "HSETP2", hsetp2},
+};
+
+}  // namespace
+
+std::span<const Opcode> half_opcodes() { return kHalfOpcodes; }
+
+}  // namespace warpstop::simulator

@@ -1,0 +1,259 @@
+// Integer arithmetic and comparison.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime/simulator/instructions/families.h"
+
+namespace warpstop::simulator {
+namespace {
+
+// A negated operand reads as its complement. The one that completes the negation is added here, but not by the .X
+// forms, for which it arrives as the carry of the word below.
+uint32_t negation_carry(bool extended, std::initializer_list<Source> operands) {
+  return extended ? 0 : std::ranges::count(operands, ~0U, &Source::flip);
+}
+
+LaneMask carry_in(const Warp& warp, bool extended, Predicate carry) { return extended ? warp.test(carry) : 0; }
+
+void add_carries(DoubleWords& sums, LaneMask carries) {
+  for (const unsigned lane : EachLane{carries}) ++sums[lane];
+}
+
+Words low_words(const DoubleWords& values) {
+  return map_lanes([](uint64_t value) { return static_cast<uint32_t>(value); }, values);
+}
+
+LaneMask carried(const DoubleWords& sums, uint64_t times) {
+  return lanes_where([&](unsigned lane) { return sums[lane] >> 32 >= times; });
+}
+
+Action iadd3(Decoder& d) {
+  const Source a = d.a(Signs::kInteger), b = d.b(Signs::kInteger), c = d.c(Signs::kInteger);
+  const bool extended = d.bit(74);
+  const Predicate first_in = d.predicate(87), second_in = d.predicate(77);
+  const PredicatePair out(d);
+  const uint64_t ones = negation_carry(extended, {a, b, c});
+  if (!extended && !out.is_used()) {
+    return lanewise(
+        d.destination(), [ones](uint32_t x, uint32_t y, uint32_t z) -> uint32_t { return x + y + z + ones; }, a, b, c);
+  }
+  return [=, to = d.destination()](Warp& warp) {
+    DoubleWords sums = map_lanes([&](uint32_t x, uint32_t y, uint32_t z) { return ones + x + y + z; }, warp.read(a),
+                                 warp.read(b), warp.read(c));
+    add_carries(sums, carry_in(warp, extended, first_in));
+    add_carries(sums, carry_in(warp, extended, second_in));
+    warp.write(to, low_words(sums));
+    if (out.is_used()) out.write(warp, carried(sums, 1), carried(sums, 2));
+  };
+}
+
+// Shifts A, or the high word of C:A, and adds B. A's negation applies after the shift.
+Action lea(Decoder& d) {
+  const Source a = d.a(), b = d.b(Signs::kInteger);
+  const uint32_t flip = d.bit(72) ? ~0U : 0, shift = d.bits(75, 5);
+  const bool sign_extend = d.bit(73), extended = d.bit(74), high = d.bit(80);
+  if (!high || sign_extend) d.ignore(64, 8);
+  const Source c = high && !sign_extend ? d.c() : Source{};
+  const uint64_t ones = negation_carry(extended, {{.flip = flip}, b});
+  const auto add = [=](uint32_t x, uint32_t y, uint32_t z) {
+    const uint64_t upper = sign_extend ? static_cast<int32_t>(x) >> 31 : z;
+    const uint32_t shifted = high ? (upper << 32 | x) << shift >> 32 : x << shift;
+    return ones + (shifted ^ flip) + y;
+  };
+  return [=, to = d.destination(), in = d.predicate(87), out = d.predicate_destination(81)](Warp& warp) {
+    DoubleWords sums = map_lanes(add, warp.read(a), warp.read(b), warp.read(c));
+    add_carries(sums, carry_in(warp, extended, in));
+    warp.write(to, low_words(sums));
+    if (out.index != Predicate::kTrue) warp.write(out, carried(sums, 1));
+  };
+}
+
+Action imad(Decoder& d) {
+  const Source a = d.a(), b = d.b(), c = d.c(Signs::kInteger);
+  const Predicate in = d.predicate(87);
+  d.ignore(73, 1);  // signed or not, the low word is the same
+  d.expect(81, 3, Predicate::kTrue);
+  if (d.bit(74)) {
+    return lanewise(
+        d.destination(), [](uint32_t x, uint32_t y, uint32_t z, bool carry) { return x * y + z + carry; }, a, b, c, in);
+  }
+  const uint32_t one = negation_carry(false, {c});
+  return lanewise(
+      d.destination(), [one](uint32_t x, uint32_t y, uint32_t z) { return x * y + z + one; }, a, b, c);
+}
+
+// Both add a 64-bit C to the whole product. IMAD.HI keeps only the high word.
+template <bool kHighOnly>
+Action imad_wide(Decoder& d) {
+  const Source a = d.a(), b = d.b();
+  const WideSource c = Decoder::widen(d.c(Signs::kInteger, 2), Signs::kInteger);
+  const bool is_signed = d.bit(73), extended = d.bit(74);
+  const Predicate in = d.predicate(87), out = d.predicate_destination(81);
+  const LaneMask ones = negation_carry(extended, {c.low}) != 0 ? kAllLanes : 0;
+  return [=, to = d.destination(kHighOnly ? 1 : 2)](Warp& warp) {
+    const auto multiply = [&](uint32_t x, uint32_t y) -> uint64_t {
+      return is_signed ? int64_t{static_cast<int32_t>(x)} * static_cast<int32_t>(y) : uint64_t{x} * y;
+    };
+    const DoubleWords products = map_lanes(multiply, warp.read(a), warp.read(b));
+    const LaneMask carries = ones | carry_in(warp, extended, in);
+    DoubleWords sums = map_lanes(std::plus<>(), products, warp.read(c));
+    add_carries(sums, carries);
+    if constexpr (kHighOnly) {
+      warp.write(to, map_lanes([](uint64_t sum) { return static_cast<uint32_t>(sum >> 32); }, sums));
+    } else {
+      warp.write(to, sums);
+    }
+    if (out.index == Predicate::kTrue) return;
+    warp.write(out, lanes_where([&](unsigned lane) {
+                 return has_lane(carries, lane) ? sums[lane] <= products[lane] : sums[lane] < products[lane];
+               }));
+  };
+}
+
+Action isetp(Decoder& d) {
+  const Source a = d.a(), b = d.only_b();
+  const uint32_t wanted = d.bits(76, 3), bias = d.bit(73) ? 0x80000000 : 0;
+  const bool extended = d.bit(72);
+  const Predicate low_words_result = d.predicate(68);
+  return [=, join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
+    const Words x = warp.read(a), y = warp.read(b);
+    const LaneMask less = lanes_where([&](unsigned lane) { return (x[lane] ^ bias) < (y[lane] ^ bias); });
+    const LaneMask equal = lanes_where([&](unsigned lane) { return x[lane] == y[lane]; });
+    const auto if_wanted = [&](Relation found) { return (wanted & found) != 0 ? kAllLanes : 0; };
+    const LaneMask result = (less & if_wanted(kLess)) | (~(less | equal) & if_wanted(kGreater)) |
+                            (equal & (extended ? warp.test(low_words_result) : if_wanted(kEqual)));
+    out.write(warp, join(warp, result), join(warp, ~result));
+  };
+}
+
+Action iabs(Decoder& d) {
+  return lanewise(
+      d.destination(), [](uint32_t x) -> uint32_t { return std::abs(extend(x, 32, true)); }, d.only_b());
+}
+
+/// One 32-bit number or two of 16 bits.
+struct Packing {
+  bool is_signed = false, halves = false;
+
+  template <typename F, typename... Operands>
+  uint32_t apply(F f, Operands... operands) const {
+    if (!halves) return f(extend(operands, 32, is_signed)...);
+    const uint32_t low = f(extend(operands, 16, is_signed)...), high = f(extend(operands >> 16, 16, is_signed)...);
+    return high << 16 | (low & 0xffff);
+  }
+  int64_t wrap(int64_t value) const { return extend(value, halves ? 16 : 32, is_signed); }
+};
+
+struct MinMax {
+  explicit MinMax(Decoder& d) : packing{d.bit(72), d.bit(73)}, floor(d.bit(76) ? 0 : INT64_MIN) {}
+
+  int64_t operator()(int64_t x, int64_t y, bool minimum) const {
+    return std::max(floor, minimum ? std::min(x, y) : std::max(x, y));
+  }
+
+  Packing packing;
+  int64_t floor;  // .RELU
+};
+
+// Packed operands cannot be negated.
+Source addend(Decoder& d, Packing packing) { return d.b(packing.halves ? Signs::kNone : Signs::kInteger); }
+
+Action viadd(Decoder& d) {
+  const Packing packing{.halves = d.bit(73)};
+  const Source b = addend(d, packing);
+  const uint32_t one = negation_carry(false, {b});
+  if (!packing.halves)
+    return lanewise(
+        d.destination(), [one](uint32_t x, uint32_t y) { return x + y + one; }, d.a(), b);
+  return lanewise(
+      d.destination(), [=](uint32_t x, uint32_t y) { return packing.apply(std::plus<>(), x, y); }, d.a(), b);
+}
+
+Action vimnmx(Decoder& d) {
+  d.expect(81, 6, 0x3f);  // no predicate results
+  const auto f = [pick = MinMax(d)](uint32_t a, uint32_t b, bool minimum) {
+    return pick.packing.apply([&](int64_t x, int64_t y) { return pick(x, y, minimum); }, a, b);
+  };
+  return lanewise(d.destination(), f, d.a(), d.only_b(), d.predicate(87));
+}
+
+Action vimnmx3(Decoder& d) {
+  const auto f = [pick = MinMax(d)](uint32_t a, uint32_t b, uint32_t c, bool minimum) {
+    return pick.packing.apply([&](int64_t x, int64_t y, int64_t z) { return pick(pick(x, y, minimum), z, minimum); }, a,
+                              b, c);
+  };
+  return lanewise(d.destination(), f, d.a(), d.b(), d.c(), d.predicate(87));
+}
+
+Action viaddmnmx(Decoder& d) {
+  const MinMax pick(d);
+  const Source second = addend(d, pick.packing);
+  const auto f = [pick, one = negation_carry(false, {second})](uint32_t a, uint32_t b, uint32_t c, bool minimum) {
+    return pick.packing.apply(
+        [&](int64_t x, int64_t y, int64_t z) { return pick(pick.packing.wrap(x + y + one), z, minimum); }, a, b, c);
+  };
+  return lanewise(d.destination(), f, d.a(), second, d.c(), d.predicate(87));
+}
+
+Action vabsdiff(Decoder& d) {
+  d.expect(81, 3, Predicate::kTrue);
+  const auto f = [is_signed = d.bit(73)](uint32_t a, uint32_t b, uint32_t c) -> uint32_t {
+    return c + std::abs(extend(a, 32, is_signed) - extend(b, 32, is_signed));
+  };
+  return lanewise(d.destination(), f, d.a(), d.b(), d.c());
+}
+
+Action vabsdiff4(Decoder& d) {
+  d.expect(81, 3, Predicate::kTrue);
+  const bool accumulate = d.bit(75);
+  if (!accumulate) d.expect(64, 8, 0xff);
+  const auto f = [accumulate, is_signed = d.bit(73)](uint32_t a, uint32_t b, uint32_t total) {
+    for (unsigned at = 0; at < 32; at += 8) {
+      total += std::abs(extend(a >> at, 8, is_signed) - extend(b >> at, 8, is_signed)) << (accumulate ? 0 : at);
+    }
+    return total;
+  };
+  return lanewise(d.destination(), f, d.a(), d.b(), d.c());
+}
+
+// Four bytes or two halves of A, times as many bytes of B.
+Action idp(Decoder& d) {
+  const bool a_signed = d.bit(73), b_signed = d.bit(74);
+  const unsigned width = d.bit(76) ? 16 : 8, skipped = width == 16 && d.bit(77) ? 16 : 0;
+  const auto f = [=](uint32_t a, uint32_t b, uint32_t total) {
+    for (unsigned i = 0; i < 32 / width; ++i) {
+      total += extend(a >> (i * width), width, a_signed) * extend(b >> (skipped + 8 * i), 8, b_signed);
+    }
+    return total;
+  };
+  return lanewise(d.destination(), f, d.a(), d.b(), d.c());
+}
+
+constexpr Opcode kIntegerOpcodes[] = {
+    {0x010, "IADD3", iadd3},
+    {0x011, "LEA", lea},
+    {0x024, "IMAD", imad},
+    {0x025, "IMAD.WIDE", imad_wide<false>},
+    {0x027, "IMAD.HI", imad_wide<true>},
+    {0x00c, "ISETP", isetp},
+    {0x013, "IABS", iabs},
+    {0x036, "VIADD", viadd},
+    {0x048, "VIMNMX", vimnmx},
+    {0x00f, "VIMNMX3", vimnmx3},
+    {0x046, "VIADDMNMX", viaddmnmx},
+    {0x014, "VABSDIFF", vabsdiff},
+    {0x015, "VABSDIFF4", vabsdiff4},
+    {0x026, "IDP", idp},
+    uniform(0x090, "UIADD3", iadd3),
+    uniform(0x091, "ULEA", lea),
+    uniform(0x0a4, "UIMAD", imad),
+    uniform(0x0a5, "UIMAD.WIDE", imad_wide<false>),
+    uniform(0x08c, "UISETP", isetp),
+};
+
+}  // namespace
+
+std::span<const Opcode> integer_opcodes() { return kIntegerOpcodes; }
+
+}  // namespace warpstop::simulator

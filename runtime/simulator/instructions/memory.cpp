@@ -1,0 +1,180 @@
+// Loads and stores.
+
+#include "runtime/simulator/instructions/addressing.h"
+
+namespace warpstop::simulator {
+namespace {
+
+struct AccessSize {
+  explicit AccessSize(Decoder& d) {
+    const uint32_t code = d.choice(73, 3, 7);
+    bytes = std::array{1, 1, 2, 2, 4, 8, 16}[code];
+    is_signed = code == 1 || code == 3;
+  }
+
+  unsigned words() const { return (bytes + 3) / 4; }
+
+  uint32_t bytes;
+  bool is_signed;
+};
+
+/// The registers that one access moves.
+using Payload = std::array<Words, 4>;
+
+void unpack(const std::byte* from, AccessSize size, Payload& payload, unsigned lane) {
+  if (size.bytes < 4) {
+    uint32_t value = 0;
+    std::memcpy(&value, from, size.bytes);
+    payload[0][lane] = extend(value, 8 * size.bytes, size.is_signed);
+    return;
+  }
+  for (unsigned word = 0; word < size.words(); ++word) std::memcpy(&payload[word][lane], from + 4 * word, 4);
+}
+
+void pack(const Payload& payload, unsigned lane, AccessSize size, std::byte* to) {
+  if (size.bytes < 4) {
+    std::memcpy(to, &payload[0][lane], size.bytes);
+    return;
+  }
+  for (unsigned word = 0; word < size.words(); ++word) std::memcpy(to + 4 * word, &payload[word][lane], 4);
+}
+
+void write_payload(Warp& warp, Destination to, AccessSize size, const Payload& payload) {
+  for (unsigned word = 0; word < size.words(); ++word) warp.write(to + word, payload[word]);
+}
+
+void decode_modifiers(Decoder& d, Space space) {
+  if (space == Space::kLocal) d.ignore(84, 3);
+  if (space == Space::kLocal || space == Space::kShared) return;
+  d.expect(72, 1, 1);  // .E: 64-bit addresses
+  ignore_ordering(d);
+}
+
+// A generic access with no uniform part has room for a longer offset.
+AddressLayout access_layout(Decoder& d, Space space, unsigned uniform_field) {
+  if (space == Space::kGeneric && !d.bit(91)) return {.offset_field = 32, .offset_bits = 32};
+  return {.uniform_field = uniform_field};
+}
+
+template <Space kSpace>
+Action load(Decoder& d) {
+  decode_modifiers(d, kSpace);
+  if (kSpace == Space::kGlobal) d.expect(81, 3, Predicate::kTrue);
+  if (kSpace == Space::kGlobal || kSpace == Space::kGeneric) d.ignore(68, 2);  // prefetch size
+  const AccessSize size(d);
+  const MemoryOperand operand(d, kSpace, access_layout(d, kSpace, 32));
+  return [=, to = d.destination(size.words())](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    Payload payload;
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      unpack(warp.locate(kSpace, lane, addresses[lane], size.bytes, "load"), size, payload, lane);
+    }
+    write_payload(warp, to, size, payload);
+  };
+}
+
+template <Space kSpace>
+Action store(Decoder& d) {
+  decode_modifiers(d, kSpace);
+  const AccessSize size(d);
+  const AddressLayout layout = access_layout(d, kSpace, 64);
+  const MemoryOperand operand(d, kSpace, layout);
+  return [=, data = d.register_at(layout.offset_field == 32 ? 64 : 32, size.words())](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    Payload payload;
+    for (unsigned word = 0; word < size.words(); ++word) {
+      payload[word] =
+          warp.read(data.file == File::kRegister ? Source{.file = data.file, .index = data.index + word} : data);
+    }
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      pack(payload, lane, size, warp.locate(kSpace, lane, addresses[lane], size.bytes, "store"));
+    }
+  };
+}
+
+Action load_constant(Decoder& d, Source index) {
+  const AccessSize size(d);
+  const Source constant = d.constant();
+  return [=, to = d.destination(size.words())](Warp& warp) {
+    const Words indexes = warp.read(index);
+    Payload payload;
+    std::array<std::byte, 16> bytes;
+    std::optional<uint32_t> fetched;
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      const uint32_t offset = (indexes[lane] + constant.index) & 0xffff;
+      if (offset != fetched) {
+        if (offset % size.bytes != 0)
+          throw LaneError(lane, "misaligned address {:#x} in a {}-byte constant load", offset, size.bytes);
+        warp.read_constant(constant.bank, offset, std::span(bytes).first(size.bytes));
+        fetched = offset;
+      }
+      unpack(bytes.data(), size, payload, lane);
+    }
+    write_payload(warp, to, size, payload);
+  };
+}
+
+Action ldc(Decoder& d) { return load_constant(d, d.a()); }
+Action uldc(Decoder& d) { return load_constant(d, {}); }
+
+// An asynchronous copy from global to shared memory, which here lands at once. A false predicate stores zeros.
+Action ldgsts(Decoder& d) {
+  ignore_ordering(d);
+  d.ignore(71, 2);  // prefetch size
+  d.ignore(81, 1);  // .BYPASS
+  const AccessSize size(d);
+  const MemoryOperand from(d, Space::kGlobal, {.wide_register_bit = 70, .offset_field = 32, .offset_bits = 12});
+  return [=, base = d.register_at(16), offset = d.signed_bits(44, 20), wanted = d.predicate(87)](Warp& warp) {
+    const DoubleWords sources = from.addresses(warp);
+    const Words targets = warp.read(base);
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      std::byte* to =
+          warp.locate(Space::kShared, lane, static_cast<uint32_t>(targets[lane] + offset), size.bytes, "store");
+      if (has_lane(warp.test(wanted), lane)) {
+        std::memcpy(to, warp.locate(Space::kGlobal, lane, sources[lane], size.bytes, "load"), size.bytes);
+      } else {
+        std::memset(to, 0, size.bytes);
+      }
+    }
+  };
+}
+
+// Tests which space a generic address is in. With no clusters, distributed shared memory is the block's own.
+Action qspc(Decoder& d) {
+  d.expect(16, 8, 0xff);
+  d.expect(72, 1, 1);
+  const Space wanted = std::array{Space::kGlobal, Space::kLocal, Space::kShared, Space::kShared}[d.bits(73, 2)];
+  const MemoryOperand operand(d, Space::kGeneric, {.uniform_field = 32});
+  return [=, out = d.predicate_destination(81)](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    warp.write(out, lanes_where([&](unsigned lane) { return space_of(addresses[lane]) == wanted; }));
+  };
+}
+
+constexpr Opcode kMemoryOpcodes[] = {
+    {0x980, "LD", load<Space::kGeneric>, Queue::kGlobal},
+    {0x381, "LDG", load<Space::kGlobal>, Queue::kGlobal},
+    {0x981, "LDG", load<Space::kGlobal>, Queue::kGlobal},
+    {0x983, "LDL", load<Space::kLocal>, Queue::kGlobal},
+    {0x984, "LDS", load<Space::kShared>, Queue::kShared},
+    {0x385, "ST", store<Space::kGeneric>, Queue::kGlobal},
+    {0x985, "ST", store<Space::kGeneric>, Queue::kGlobal},
+    {0x386, "STG", store<Space::kGlobal>, Queue::kGlobal},
+    {0x986, "STG", store<Space::kGlobal>, Queue::kGlobal},
+    {0x387, "STL", store<Space::kLocal>, Queue::kGlobal},
+    {0x987, "STL", store<Space::kLocal>, Queue::kGlobal},
+    {0x388, "STS", store<Space::kShared>, Queue::kShared},
+    {0x988, "STS", store<Space::kShared>, Queue::kShared},
+    {0xb82, "LDC", ldc, Queue::kConstant},
+    uniform(0xab9, "ULDC", uldc),
+    uniform(0xabb, "ULDC", ldc),
+    {0xfae, "LDGSTS", ldgsts, Queue::kGlobal},
+    {0x3aa, "QSPC", qspc, Queue::kShared},
+    {0x9aa, "QSPC", qspc, Queue::kShared},
+};
+
+}  // namespace
+
+std::span<const Opcode> memory_opcodes() { return kMemoryOpcodes; }
+
+}  // namespace warpstop::simulator

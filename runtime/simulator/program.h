@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/simulator/machine.h"
+
+namespace warpstop::simulator {
+
+/// The address of each section of a loaded cubin; 0 for one that has none.
+using Placement = std::vector<Address>;
+
+/// A loaded code section. It is relocated when first entered, and decoded one instruction at a time.
+class Code {
+ public:
+  Code(std::shared_ptr<const cubin::Cubin> cubin, std::shared_ptr<const Placement> placement, uint32_t section);
+
+  const cubin::Cubin& cubin() const { return *cubin_; }
+  bool holds(Address pc) const { return pc - start_ < size_ && pc % kInstructionSize == 0; }
+  cubin::CodeAddress address_of(Address pc) const { return {section_, static_cast<uint32_t>(pc - start_)}; }
+
+  /// `pc` must be held.
+  const Instruction& at(Address pc, const Machine& machine) {
+    const size_t index = (pc - start_) / kInstructionSize;
+    return index < decoded_.size() && decoded_[index] ? *decoded_[index] : decode_at(index, machine);
+  }
+
+ private:
+  const Instruction& decode_at(size_t index, const Machine& machine);
+
+  std::shared_ptr<const cubin::Cubin> cubin_;
+  std::shared_ptr<const Placement> placement_;
+  uint32_t section_;
+  Address start_;
+  uint64_t size_;
+  Bytes relocated_;
+  std::vector<std::unique_ptr<Instruction>> decoded_;
+};
+
+/// A cubin in a machine's memory: its code, variables and constant banks. Destroying it unloads them.
+class Program {
+ public:
+  /// Throws an Error if the cubin is for another architecture, or is not linked.
+  Program(std::shared_ptr<Machine> machine, std::shared_ptr<const cubin::Cubin> cubin);
+  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  const std::shared_ptr<const cubin::Cubin>& cubin() const { return cubin_; }
+  /// 0 if it is in a section that is not loaded.
+  Address address_of(const cubin::Symbol& symbol) const;
+  /// The constant banks that a kernel sees, by number; all but bank 0, which belongs to the launch.
+  std::map<unsigned, device::Range> constant_banks(const cubin::Kernel& kernel) const;
+
+ private:
+  void place(uint32_t section);
+  void initialize(uint32_t section);
+  void unload();
+
+  std::shared_ptr<Machine> machine_;
+  std::shared_ptr<const cubin::Cubin> cubin_;
+  std::shared_ptr<Placement> placement_;
+};
+
+}  // namespace warpstop::simulator

@@ -1,0 +1,79 @@
+#include "runtime/simulator/scoreboard.h"
+
+#include <algorithm>
+
+namespace warpstop::simulator {
+namespace {
+
+std::string slot_name(Slot slot) {
+  if (slot < kFirstUniformSlot) return fmt::format("R{}", slot);
+  if (slot < kFirstPredicateSlot) return fmt::format("UR{}", slot - kFirstUniformSlot);
+  const unsigned index = slot - kFirstPredicateSlot;
+  return fmt::format("{}P{}", index >= Predicate::kUniform ? "U" : "", index % Predicate::kUniform);
+}
+
+// Shared and global accesses pass through one pipe, which takes their operands in order.
+bool is_load_store(Queue queue) { return queue == Queue::kShared || queue == Queue::kGlobal; }
+
+}  // namespace
+
+void Scoreboard::issue(const Instruction& instruction, LaneMask lanes, uint32_t offset) {
+  for (const unsigned scoreboard : EachLane{instruction.awaited}) await(scoreboard);
+  check(instruction, lanes);
+  if (instruction.queue != Queue::kFixedLatency) record(instruction, lanes, offset);
+}
+
+void Scoreboard::await(unsigned scoreboard) {
+  for (size_t queue = 0; queue < kQueues; ++queue) {
+    written_[queue] = std::max(written_[queue], written_after_[scoreboard][queue]);
+    read_[queue] = std::max(read_[queue], read_after_[scoreboard][queue]);
+  }
+}
+
+LaneMask Scoreboard::in_flight(const Pending& pending, const SerialPerQueue& done) {
+  return pending.lanes != 0 && pending.serial > done[static_cast<size_t>(pending.instruction->queue)] ? pending.lanes
+                                                                                                      : 0;
+}
+
+void Scoreboard::check(const Instruction& instruction, LaneMask lanes) const {
+  const auto report = [&](LaneMask clash, const char* use, Slot slot, const Pending& pending, const char* unfinished) {
+    throw LaneError(first_lane(clash), "{} {} {} before the {} at offset {:#x} has {} it: no scoreboard was waited for",
+                    instruction.name, use, slot_name(slot), pending.instruction->name, pending.offset, unfinished);
+  };
+  for (const Slot slot : instruction.reads) {
+    if (const LaneMask clash = in_flight(writes_[slot], written_) & lanes)
+      report(clash, "reads", slot, writes_[slot], "written");
+  }
+  for (const Slot slot : instruction.writes) {
+    const Pending &write = writes_[slot], &read = reads_[slot];
+    if (const LaneMask clash = in_flight(write, written_) & lanes) {
+      if (write.instruction->queue != instruction.queue) report(clash, "overwrites", slot, write, "written");
+    }
+    if (const LaneMask clash = in_flight(read, read_) & lanes) {
+      const Queue earlier = read.instruction->queue;
+      const bool in_order =
+          earlier == instruction.queue || (is_load_store(earlier) && is_load_store(instruction.queue));
+      if (!in_order) report(clash, "overwrites", slot, read, "read");
+    }
+  }
+}
+
+void Scoreboard::record(const Instruction& instruction, LaneMask lanes, uint32_t offset) {
+  const Pending pending{++serial_, &instruction, lanes, offset};
+  const auto queue = static_cast<size_t>(instruction.queue);
+  if (instruction.write_scoreboard < kScoreboards) written_after_[instruction.write_scoreboard][queue] = serial_;
+  for (const uint8_t scoreboard : {instruction.write_scoreboard, instruction.read_scoreboard}) {
+    if (scoreboard >= kScoreboards) continue;
+    read_after_[scoreboard][queue] = serial_;
+    if (!is_load_store(instruction.queue)) continue;
+    read_after_[scoreboard][static_cast<size_t>(Queue::kShared)] = serial_;
+    read_after_[scoreboard][static_cast<size_t>(Queue::kGlobal)] = serial_;
+  }
+  if (lanes == 0) return;
+  for (const Slot slot : instruction.writes) writes_[slot] = pending;
+  for (const Slot slot : instruction.reads) {
+    if (slot < kFirstUniformSlot) reads_[slot] = pending;  // the others are read as the instruction issues
+  }
+}
+
+}  // namespace warpstop::simulator

@@ -1,0 +1,156 @@
+#include "runtime/simulator/warp.h"
+
+#include <algorithm>
+
+#include "runtime/simulator/block.h"
+#include "runtime/simulator/builtins.h"
+#include "runtime/simulator/program.h"
+
+namespace warpstop::simulator {
+namespace {
+
+constexpr uint32_t kUnusableRegisters = 2;  // the hardware keeps each thread's program counter in the top two
+constexpr uint32_t kStackRow = 16;          // the widest access
+
+LaneMask launched_lanes(const LaunchShape& shape, unsigned warp) {
+  const uint32_t threads = shape.threads_per_block() - warp * kWarpSize;
+  return threads >= kWarpSize ? kAllLanes : lane_bit(threads) - 1;
+}
+
+const char* space_name(Space space) {
+  return space == Space::kShared ? "shared" : space == Space::kLocal ? "local" : "global";
+}
+
+}  // namespace
+
+Space space_of(Address generic) {
+  if (generic - kSharedWindow < kWindowSize) return Space::kShared;
+  return generic - kLocalWindow < kWindowSize ? Space::kLocal : Space::kGlobal;
+}
+
+Warp::Warp(const Environment& environment, Block& block, unsigned index)
+    : environment_(environment),
+      block_(block),
+      index_(index),
+      flow_(launched_lanes(environment.shape, index), environment.entry, environment.machine.chance),
+      registers_(std::max(environment.declared_registers, kUnusableRegisters) - kUnusableRegisters),
+      scoreboard_(environment.machine.options.strict ? std::make_unique<Scoreboard>() : nullptr) {
+  Chance& chance = environment.machine.chance;
+  chance.fill_with_garbage(std::as_writable_bytes(std::span(registers_)));
+  chance.fill_with_garbage(writable_bytes_of(uniform_registers_));
+  chance.fill_with_garbage(writable_bytes_of(predicates_));
+  for (unsigned i = Predicate::kUniform; i < Predicate::kCount; ++i) predicates_[i] = 0U - (predicates_[i] & 1);
+  predicates_[Predicate::kTrue] = predicates_[Predicate::kUniform + Predicate::kTrue] = kAllLanes;
+}
+
+void Warp::run(uint32_t count) {
+  for (; count > 0 && can_run(); --count) step();
+}
+
+void Warp::step() {
+  Machine& machine = environment_.machine;
+  const Address pc = flow_.pc();
+  ++machine.executed;
+  executing_ = flow_.active();
+  if (code_ == nullptr || !code_->holds(pc)) code_ = machine.code_at(pc);
+  if (code_ == nullptr) return call_builtin(*this, pc);
+  current_pc_ = pc;
+  const Instruction& instruction = code_->at(pc, machine);
+  if (instruction.registers_needed > registers_.size()) {
+    throw Error("{} uses R{}, but the kernel declares {} registers, of which the top two are not usable",
+                instruction.name, instruction.registers_needed - 1, environment_.declared_registers);
+  }
+  executing_ &= test(instruction.guard);
+  if (scoreboard_) scoreboard_->issue(instruction, executing_, code_->address_of(pc).offset);
+  flow_.advance();
+  if (executing_ != 0) instruction.action(*this);
+}
+
+Words Warp::read(const Source& source) const {
+  uint32_t value = source.index;
+  if (source.file == File::kRegister) {
+    const Words& values = registers_[source.index];
+    const uint32_t keep = source.keep, flip = source.flip;
+    if (keep == ~0U && flip == 0) return values;
+    return per_lane([&](unsigned lane) { return (values[lane] & keep) ^ flip; });
+  }
+  if (source.file == File::kUniform) value = uniform_registers_[source.index];
+  if (source.file == File::kConstant) read_constant(source.bank, source.index, writable_bytes_of(value));
+  value = (value & source.keep) ^ source.flip;
+  return per_lane([value](unsigned) { return value; });
+}
+
+DoubleWords Warp::read(const WideSource& source) const {
+  const Words low = read(source.low), high = read(source.high);
+  return per_lane([&](unsigned lane) { return uint64_t{high[lane]} << 32 | low[lane]; });
+}
+
+PerLane<bool> Warp::read(Predicate predicate) const {
+  return per_lane([lanes = test(predicate)](unsigned lane) { return has_lane(lanes, lane); });
+}
+
+void Warp::write(Destination destination, const Words& values) {
+  if (destination.file == File::kUniform) uniform_registers_[destination.index] = values[first_lane(executing_)];
+  if (destination.file != File::kRegister) return;
+  Words& stored = registers_[destination.index];
+  if (executing_ == kAllLanes) {
+    stored = values;
+  } else {
+    for (const unsigned lane : EachLane{executing_}) stored[lane] = values[lane];
+  }
+}
+
+void Warp::write(Destination destination, const DoubleWords& values) {
+  write(destination, per_lane([&](unsigned lane) { return static_cast<uint32_t>(values[lane]); }));
+  write(destination + 1, per_lane([&](unsigned lane) { return static_cast<uint32_t>(values[lane] >> 32); }));
+}
+
+void Warp::write(Predicate predicate, LaneMask values) {
+  LaneMask& stored = predicates_[predicate.index];
+  if (predicate.index >= Predicate::kUniform) {
+    stored = has_lane(values, first_lane(executing_)) ? kAllLanes : 0;
+  } else if (predicate.index != Predicate::kTrue) {
+    stored = (stored & ~executing_) | (values & executing_);
+  }
+}
+
+std::byte* Warp::locate(Space space, unsigned lane, Address address, uint32_t size, const char* access) {
+  if (space == Space::kGeneric) {
+    space = space_of(address);
+    if (space != Space::kGlobal) address %= kWindowSize;
+  }
+  std::byte* bytes = nullptr;
+  if (space == Space::kGlobal) {
+    bytes = environment_.machine.memory.find(address, size);
+  } else if (space == Space::kLocal) {
+    bytes = locate_local(lane, address, size);
+  } else if (address + size <= block_.shared().size()) {
+    bytes = &block_.shared()[address];
+  }
+  if (bytes != nullptr && (address & (size - 1)) == 0) return bytes;
+  throw LaneError(lane, "{} address {:#x} in a {}-byte {} {}", bytes == nullptr ? "invalid" : "misaligned", address,
+                  size, space_name(space), access);
+}
+
+std::byte* Warp::locate_local(unsigned lane, Address address, uint32_t size) {
+  if (address + size > kStackTop || address < kStackTop - environment_.stack_size) return nullptr;
+  const size_t row = (kStackTop - 1 - address) / kStackRow;
+  const size_t used = stacks_.size(), needed = (row + 1) * kStackRow * kWarpSize;
+  if (needed > used) {
+    stacks_.resize(needed);
+    environment_.machine.chance.fill_with_garbage(std::span(stacks_).subspan(used));
+  }
+  return &stacks_[(row * kWarpSize + lane) * kStackRow + address % kStackRow];
+}
+
+void Warp::read_constant(unsigned bank, uint32_t offset, std::span<std::byte> to) const {
+  const ByteView bytes = environment_.constant_banks[bank];
+  if (offset + to.size() <= bytes.size()) {
+    std::memcpy(to.data(), &bytes[offset], to.size());
+    return;
+  }
+  if (bytes.empty()) throw Error("the kernel has no constant bank {}", bank);
+  for (size_t i = 0; i < to.size(); ++i) to[i] = offset + i < bytes.size() ? bytes[offset + i] : std::byte{0};
+}
+
+}  // namespace warpstop::simulator

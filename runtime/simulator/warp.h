@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/simulator/divergence.h"
+#include "runtime/simulator/machine.h"
+#include "runtime/simulator/scoreboard.h"
+
+namespace warpstop::simulator {
+
+class Block;
+
+/// What all the warps of a launch have in common.
+struct Environment {
+  Machine& machine;
+  LaunchShape shape;
+  Address entry = 0;
+  uint32_t declared_registers = 0;
+  uint32_t stack_size = 0;
+  uint32_t shared_size = 0;  ///< of one block, with the reserved part
+  uint32_t block_barriers = 0;
+  std::array<ByteView, 32> constant_banks{};
+};
+
+enum class Space : uint8_t { kGlobal, kShared, kLocal, kGeneric };
+
+/// The result of the last BAR.RED.
+struct BarrierResult {
+  uint32_t count = 0;
+  bool holds = false;
+};
+
+/// 32 threads: their registers and stacks, and the means for instructions to reach them.
+class Warp {
+ public:
+  Warp(const Environment& environment, Block& block, unsigned index);
+
+  /// Runs at most `count` instructions, and fewer if the warp blocks or ends. Throws an Error, a LaneError if it can.
+  void run(uint32_t count);
+  bool can_run() const { return flow_.active() != 0 && !awaited_block_barrier; }
+  /// The instruction that run() last began.
+  Address current_pc() const { return current_pc_; }
+
+  const Environment& environment() const { return environment_; }
+  Block& block() const { return block_; }
+  unsigned index() const { return index_; }
+  size_t usable_registers() const { return registers_.size(); }
+  Divergence& flow() { return flow_; }
+  const Divergence& flow() const { return flow_; }
+  /// The active lanes whose guard holds.
+  LaneMask executing() const { return executing_; }
+
+  Words read(const Source& source) const;
+  DoubleWords read(const WideSource& source) const;
+  LaneMask test(Predicate predicate) const {
+    return predicates_[predicate.index] ^ (predicate.negated ? kAllLanes : 0);
+  }
+  PerLane<bool> read(Predicate predicate) const;
+  /// These change only the executing lanes. A uniform destination takes the first one's value.
+  void write(Destination destination, const Words& values);
+  void write(Destination destination, const DoubleWords& values);
+  void write(Predicate predicate, LaneMask values);
+
+  /// Throws a LaneError unless the lane may access `size` bytes there, aligned to that size.
+  std::byte* locate(Space space, unsigned lane, Address address, uint32_t size, const char* access);
+  /// Bytes past the end of a bank read as zero, as on hardware.
+  void read_constant(unsigned bank, uint32_t offset, std::span<std::byte> to) const;
+
+  std::optional<unsigned> awaited_block_barrier;
+  BarrierResult barrier_result;
+
+ private:
+  void step();
+  std::byte* locate_local(unsigned lane, Address address, uint32_t size);
+
+  const Environment& environment_;
+  Block& block_;
+  unsigned index_;
+  Divergence flow_;
+  LaneMask executing_ = 0;
+  Address current_pc_ = 0;
+  std::shared_ptr<Code> code_;
+  std::vector<Words> registers_;
+  std::array<uint32_t, 256> uniform_registers_;
+  std::array<LaneMask, Predicate::kCount> predicates_;
+  Bytes stacks_;  // from the top down, the lanes interleaved in rows, so that it grows only as deep as it is used
+  std::unique_ptr<Scoreboard> scoreboard_;
+};
+
+Space space_of(Address generic);
+
+}  // namespace warpstop::simulator
