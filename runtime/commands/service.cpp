@@ -122,9 +122,9 @@ bool Service::wants(control::ModuleId module, std::string_view kernel) {
   return wanted;
 }
 
-bool Service::debug(device::Launch launch) {
+bool Service::debug(const device::Launch& launch, bool always) {
   bool ran = true;  // should even the report of a failure fail, running the kernel twice would be the greater harm
-  parts_->scheduler.call([&] { ran = parts_->interpreter.debugger().debug(launch); });
+  parts_->scheduler.call([&] { ran = parts_->interpreter.debugger().debug(launch, always); });
   return ran;
 }
 

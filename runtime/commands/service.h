@@ -66,7 +66,8 @@ class Service {
   /// Runs a launch under the debugger and returns when it has ended. Launches from several threads take turns.
   /// False means that nothing has run and that the caller must launch the original kernel.
   /// If the module's cubin is not the very object that a loaded module's source gives, it counts as one more module.
-  bool debug(device::Launch launch);
+  /// With `always`, even a launch that no breakpoint reaches is debugged, so that it can be interrupted.
+  bool debug(const device::Launch& launch, bool always = false);
 
   /// Tells every client something, as a "notice" event. Returns at once.
   void notice(std::string text);

@@ -157,6 +157,7 @@ std::shared_ptr<Module> Debugger::module_of(const device::Launch& launch) {
 
 void Debugger::program_exited() {
   interrupt_ = false;
+  abandoned_before_ = std::min(abandoned_before_, turns_taken_);
   said_.clear();
   observer_.interest_changed();
 }

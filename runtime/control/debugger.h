@@ -48,7 +48,8 @@ class Debugger {
   bool armed() const;
   bool wants(ModuleId module, std::string_view kernel);
   /// Runs a launch to its end, through all its stops. False if nothing of it has run.
-  bool debug(const device::Launch& launch);
+  /// With `always`, it is debugged even if wants() says no.
+  bool debug(const device::Launch& launch, bool always);
 
   /// Those on which a launch has been debugged.
   const std::vector<device::Device::Description>& devices() const { return devices_; }
@@ -67,7 +68,7 @@ class Debugger {
   bool interrupt_pending() const { return interrupt_; }
   /// Forgets breakpoints and settings, and lets a stopped launch go on.
   void detach();
-  /// Gives up the launch that is being debugged, and those that wait for their turn.
+  /// Gives up the launch that is being debugged, and all others until the program has exited.
   void abandon();
   /// Forgets what held for one run of the program only.
   void program_exited();
@@ -78,7 +79,7 @@ class Debugger {
   bool selected(std::string_view kernel) const;
   bool has_breakpoint_in(Module& module, std::string_view kernel) const;
   void changed();
-  bool debug_in_turn(const device::Launch& launch);
+  bool debug_in_turn(const device::Launch& launch, bool always);
   bool verify(const device::Launch& launch, Module& module, const preempt::VerifyRequest& request);
   bool drive(Target& target);
   Pause run_leg(const Leg& leg);

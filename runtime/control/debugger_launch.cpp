@@ -21,22 +21,22 @@ struct OnLeaving {
 
 }  // namespace
 
-bool Debugger::debug(const device::Launch& launch) {
+bool Debugger::debug(const device::Launch& launch, bool always) {
   const uint64_t turn = turns_taken_++;
   const OnLeaving end_turn{[this] { ++turns_ended_; }};
   scheduler_.wait_until([&] { return turns_ended_ == turn; });
-  return abandoned() || debug_in_turn(launch);
+  return abandoned() || debug_in_turn(launch, always);
 }
 
-bool Debugger::debug_in_turn(const device::Launch& launch) {
+bool Debugger::debug_in_turn(const device::Launch& launch, bool always) {
   std::optional<Target> target;
   try {
     const std::shared_ptr<Module> module = module_of(launch);
-    if (!wants(module->id(), launch.kernel)) return false;
+    if (!always && !wants(module->id(), launch.kernel)) return false;
     if (settings_.verify) return verify(launch, *module, *settings_.verify);
     target.emplace(launch, module, launches_);
     if (module->reach.try_emplace(launch.kernel, target->execution().sections()).second) observer_.interest_changed();
-    if (!wants(module->id(), launch.kernel)) return false;
+    if (!always && !wants(module->id(), launch.kernel)) return false;
 
     const device::Device::Description device = launch.device->describe();
     if (std::ranges::count(devices_, device.ordinal, &device::Device::Description::ordinal) == 0)
@@ -182,7 +182,7 @@ void Debugger::detach() {
 }
 
 void Debugger::abandon() {
-  abandoned_before_ = turns_taken_;
+  abandoned_before_ = UINT64_MAX;
   interrupt_ = false;
   motion_.reset();
   stop_.reset();

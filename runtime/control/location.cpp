@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cctype>
 
+#include "instrumentation/sass/instruction.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/words.h"
 
 namespace warpstop::control {
 namespace {
-
-constexpr uint32_t kInstructionBytes = 16;
 
 bool starts_with_digit(std::string_view text) {
   return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) != 0;
@@ -31,8 +30,8 @@ Location line_location(std::string_view file, std::string_view line) {
 
 Location offset_location(std::string_view function, std::string_view offset) {
   const auto bytes = static_cast<uint32_t>(parse_number(trim(offset), "An offset"));
-  if (bytes % kInstructionBytes != 0) {
-    throw Error("No instruction starts at offset {:#x}: each takes {} bytes.", bytes, kInstructionBytes);
+  if (bytes % sass::kInstructionSize != 0) {
+    throw Error("No instruction starts at offset {:#x}: each takes {} bytes.", bytes, sass::kInstructionSize);
   }
   if (trim(function).empty() || starts_with_digit(function)) throw Error("An offset needs a function: NAME+0xOFFSET.");
   return {Location::Kind::kOffset, std::string(unquoted(function)), bytes};

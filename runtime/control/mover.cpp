@@ -2,32 +2,31 @@
 
 #include <algorithm>
 
+#include "instrumentation/sass/decode.h"
+
 namespace warpstop::control {
 namespace {
 
-Addresses trappable(Addresses addresses, const preempt::Execution& execution) {
-  std::erase_if(addresses, [&](cubin::CodeAddress address) { return !execution.can_trap_at(address); });
-  std::ranges::sort(addresses);
-  return addresses;
-}
-
-Addresses exit_addresses(Target& target) {
-  const cubin::Kernel kernel = target.module().cubin()->kernel(target.launch().kernel);
-  Addresses exits;
-  if (const cubin::Attribute* offsets = cubin::find_attribute(kernel.attributes, cubin::AttributeId::kExitOffsets)) {
-    for (const uint32_t offset : offsets->words()) exits.push_back({kernel.section, offset});
-  }
-  return trappable(std::move(exits), target.execution());
+bool is_exit(const cubin::Cubin& cubin, cubin::CodeAddress address) {
+  ByteReader code(cubin.sections()[address.section].data, "code");
+  return sass::kind_of(code.seek(address.offset).read<sass::Instruction>()) == sass::Kind::kExit;
 }
 
 }  // namespace
 
-Mover::Mover(Target& target, RunLeg run_leg)
-    : target_(target), run_leg_(std::move(run_leg)), exits_(exit_addresses(target)) {}
+Mover::Mover(Target& target, RunLeg run_leg) : target_(target), run_leg_(std::move(run_leg)) {}
 
 const Addresses& Mover::instructions() {
-  if (!instructions_) instructions_ = trappable(target_.execution().trap_addresses(), target_.execution());
+  if (!instructions_) std::ranges::sort(instructions_.emplace(target_.execution().trap_addresses()));
   return *instructions_;
+}
+
+const Addresses& Mover::exits() {
+  if (!exits_) {
+    std::ranges::copy_if(instructions(), std::back_inserter(exits_.emplace()),
+                         [&](cubin::CodeAddress address) { return is_exit(*target_.module().cubin(), address); });
+  }
+  return *exits_;
 }
 
 const Addresses& Mover::line_starts() {
@@ -46,10 +45,10 @@ const Addresses& Mover::line_starts() {
 
 bool Mover::move_to(const Addresses& wanted) {
   Addresses traps;
-  std::ranges::set_union(wanted, exits_, std::back_inserter(traps));
+  std::ranges::set_union(wanted, exits(), std::back_inserter(traps));
   for (;;) {
     // Once the thread has gone no trap would stop its warp, so an EXIT is passed with traps for every lane.
-    const bool may_exit = std::ranges::binary_search(exits_, target_.focus_thread()->pc);
+    const bool may_exit = std::ranges::binary_search(exits(), target_.focus_thread()->pc);
     const LaneMask lanes = may_exit ? kAllLanes : 1U << target_.focus().lane();
     if (!run(may_exit ? instructions() : traps, lanes, focus_warp())) return false;
     if (focus_arrived_in(wanted)) return true;

@@ -44,6 +44,7 @@ class Mover {
   const Addresses& line_starts();
 
  private:
+  const Addresses& exits();
   bool run(const Addresses& traps, LaneMask lanes, uint32_t warps);
   bool cross_barrier(const Addresses& traps);
   bool focus_arrived_in(const Addresses& wanted);
@@ -54,8 +55,7 @@ class Mover {
   Target& target_;
   RunLeg run_leg_;
   Pause pause_;
-  Addresses exits_;
-  std::optional<Addresses> instructions_, line_starts_;
+  std::optional<Addresses> instructions_, line_starts_, exits_;
 };
 
 }  // namespace warpstop::control

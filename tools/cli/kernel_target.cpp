@@ -98,7 +98,7 @@ class KernelTarget final : public Target, private control::Host {
     // At a prompt the kernel is always debugged, so that Ctrl-C can stop it.
     const bool wanted = !options_.batch || (service_.armed() && service_.wants(kOnlyModule, launch.kernel));
     try {
-      if (wanted && service_.debug(launch)) return;
+      if (wanted && service_.debug(launch, /*always=*/!options_.batch)) return;
       launch.module->launch(launch.kernel, launch.shape, launch.parameters);
       while (!killed_ && !launch.device->finished()) {
       }
