@@ -113,7 +113,9 @@ void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
   if (choice == choices.end()) return;
   const unsigned lane = chance_->lane_of(*choice);
   if (has_lane(meeting_, lane)) return leave_meeting(lane, at_address_of(lane, meeting_));
-  active_ = at_address_of(lane, has_lane(ready_, lane) ? ready_ : has_lane(yielded_, lane) ? yielded_ : blocked());
+  // Lanes outside the choice stay behind even at the same address: they can be in another frame of a recursion.
+  const LaneMask alike = has_lane(ready_, lane) ? ready_ : has_lane(yielded_, lane) ? yielded_ : blocked();
+  active_ = at_address_of(lane, alike & *choice);
   pc_ = resume_[lane];
   make_ready(active_);
   ready_ &= ~active_;

@@ -28,12 +28,12 @@ Action bra(Decoder& d) {
   }
   return if_predicate(d, [=](Warp& warp, LaneMask lanes) {
     Divergence& flow = warp.flow();
-    if (mode == kIfUnanimous && lanes != flow.active()) return;
-    if (mode >= kIfDiverged) {
-      const bool converged = lanes == flow.active() && (warp.read(partners)[0] & flow.live() & ~lanes) == 0;
-      if (converged != (mode == kIfConverged)) return;
-    }
-    flow.jump(lanes, flow.pc() + distance);
+    if (mode == kAlways) return flow.jump(lanes, flow.pc() + distance);
+    // The other modes keep the group together. Lanes that disagree about the predicate count as diverged.
+    const bool unanimous = lanes == flow.active();
+    const bool converged = unanimous && (warp.read(partners)[0] & flow.live() & ~lanes) == 0;
+    const bool taken = mode == kIfUnanimous ? unanimous : converged == (mode == kIfConverged);
+    if (taken) flow.jump(flow.active(), flow.pc() + distance);
   });
 }
 

@@ -156,18 +156,14 @@ struct MinMax {
   int64_t floor;  // .RELU
 };
 
-// Packed operands cannot be negated.
-Source addend(Decoder& d, Packing packing) { return d.b(packing.halves ? Signs::kNone : Signs::kInteger); }
-
 Action viadd(Decoder& d) {
   const Packing packing{.halves = d.bit(73)};
-  const Source b = addend(d, packing);
+  const Source b = d.only_b(Signs::kInteger);
   const uint32_t one = negation_carry(false, {b});
-  if (!packing.halves)
-    return lanewise(
-        d.destination(), [one](uint32_t x, uint32_t y) { return x + y + one; }, d.a(), b);
+  const auto add = [one](auto x, auto y) { return x + y + one; };
+  if (!packing.halves) return lanewise(d.destination(), add, d.a(), b);
   return lanewise(
-      d.destination(), [=](uint32_t x, uint32_t y) { return packing.apply(std::plus<>(), x, y); }, d.a(), b);
+      d.destination(), [=](uint32_t x, uint32_t y) { return packing.apply(add, x, y); }, d.a(), b);
 }
 
 Action vimnmx(Decoder& d) {
@@ -188,7 +184,7 @@ Action vimnmx3(Decoder& d) {
 
 Action viaddmnmx(Decoder& d) {
   const MinMax pick(d);
-  const Source second = addend(d, pick.packing);
+  const Source second = d.b(Signs::kInteger);
   const auto f = [pick, one = negation_carry(false, {second})](uint32_t a, uint32_t b, uint32_t c, bool minimum) {
     return pick.packing.apply(
         [&](int64_t x, int64_t y, int64_t z) { return pick(pick.packing.wrap(x + y + one), z, minimum); }, a, b, c);
@@ -207,8 +203,8 @@ Action vabsdiff(Decoder& d) {
 Action vabsdiff4(Decoder& d) {
   d.expect(81, 3, Predicate::kTrue);
   const bool accumulate = d.bit(75);
-  if (!accumulate) d.expect(64, 8, 0xff);
-  const auto f = [accumulate, is_signed = d.bit(73)](uint32_t a, uint32_t b, uint32_t total) {
+  const auto f = [accumulate, is_signed = d.bit(73)](uint32_t a, uint32_t b, uint32_t c) {
+    uint32_t total = accumulate ? c : 0;
     for (unsigned at = 0; at < 32; at += 8) {
       total += std::abs(extend(a >> at, 8, is_signed) - extend(b >> at, 8, is_signed)) << (accumulate ? 0 : at);
     }

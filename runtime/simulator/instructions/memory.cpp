@@ -118,10 +118,12 @@ Action ldc(Decoder& d) { return load_constant(d, d.a()); }
 Action uldc(Decoder& d) { return load_constant(d, {}); }
 
 // An asynchronous copy from global to shared memory, which here lands at once. A false predicate stores zeros.
+// With .ZFILL, the low bits of the global address say how many bytes at the end are zeros.
 Action ldgsts(Decoder& d) {
   ignore_ordering(d);
   d.ignore(71, 2);  // prefetch size
   d.ignore(81, 1);  // .BYPASS
+  const bool partial = d.bit(82);
   const AccessSize size(d);
   const MemoryOperand from(d, Space::kGlobal, {.wide_register_bit = 70, .offset_field = 32, .offset_bits = 12});
   return [=, base = d.register_at(16), offset = d.signed_bits(44, 20), wanted = d.predicate(87)](Warp& warp) {
@@ -130,10 +132,11 @@ Action ldgsts(Decoder& d) {
     for (const unsigned lane : EachLane{warp.executing()}) {
       std::byte* to =
           warp.locate(Space::kShared, lane, static_cast<uint32_t>(targets[lane] + offset), size.bytes, "store");
-      if (has_lane(warp.test(wanted), lane)) {
-        std::memcpy(to, warp.locate(Space::kGlobal, lane, sources[lane], size.bytes, "load"), size.bytes);
-      } else {
-        std::memset(to, 0, size.bytes);
+      std::memset(to, 0, size.bytes);
+      if (!has_lane(warp.test(wanted), lane)) continue;
+      const uint32_t zeros = partial ? sources[lane] % size.bytes : 0;
+      for (uint32_t at = 0; at < size.bytes - zeros; ++at) {
+        to[at] = *warp.locate(Space::kGlobal, lane, sources[lane] - zeros + at, 1, "load");
       }
     }
   };

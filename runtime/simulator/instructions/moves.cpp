@@ -6,18 +6,20 @@
 namespace warpstop::simulator {
 namespace {
 
-Action copy_action(Destination to, Source from) {
-  return [=](Warp& warp) { warp.write(to, warp.read(from)); };
-}
-
 Action mov(Decoder& d) {
   if (!d.is_uniform()) d.expect(72, 4, 0xf);  // all four bytes
-  return copy_action(d.destination(), d.only_b());
+  return [to = d.destination(), from = d.only_b()](Warp& warp) { warp.write(to, warp.read(from)); };
 }
 
+// Its predicate marks the lanes whose value is not the one that was taken.
 Action r2ur(Decoder& d) {
-  d.expect(81, 3, Predicate::kTrue);
-  return copy_action(d.uniform_destination(), d.a());
+  return [to = d.uniform_destination(), from = d.a(), differs = d.predicate_destination(81)](Warp& warp) {
+    const Words values = warp.read(from);
+    warp.write(to, values);
+    if (differs.index == Predicate::kTrue) return;
+    const uint32_t taken = values[first_lane(warp.executing())];
+    warp.write(differs, lanes_where([&](unsigned lane) { return values[lane] != taken; }));
+  };
 }
 
 Action sel(Decoder& d) {
