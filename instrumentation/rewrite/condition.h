@@ -11,7 +11,8 @@ namespace warpstop::rewrite {
 /// It holds when its value is not zero.
 ///
 /// A thread is *undecided* when it needs the value of a load from a bad address or of an integer division by zero.
-/// The operand that a kSelect does not choose is not needed.
+/// The operand that a kSelect does not choose is not needed. The GPU also leaves a few loads and divisions undecided
+/// that the host can answer: see condition_steps.h.
 struct Condition {
   enum class Type : uint8_t { kU32, kS32, kU64, kS64, kF32, kF64 };
 

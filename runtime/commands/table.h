@@ -87,6 +87,8 @@ void add_thread_commands(Table& table);
 void add_source_commands(Table& table);
 void add_source_path_commands(Table& table);
 void add_disassemble_command(Table& table);
+void add_value_commands(Table& table);
+void add_memory_commands(Table& table);
 void add_help_commands(Table& table);
 
 }  // namespace warpstop::commands

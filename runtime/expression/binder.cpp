@@ -27,6 +27,9 @@ Binder::Binder(Names names, const Expression& expression, Peek peek)
 }
 
 Operand Binder::bind(const Syntax& syntax) const {
+  if (syntax.kind == Syntax::Kind::kAssign) {
+    throw error_at(expression_->text(), syntax.position, "An assignment is not allowed here. To compare, use ==.");
+  }
   if (syntax.kind == Syntax::Kind::kSizeof) {
     const TypeRef type = type_of(syntax.operands[0]);
     return Operand::integer(symbols::integer_type(8, false),
@@ -68,7 +71,6 @@ Operand Binder::apply(const Syntax& syntax, std::vector<Operand>& operands) cons
     case Syntax::Kind::kCast:
       return apply_cast(take(0), names_.type(syntax.type),
                         syntax.type.layers.empty() ? Space::kGeneric : syntax.type.layers.back().space);
-    case Syntax::Kind::kAssign: throw Error("An assignment is not allowed here. To compare, use ==.");
     default: throw Error("This is a type, not a value.");
   }
 }

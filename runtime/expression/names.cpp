@@ -97,9 +97,9 @@ struct Locator {
 
 }  // namespace
 
-bool is_convenience_name(std::string_view name) {
-  return name != "$pc" && !is_history_name(name) && !register_named(name);
-}
+bool is_register_name(std::string_view name) { return name == "$pc" || register_named(name); }
+
+bool is_convenience_name(std::string_view name) { return !is_register_name(name) && !is_history_name(name); }
 
 Operand Names::variable(const symbols::Variable& variable) const {
   return std::visit(Locator{variable.type, *module}, variable.location);
@@ -160,7 +160,7 @@ Operand Names::machine_register(symbols::Piece piece) const {
 }
 
 Operand Names::dollar(std::string_view name) const {
-  if (is_convenience_name(name) || is_history_name(name)) {
+  if (!is_register_name(name)) {
     if (history == nullptr) throw Error("\"{}\" is not a register.", name);
     if (is_history_name(name)) return history_value(history->values, name);
     const auto found = history->variables.find(std::string(name));

@@ -35,6 +35,7 @@ struct Names {
   Operand machine_register(symbols::Piece piece) const;
 };
 
+bool is_register_name(std::string_view name);
 /// Whether a name that starts with `$` is free to be a convenience variable's.
 bool is_convenience_name(std::string_view name);
 

@@ -136,6 +136,12 @@ Term simplified(Term node) {
       return std::move(node.operands[0]);
     }
   }
+  if (!first && !is_float(node.type) && !is_signed(node.type) && std::has_single_bit(second.value_or(0))) {
+    Term& left = node.operands[0];
+    if (node.operation == Operation::kRemainder) return with_constant(Operation::kAnd, std::move(left), *second - 1);
+    if (node.operation == Operation::kDivide)
+      return with_constant(Operation::kShiftRight, std::move(left), std::countr_zero(*second));
+  }
   return first && second ? Term::constant(node.type, calculate(node, *first, *second)) : node;
 }
 

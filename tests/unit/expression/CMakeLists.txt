@@ -1,0 +1,1 @@
+warpstop_test(expression USES warpstop_expression warpstop_sass)
