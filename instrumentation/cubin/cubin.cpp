@@ -153,6 +153,7 @@ Kernel Cubin::kernel(std::string_view name) const {
   for (const Attribute& attribute : attributes(".nv.info")) {
     if (attribute.payload.size() != 8 || attribute.word(0) != kernel.symbol) continue;
     if (attribute.id == AttributeId::kRegisterCount) kernel.registers = attribute.word(1);
+    if (attribute.id == AttributeId::kFrameSize) kernel.frame_size = attribute.word(1);
     if (attribute.id == AttributeId::kMinStackSize) kernel.stack_size = attribute.word(1);
   }
   if (kernel.registers > 255) throw Error("malformed cubin: a kernel has {} registers", kernel.registers);

@@ -82,7 +82,8 @@ struct Kernel {
   std::string_view name;
   uint32_t symbol = 0;
   uint32_t section = 0;
-  uint32_t registers = 0;      ///< as declared; the top two are not usable
+  uint32_t registers = 0;  ///< as declared; the top two are not usable
+  uint32_t frame_size = 0;
   uint32_t stack_size = 0;     ///< with its callees' frames; kUnboundedStack under recursion
   uint32_t static_shared = 0;  ///< the size of its shared section, which on sm_90 and later includes the reserved part
   uint32_t barriers = 0;

@@ -65,7 +65,7 @@ uint32_t Assembler::offset_of(Label label) const {
 
 std::vector<Instruction> Assembler::finish() {
   branch(label_here());
-  for (unsigned pads = 0; pads < 8 || code_.size() % 8 != 0; ++pads) emit({op::kNop, 0}, Timing::kQuick);
+  for (unsigned pads = 0; pads < 8 || code_.size() % 8 != 0; ++pads) nop();
   for (const Fixup& fixup : fixups_) {
     Instruction& instruction = code_[fixup.offset / kInstructionSize];
     if (fixup.immediate) {
@@ -132,7 +132,7 @@ void Assembler::mov_offset(Reg to, Label label) {
 void Assembler::copy(Instruction instruction, std::optional<Label> target) {
   ensure(target.has_value() == has_target(instruction), "a copied instruction's target is wrong");
   if (const unsigned waits = take_waits(true, true)) {
-    emit({op::kNop, 0}, Timing::kQuick);
+    nop();
     code_.back().set(field::kWaitMask, waits);
   }
   if (target) fixups_.push_back({here(), *target, false});

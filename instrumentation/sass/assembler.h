@@ -100,6 +100,7 @@ class Assembler {
   void jump(Reg offset);
   /// The pair `to` = where `label` is loaded.
   void absolute_address(Reg to, Label label);
+  void nop();
   void exit();
   void yield();
 

@@ -45,6 +45,14 @@ bool may_write_uniform_state(Instruction instruction) {
                       {kElect, kR2urBeforeSm90, kS2ur, kRedux, kSetMaxReg, kSyncsUniform, kSyncsLoad, op::kLdcu});
 }
 
+bool has_constant_operand(Instruction instruction) {
+  // Arithmetic has a form for a constant as its second source, and one for its third.
+  const uint64_t form = instruction.get(field::kForm);
+  const bool arithmetic = operation_of(instruction) < 0x080 && (form == 3 || form == 5);
+  const bool load = opcode_of(instruction) == op::kUldc || opcode_of(instruction) == op::kLdc;
+  return (arithmetic || load) && instruction.get(field::kUniformForm) == 0;
+}
+
 /// The value that an instruction certainly leaves in its destination.
 std::optional<uint32_t> value_moved(Instruction instruction) {
   if (guard_of(instruction) != PT) return std::nullopt;
@@ -145,6 +153,8 @@ bool may_diverge(Instruction instruction) {
 
 bool is_call(Instruction instruction) { return is_operation(instruction, {op::kCallRel, op::kCallAbs}); }
 
+bool is_for_whole_warp(Instruction instruction) { return opcode_of(instruction) == op::kWarpsync; }
+
 bool is_nop(Instruction instruction) { return opcode_of(instruction) == op::kNop; }
 
 bool is_async_copy(Instruction instruction) { return is_operation(instruction, {op::kLdgsts}); }
@@ -228,15 +238,14 @@ std::optional<Constant> constant_read(const Architecture& /*architecture*/, std:
   const Instruction instruction = code.back();
   const Constant constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
                           static_cast<uint32_t>(instruction.get(field::kConstantOffset))};
-  if (instruction.get(field::kUniformForm) != 0) return std::nullopt;
-  if (opcode_of(instruction) == op::kLdc) {
-    const std::optional<uint32_t> index = known_value(code.first(code.size() - 1), instruction.get(field::kSourceA));
-    return index ? std::optional(Constant{constant.bank, constant.offset + *index}) : std::nullopt;
-  }
-  // Arithmetic has a form for a constant as its second source, and one for its third.
-  const uint64_t form = instruction.get(field::kForm);
-  const bool arithmetic = operation_of(instruction) < 0x080 && (form == 3 || form == 5);
-  return arithmetic || opcode_of(instruction) == op::kUldc ? std::optional(constant) : std::nullopt;
+  if (!has_constant_operand(instruction)) return std::nullopt;
+  if (opcode_of(instruction) != op::kLdc) return constant;
+  const std::optional<uint32_t> index = known_value(code.first(code.size() - 1), instruction.get(field::kSourceA));
+  return index ? std::optional(Constant{constant.bank, constant.offset + *index}) : std::nullopt;
+}
+
+bool may_read_bank(Instruction instruction, unsigned bank) {
+  return has_constant_operand(instruction) && instruction.get(field::kConstantBank) == bank;
 }
 
 void set_constant(Instruction& instruction, Constant constant) {

@@ -43,6 +43,8 @@ bool is_conditional(Instruction instruction);
 /// Whether the lanes that execute a branch may go different ways.
 bool may_diverge(Instruction instruction);
 bool is_call(Instruction instruction);
+/// Whether a WARPSYNC is for all lanes, and so names no mask.
+bool is_for_whole_warp(Instruction instruction);
 bool is_nop(Instruction instruction);
 bool is_async_copy(Instruction instruction);
 /// The queue that it leaves a result on with no scoreboard.
@@ -69,6 +71,7 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code);
 
 /// The constant that the last instruction of `code` reads, if its place is known.
 std::optional<Constant> constant_read(const Architecture& architecture, std::span<const Instruction> code);
+bool may_read_bank(Instruction instruction, unsigned bank);
 void set_constant(Instruction& instruction, Constant constant);
 
 enum class StackEffect : uint8_t { kNone, kComputed, kAligned };

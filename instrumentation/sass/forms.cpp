@@ -226,6 +226,8 @@ void Assembler::absolute_address(Reg to, Label label) {
   emit(with_operands(op::kLepcTarget, 0, to, kNone, kNone), Timing::kSlow, {to, 2});
 }
 
+void Assembler::nop() { emit({op::kNop, 0}, Timing::kQuick); }
+
 void Assembler::exit() { emit({op::kExit, kAlways}, Timing::kBranch); }
 
 void Assembler::yield() { emit({op::kYield, kAlways}, Timing::kBranch); }

@@ -77,6 +77,10 @@ class Device : public Memory {
   /// The stack that each thread gets when its kernel's need is unbounded.
   virtual uint32_t stack_limit() = 0;
 
+  /// Overwrites what a kernel left in registers, shared and local memory, so that a faulty restore cannot pass by luck.
+  /// A device that starts every block with garbage has nothing to do.
+  virtual void dirty() {}
+
   virtual std::shared_ptr<Module> load(std::shared_ptr<const cubin::Cubin> cubin) = 0;
 
   /// Waits a moment (a millisecond or so) for the running launch; true once it has ended. Throws Fault.

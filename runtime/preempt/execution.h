@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "instrumentation/rewrite/trap.h"
+#include "instrumentation/rewrite/variant.h"
 #include "runtime/device/device.h"
 #include "runtime/state/stop.h"
 
@@ -44,14 +45,17 @@ struct Outcome {
 /// Called about once a millisecond while the kernel runs. Returning true asks it to stop.
 using Poll = std::function<bool()>;
 
-struct Options;
+struct Options {
+  rewrite::Variant variant;
+  /// After each stop, overwrite the save area and dirty the device: nothing but the Stop may carry the state.
+  bool scrub = false;
+};
 
 /// One debugged launch, from before its first instruction to its end. Between runs nothing of it is on the GPU.
 class Execution {
  public:
   /// Throws Refusal if the kernel cannot be preempted safely. The launch has then not been touched.
-  explicit Execution(device::Launch launch);
-  Execution(device::Launch launch, const Options& options);
+  explicit Execution(device::Launch launch, const Options& options = {});
   ~Execution();
 
   const device::Launch& launch() const;

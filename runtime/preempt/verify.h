@@ -1,16 +1,23 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "instrumentation/rewrite/variant.h"
 #include "runtime/device/device.h"
+#include "runtime/state/stop.h"
 
 namespace warpstop::preempt {
 
 struct VerifyRequest {
   std::optional<uint32_t> sample;  ///< stop after this many reached sites, picked by the seed; else try them all
   uint64_t seed = 1;
+
+  // For tests that show that a broken protocol or restore does not pass.
+  rewrite::Omission omitted = rewrite::Omission::kNothing;
+  std::function<void(state::Stop&)> tamper;
 };
 
 struct VerifyReport {

@@ -14,7 +14,7 @@ namespace warpstop::state {
 enum class ThreadStatus : uint8_t {
   kExited,
   kReady,   ///< interrupted, or on a divergent path whose turn has not come. A trap at `pc` is still ahead of it
-  kAtTrap,  ///< it, or a lane running with it, hit a trap at `pc`. It resumes past the traps there
+  kAtTrap,  ///< past the traps at `pc`, as a rule because it or a lane running with it hit one
   kAtBlockBarrier,  ///< waits at the BAR at `pc`, and will wait again. Like the next two, it is past the traps there
   kAtWarpSync,      ///< waits at the WARPSYNC at `pc`
   kAtConvergence,   ///< waits at the BSYNC at `pc` for lanes that diverged from it

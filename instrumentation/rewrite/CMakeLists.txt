@@ -1,0 +1,1 @@
+warpstop_layer(rewrite USES warpstop_cubin warpstop_sass)

@@ -1,0 +1,206 @@
+#include "instrumentation/rewrite/analysis.h"
+
+#include <bit>
+
+#include "instrumentation/sass/decode.h"
+#include "support/error.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using sass::Kind;
+using sass::kInstructionSize;
+
+void check_attributes(const cubin::Kernel& kernel) {
+  for (const cubin::Attribute& attribute : kernel.attributes) {
+    switch (attribute.id) {
+      case cubin::AttributeId::kBlocksPerCluster:
+      case cubin::AttributeId::kExplicitCluster: throw Refusal("it uses thread block clusters");
+      case cubin::AttributeId::kEntryFragments:
+      case cubin::AttributeId::kTensorMemoryOneBlock:
+      case cubin::AttributeId::kTensorMemoryTwoBlocks: throw Refusal("it uses tensor memory");
+      default: break;
+    }
+  }
+}
+
+class Analyzer {
+ public:
+  explicit Analyzer(const Program& program) : program_(program) {}
+
+  Analysis run() {
+    check_attributes(program_.kernel);
+    found_.unbounded_stack = program_.kernel.stack_size == cubin::Kernel::kUnboundedStack;
+    for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
+      found_.site_for.emplace_back(offset);
+      note_resources(program_.at(offset));
+      check_support(offset);
+    }
+    for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) note_control_flow(offset);
+    for (const auto& [start, section] : program_.layout) mark_padding(start, section);
+    for (const uint32_t arrival : found_.arrivals) check_landing(arrival);
+    for (const uint32_t target : branch_targets_) check_landing(target);
+    find_spares();
+    return std::move(found_);
+  }
+
+ private:
+  std::optional<uint32_t>& site_for(uint32_t offset) { return found_.site_for.at(offset / kInstructionSize); }
+
+  void note_resources(sass::Instruction instruction) {
+    found_.has_break |= sass::kind_of(instruction) == Kind::kBreak;
+    found_.has_async_copies |= sass::is_async_copy(instruction);
+    found_.sets_stack_pointer |= sass::writes_stack_pointer(instruction);
+    found_.unbounded_stack |= sass::stack_effect(instruction) != sass::StackEffect::kNone;
+    if (const auto queue = sass::untracked_queue(instruction)) found_.untracked_queues.set(static_cast<size_t>(*queue));
+  }
+
+  void check_support(uint32_t offset) const {
+    const sass::Instruction instruction = program_.at(offset);
+    if (const auto feature = sass::unsupported_feature(instruction)) throw Refusal("it uses {}", *feature);
+    const Kind kind = sass::kind_of(instruction);
+    const bool unlinked = kind == Kind::kAbsoluteCall && !program_.internal_calls.contains(offset) &&
+                          !program_.import_calls.contains(offset);
+    if (kind == Kind::kUnknownControl || unlinked) {
+      throw Refusal("it has an unknown control-flow instruction (opcode {:#x}) at {}", sass::opcode_of(instruction),
+                    program_.describe(offset));
+    }
+    if (kind == Kind::kBlockBarrier && !sass::describe_block_barrier(program_.through(offset)).whole_block) {
+      throw Refusal("it has a counted barrier (bar.sync with a thread count, or bar.arrive) at {}",
+                    program_.describe(offset));
+    }
+  }
+
+  void note_control_flow(uint32_t offset) {
+    const sass::Instruction instruction = program_.at(offset);
+    if (sass::is_call(instruction) && offset + kInstructionSize < program_.size()) {
+      found_.arrivals.insert(offset + kInstructionSize);
+    }
+    switch (sass::kind_of(instruction)) {
+      case Kind::kBranch:
+        branch_targets_.push_back(sass::target_of(*program_.architecture, instruction, offset));
+        break;
+      case Kind::kIndirectBranch: return note_jump_table(offset);
+      case Kind::kIndirectCall: return note_callees(offset);
+      case Kind::kAbsoluteIndirectCall: found_.unbounded_stack |= !program_.pointer_targets.empty(); break;
+      case Kind::kCollective: return join_span(offset, collective_end(program_, offset));
+      case Kind::kBarrierResult: return join_reduction(offset);
+      default: break;
+    }
+    // Until alloca has aligned it, nothing can be stored at the stack pointer.
+    if (sass::stack_effect(instruction) == sass::StackEffect::kAligned) join_stack_change(offset);
+  }
+
+  void note_jump_table(uint32_t offset) {
+    const auto table = program_.jump_tables.find(offset);
+    if (table == program_.jump_tables.end()) {
+      throw Refusal("the cubin does not list the targets of the indirect branch at {}", program_.describe(offset));
+    }
+    found_.arrivals.insert(table->second.begin(), table->second.end());
+  }
+
+  /// An optimized kernel holds a private copy of each function that it may call through a pointer.
+  void note_callees(uint32_t offset) {
+    found_.unbounded_stack = true;
+    const uint32_t section = program_.address_at(offset).section;
+    bool any = false;
+    for (const cubin::Symbol& symbol : program_.cubin->symbols()) {
+      if (!symbol.is_function() || symbol.section() != section || symbol.entry.st_value == 0) continue;
+      found_.arrivals.insert(program_.offset_of(symbol.address()).value_or(program_.size()));
+      any = true;
+    }
+    if (!any)
+      throw Refusal("the cubin does not name the targets of the indirect call at {}", program_.describe(offset));
+  }
+
+  void join_span(uint32_t start, uint32_t end) {
+    for (uint32_t inside = start + kInstructionSize; inside < end; inside += kInstructionSize) {
+      site_for(inside) = site_for(start);
+    }
+  }
+
+  /// The first instruction before `offset` that is not plain or that `wanted` picks; 0 if there is none.
+  template <typename Wanted>
+  uint32_t look_back(uint32_t offset, Wanted wanted) const {
+    while (offset > 0) {
+      offset -= kInstructionSize;
+      if (sass::kind_of(program_.at(offset)) != Kind::kPlain || wanted(program_.at(offset))) break;
+    }
+    return offset;
+  }
+
+  /// BAR.RED leaves its result in state that only B2R can reach.
+  void join_reduction(uint32_t result) {
+    const uint32_t barrier = look_back(result, [](sass::Instruction) { return false; });
+    if (sass::kind_of(program_.at(barrier)) != Kind::kBlockBarrier) {
+      throw Refusal("the barrier result at {} is cut off from its barrier", program_.describe(result));
+    }
+    join_span(barrier, result + kInstructionSize);
+  }
+
+  void join_stack_change(uint32_t aligning) {
+    const uint32_t change = look_back(aligning, sass::writes_stack_pointer);
+    if (sass::stack_effect(program_.at(change)) == sass::StackEffect::kComputed) {
+      join_span(change, aligning + kInstructionSize);
+    }
+  }
+
+  /// A section ends with a branch to itself and some NOPs, which nothing reaches.
+  void mark_padding(uint32_t start, cubin::CodeAddress section) {
+    const auto end = static_cast<uint32_t>(start + program_.cubin->sections()[section.section].data.size());
+    uint32_t last = end - kInstructionSize;
+    while (last > start && sass::is_nop(program_.at(last))) last -= kInstructionSize;
+    const sass::Instruction instruction = program_.at(last);
+    const bool loops = sass::kind_of(instruction) == Kind::kBranch &&
+                       sass::target_of(*program_.architecture, instruction, last) == last;
+    for (uint32_t offset = last + (loops ? 0 : kInstructionSize); offset < end; offset += kInstructionSize) {
+      site_for(offset).reset();
+    }
+  }
+
+  void check_landing(int64_t target) {
+    if (target < 0 || target >= program_.size() || target % kInstructionSize != 0) {
+      throw Refusal("it branches to {:#x}, outside its code", target);
+    }
+    if (site_for(target).value_or(target) != target) {
+      throw Refusal("it branches to {}, inside a span that must run whole", program_.describe(target));
+    }
+  }
+
+  void find_spares() {
+    const sass::WarpResources used = sass::warp_resources(*program_.architecture, program_.code);
+    uint32_t free = ~used.barriers & 0xffff;
+    if (std::popcount(free) < 2)
+      throw Refusal("its divergence is nested so deeply that no convergence barriers are free");
+    for (sass::Barrier* spare : {&found_.spare_barrier, &found_.stopped_flag}) {
+      spare->number = std::bit_width(free) - 1;
+      free &= ~(1U << spare->number);
+    }
+    const uint32_t predicates = ~used.uniform_predicates & 0x7f;
+    if (predicates == 0 || !program_.architecture->has_uniform_branch) return;
+    found_.spare_predicate = {static_cast<uint8_t>(std::bit_width(predicates) - 1)};
+    const unsigned last = program_.architecture->uniform_registers - 1;
+    if (used.uniform_registers <= last) found_.spare_uniform = {static_cast<uint8_t>(last)};
+  }
+
+  const Program& program_;
+  Analysis found_;
+  std::vector<int64_t> branch_targets_;
+};
+
+}  // namespace
+
+uint32_t collective_end(const Program& program, uint32_t start) {
+  for (uint32_t offset = start + kInstructionSize; offset < program.size(); offset += kInstructionSize) {
+    const Kind kind = sass::kind_of(program.at(offset));
+    const uint32_t next = offset + kInstructionSize;
+    if (kind == Kind::kEndCollective && sass::target_of(*program.architecture, program.at(start), start) == next)
+      return next;
+    if (kind != Kind::kPlain && kind != Kind::kBlockBarrier && kind != Kind::kBarrierResult) break;
+  }
+  throw Refusal("the collective region at {} has control flow in it", program.describe(start));
+}
+
+Analysis analyze(const Program& program) { return Analyzer(program).run(); }
+
+}  // namespace warpstop::rewrite

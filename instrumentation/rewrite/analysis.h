@@ -1,0 +1,39 @@
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <set>
+
+#include "instrumentation/rewrite/program.h"
+#include "instrumentation/sass/operands.h"
+
+namespace warpstop::rewrite {
+
+/// What the rewriter learns from one pass over a program. Offsets are into Program::code.
+struct Analysis {
+  /// For each instruction, the nearest one at or before it that can hold a site; none for padding.
+  std::vector<std::optional<uint32_t>> site_for;
+  /// Where lanes come out of a jump through a register. They may have been suspended on the way.
+  std::set<uint32_t> arrivals;
+
+  bool has_break = false;
+  bool has_async_copies = false;
+  bool sets_stack_pointer = false;  ///< R1 is the stack pointer, as in all compiled code
+  bool unbounded_stack = false;     ///< recursion, alloca or calls through pointers
+  std::bitset<sass::kQueueCount> untracked_queues;
+
+  /// Warp state that the program never touches, for the shadow's own use.
+  sass::Barrier stopped_flag, spare_barrier;
+  std::optional<sass::UniformPred> spare_predicate;
+  std::optional<sass::UniformReg> spare_uniform;
+
+  bool can_hold_site(uint32_t offset) const { return site_for.at(offset / sass::kInstructionSize) == offset; }
+};
+
+/// Throws Refusal if the program holds anything that could not be stopped and resumed exactly.
+Analysis analyze(const Program& program);
+
+/// The offset just past the ENDCOLLECTIVE of the region that begins at `start`.
+uint32_t collective_end(const Program& program, uint32_t start);
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "instrumentation/rewrite/condition.h"
+#include "instrumentation/rewrite/workspace.h"
+
+namespace warpstop::rewrite {
+
+/// How many registers, from Workspace::temp up, a condition's code needs.
+unsigned temporaries_for(const Condition& condition);
+
+/// Emits a condition into an open workspace. It leaves P0 set in the lanes where the condition holds, and P1 in those
+/// where it is undecided. It may change `address`, `x`, `y`, its temporaries and every predicate, and nothing else.
+void emit_condition(Workspace& workspace, const Condition& condition);
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+
+#include "instrumentation/rewrite/program.h"
+
+namespace warpstop::rewrite {
+
+/// A program's code after rewriting, and what the driver must know of the changes.
+struct Rewritten {
+  std::vector<sass::Instruction> code;
+  std::map<uint32_t, uint32_t> moved;  ///< where each displaced instruction went
+  std::vector<uint32_t> exits;         ///< the added EXIT instructions
+  uint32_t registers = 0;
+  uint32_t extra_stack = 0;
+};
+
+/// A cubin with the one kernel and no variables. Its size does not depend on what else the original holds.
+Bytes write_container(const Program& program, const Rewritten& rewritten);
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,268 @@
+#include "instrumentation/rewrite/program.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "instrumentation/sass/decode.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using cubin::Relocation;
+using cubin::RelocationType;
+using sass::kInstructionSize;
+
+constexpr unsigned kAddressBank = 4;
+constexpr uint64_t kBankSize = 64 << 10;
+
+bool is_call_relocation(const Relocation& relocation) {
+  return relocation.type == RelocationType::kCall || relocation.type == RelocationType::kCallBeforeSm90;
+}
+
+/// The driver's own functions hold no sites. These ones return soon, and keep no state that a stop could split.
+void check_import(const cubin::Symbol& symbol) {
+  constexpr std::array<std::string_view, 4> kHarmless{"vprintf", "malloc", "free", "__assertfail"};
+  if (std::ranges::find(kHarmless, symbol.name) != kHarmless.end()) return;
+  if (symbol.name.starts_with("__cuda_syscall_cnp") || symbol.name.starts_with("cnp")) {
+    throw Refusal("it uses dynamic parallelism");
+  }
+  throw Refusal("it refers to {}, which is outside its module", printable(symbol.name));
+}
+
+class Linker {
+ public:
+  Linker(Program& program, const Bindings& bindings) : program_(program), cubin_(*program.cubin), bindings_(bindings) {}
+
+  void link() {
+    place(program_.kernel.section);
+    // Relocating a section places the ones that it calls.
+    for (auto next = program_.layout.begin(); next != program_.layout.end(); ++next)
+      relocate(next->second.section, next->first);
+    copy_banks();
+    for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
+      if (sass::is_absolute_return(program_.at(offset))) {
+        sass::make_return_relative(*program_.architecture, instruction(offset), offset);
+      }
+      pin_window(offset);
+    }
+  }
+
+ private:
+  sass::Instruction& instruction(uint64_t offset) { return program_.code.at(offset / kInstructionSize); }
+
+  uint32_t place(uint32_t index) {
+    if (const auto placed = starts_.find(index); placed != starts_.end()) return placed->second;
+    const cubin::Section& section = cubin_.sections()[index];
+    if (!section.is_code() || section.data.empty() || section.data.size() % kInstructionSize != 0) {
+      throw Error("malformed cubin: {} is not code", printable(section.name));
+    }
+    const uint32_t start = program_.size();
+    program_.code.resize(program_.code.size() + section.data.size() / kInstructionSize);
+    std::ranges::copy(section.data, reinterpret_cast<std::byte*>(&instruction(start)));
+    program_.layout[start] = {index, 0};
+    return starts_[index] = start;
+  }
+
+  uint32_t place(const cubin::Symbol& symbol, int64_t addend) {
+    const uint64_t offset = symbol.entry.st_value + addend;
+    const uint32_t start = place(symbol.section());
+    if (offset >= cubin_.sections()[symbol.section()].data.size() || offset % kInstructionSize != 0) {
+      throw Error("malformed cubin: a relocation points outside {}", printable(symbol.name));
+    }
+    return start + static_cast<uint32_t>(offset);
+  }
+
+  void relocate(uint32_t section, uint32_t start) {
+    const uint64_t size = cubin_.sections()[section].data.size();
+    for (const Relocation& relocation : cubin_.relocations(section)) {
+      if (relocation.offset >= size) throw Error("malformed cubin: a relocation lies outside its section");
+      relocate_instruction(start + static_cast<uint32_t>(relocation.offset), relocation);
+    }
+    for (uint32_t offset = start; offset < start + size; offset += kInstructionSize) {
+      if (sass::kind_of(program_.at(offset)) == sass::Kind::kAbsoluteIndirectCall) place_pointer_targets();
+    }
+    for (const uint32_t companion : cubin_.companions(section)) read_companion(companion, section, start);
+  }
+
+  void relocate_instruction(uint32_t offset, const Relocation& relocation) {
+    const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
+    if (is_call_relocation(relocation) && symbol.is_defined()) {
+      program_.internal_calls[offset] = place(symbol, relocation.addend);
+      return;
+    }
+    if (is_call_relocation(relocation)) {
+      check_import(symbol);
+      program_.import_calls[offset] = relocation;
+      return;
+    }
+    if (relocation.type != RelocationType::kImmediateLow && relocation.type != RelocationType::kImmediateHigh) {
+      throw Refusal("its code has a relocation of unknown type {:#x}", static_cast<uint32_t>(relocation.type));
+    }
+    // An address inside a function is a return address. The address of a function's start is a function pointer.
+    const bool returns = cubin_.sections()[symbol.section()].is_code() && relocation.addend != 0;
+    const uint64_t value = returns ? place(symbol, relocation.addend) : original_address(symbol, relocation.addend);
+    sass::set_immediate(instruction(offset), value >> (relocation.type == RelocationType::kImmediateHigh ? 32 : 0));
+  }
+
+  uint64_t original_address(const cubin::Symbol& symbol, int64_t addend) const {
+    if (!symbol.is_section()) return bindings_.address_of(symbol) + addend;
+    for (const cubin::Variable& variable : cubin_.variables()) {
+      const uint64_t inside = addend - variable.symbol->entry.st_value;
+      if (variable.symbol->section() == symbol.section() && inside < variable.symbol->entry.st_size) {
+        return bindings_.address_of(*variable.symbol) + inside;
+      }
+    }
+    throw Refusal("it refers to data with no name in {}", printable(cubin_.sections()[symbol.section()].name));
+  }
+
+  /// A pointer may have been made by any kernel of the module, or by an initializer.
+  void place_pointer_targets() {
+    if (std::exchange(pointer_targets_placed_, true)) return;
+    std::set<uint32_t> taken;
+    for (uint32_t section = 0; section < cubin_.sections().size(); ++section) {
+      if ((cubin_.sections()[section].header.sh_flags & SHF_ALLOC) == 0) continue;
+      for (const Relocation& relocation : cubin_.relocations(section)) {
+        const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
+        const bool function = symbol.is_function() && symbol.is_defined() && !symbol.is_kernel();
+        if (function && !is_call_relocation(relocation) && relocation.addend == 0) taken.insert(relocation.symbol);
+      }
+    }
+    for (const uint32_t index : taken) {
+      const cubin::Symbol& function = cubin_.symbols()[index];
+      program_.pointer_targets.push_back({bindings_.address_of(function), place(function, 0)});
+    }
+  }
+
+  void read_companion(uint32_t companion, uint32_t owner, uint32_t start) {
+    const cubin::Section& section = cubin_.sections()[companion];
+    if (const std::optional<unsigned> bank = section.constant_bank()) {
+      if (owner != program_.kernel.section) throw Refusal("a function that it calls has its own constant bank");
+      program_.banks[*bank].section = companion;
+    }
+    if (!section.name.starts_with(".nv.info.")) return;
+    for (const cubin::Attribute& attribute : cubin::parse_attributes(section.data)) {
+      if (attribute.id != cubin::AttributeId::kIndirectBranchTargets) continue;
+      for (ByteReader reader(attribute.payload, "jump table"); !reader.at_end();) {
+        std::vector<uint32_t>& targets = program_.jump_tables[start + reader.read<uint32_t>()];
+        reader.read<uint32_t>();
+        for (auto count = reader.read<uint32_t>(); count > 0; --count)
+          targets.push_back(start + reader.read<uint32_t>());
+      }
+    }
+  }
+
+  void copy_banks() {
+    for (const unsigned bank : {2U, 3U, kAddressBank}) {
+      if (const auto section = cubin_.find_section(fmt::format(".nv.constant{}", bank))) {
+        program_.banks.try_emplace(bank, Program::Bank{*section});
+      }
+    }
+    for (auto& [number, bank] : program_.banks) {
+      append(bank.data, cubin_.sections()[bank.section].data);
+      // Bank 3 gets the original's present contents before each run.
+      if (number == 3) continue;
+      const std::optional<std::set<uint64_t>> used = number == kAddressBank ? used_address_slots() : std::nullopt;
+      for (const Relocation& relocation : cubin_.relocations(bank.section)) {
+        if (!used || used->contains(relocation.offset / 8)) relocate_data(bank, relocation);
+      }
+    }
+  }
+
+  /// All kernels of a module share the bank of addresses. What only the others refer to is no concern of this one.
+  std::optional<std::set<uint64_t>> used_address_slots() const {
+    std::set<uint64_t> slots;
+    for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
+      if (!sass::may_read_bank(program_.at(offset), kAddressBank)) continue;
+      const auto constant = sass::constant_read(*program_.architecture, program_.through(offset));
+      if (!constant) return std::nullopt;
+      slots.insert(constant->offset / 8);
+    }
+    return slots;
+  }
+
+  void relocate_data(Program::Bank& bank, Relocation relocation) const {
+    if (relocation.type != RelocationType::kData64 && relocation.type != RelocationType::kGeneric64) {
+      throw Refusal("its constants have a relocation of unknown type {:#x}", static_cast<uint32_t>(relocation.type));
+    }
+    const auto in_place = ByteReader(bank.data, "constant bank").seek(relocation.offset).read<int64_t>();
+    if (relocation.addend_in_place) relocation.addend = in_place;
+    const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
+    if (symbol.is_defined()) {
+      const uint64_t address = original_address(symbol, relocation.addend);
+      std::ranges::copy(bytes_of(address), bank.data.data() + relocation.offset);
+    } else {
+      check_import(symbol);
+      bank.imports.push_back(relocation);
+    }
+  }
+
+  /// The driver moves a launch's parameters and a module's constants, yet pointers to them may be held across a stop.
+  /// So code that asks bank 0 where they are is given addresses that do not move.
+  void pin_window(uint32_t offset) {
+    const sass::Architecture& architecture = *program_.architecture;
+    const std::optional<sass::Constant> constant = sass::constant_read(architecture, program_.through(offset));
+    if (!constant || constant->bank != 0) return;
+    for (const auto& [window, address] : {std::pair(architecture.constant_window, bindings_.constant_window),
+                                          std::pair(architecture.parameter_window, bindings_.parameter_window)}) {
+      const uint32_t half = constant->offset - window;
+      if (half < 8) sass::set_constant(instruction(offset), {kAddressBank, slot_for(address) + half});
+    }
+  }
+
+  uint32_t slot_for(uint64_t address) {
+    Bytes& bank = program_.banks[kAddressBank].data;
+    const auto [slot, added] = pinned_.try_emplace(address, round_up(bank.size(), 8));
+    if (added) {
+      bank.resize(slot->second);
+      append(bank, bytes_of(address));
+    }
+    if (bank.size() > kBankSize) throw Refusal("its constant bank of addresses is full");
+    return slot->second;
+  }
+
+  Program& program_;
+  const cubin::Cubin& cubin_;
+  const Bindings& bindings_;
+  std::map<uint32_t, uint32_t> starts_;
+  std::map<uint64_t, uint32_t> pinned_;
+  bool pointer_targets_placed_ = false;
+};
+
+}  // namespace
+
+std::optional<uint32_t> Program::offset_of(cubin::CodeAddress address) const {
+  for (const auto& [start, section] : layout) {
+    if (section.section != address.section) continue;
+    const bool valid = address.offset < cubin->sections()[address.section].data.size();
+    return valid && address.offset % kInstructionSize == 0 ? std::optional(start + address.offset) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+cubin::CodeAddress Program::address_at(uint32_t offset) const {
+  const auto& [start, section] = *std::prev(layout.upper_bound(offset));
+  return section + (offset - start);
+}
+
+std::string Program::describe(uint32_t offset) const {
+  const cubin::CodeAddress address = address_at(offset);
+  const std::string_view name = cubin->sections()[address.section].name.substr(std::size(".text"));
+  return fmt::format("{}+{:#x}", printable(name), address.offset);
+}
+
+Program link(std::shared_ptr<const cubin::Cubin> cubin, std::string_view kernel, const Bindings& bindings) {
+  if (cubin->header().e_type != ET_EXEC) throw Refusal("its cubin has not been device-linked");
+  Program program;
+  program.kernel = cubin->kernel(kernel);
+  program.architecture = &sass::architecture(cubin->sm());
+  program.constant_window = bindings.constant_window;
+  program.cubin = std::move(cubin);
+  Linker(program, bindings).link();
+  return program;
+}
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,81 @@
+#include "instrumentation/rewrite/rewriter.h"
+
+#include <algorithm>
+
+#include "instrumentation/rewrite/condition_code.h"
+#include "instrumentation/rewrite/container.h"
+#include "instrumentation/rewrite/routines.h"
+#include "instrumentation/rewrite/sites.h"
+#include "support/error.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+// The directory's keys are 32 bits wide.
+constexpr uint64_t kMostBlocks = UINT32_MAX - 1;
+constexpr uint32_t kMostThreads = 1024, kMostStack = 512 << 10, kMostShared = 1 << 20;
+
+SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const LaunchShape& shape,
+                        uint32_t stack_limit) {
+  const cubin::Kernel& kernel = program.kernel;
+  uint32_t stack = kernel.stack_size == cubin::Kernel::kUnboundedStack ? kernel.frame_size : kernel.stack_size;
+  if (analysis.unbounded_stack) stack += stack_limit;
+  uint64_t shared = 0;
+  if (kernel.static_shared > 0 || shape.dynamic_shared > 0) {
+    shared = uint64_t{std::max(kernel.static_shared, program.architecture->reserved_shared)} + shape.dynamic_shared;
+  }
+  if (shared > kMostShared) throw Refusal("it asks for {} bytes of shared memory, more than a GPU has", shared);
+  return {.threads = shape.threads_per_block(),
+          .registers = std::max(kernel.registers, 4U) - 2,
+          .stack_words = std::min(stack, kMostStack) / 4,
+          .shared_bytes = static_cast<uint32_t>(round_up(shared, 16))};
+}
+
+unsigned temporaries_needed(std::span<const Trap> traps) {
+  unsigned most = 0;
+  for (const Trap& trap : traps) {
+    if (trap.condition) most = std::max(most, temporaries_for(*trap.condition));
+  }
+  return most;
+}
+
+}  // namespace
+
+uint64_t checked_block_count(const LaunchShape& shape) {
+  if (shape.grid.volume() > kMostBlocks) throw Refusal("its grid has more than {} blocks", kMostBlocks);
+  if (shape.grid.volume() == 0 || shape.block.volume() == 0 || shape.block.volume() > kMostThreads) {
+    throw Refusal("no GPU can launch its shape");
+  }
+  return shape.grid.volume();
+}
+
+Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, uint64_t control) {
+  checked_block_count(shape);
+  Analysis analysis = analyze(program);
+  const SlotLayout slot = lay_out_slot(program, analysis, shape, stack_limit);
+  return {std::move(program), std::move(analysis), shape, slot, control};
+}
+
+Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
+                   const Variant& variant) {
+  Workspace workspace(target, temporaries_needed(traps), !variant.frugal);
+  sass::Assembler& code = workspace.code;
+  const Routines routines(code);
+  Sites sites(workspace, routines, traps, variant);
+  emit_entry(workspace, routines, sites.start(), std::ranges::any_of(traps, &Trap::filtered));
+  sites.emit();
+  emit_save(workspace, routines);
+
+  Shadow shadow{
+      .landings = sites.emit_landings(resume_points), .lead = code.offset_of(routines.lead), .moved = sites.moved()};
+  std::ranges::transform(routines.parking, shadow.parking.begin(),
+                         [&](sass::Label place) { return code.offset_of(place); });
+  shadow.image = write_container(target.program, {.code = code.finish(),
+                                                  .moved = sites.moved(),
+                                                  .exits = workspace.exits(),
+                                                  .registers = workspace.register_count(),
+                                                  .extra_stack = workspace.stack_bytes()});
+  return shadow;
+}
+
+}  // namespace warpstop::rewrite

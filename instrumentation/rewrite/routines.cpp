@@ -1,0 +1,80 @@
+// The steps that saving and restoring share.
+
+#include "instrumentation/rewrite/routines.h"
+
+namespace warpstop::rewrite {
+
+using namespace sass;
+
+Routines::Routines(Assembler& code)
+    : entry(code.label()), save(code.label()), update_shared(code.label()), lead(code.label()) {
+  for (Label& place : parking) place = code.label();
+}
+
+void find_entry(Workspace& w, std::optional<Label> if_absent) {
+  Assembler& a = w.code;
+  const Reg key = w.temp, capacity = w.temp + 1, index = w.y;
+  w.block_index(key, w.x);
+  w.load_control(capacity, offsetof(Control, capacity));
+  w.load_control(w.x, offsetof(Control, spread));
+  a.multiply_add(w.x, key, w.x, RZ);
+  a.multiply_add_wide(w.x, w.x, capacity, RZ);  // the high word, y, is the first index
+  a.add(key, key, 1U);
+
+  const Label probe = a.label_here();
+  w.load_control(w.address, offsetof(Control, directory), Width::k64);
+  a.multiply_add_wide(w.address, index, sizeof(DirectoryEntry), w.address);
+  if (if_absent) {
+    a.load_global(w.x, {w.address});
+    a.compare(P0, w.x, Compare::kEqual, 0U);
+    a.when(P0).branch(*if_absent);
+  } else {
+    // Every lane tries, so none need be chosen: the entry is ours if it was free or already had our key.
+    a.compare_and_swap(w.x, {w.address}, RZ, key);
+  }
+  a.add(index, index, 1U);
+  a.compare(P0, index, Compare::kEqual, capacity);
+  a.when(P0).mov(index, RZ);
+  a.compare(P0, w.x, Compare::kNotEqual, 0U);
+  a.compare(P0, w.x, Compare::kNotEqual, key, P0);
+  a.any(P0, P0);
+  a.when(P0).branch(probe);
+}
+
+void advance(Workspace& w, Reg to, uint64_t bytes, Reg spare) {
+  w.code.mov(spare, 4U);
+  w.code.multiply_add_wide(to, spare, static_cast<uint32_t>(bytes / 4), to);
+}
+
+void copy_stack(Workspace& w, Direction direction, Reg cursor) {
+  const SlotLayout& slot = w.target.slot;
+  if (slot.stack_words == 0) return;
+  Assembler& a = w.code;
+  const Reg word = w.x, local = w.y;
+  const Label done = a.label();
+  a.mov(cursor, w.address);
+  a.mov(cursor + 1, w.address + 1);
+  advance(w, cursor, slot.row(slot.stack_word()), w.x);
+  a.load_constant(local, {0, a.architecture().stack_top});
+
+  const Label next = a.label_here();
+  a.add(local, local, -4U);
+  a.compare(P1, local, Compare::kGreaterEqual, kStackPointer);
+  a.load_constant(word, {0, a.architecture().stack_top});
+  a.subtract(word, word, local);
+  a.compare(P1, word, Compare::kLessEqual, 4 * slot.stack_words, P1);
+  a.any(P0, P1);
+  a.when(!P0).branch(done);
+  if (direction == Direction::kSave) {
+    a.when(P1).load_local(word, {local});
+    a.when(P1).store_global({cursor}, word);
+  } else {
+    a.when(P1).load_global(word, {cursor});
+    a.when(P1).store_local({local}, word);
+  }
+  advance(w, cursor, slot.row_size(), word);
+  a.branch(next);
+  a.bind(done);
+}
+
+}  // namespace warpstop::rewrite

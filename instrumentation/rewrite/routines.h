@@ -1,0 +1,39 @@
+#pragma once
+
+// The routines that a shadow has one copy of. docs/preemption.md tells how they work together.
+
+#include "instrumentation/rewrite/workspace.h"
+
+namespace warpstop::rewrite {
+
+struct Routines {
+  explicit Routines(sass::Assembler& code);
+
+  /// Takes the place of the kernel's first instruction: it starts, skips, defers or restores the block.
+  sass::Label entry;
+  /// Saves the active lanes and exits. Wants an open workspace, with `pause` set.
+  sass::Label save;
+  /// Brings the saved copy of shared memory up to date, if the block has one. Wants an open workspace, and goes on at
+  /// the code offset in `pause`.
+  sass::Label update_shared;
+  /// Where a warp's restored groups wait: the running one, and each other one by its lowest lane.
+  sass::Label lead;
+  std::array<sass::Label, kWarpSize> parking;
+};
+
+void emit_save(Workspace& workspace, const Routines& routines);
+/// `start` is the kernel's first instruction. `filtered` says whether any trap needs the thread filter.
+void emit_entry(Workspace& workspace, const Routines& routines, sass::Label start, bool filtered);
+
+/// Leaves `address` at this block's directory entry. With `if_absent` it goes there if the block has none, and
+/// without, it claims one. Changes `x`, `y`, `temp` and `temp + 1`.
+void find_entry(Workspace& workspace, std::optional<sass::Label> if_absent);
+
+enum class Direction : uint8_t { kSave, kRestore };
+/// Copies each lane's stack. Wants `address` at the thread's column of the slot; changes `x`, `y` and the pair
+/// `cursor`.
+void copy_stack(Workspace& workspace, Direction direction, sass::Reg cursor);
+/// The pair `to` += bytes, of any size. Changes `spare`.
+void advance(Workspace& workspace, sass::Reg to, uint64_t bytes, sass::Reg spare);
+
+}  // namespace warpstop::rewrite

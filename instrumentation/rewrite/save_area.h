@@ -1,0 +1,92 @@
+#pragma once
+
+// The device memory through which a shadow and the host talk. Generated code and runtime/preempt both go by this file.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "support/bytes.h"
+#include "support/grid.h"
+
+namespace warpstop::rewrite {
+
+/// One for each launch. Two bits for each block of the grid follow it, sixteen blocks to a word.
+struct alignas(128) Control {
+  static constexpr uint32_t kStopping = 1;   ///< set by the first thread that stops, or by the host
+  static constexpr uint32_t kWarpsHeld = 2;  ///< some live warps of the running block were not restored
+
+  uint32_t flags = 0;
+  uint32_t filter_lanes = 0, filter_warps = 0, filter_block_mask = 0, filter_block_value = 0;
+  uint32_t capacity = 0;  ///< of the directory
+  uint32_t spread = 0;    ///< 2^32 / capacity, rounded up
+  uint32_t allocation_count = 0;
+  uint64_t directory = 0;
+  uint64_t allocations = 0;  ///< sorted pairs of start and end, for conditions that read memory
+
+  // Written by stopping warps, so away from the line that running ones read.
+  alignas(128) uint64_t local_window = 0;
+  uint64_t shared_window = 0;
+  uint32_t stack_top = 0;
+
+  /// Where the search for a block begins: about its index modulo the capacity.
+  uint32_t first_entry(uint32_t block) const {
+    return static_cast<uint32_t>(uint64_t{block * spread} * capacity >> 32);
+  }
+};
+
+enum class BlockMode : uint32_t {
+  kStart = 0,
+  kSkip = 1,
+  kRestore = 2,
+  kDeferred = 3,  ///< written over kStart by a block that found the launch stopping
+};
+
+/// The directory is a hash table, with linear probing, that gives a slot to each block that stops.
+struct DirectoryEntry {
+  uint32_t key = 0;              ///< the block's flat index plus one; 0 while the entry is free
+  uint32_t shared_requests = 0;  ///< groups that want shared memory copied again
+  uint64_t slot = 0;
+  std::array<LaneMask, 32> saved_lanes{};  ///< for each warp
+};
+
+/// Where and why a thread stopped: a code offset, with this in its low four bits. The values match ThreadStatus.
+enum class Pause : uint32_t { kReady = 1, kAtTrap, kAtBlockBarrier, kAtWarpSync, kAtConvergence };
+constexpr uint32_t kPauseMask = 0xf;
+
+/// Above the predicates, their word tells what the traps at the thread's place made of it.
+constexpr uint32_t kUndecidedBit = 1 << 8;
+constexpr unsigned kFirstHitBit = 16;
+
+struct alignas(16) WarpRecord {
+  std::array<LaneMask, 16> barriers{};
+  std::array<uint32_t, 80> uniform_registers{};
+  uint32_t uniform_predicates = 0;
+  LaneMask running = 0;
+};
+
+/// One block's state. First come the threads' words, each word as a row with a column for every thread, so that a
+/// warp's stores are coalesced. Then a record for each warp, then shared memory.
+struct SlotLayout {
+  enum Word : uint32_t {
+    kPause,
+    kPredicates,
+    kLanding,  ///< from the host: the code that puts the thread back in the program; 0 for one that is not restored
+    kParking,  ///< from the host: the code where it waits for its turn
+    kRegisters,
+  };
+
+  uint32_t threads = 0;
+  uint32_t registers = 0;
+  uint32_t stack_words = 0;  ///< counted down from the top of the stack
+  uint32_t shared_bytes = 0;
+
+  uint32_t stack_word() const { return kRegisters + registers; }
+  uint32_t row_size() const { return 4 * threads; }
+  uint64_t row(uint32_t word) const { return uint64_t{word} * row_size(); }
+  uint64_t warp_records() const { return round_up(row(stack_word() + stack_words), 16); }
+  uint64_t shared() const { return round_up(warp_records() + divide_up(threads, kWarpSize) * sizeof(WarpRecord), 128); }
+  uint64_t size() const { return round_up(shared() + shared_bytes, 128); }
+};
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,406 @@
+// The rule that all sites serve: once a group of a warp has stopped, no other lane of that warp executes an instruction
+// of the program. So there is a check wherever a lane can wake up, and the first group's view of the warp stays true.
+
+#include "instrumentation/rewrite/sites.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "instrumentation/rewrite/condition_code.h"
+#include "instrumentation/sass/decode.h"
+#include "support/error.h"
+
+namespace warpstop::rewrite {
+
+using namespace sass;
+
+namespace {
+
+// A poll reads the launch's flag once in this many trips of a warp's loops.
+constexpr uint32_t kTripsPerPoll = 32;
+
+}  // namespace
+
+Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const Variant& variant)
+    : w_(workspace),
+      a_(workspace.code),
+      program_(workspace.target.program),
+      analysis_(workspace.target.analysis),
+      routines_(routines),
+      variant_(variant) {
+  for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
+    if (offset == 0 || (analysis_.can_hold_site(offset) && needs_site(offset))) site_at(offset);
+  }
+  for (const Trap& trap : traps) {
+    const std::optional<uint32_t> offset = program_.offset_of(trap.address);
+    ensure(offset && analysis_.can_hold_site(*offset), "a trap is at an address that can hold none");
+    std::vector<const Trap*>& here = site_at(*offset).traps;
+    if (here.size() == Trap::kMostAtOneAddress) {
+      throw Error("at most {} breakpoints can share an instruction", Trap::kMostAtOneAddress);
+    }
+    here.push_back(&trap);
+  }
+}
+
+bool Sites::needs_site(uint32_t offset) const {
+  if (analysis_.arrivals.contains(offset)) return true;
+  const Instruction instruction = program_.at(offset);
+  switch (kind_of(instruction)) {
+    case Kind::kPlain: return false;
+    case Kind::kBranch:
+    case Kind::kReturn:
+    case Kind::kIndirectBranch:
+    case Kind::kIndirectCall: return may_diverge(instruction) || polls(offset);
+    case Kind::kExit: return w_.target.slot.shared_bytes > 0 || (analysis_.has_break && may_diverge(instruction));
+    default: return true;
+  }
+}
+
+/// Whether a thread could go through this instruction without end: a loop's back edge, or a call under recursion.
+bool Sites::polls(uint32_t offset) const {
+  const Instruction instruction = program_.at(offset);
+  if (is_call(instruction) && analysis_.unbounded_stack) return true;
+  if (kind_of(instruction) == Kind::kBranch) return target_of(a_.architecture(), instruction, offset) <= offset;
+  return kind_of(instruction) == Kind::kIndirectBranch &&
+         std::ranges::any_of(program_.jump_tables.at(offset), [&](uint32_t target) { return target <= offset; });
+}
+
+Sites::Site& Sites::site_at(uint32_t offset) {
+  const auto [site, added] = sites_.try_emplace(offset);
+  if (added) site->second = {a_.label(), a_.label()};
+  return site->second;
+}
+
+Label Sites::enter(uint32_t offset) {
+  const auto site = sites_.find(offset);
+  return site == sites_.end() ? a_.label_at(offset) : site->second.enter;
+}
+
+/// A uniform predicate that is set when the warp may have stopped. Testing it takes no register and no waiting.
+std::optional<UniformPred> Sites::hint() const { return variant_.frugal ? std::nullopt : analysis_.spare_predicate; }
+
+void Sites::emit() {
+  for (const auto& [offset, site] : sites_) {
+    a_.divert(offset, offset == 0 ? routines_.entry : site.enter);
+    a_.bind(site.enter);
+    if (analysis_.arrivals.contains(offset) && !omits(Omission::kBranchChecks)) check_warp(before(offset));
+    emit_traps(offset, site);
+    a_.bind(site.past_traps);
+    emit_body(offset);
+  }
+  for (const std::function<void()>& part : cold_) part();
+}
+
+std::map<ResumePoint, uint32_t> Sites::emit_landings(const std::set<ResumePoint>& more) {
+  stops_.insert(more.begin(), more.end());
+  std::map<ResumePoint, uint32_t> landings;
+  for (const ResumePoint point : stops_) {
+    const auto site = sites_.find(point.offset);
+    landings[point] = a_.here();
+    w_.close();
+    a_.branch(point.past_traps && site != sites_.end() ? site->second.past_traps : enter(point.offset));
+  }
+  return landings;
+}
+
+/// Ends an open workspace: the lanes stop if P0, on which they all agree, is set.
+void Sites::stop_if_p0(Place place) {
+  stops_.insert({place.offset, place.pause != Pause::kReady});
+  a_.mov(w_.pause, place.offset | static_cast<uint32_t>(place.pause));
+  a_.when(P0).branch(routines_.save);
+  w_.close();
+}
+
+void Sites::confirm_warp_running(Place place) {
+  w_.open();
+  w_.test_warp_stopped();
+  stop_if_p0(place);
+}
+
+/// Stops the lanes at `place` if their warp has stopped. Else they go to `then`, or on to what is emitted next.
+void Sites::check_warp(Place place, std::optional<Label> then) {
+  if (!hint()) {
+    confirm_warp_running(place);
+    if (then) a_.branch(*then);
+    return;
+  }
+  const Label slow = a_.label();
+  if (then) {
+    a_.branch_if(!*hint(), *then);
+    a_.branch(slow);
+  } else {
+    a_.branch_if(*hint(), slow);
+  }
+  cold_.emplace_back([this, slow, place, back = then.value_or(a_.label_here())] {
+    a_.bind(slow);
+    confirm_warp_running(place);
+    a_.branch(back);
+  });
+}
+
+/// Goes to `offset`, or stops before it if the warp or the launch is stopping.
+void Sites::poll(uint32_t offset) {
+  const Label slow = a_.label();
+  if (hint() && analysis_.spare_uniform) {
+    a_.branch_if(*hint(), slow);
+    a_.add_with_carry(*analysis_.spare_uniform, *hint(), UINT32_MAX / kTripsPerPoll + 1);
+    a_.branch_if(!*hint(), enter(offset));
+  }
+  a_.branch(slow);
+  cold_.emplace_back([this, slow, offset] {
+    a_.bind(slow);
+    read_launch_stopping();
+    stop_if_p0(before(offset));
+    a_.branch(enter(offset));
+  });
+}
+
+/// Opens the workspace, with P0 = whether the launch is stopping. That includes this warp's having stopped.
+void Sites::read_launch_stopping() {
+  w_.open();
+  if (hint()) a_.set(*hint(), false);
+  w_.load_control(w_.x, offsetof(Control, flags));
+  a_.bit_and(w_.x, w_.x, Control::kStopping);
+  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+  a_.any(P0, P0);
+}
+
+void Sites::go_on_at(uint32_t offset, bool check) {
+  const bool real = offset < program_.size() && analysis_.can_hold_site(offset);
+  check&& real ? check_warp(before(offset), enter(offset)) : a_.branch(enter(offset));
+}
+
+void Sites::displace(uint32_t offset, std::optional<Label> target) {
+  const Instruction instruction = program_.at(offset);
+  if (!target && has_target(instruction)) target = a_.label_at(target_of(a_.architecture(), instruction, offset));
+  a_.copy(instruction, target);
+  moved_[offset] = a_.here() - kInstructionSize;
+}
+
+/// Sends on the lanes that a guarded instruction leaves out, so that what follows can treat it as unguarded.
+void Sites::skip_unless_guarded(uint32_t offset, uint32_t next) {
+  const Pred guard = guard_of(program_.at(offset));
+  if (guard == PT) return;
+  const Label taken = a_.label();
+  a_.wait_for_program();
+  a_.when(guard).branch(taken);
+  go_on_at(next, true);
+  a_.bind(taken);
+  check_warp({offset, Pause::kAtTrap});
+}
+
+void Sites::emit_traps(uint32_t offset, const Site& site) {
+  if (site.traps.empty()) return;
+  w_.open();
+  uint32_t hit = 1U << kFirstHitBit;
+  for (const Trap* trap : site.traps) {
+    if (trap->condition) emit_condition(w_, *trap->condition);
+    Pred matches = trap->condition ? P0 : PT;
+    Pred undecided = P1;
+    if (trap->filtered) {
+      a_.read(w_.x, analysis_.spare_barrier);
+      a_.read(w_.y, Special::kOwnLaneMask);
+      a_.bit_and(w_.x, w_.x, w_.y);
+      a_.compare(P0, w_.x, Compare::kNotEqual, 0U, std::exchange(matches, P0));
+      if (trap->condition) a_.compare(undecided, w_.x, Compare::kNotEqual, 0U, undecided);
+    }
+    a_.when(matches).bit_or(w_.predicates, w_.predicates, hit);
+    if (trap->condition) a_.when(undecided).bit_or(w_.predicates, w_.predicates, hit | kUndecidedBit);
+    hit <<= 1;
+  }
+  a_.compare(P0, w_.predicates, Compare::kGreaterEqual, 1U << kFirstHitBit);
+  a_.any(P0, P0);
+  stop_if_p0({offset, Pause::kAtTrap});
+}
+
+void Sites::emit_body(uint32_t offset) {
+  const Instruction instruction = program_.at(offset);
+  const uint32_t next = offset + kInstructionSize;
+  switch (kind_of(instruction)) {
+    case Kind::kBranch: return emit_branch(offset);
+    case Kind::kAbsoluteCall: return emit_call(offset);
+    case Kind::kAbsoluteIndirectCall: return emit_pointer_call(offset);
+    case Kind::kExit: return emit_exit(offset);
+    case Kind::kBlockBarrier: return emit_block_barrier(offset);
+    case Kind::kCollective: return emit_collective(offset);
+    case Kind::kConverge:
+      // An exit lets the wait succeed early. Lanes that it woke must wait again after the stop.
+      displace(offset);
+      if (omits(Omission::kConvergenceChecks)) return go_on_at(next, false);
+      return check_warp({offset, Pause::kAtConvergence}, enter(next));
+    case Kind::kWarpSync:
+      displace(offset);
+      if (omits(Omission::kWarpSyncChecks)) return go_on_at(next, false);
+      return check_warp({offset, Pause::kAtWarpSync}, enter(next));
+    case Kind::kYield:
+    case Kind::kBreak:  // it hands the warp to the lanes that it releases
+      displace(offset);
+      return go_on_at(next, true);
+    case Kind::kIndirectBranch:
+    case Kind::kIndirectCall:
+      if (polls(offset)) {
+        read_launch_stopping();
+        stop_if_p0({offset, Pause::kAtTrap});
+      }
+      [[fallthrough]];
+    case Kind::kReturn: displace(offset); return go_on_at(next, may_diverge(instruction));
+    default: displace(offset); return go_on_at(next, false);
+  }
+}
+
+void Sites::emit_branch(uint32_t offset) {
+  const Instruction instruction = program_.at(offset);
+  const auto target = static_cast<uint32_t>(target_of(a_.architecture(), instruction, offset));
+  const bool check = may_diverge(instruction) && !omits(Omission::kBranchChecks);
+  const Label taken = a_.label();
+  displace(offset, taken);
+  if (is_conditional(instruction)) go_on_at(offset + kInstructionSize, check);
+  a_.bind(taken);
+  polls(offset) ? poll(target) : go_on_at(target, check);
+}
+
+/// The driver's functions are outside the shadow, so they need a true return address. No thread stops inside them.
+void Sites::call_driver(uint32_t offset) {
+  const Label back = a_.label();
+  a_.wait_for_program();
+  a_.absolute_address(kReturnAddress, back);
+  displace(offset);
+  a_.bind(back);
+  const uint32_t next = offset + kInstructionSize;
+  if (next < program_.size() && analysis_.can_hold_site(next)) {
+    // They may have changed the hint.
+    if (hint()) a_.set(*hint(), false);
+    confirm_warp_running(before(next));
+  }
+  a_.branch(enter(next));
+}
+
+void Sites::emit_call(uint32_t offset) {
+  skip_unless_guarded(offset, offset + kInstructionSize);
+  const auto callee = program_.internal_calls.find(offset);
+  if (callee == program_.internal_calls.end()) return call_driver(offset);
+  a_.wait_for_program();
+  a_.mov64(kReturnAddress, offset + kInstructionSize);
+  polls(offset) ? poll(callee->second) : go_on_at(callee->second, false);
+}
+
+/// A function pointer leads into the original module. Each lane looks its own up, and goes to the shadow's copy.
+void Sites::emit_pointer_call(uint32_t offset) {
+  skip_unless_guarded(offset, offset + kInstructionSize);
+  if (program_.pointer_targets.empty()) return call_driver(offset);
+  const Reg pointer = call_register(program_.at(offset)), way = w_.temp;
+  const Label to_driver = a_.label();
+  std::vector<Label> ways;
+  w_.open();
+  w_.read_program_register(w_.x, pointer);
+  w_.read_program_register(w_.y, pointer + 1);
+  a_.mov_offset(way, to_driver);
+  for (const Program::PointerTarget& target : program_.pointer_targets) {
+    a_.compare(P0, w_.x, Compare::kEqual, static_cast<uint32_t>(target.address));
+    a_.compare(P0, w_.y, Compare::kEqual, static_cast<uint32_t>(target.address >> 32), P0);
+    a_.when(P0).mov_offset(way, ways.emplace_back(a_.label()));
+  }
+  w_.write_program_register(kReturnAddress, way);
+  w_.close();
+  a_.mov(kReturnAddress + 1, RZ);
+  a_.jump(kReturnAddress);
+
+  for (size_t i = 0; i < ways.size(); ++i) {
+    a_.bind(ways[i]);
+    a_.mov(kReturnAddress, offset + kInstructionSize);
+    poll(program_.pointer_targets[i].offset);
+  }
+  a_.bind(to_driver);
+  check_warp({offset, Pause::kAtTrap});
+  call_driver(offset);
+}
+
+/// Lanes that finish while their block is stopping may have written shared memory since it was saved.
+void Sites::emit_exit(uint32_t offset) {
+  const Instruction instruction = program_.at(offset);
+  if (w_.target.slot.shared_bytes > 0 && !omits(Omission::kExitHooks)) {
+    const Label done = a_.label();
+    w_.open();
+    a_.any(P0, guard_of(instruction));
+    a_.when(!P0).branch(done);
+    if (analysis_.has_async_copies) a_.flush_async_copies();
+    w_.load_control(w_.x, offsetof(Control, flags));
+    a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+    a_.any(P0, P0);
+    a_.mov_offset(w_.pause, done);
+    a_.when(P0).branch(routines_.update_shared);
+    a_.bind(done);
+    w_.close();
+  }
+  displace(offset);
+  go_on_at(offset + kInstructionSize, analysis_.has_break && may_diverge(instruction));
+}
+
+/// Threads that stop release a block barrier, and have set the flag by then. A second barrier makes the block agree on
+/// what it read, so either all wait again after the stop, or none does.
+void Sites::emit_block_barrier(uint32_t offset) {
+  const BlockBarrier barrier = describe_block_barrier(program_.through(offset));
+  if (!omits(Omission::kBarrierChecks)) {
+    const Label decided = a_.label();
+    w_.open();
+    a_.any(P0, guard_of(program_.at(offset)));
+    a_.when(!P0).branch(decided);
+    a_.block_barrier(barrier.id);
+    w_.load_control(w_.x, offsetof(Control, flags));
+    a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+    a_.block_any(P0, barrier.id, P0);
+    a_.bind(decided);
+    stop_if_p0({offset, Pause::kAtBlockBarrier});
+  }
+  if (barrier.reduces || omits(Omission::kBarrierChecks)) displace(offset);
+  go_on_at(offset + kInstructionSize, false);
+}
+
+/// A region of our own, for the same lanes as the one at `start`.
+void Sites::in_collective(uint32_t start, const std::function<void()>& body) {
+  const Label end = a_.label();
+  a_.copy(program_.at(start), end);
+  body();
+  a_.end_collective();
+  a_.bind(end);
+}
+
+/// As emit_block_barrier, for lanes that may be divergent. The compiler makes these regions of the whole warp.
+void Sites::emit_collective_barrier(uint32_t start, unsigned id) {
+  if (!is_for_whole_warp(program_.at(start))) {
+    throw Refusal("the barrier at {} is for part of a warp", program_.describe(start));
+  }
+  w_.open();
+  in_collective(start, [&] { a_.block_barrier(id); });
+  w_.load_control(w_.x, offsetof(Control, flags));
+  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+  in_collective(start, [&] { a_.block_any(P0, id, P0); });
+  stop_if_p0({start, Pause::kAtBlockBarrier});
+}
+
+/// A region must not run with lanes missing, so an empty one goes first: only after that can a lane know that they are.
+void Sites::emit_collective(uint32_t start) {
+  const uint32_t end = collective_end(program_, start);
+  skip_unless_guarded(start, end);
+  std::optional<BlockBarrier> barrier;
+  for (uint32_t offset = start; offset < end; offset += kInstructionSize) {
+    if (kind_of(program_.at(offset)) == Kind::kBlockBarrier) barrier = describe_block_barrier(program_.through(offset));
+  }
+  const bool replaced = barrier && !barrier->reduces && !omits(Omission::kBarrierChecks);
+  if (barrier && !omits(Omission::kBarrierChecks)) {
+    emit_collective_barrier(start, barrier->id);
+  } else if (!barrier && !omits(Omission::kWarpSyncChecks)) {
+    in_collective(start, [&] { a_.nop(); });
+    check_warp({start, Pause::kAtWarpSync});
+  }
+  if (!replaced) {
+    const Label after = a_.label();
+    for (uint32_t offset = start; offset < end; offset += kInstructionSize) {
+      displace(offset, offset == start ? std::optional(after) : std::nullopt);
+    }
+    a_.bind(after);
+  }
+  go_on_at(end, true);
+}
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+
+#include "instrumentation/rewrite/rewriter.h"
+#include "instrumentation/rewrite/routines.h"
+
+namespace warpstop::rewrite {
+
+/// Replaces instructions with branches to appended code, which checks something, runs the displaced instruction and
+/// branches back. No other instruction moves. Offsets are into Program::code.
+class Sites {
+ public:
+  Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const Variant& variant);
+
+  /// The kernel's first instruction, wherever it has moved to.
+  sass::Label start() { return enter(0); }
+  void emit();
+  /// Emits a landing for each place where the sites can stop and for `more`, and tells where they are.
+  std::map<ResumePoint, uint32_t> emit_landings(const std::set<ResumePoint>& more);
+  /// Where each displaced instruction now is.
+  const std::map<uint32_t, uint32_t>& moved() const { return moved_; }
+
+ private:
+  struct Site {
+    sass::Label enter, past_traps;
+    std::vector<const Trap*> traps;
+  };
+  struct Place {
+    uint32_t offset;
+    Pause pause;
+  };
+  static Place before(uint32_t offset) { return {offset, Pause::kReady}; }
+
+  bool needs_site(uint32_t offset) const;
+  Site& site_at(uint32_t offset);
+  sass::Label enter(uint32_t offset);
+  bool polls(uint32_t offset) const;
+  bool omits(Omission part) const { return variant_.omitted == part; }
+  std::optional<sass::UniformPred> hint() const;
+
+  // What a site is made of.
+  void stop_if_p0(Place place);
+  void confirm_warp_running(Place place);
+  void check_warp(Place place, std::optional<sass::Label> then = {});
+  void poll(uint32_t offset);
+  void read_launch_stopping();
+  void go_on_at(uint32_t offset, bool check);
+  void displace(uint32_t offset, std::optional<sass::Label> target = {});
+  void skip_unless_guarded(uint32_t offset, uint32_t next);
+  void call_driver(uint32_t offset);
+
+  // The kinds of site.
+  void emit_traps(uint32_t offset, const Site& site);
+  void emit_body(uint32_t offset);
+  void emit_branch(uint32_t offset);
+  void emit_call(uint32_t offset);
+  void emit_pointer_call(uint32_t offset);
+  void emit_exit(uint32_t offset);
+  void emit_block_barrier(uint32_t offset);
+  void emit_collective(uint32_t offset);
+  void emit_collective_barrier(uint32_t start, unsigned id);
+  void in_collective(uint32_t start, const std::function<void()>& body);
+
+  Workspace& w_;
+  sass::Assembler& a_;
+  const Program& program_;
+  const Analysis& analysis_;
+  const Routines& routines_;
+  const Variant& variant_;
+  std::map<uint32_t, Site> sites_;
+  std::vector<std::function<void()>> cold_;  ///< seldom-run code, which goes after all the rest
+  std::set<ResumePoint> stops_;
+  std::map<uint32_t, uint32_t> moved_;
+};
+
+}  // namespace warpstop::rewrite

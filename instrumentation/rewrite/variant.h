@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace warpstop::rewrite {
+
+/// A part of the protocol that a test can leave out, to show that `verify` notices.
+enum class Omission : uint8_t {
+  kNothing,
+  kBranchChecks,
+  kConvergenceChecks,
+  kWarpSyncChecks,
+  kBarrierChecks,
+  kExitHooks
+};
+
+struct Variant {
+  /// Makes do as for a kernel with no spare register or uniform predicate, so that small kernels can test that path.
+  bool frugal = false;
+  Omission omitted = Omission::kNothing;
+};
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "instrumentation/rewrite/analysis.h"
+#include "instrumentation/rewrite/save_area.h"
+#include "instrumentation/sass/assembler.h"
+
+namespace warpstop::rewrite {
+
+/// What all shadows of one launch have in common.
+struct Target {
+  Program program;
+  Analysis analysis;
+  LaunchShape shape;
+  SlotLayout slot;
+  uint64_t control = 0;  ///< the address of the launch's Control
+};
+
+/// The registers that generated code works in, and the steps that all its routines share.
+///
+/// They lie above the program's own if the launch has room for more. If not they are *borrowed*: the program's values
+/// wait below its stack pointer. Between open() and close() these registers and all seven predicates are free.
+/// Code there must not diverge, since the lanes would never meet again: it branches only on what all lanes agree on.
+class Workspace {
+ public:
+  static constexpr unsigned kFixedRegisters = 6, kLeastRegisters = 12;
+  /// What a kernel must declare to use some registers: the top two hold a suspended lane's pc.
+  static constexpr uint32_t declared(uint32_t usable) { return usable + 2; }
+
+  /// `temporaries` is how many registers are needed from `temp` up; there are always at least six.
+  Workspace(const Target& target, unsigned temporaries, bool may_add_registers);
+
+  const Target& target;
+  const unsigned size;
+  const bool borrowed;
+  sass::Assembler code;
+
+  const sass::Reg address;     ///< a pair; the first of the workspace, and a multiple of four
+  const sass::Reg x, y;        ///< together an aligned pair
+  const sass::Reg predicates;  ///< while open, the program's: bit N is PN. Not free
+  const sass::Reg pause;       ///< where the thread is stopping
+  const sass::Reg temp;        ///< an aligned pair; from temp + 2 on, an aligned quad
+
+  void open();
+  void close();
+  /// While open, these reach the program's registers, borrowed or not.
+  void read_program_register(sass::Reg to, sass::Reg program);
+  void write_program_register(sass::Reg program, sass::Reg from);
+  bool holds(sass::Reg program) const { return borrowed && program.number - unsigned{address.number} < size; }
+
+  /// Loads a field of the launch's Control. Changes `address`.
+  void load_control(sass::Reg to, size_t field, sass::Width width = sass::Width::k32);
+  /// The flat indexes. Each changes `spare` too.
+  void thread_index(sass::Reg to, sass::Reg spare);
+  void warp_index(sass::Reg to, sass::Reg spare);
+  void block_index(sass::Reg to, sass::Reg spare);
+  /// The pair `to` = the generic address of shared address 0.
+  void shared_window(sass::Reg to);
+  /// P0 = whether a group of this warp has stopped. Changes `x`.
+  void test_warp_stopped();
+  void exit();
+
+  uint32_t register_count() const;
+  uint32_t stack_bytes() const { return borrowed ? 4 * size : 0; }
+  const std::vector<uint32_t>& exits() const { return exits_; }
+
+ private:
+  sass::At home(sass::Reg program) const;
+  void flatten(sass::Reg to, sass::Reg spare, sass::Special first, Dim3 extent);
+
+  std::vector<uint32_t> exits_;
+};
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,140 @@
+#include "runtime/preempt/slots.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace warpstop::preempt {
+namespace {
+
+using rewrite::SlotLayout;
+using state::ThreadStatus;
+
+static_assert(static_cast<int>(rewrite::Pause::kReady) == static_cast<int>(ThreadStatus::kReady) &&
+              static_cast<int>(rewrite::Pause::kAtConvergence) == static_cast<int>(ThreadStatus::kAtConvergence));
+
+bool has_bit(uint32_t mask, uint32_t bit) { return (mask >> bit & 1) != 0; }
+
+template <typename T>
+void put(std::span<std::byte> slot, uint64_t at, const T& value) {
+  std::memcpy(slot.data() + at, &value, sizeof value);
+}
+
+template <typename T>
+T get(ByteView slot, uint64_t at) {
+  T value;
+  std::memcpy(&value, slot.data() + at, sizeof value);
+  return value;
+}
+
+struct WarpSpan {
+  uint32_t first, lanes;
+};
+
+WarpSpan span_of(const SlotLayout& layout, uint32_t warp) {
+  return {warp * kWarpSize, std::min(kWarpSize, layout.threads - warp * kWarpSize)};
+}
+
+void pack_warp(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t index,
+               std::span<std::byte> slot) {
+  const SlotLayout& layout = target.slot;
+  const state::Warp& warp = block.warps[index];
+  rewrite::WarpRecord record{.barriers = warp.barriers, .uniform_predicates = warp.uniform_predicates};
+  std::ranges::copy(warp.uniform_registers, record.uniform_registers.begin());
+  put(slot, layout.warp_records() + index * sizeof record, record);
+
+  const auto [first, lanes] = span_of(layout, index);
+  const std::span<const state::Thread> threads = std::span(block.threads).subspan(first, lanes);
+  for (uint32_t lane = 0; lane < lanes; ++lane) {
+    const state::Thread& thread = threads[lane];
+    if (thread.status == ThreadStatus::kExited) continue;
+    const rewrite::ResumePoint point = resume_point(target.program, thread);
+    // Lanes that were suspended at one place wake together.
+    const auto companion = std::ranges::find_if(
+        threads, [&](const state::Thread& other) { return other.pc == thread.pc && other.status == thread.status; });
+    const auto word = [&](SlotLayout::Word row) { return layout.row(row) + 4 * (first + lane); };
+    put(slot, word(SlotLayout::kPause), point.offset | static_cast<uint32_t>(thread.status));
+    put(slot, word(SlotLayout::kPredicates), uint32_t{thread.predicates});
+    put(slot, word(SlotLayout::kLanding), shadow.landings.at(point));
+    put(slot, word(SlotLayout::kParking),
+        has_bit(warp.running, lane) ? shadow.lead : shadow.parking[companion - threads.begin()]);
+  }
+}
+
+state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t index, LaneMask live) {
+  const auto record = get<rewrite::WarpRecord>(slot, target.slot.warp_records() + index * sizeof(rewrite::WarpRecord));
+  const rewrite::Analysis& spare = target.analysis;
+  state::Warp warp{live, record.running, static_cast<uint8_t>(record.uniform_predicates), record.barriers};
+  warp.uniform_registers.assign(record.uniform_registers.begin(),
+                                record.uniform_registers.begin() + target.program.architecture->uniform_registers);
+  // What the shadow kept in the program's unused places is no part of the program's state.
+  warp.barriers[spare.stopped_flag.number] = warp.barriers[spare.spare_barrier.number] = 0;
+  if (spare.spare_predicate) warp.uniform_predicates &= ~(1U << spare.spare_predicate->number);
+  if (spare.spare_uniform) warp.uniform_registers[spare.spare_uniform->number] = 0;
+  return warp;
+}
+
+/// Copies a warp's columns of some rows.
+void unpack_rows(const SlotLayout& layout, ByteView rows, WarpSpan warp, std::vector<uint32_t>& words) {
+  for (size_t at = warp.first; at < words.size(); at += layout.threads) {
+    std::memcpy(&words[at], rows.data() + 4 * at, 4 * warp.lanes);
+  }
+}
+
+}  // namespace
+
+rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Thread& thread) {
+  const std::optional<uint32_t> offset = program.offset_of(thread.pc);
+  if (!offset) throw Error("a thread's pc is outside its kernel");
+  return {*offset, thread.status != ThreadStatus::kReady};
+}
+
+void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t warps,
+               std::span<std::byte> slot) {
+  const SlotLayout& layout = target.slot;
+  std::fill_n(slot.begin(), layout.row(SlotLayout::kRegisters), std::byte{0});
+  std::ranges::copy(std::as_bytes(std::span(block.registers)), slot.data() + layout.row(SlotLayout::kRegisters));
+  std::ranges::copy(std::as_bytes(std::span(block.stacks)), slot.data() + layout.row(layout.stack_word()));
+  std::ranges::copy(block.shared, slot.data() + layout.shared());
+  for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
+    if (has_bit(warps, warp)) pack_warp(target, shadow, block, warp, slot);
+  }
+}
+
+state::Block empty_block(const rewrite::Target& target) {
+  const SlotLayout& layout = target.slot;
+  return {.threads = std::vector<state::Thread>(layout.threads),
+          .warps = std::vector<state::Warp>(target.shape.warps_per_block()),
+          .registers = std::vector<uint32_t>(size_t{layout.registers} * layout.threads),
+          .stacks = std::vector<uint32_t>(size_t{layout.stack_words} * layout.threads),
+          .shared = Bytes(layout.shared_bytes)};
+}
+
+std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::DirectoryEntry& entry, ByteView slot,
+                               uint32_t warps, state::Block& block) {
+  const SlotLayout& layout = target.slot;
+  std::vector<Match> matches;
+  std::copy_n(slot.data() + layout.shared(), layout.shared_bytes, block.shared.begin());
+  for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
+    if (!has_bit(warps, warp)) continue;
+    const WarpSpan span = span_of(layout, warp);
+    const LaneMask live = entry.saved_lanes[warp];
+    std::fill_n(block.threads.begin() + span.first, span.lanes, state::Thread());
+    block.warps[warp] = live == 0 ? state::Warp() : unpack_warp(target, slot, warp, live);
+    if (live == 0) continue;
+    unpack_rows(layout, slot.subspan(layout.row(SlotLayout::kRegisters)), span, block.registers);
+    unpack_rows(layout, slot.subspan(layout.row(layout.stack_word())), span, block.stacks);
+    for (LaneMask rest = live; rest != 0; rest &= rest - 1) {
+      const uint32_t thread = span.first + std::countr_zero(rest);
+      const auto pause = get<uint32_t>(slot, layout.row(SlotLayout::kPause) + 4 * thread);
+      const auto predicates = get<uint32_t>(slot, layout.row(SlotLayout::kPredicates) + 4 * thread);
+      block.threads.at(thread) = {static_cast<ThreadStatus>(pause & rewrite::kPauseMask),
+                                  static_cast<uint8_t>(predicates & 0x7f),
+                                  target.program.address_at(pause & ~rewrite::kPauseMask)};
+      const uint32_t traps = predicates >> rewrite::kFirstHitBit;
+      if (traps != 0) matches.push_back({thread, traps, (predicates & rewrite::kUndecidedBit) != 0});
+    }
+  }
+  return matches;
+}
+
+}  // namespace warpstop::preempt

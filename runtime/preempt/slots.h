@@ -1,0 +1,31 @@
+#pragma once
+
+// Turns a saved block into the bytes that the restore code reads, and the save code's bytes into a saved block.
+
+#include "instrumentation/rewrite/rewriter.h"
+#include "runtime/preempt/execution.h"
+
+namespace warpstop::preempt {
+
+/// Where a saved thread comes back into the program.
+rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Thread& thread);
+
+/// Only the `warps` named are restored. The others exit at once.
+void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t warps,
+               std::span<std::byte> slot);
+
+/// A block in which no thread is live.
+state::Block empty_block(const rewrite::Target& target);
+
+/// A thread that matched traps: bit N is the Nth trap at its pc.
+struct Match {
+  uint32_t thread = 0;
+  uint32_t traps = 0;
+  bool undecided = false;
+};
+
+/// Replaces the `warps` named, and shared memory. Those of their lanes that were not saved have exited.
+std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::DirectoryEntry& entry, ByteView slot,
+                               uint32_t warps, state::Block& block);
+
+}  // namespace warpstop::preempt
