@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/agent/agent.h"
+#include "runtime/agent/cuda_launches.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {
@@ -46,7 +47,7 @@ extern "C" WARPSTOP_API int InitializeInjection() {
   using namespace warpstop::agent;
   try {
     Agent& agent = Agent::get();
-    (void)agent;
+    intercept_cuda_launches(agent.service(), agent.configuration().devices);
   } catch (const std::exception& error) {
     Log().report(fmt::format("The program runs without the debugger: {}", error.what()));
   }

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <functional>
+
 #include "runtime/device/device.h"
+
+struct CUctx_st;
+struct CUmod_st;
 
 namespace warpstop::device {
 
@@ -9,5 +14,15 @@ std::vector<Device::Description> list_gpus();
 
 /// A GPU's primary context, for launches that have no host program.
 std::shared_ptr<Device> open_gpu(int ordinal);
+
+/// A context of the debugged program. The debugger's work goes through streams of its own.
+class ProgramContext : public Device {
+ public:
+  /// `allocations` lists the program's.
+  static std::shared_ptr<ProgramContext> open(CUctx_st* context, std::function<std::vector<Range>()> allocations);
+
+  /// A module that the program loaded, and will unload.
+  virtual std::shared_ptr<Module> borrow(CUmod_st* module, std::shared_ptr<const cubin::Cubin> cubin) = 0;
+};
 
 }  // namespace warpstop::device

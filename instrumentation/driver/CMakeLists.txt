@@ -1,0 +1,14 @@
+warpstop_layer(driver USES warpstop_support cuda_headers ${CMAKE_DL_LIBS})
+
+# The project's own few kernels, embedded by own_kernels.cpp. For other architectures the driver compiles the PTX.
+set(targets -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75)
+set(flags_helpers -O3)
+set(flags_probe -G)
+foreach(name helpers probe)
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin)
+  add_custom_command(OUTPUT ${image} DEPENDS ${name}.cu VERBATIM
+                     COMMAND ${NVCC} -fatbin ${targets} ${flags_${name}} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -o ${image})
+  set_property(SOURCE own_kernels.cpp APPEND PROPERTY OBJECT_DEPENDS ${image})
+  target_sources(warpstop_driver PRIVATE ${image})
+endforeach()
+target_compile_definitions(warpstop_driver PRIVATE WARPSTOP_FATBIN_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,0 +1,45 @@
+#pragma once
+
+// The CUDA driver, opened at run time so that everything else works on a machine without one.
+
+#include <cuda.h>
+
+#include <string>
+
+namespace warpstop::driver {
+
+/// Throws an Error if there is no driver, or if it is too old to have the function.
+void* symbol(const char* name);
+
+std::string describe(CUresult result);
+/// Throws an Error that names the call and the driver's reason.
+void check(CUresult result, const char* call);
+
+#define WARPSTOP_QUOTE(text) #text
+/// Calls a driver function and gives its result. The name is expanded first, since cuda.h maps it to a version.
+#define CU_TRY(function, ...)                                                                          \
+  ([] {                                                                                                \
+    static const auto driver_entry =                                                                   \
+        reinterpret_cast<decltype(&(function))>(::warpstop::driver::symbol(WARPSTOP_QUOTE(function))); \
+    return driver_entry;                                                                               \
+  }()(__VA_ARGS__))
+/// Calls a driver function, and throws an Error if it fails.
+#define CU(function, ...) ::warpstop::driver::check(CU_TRY(function, __VA_ARGS__), #function)
+
+/// Surrounds the debugger's own driver calls. They go to the context given, interception passes them over, and they
+/// do not break a stream capture that another thread has begun.
+class OwnCalls {
+ public:
+  explicit OwnCalls(CUcontext context);
+  ~OwnCalls();
+  OwnCalls(const OwnCalls&) = delete;
+  OwnCalls& operator=(const OwnCalls&) = delete;
+
+  static bool in_progress();
+
+ private:
+  bool pushed_ = false;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace warpstop::driver

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "instrumentation/driver/driver.h"
+
+namespace warpstop::driver {
+
+/// The kernels of helpers.cu, loaded into the current context for as long as it lives.
+struct Helpers {
+  CUfunction nothing = nullptr, mark = nullptr, dirty = nullptr;
+
+  static Helpers load();
+};
+
+/// The value of a pointer to a device function, in the current context.
+///
+/// No driver call gives it, but the driver's handle holds it. Its place there is learnt from a function of our own
+/// whose address is known. If that fails, there is no answer.
+std::optional<uint64_t> function_address(CUfunction function);
+
+}  // namespace warpstop::driver

@@ -1,0 +1,49 @@
+#pragma once
+
+// Watches a program's use of the CUDA driver through CUPTI, and lets a listener run launches in the driver's place.
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "instrumentation/intercept/modules.h"
+#include "support/grid.h"
+
+namespace warpstop::intercept {
+
+/// A launch that the program has asked for. Everything before it in its stream has ended.
+struct Launch {
+  CUcontext context = nullptr;
+  CUmodule module = nullptr;
+  std::shared_ptr<const cubin::Cubin> cubin;
+  std::string kernel;
+  LaunchShape shape;
+  Bytes parameters;
+};
+
+/// Called on the program's threads, by several at once, while they are inside the driver.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  virtual void module_loaded(std::shared_ptr<LoadedModule> module) = 0;
+  virtual void module_unloaded(uint32_t id) = 0;
+  virtual void context_destroyed(CUcontext context) = 0;
+
+  /// Asked at every launch, so it must be cheap. While it is false, launches are not looked at.
+  virtual bool armed() = 0;
+  virtual bool wants(uint32_t module, std::string_view kernel) = 0;
+  /// True if the listener has run the launch to its end. Otherwise the driver runs it.
+  virtual bool run(const Launch& launch) = 0;
+  /// A kernel that was wanted, or may have been, runs untouched.
+  virtual void refused(std::string_view kernel, std::string_view reason) = 0;
+};
+
+/// Once in a process; the listener must never be destroyed. Throws an Error if CUPTI is missing or taken.
+void start(Listener& listener);
+
+/// The start and size of each of the program's allocations that a context's kernels can reach.
+std::vector<std::pair<uint64_t, uint64_t>> allocations(CUcontext context);
+
+}  // namespace warpstop::intercept

@@ -1,0 +1,140 @@
+#include "instrumentation/intercept/modules.h"
+
+#include <algorithm>
+#include <set>
+
+namespace warpstop::intercept {
+namespace {
+
+struct Loading {
+  unsigned count = 0;
+  uint32_t last = 0;
+};
+thread_local Loading loading;
+
+std::set<std::string_view> kernel_names(CUmodule module) {
+  unsigned count = 0;
+  CU(cuModuleGetFunctionCount, &count, module);
+  std::vector<CUfunction> functions(count);
+  CU(cuModuleEnumerateFunctions, functions.data(), count, module);
+  std::set<std::string_view> names;
+  for (CUfunction function : functions) {
+    const char* name = nullptr;
+    CU(cuFuncGetName, &name, function);
+    names.insert(name);
+  }
+  return names;
+}
+
+std::set<std::string_view> kernel_names(const cubin::Cubin& cubin) {
+  std::set<std::string_view> names;
+  for (const cubin::Symbol* symbol : cubin.kernel_symbols()) names.insert(symbol->name);
+  return names;
+}
+
+/// The one image among some that a module can have come from. Identical ones count as one.
+std::shared_ptr<LoadedModule> recognise(CUmodule module, std::vector<std::shared_ptr<LoadedModule>> candidates) {
+  if (candidates.size() > 1) {
+    const std::set<std::string_view> names = kernel_names(module);
+    std::erase_if(candidates, [&](const auto& candidate) { return kernel_names(*candidate->cubin()) != names; });
+  }
+  for (size_t i = 1; i < candidates.size(); ++i) {
+    if (!std::ranges::equal(candidates[i]->cubin()->image(), candidates[0]->cubin()->image())) return nullptr;
+  }
+  return candidates.empty() ? nullptr : candidates.front();
+}
+
+}  // namespace
+
+std::shared_ptr<const cubin::Cubin> LoadedModule::cubin() {
+  const std::lock_guard lock(mutex_);
+  if (!cubin_) cubin_ = cubin::Cubin::parse(std::move(image_));
+  return cubin_;
+}
+
+bool LoadedModule::may_define(std::string_view symbol) {
+  const std::lock_guard lock(mutex_);
+  if (cubin_) return cubin_->find_symbol(symbol) != nullptr;
+  return memmem(image_.data(), image_.size(), symbol.data(), symbol.size()) != nullptr;
+}
+
+std::shared_ptr<LoadedModule> Modules::add(uint32_t id, CUcontext context, ByteView image) {
+  loading = {loading.count + 1, id};
+  auto module = std::make_shared<LoadedModule>(id, context, image);
+  const std::lock_guard lock(mutex_);
+  return images_[id] = std::move(module);
+}
+
+bool Modules::remove(uint32_t id) {
+  const std::lock_guard lock(mutex_);
+  if (images_.erase(id) == 0) return false;
+  ties_.erase(id);
+  // The driver will hand the same addresses out again.
+  std::erase_if(functions_, [&](const auto& entry) { return !entry.second->image || entry.second->image->id == id; });
+  return true;
+}
+
+std::vector<uint32_t> Modules::remove_context(CUcontext context) {
+  std::vector<uint32_t> ids;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [id, image] : images_) {
+      if (image->context == context) ids.push_back(id);
+    }
+  }
+  for (const uint32_t id : ids) remove(id);
+  return ids;
+}
+
+void Modules::begin_loading() { loading = {}; }
+
+bool Modules::has_loaded() { return loading.count == 1; }
+
+void Modules::end_loading(CUmodule module) {
+  const std::lock_guard lock(mutex_);
+  if (has_loaded()) ties_[loading.last] = module;
+  loading = {};
+}
+
+std::shared_ptr<LoadedModule> Modules::image_of(CUcontext context, CUmodule module, std::string_view kernel) {
+  std::vector<std::shared_ptr<LoadedModule>> candidates;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [id, tied] : ties_) {
+      if (tied == module && images_.contains(id) && images_[id]->may_define(kernel)) return images_[id];
+    }
+    for (const auto& [id, image] : images_) {
+      if (image->context == context && !ties_.contains(id) && image->may_define(kernel)) candidates.push_back(image);
+    }
+  }
+  // The driver is never called under the lock, which its own callbacks take.
+  std::shared_ptr<LoadedModule> image = recognise(module, std::move(candidates));
+  const std::lock_guard lock(mutex_);
+  if (image) ties_[image->id] = module;
+  return image;
+}
+
+std::shared_ptr<const Function> Modules::identify(CUcontext context, CUfunction handle) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = functions_.find({context, handle}); known != functions_.end()) return known->second;
+  }
+  Function function{handle};
+  begin_loading();
+  if (CU_TRY(cuFuncGetModule, &function.module, handle) != CUDA_SUCCESS) {
+    if (CU_TRY(cuKernelGetFunction, &function.handle, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS)
+      return nullptr;
+    CU(cuFuncGetModule, &function.module, function.handle);
+  }
+  CU(cuFuncLoad, function.handle);
+  end_loading(function.module);
+  const char* name = nullptr;
+  CU(cuFuncGetName, &name, function.handle);
+  function.name = name;
+  function.image = image_of(context, function.module, function.name);
+
+  const std::lock_guard lock(mutex_);
+  return functions_[{context, handle}] = std::make_shared<const Function>(std::move(function));
+}
+
+}  // namespace warpstop::intercept

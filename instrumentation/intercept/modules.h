@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "instrumentation/cubin/cubin.h"
+#include "instrumentation/driver/driver.h"
+
+namespace warpstop::intercept {
+
+/// A module as the driver loaded it for one context. Its image is parsed only when somebody asks.
+class LoadedModule {
+ public:
+  LoadedModule(uint32_t module_id, CUcontext owner, ByteView image)
+      : id(module_id), context(owner), image_(image.begin(), image.end()) {}
+
+  const uint32_t id;
+  CUctx_st* const context;
+
+  /// Always the same object. Throws an Error if the image is malformed.
+  std::shared_ptr<const cubin::Cubin> cubin();
+  /// A quick test, without parsing: false means that it has no such symbol.
+  bool may_define(std::string_view symbol);
+
+ private:
+  std::mutex mutex_;
+  Bytes image_;
+  std::shared_ptr<const cubin::Cubin> cubin_;
+};
+
+/// What a launch's handle stands for.
+struct Function {
+  CUfunction handle = nullptr;
+  CUmodule module = nullptr;
+  std::string name;
+  std::shared_ptr<LoadedModule> image;  ///< null if it cannot be told which image the module came from
+};
+
+/// Matches the driver's handles with the images that CUPTI reports, which come with no handle.
+///
+/// As a rule, an image is tied to the module that the driver call which loaded it returns. One that was loaded as a
+/// side effect of some other call is recognised by its kernels.
+class Modules {
+ public:
+  std::shared_ptr<LoadedModule> add(uint32_t id, CUcontext context, ByteView image);
+  /// Returns whether the module was known.
+  bool remove(uint32_t id);
+  /// Returns the ids of the modules that it held.
+  std::vector<uint32_t> remove_context(CUcontext context);
+
+  /// These surround a driver call that may load a module, on the thread that makes it.
+  static void begin_loading();
+  static bool has_loaded();
+  void end_loading(CUmodule module);
+
+  /// Takes a CUfunction or a CUkernel of the current context, and forces it to be loaded. Null for a bad handle.
+  std::shared_ptr<const Function> identify(CUcontext context, CUfunction handle);
+
+ private:
+  std::shared_ptr<LoadedModule> image_of(CUcontext context, CUmodule module, std::string_view kernel);
+
+  std::mutex mutex_;
+  std::map<uint32_t, std::shared_ptr<LoadedModule>> images_;
+  std::map<uint32_t, CUmodule> ties_;
+  std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<const Function>> functions_;
+};
+
+}  // namespace warpstop::intercept

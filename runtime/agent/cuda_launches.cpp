@@ -1,0 +1,85 @@
+#include "runtime/agent/cuda_launches.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "instrumentation/intercept/intercept.h"
+#include "runtime/device/cuda_device.h"
+#include "support/text.h"
+
+namespace warpstop::agent {
+namespace {
+
+class LaunchListener final : public intercept::Listener {
+ public:
+  LaunchListener(commands::Service& service, std::optional<std::vector<int>> devices)
+      : service_(service), devices_(std::move(devices)) {}
+
+  void module_loaded(std::shared_ptr<intercept::LoadedModule> module) override {
+    service_.module_loaded(module->id, [module] { return module->cubin(); });
+  }
+
+  void module_unloaded(uint32_t id) override { service_.module_unloaded(id); }
+
+  void context_destroyed(CUcontext context) override {
+    const std::lock_guard lock(mutex_);
+    contexts_.erase(context);
+  }
+
+  bool armed() override { return service_.armed(); }
+
+  bool wants(uint32_t module, std::string_view kernel) override {
+    if (devices_) {
+      CUdevice current = 0;
+      CU(cuCtxGetDevice, &current);
+      if (std::ranges::find(*devices_, current) == devices_->end()) return false;
+    }
+    return service_.wants(module, kernel);
+  }
+
+  bool run(const intercept::Launch& launch) override {
+    const std::shared_ptr<device::ProgramContext> context = open(launch.context);
+    return service_.debug(
+        {context, context->borrow(launch.module, launch.cubin), launch.kernel, launch.shape, launch.parameters});
+  }
+
+  void refused(std::string_view kernel, std::string_view reason) override {
+    std::string message = fmt::format("{} runs untouched: {}", printable(demangle(kernel)), reason);
+    const std::lock_guard lock(mutex_);
+    if (told_.insert(message).second) service_.notice(std::move(message));
+  }
+
+ private:
+  static std::vector<device::Range> allocations(CUcontext context) {
+    std::vector<device::Range> ranges;
+    for (const auto& [start, size] : intercept::allocations(context)) ranges.push_back({start, size});
+    return ranges;
+  }
+
+  std::shared_ptr<device::ProgramContext> open(CUcontext context) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (const auto known = contexts_.find(context); known != contexts_.end()) return known->second;
+    }
+    // The driver is never called under the lock, which its own callbacks take.
+    auto opened = device::ProgramContext::open(context, [context] { return allocations(context); });
+    const std::lock_guard lock(mutex_);
+    return contexts_.try_emplace(context, std::move(opened)).first->second;
+  }
+
+  commands::Service& service_;
+  const std::optional<std::vector<int>> devices_;
+  std::mutex mutex_;
+  std::map<CUcontext, std::shared_ptr<device::ProgramContext>> contexts_;
+  std::set<std::string> told_;
+};
+
+}  // namespace
+
+void intercept_cuda_launches(commands::Service& service, const std::optional<std::vector<int>>& devices) {
+  intercept::start(*new LaunchListener(service, devices));
+}
+
+}  // namespace warpstop::agent

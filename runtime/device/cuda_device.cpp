@@ -1,0 +1,242 @@
+#include "runtime/device/cuda_device.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
+#include <thread>
+
+#include "instrumentation/driver/own_kernels.h"
+
+namespace warpstop::device {
+namespace {
+
+using driver::OwnCalls;
+
+int attribute_of(CUdevice device, CUdevice_attribute attribute) {
+  int value = 0;
+  CU(cuDeviceGetAttribute, &value, attribute, device);
+  return value;
+}
+
+Device::Description describe_gpu(CUdevice device) {
+  std::array<char, 256> name{};
+  CU(cuDeviceGetName, name.data(), name.size(), device);
+  const int sm = 10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                 attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return {name.data(), static_cast<unsigned>(sm),
+          static_cast<unsigned>(attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)), device};
+}
+
+class CudaModule : public Module {
+ public:
+  CudaModule(CUcontext context, CUstream stream, CUmodule module, std::shared_ptr<const cubin::Cubin> cubin, bool owned)
+      : context_(context), stream_(stream), module_(module), cubin_(std::move(cubin)), owned_(owned) {}
+
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a missing driver throws.
+  ~CudaModule() override {
+    if (!owned_) return;
+    const OwnCalls own(context_);
+    CU_TRY(cuModuleUnload, module_);
+  }
+
+  std::shared_ptr<const cubin::Cubin> cubin() override { return cubin_; }
+
+  std::optional<Range> variable(std::string_view name) override {
+    const OwnCalls own(context_);
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    if (CU_TRY(cuModuleGetGlobal, &start, &size, module_, std::string(name).c_str()) != CUDA_SUCCESS)
+      return std::nullopt;
+    return Range{start, size};
+  }
+
+  std::optional<Address> function_address(std::string_view name) override {
+    const OwnCalls own(context_);
+    CUfunction found = nullptr;
+    if (CU_TRY(cuModuleGetFunction, &found, module_, std::string(name).c_str()) != CUDA_SUCCESS) return std::nullopt;
+    return driver::function_address(found);
+  }
+
+  uint32_t resident_blocks(std::string_view kernel, const LaunchShape& shape) override {
+    const OwnCalls own(context_);
+    CUdevice device = 0;
+    int each = 0;
+    CU(cuCtxGetDevice, &device);
+    CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, function_for(kernel, shape),
+       static_cast<int>(shape.threads_per_block()), shape.dynamic_shared);
+    return each * attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  }
+
+  void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) override {
+    const OwnCalls own(context_);
+    size_t size = parameters.size();
+    std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(parameters.data()),
+                               CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    CU(cuLaunchKernel, function_for(kernel, shape), shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
+       shape.block.y, shape.block.z, shape.dynamic_shared, stream_, nullptr, size == 0 ? nullptr : extra.data());
+  }
+
+ private:
+  CUfunction function_for(std::string_view kernel, const LaunchShape& shape) const {
+    CUfunction function = nullptr;
+    CU(cuModuleGetFunction, &function, module_, std::string(kernel).c_str());
+    if (owned_ && shape.dynamic_shared > 0) {
+      CU(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+         static_cast<int>(shape.dynamic_shared));
+    }
+    return function;
+  }
+
+  CUcontext context_;
+  CUstream stream_;
+  CUmodule module_;
+  std::shared_ptr<const cubin::Cubin> cubin_;
+  bool owned_;
+};
+
+/// Its streams and helper kernels end with the context.
+class CudaDevice : public ProgramContext {
+ public:
+  CudaDevice(CUcontext context, std::function<std::vector<Range>()> program_allocations)
+      : context_(context), program_allocations_(std::move(program_allocations)) {
+    const OwnCalls own(context_);
+    CU(cuCtxGetDevice, &device_);
+    CU(cuStreamCreate, &kernels_, CU_STREAM_NON_BLOCKING);
+    CU(cuStreamCreate, &copies_, CU_STREAM_NON_BLOCKING);
+    description_ = describe_gpu(device_);
+  }
+
+  Description describe() override { return description_; }
+
+  void read(Address from, std::span<std::byte> to) override {
+    if (to.empty()) return;
+    const OwnCalls own(context_);
+    finish_copy(CU_TRY(cuMemcpyDtoHAsync, to.data(), from, to.size(), copies_), {from, to.size()});
+  }
+
+  void write(Address to, ByteView from) override {
+    if (from.empty()) return;
+    const OwnCalls own(context_);
+    finish_copy(CU_TRY(cuMemcpyHtoDAsync, to, from.data(), from.size(), copies_), {to, from.size()});
+  }
+
+  void fill(Range range, uint8_t value) override {
+    const OwnCalls own(context_);
+    finish_copy(CU_TRY(cuMemsetD8Async, range.start, value, range.size, copies_), range);
+  }
+
+  Address allocate(uint64_t size) override {
+    const OwnCalls own(context_);
+    CUdeviceptr start = 0;
+    CU(cuMemAlloc, &start, std::max<uint64_t>(size, 1));
+    own_allocations_[start] = size;
+    return start;
+  }
+
+  void release(Address start) override {
+    const OwnCalls own(context_);
+    own_allocations_.erase(start);
+    CU(cuMemFree, start);
+  }
+
+  std::vector<Range> allocations() override {
+    std::vector<Range> all = program_allocations_ ? program_allocations_() : std::vector<Range>();
+    for (const auto& [start, size] : own_allocations_) all.push_back({start, size});
+    std::ranges::sort(all);
+    return all;
+  }
+
+  uint32_t stack_limit() override {
+    const OwnCalls own(context_);
+    size_t limit = 0;
+    CU(cuCtxGetLimit, &limit, CU_LIMIT_STACK_SIZE);
+    return limit;
+  }
+
+  void dirty() override {
+    const OwnCalls own(context_);
+    const int shared = attribute_of(device_, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    if (dirty_kernel_ == nullptr) {
+      dirty_kernel_ = driver::Helpers::load().dirty;
+      CU(cuFuncSetAttribute, dirty_kernel_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared);
+    }
+    unsigned words = shared / 4;
+    dirty_seed_ = dirty_seed_ * 1664525 + 1013904223;
+    std::array<void*, 2> parameters{&words, &dirty_seed_};
+    CU(cuLaunchKernel, dirty_kernel_, description_.multiprocessors, 1, 1, 1024, 1, 1, shared, kernels_,
+       parameters.data(), nullptr);
+    CU(cuStreamSynchronize, kernels_);
+  }
+
+  std::shared_ptr<Module> load(std::shared_ptr<const cubin::Cubin> cubin) override {
+    const OwnCalls own(context_);
+    CUmodule module = nullptr;
+    CU(cuModuleLoadData, &module, cubin->image().data());
+    return std::make_shared<CudaModule>(context_, kernels_, module, std::move(cubin), true);
+  }
+
+  std::shared_ptr<Module> borrow(CUmodule module, std::shared_ptr<const cubin::Cubin> cubin) override {
+    return std::make_shared<CudaModule>(context_, kernels_, module, std::move(cubin), false);
+  }
+
+  bool finished() override {
+    using namespace std::chrono_literals;
+    const OwnCalls own(context_);
+    // Steps and short kernels end within the spin. A long one costs a fraction of a core.
+    const auto until = std::chrono::steady_clock::now() + 300us;
+    CUresult state = CU_TRY(cuStreamQuery, kernels_);
+    while (state == CUDA_ERROR_NOT_READY && std::chrono::steady_clock::now() < until)
+      state = CU_TRY(cuStreamQuery, kernels_);
+    if (state == CUDA_ERROR_NOT_READY) {
+      std::this_thread::sleep_for(700us);
+      return false;
+    }
+    // Synchronizing also prints what the kernel wrote with printf.
+    if (state == CUDA_SUCCESS) state = CU_TRY(cuStreamSynchronize, kernels_);
+    if (state != CUDA_SUCCESS) throw Fault("{}", driver::describe(state));
+    return true;
+  }
+
+ private:
+  void finish_copy(CUresult started, Range range) const {
+    if (started == CUDA_ERROR_INVALID_VALUE) throw Error("cannot access memory at address {:#x}", range.start);
+    driver::check(started == CUDA_SUCCESS ? CU_TRY(cuStreamSynchronize, copies_) : started, "copying device memory");
+  }
+
+  CUcontext context_;
+  std::function<std::vector<Range>()> program_allocations_;
+  CUdevice device_ = 0;
+  Description description_;
+  CUstream kernels_ = nullptr, copies_ = nullptr;
+  std::map<Address, uint64_t> own_allocations_;
+  CUfunction dirty_kernel_ = nullptr;
+  unsigned dirty_seed_ = 1;
+};
+
+}  // namespace
+
+std::vector<Device::Description> list_gpus() {
+  int count = 0;
+  CU(cuInit, 0);
+  CU(cuDeviceGetCount, &count);
+  std::vector<Device::Description> all(count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) all[ordinal] = describe_gpu(ordinal);
+  return all;
+}
+
+std::shared_ptr<Device> open_gpu(int ordinal) {
+  const size_t count = list_gpus().size();
+  if (ordinal < 0 || static_cast<size_t>(ordinal) >= count)
+    throw Error("there is no GPU {}: the driver has {}", ordinal, count);
+  CUcontext context = nullptr;
+  CU(cuDevicePrimaryCtxRetain, &context, ordinal);
+  return ProgramContext::open(context, nullptr);
+}
+
+std::shared_ptr<ProgramContext> ProgramContext::open(CUcontext context,
+                                                     std::function<std::vector<Range>()> allocations) {
+  return std::make_shared<CudaDevice>(context, std::move(allocations));
+}
+
+}  // namespace warpstop::device
