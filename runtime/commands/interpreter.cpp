@@ -157,9 +157,14 @@ void Interpreter::shut_down() {
 
 // No other task runs between a stop and the end of its breakpoints' commands, so none sees a stop that does not last.
 void Interpreter::stopped(control::Target&, const control::StopReport& report) {
-  last_stop_ = stopped_event(session_, report);
-  outlets_.event(last_stop_);
-  run_breakpoint_commands(control::StopReport(report));
+  last_stop_ = {make_output({}, ""), "stopped"};
+  try {
+    last_stop_ = stopped_event(session_, report);
+    outlets_.event(last_stop_);
+    run_breakpoint_commands(control::StopReport(report));
+  } catch (const std::exception& failure) {  // which must not cost the launch
+    notice(fmt::format("A kernel has stopped, but showing that failed: {}", failure.what()));
+  }
   if (debugger_.is_stopped()) outlets_.event(held_event());
 }
 
