@@ -112,11 +112,13 @@ class LineTable::Reader {
 
   void add_row() {
     const auto offset = static_cast<uint32_t>(state_.address);
-    if (state_.file - 1 >= numbered_files_->size())
-      throw Error("malformed line table: there is no file {}", state_.file);
+    // A table of PTX lines lists no files unless it was compiled for device linking.
+    if (state_.file == 0 && numbered_files_->empty()) add_file({".nv_debug_ptx_txt"});
+    const uint64_t file = std::max<uint64_t>(state_.file, 1) - 1;
+    if (file >= numbered_files_->size()) throw Error("malformed line table: there is no file {}", state_.file);
     if (state_.caller > rows_.size()) throw Error("malformed line table: a call is inlined at a later row");
     if (!rows_.empty() && offset < rows_.back().offset) throw Error("malformed line table: its addresses go backwards");
-    rows_.push_back({offset, (*numbered_files_)[state_.file - 1], static_cast<uint32_t>(state_.line),
+    rows_.push_back({offset, (*numbered_files_)[file], static_cast<uint32_t>(state_.line),
                      static_cast<uint32_t>(state_.caller), state_.inlined});
   }
 
@@ -141,8 +143,8 @@ class LineTable::Reader {
   std::vector<Row> rows_;
 };
 
-LineTable::LineTable(const cubin::Cubin& cubin) {
-  const Bytes section = relocated_section(cubin, ".debug_line");
+LineTable::LineTable(const cubin::Cubin& cubin, std::string_view section_name) {
+  const Bytes section = relocated_section(cubin, section_name);
   Reader reader(cubin, *this);
   for (ByteReader units(section, "line table"); !units.at_end();) {
     const uint64_t offset = units.position();

@@ -26,7 +26,7 @@ class LineTable {
     uint32_t end = 0;
   };
 
-  explicit LineTable(const cubin::Cubin& cubin);
+  explicit LineTable(const cubin::Cubin& cubin, std::string_view section_name = ".debug_line");
 
   const std::vector<SourceFile>& files() const { return files_; }
   /// By code section.

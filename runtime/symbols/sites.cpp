@@ -27,10 +27,6 @@ bool is_function_with_code(const cubin::Cubin& cubin, const cubin::Symbol& symbo
 
 }  // namespace
 
-const Flow& SiteFinder::flow(uint32_t section) {
-  return flows_.try_emplace(section, map_.cubin(), section).first->second;
-}
-
 std::vector<bool> SiteFinder::files_named(std::string_view file) {
   std::vector<bool> named;
   for (const SourceFile& candidate : map_.lines().files()) named.push_back(names_path(file, candidate.path));
@@ -65,7 +61,7 @@ void SiteFinder::add_sites(uint32_t section, const LevelTest& wanted, bool inlin
       sites.push_back(at_body_start(first));
       continue;
     }
-    for (const Flow::Start& start : flow(section).starts_of(std::move(instructions), map_.is_optimized(section))) {
+    for (const Flow::Start& start : map_.flow(section).starts_of(std::move(instructions), map_.is_optimized(section))) {
       const CodeAddress address{section, start.number * kInstructionSize};
       const auto inline_level = static_cast<unsigned>(map_.run_at(address).levels.size() - copy.size());
       sites.push_back({{address, inline_level}, start.guard});
@@ -94,7 +90,7 @@ std::map<std::string_view, std::vector<uint32_t>> SiteFinder::lines_by_function(
   std::map<std::string_view, std::vector<uint32_t>> lines;
   for (const uint32_t section : sections_with([&](const LineTable::Row& row) { return named[row.file]; })) {
     for (const Run& run : map_.runs(section)) {
-      if (!flow(section).is_reachable(run.begin / kInstructionSize)) continue;
+      if (!map_.flow(section).is_reachable(run.begin / kInstructionSize)) continue;
       for (const Level& level : run.levels) {
         if (level.line != 0 && named[level.file]) lines[level.symbol].push_back(level.line);
       }
@@ -182,9 +178,9 @@ std::vector<CodeAddress> SiteFinder::line_starts(uint32_t section) {
     };
     for (uint32_t at = begin; at < run.end; at += kInstructionSize) {
       const uint32_t number = at / kInstructionSize;
-      if (!flow(section).is_reachable(number)) continue;
-      const bool entered = std::ranges::any_of(flow(section).predecessors(number), is_elsewhere) &&
-                           !flow(section).only_tidies(number, run.end / kInstructionSize);
+      if (!map_.flow(section).is_reachable(number)) continue;
+      const bool entered = std::ranges::any_of(map_.flow(section).predecessors(number), is_elsewhere) &&
+                           !map_.flow(section).only_tidies(number, run.end / kInstructionSize);
       if (at == begin || entered) starts.push_back({section, at});
     }
   }

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 
-#include "runtime/symbols/flow.h"
 #include "runtime/symbols/source_map.h"
 
 namespace warpstop::symbols {
@@ -25,7 +24,6 @@ class SiteFinder {
   using LevelTest = std::function<bool(const Level&)>;
   using RowTest = std::function<bool(const LineTable::Row&)>;
 
-  const Flow& flow(uint32_t section);
   std::vector<bool> files_named(std::string_view file);
   std::vector<uint32_t> sections_with(const RowTest& wanted);
   /// The lines of a file that have code, by the symbol of their function.
@@ -34,7 +32,6 @@ class SiteFinder {
   Site at_body_start(CodeAddress function);
 
   SourceMap& map_;
-  std::map<uint32_t, Flow> flows_;
 };
 
 }  // namespace warpstop::symbols

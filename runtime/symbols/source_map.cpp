@@ -28,6 +28,8 @@ const DwarfEntries* SourceMap::entries() {
 
 bool SourceMap::is_optimized(uint32_t section) { return !has_entries() || entries()->scopes_at({section, 0}).empty(); }
 
+const Flow& SourceMap::flow(uint32_t section) { return flows_.try_emplace(section, cubin_, section).first->second; }
+
 const std::vector<Run>& SourceMap::runs(uint32_t section) {
   if (const auto known = runs_.find(section); known != runs_.end()) return known->second;
   if (section >= cubin_.sections().size() || !cubin_.sections()[section].is_code()) {
@@ -55,15 +57,24 @@ CodeAddress SourceMap::function_start(CodeAddress address) const {
   return function == nullptr ? CodeAddress{address.section, 0} : function->address();
 }
 
-// A function's first row is its prologue.
 CodeAddress SourceMap::body_start(CodeAddress address) {
   const CodeAddress start = function_start(address);
+  const auto known = bodies_.find(start);
+  return known != bodies_.end() ? known->second : bodies_[start] = find_body(start);
+}
+
+// A function's first row holds its prologue.
+CodeAddress SourceMap::find_body(CodeAddress start) {
   const LineTable::Sequence* sequence = sequence_at(start);
   if (sequence == nullptr || run_at(start).levels[0].line == 0) return start;
   const auto second = std::ranges::upper_bound(sequence->rows, start.offset, {}, &LineTable::Row::offset);
-  if (second == sequence->rows.end() || function_start({start.section, second->offset}) != start) return start;
-  const CodeAddress body{start.section, second->offset};
-  if (!is_optimized(start.section)) return body;
+  const bool has_second = second != sequence->rows.end() && function_start({start.section, second->offset}) == start;
+  const CodeAddress body = has_second ? CodeAddress{start.section, second->offset} : start;
+  if (!is_optimized(start.section)) {
+    if (!prologues_) prologues_.emplace(cubin_);
+    const std::optional<uint32_t> end = prologues_->end_in(start.section);
+    return end && (!has_second || *end < body.offset) ? CodeAddress{start.section, *end} : body;
+  }
 
   // Optimized code may do the body's work in its first row, and no thread may leave before the breakpoint.
   CodeAddress at = start;

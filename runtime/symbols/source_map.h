@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "runtime/symbols/dwarf_entries.h"
+#include "runtime/symbols/flow.h"
 #include "runtime/symbols/line_table.h"
+#include "runtime/symbols/prologues.h"
 
 namespace warpstop::symbols {
 
@@ -39,6 +41,8 @@ class SourceMap {
   /// False where a section was compiled with `-G`.
   bool is_optimized(uint32_t section);
 
+  const Flow& flow(uint32_t section);
+
   /// All of a code section, in order.
   const std::vector<Run>& runs(uint32_t section);
   /// Throws an Error if the address is outside the code.
@@ -47,6 +51,7 @@ class SourceMap {
   cubin::CodeAddress body_start(cubin::CodeAddress address);
 
  private:
+  cubin::CodeAddress find_body(cubin::CodeAddress start);
   std::vector<uint32_t> boundaries(uint32_t section);
   std::vector<Level> levels_at(cubin::CodeAddress address);
   void add_inlined_entries(cubin::CodeAddress address, std::vector<Level>& levels);
@@ -55,7 +60,10 @@ class SourceMap {
   const cubin::Cubin& cubin_;
   std::optional<LineTable> lines_;
   std::unique_ptr<DwarfEntries> entries_;
+  std::optional<Prologues> prologues_;
   std::map<uint32_t, std::vector<Run>> runs_;
+  std::map<uint32_t, Flow> flows_;
+  std::map<cubin::CodeAddress, cubin::CodeAddress> bodies_;
 };
 
 }  // namespace warpstop::symbols

@@ -18,6 +18,10 @@ std::string source_name_of(const Die& die) {
   const std::string_view name = die.text(DW_AT_name);
   const bool numbered = name.starts_with("__C") && name.find_first_not_of("0123456789", 3) == std::string_view::npos;
   if (numbered) return {};
+  // A class as a base, without the padding at its end.
+  constexpr std::string_view kSubobject = "__SO__";
+  if (name.starts_with(kSubobject))
+    return Name::of_symbol(fmt::format("_Z{}", name.substr(kSubobject.size()))).qualified();
   return name.starts_with("_Z") ? Name::of_symbol(name).qualified() : printable(name);
 }
 
