@@ -9,6 +9,7 @@ const Table& command_table() {
     add_breakpoint_commands(*all);
     add_run_commands(*all);
     add_thread_commands(*all);
+    add_frame_commands(*all);
     add_source_commands(*all);
     add_source_path_commands(*all);
     add_disassemble_command(*all);

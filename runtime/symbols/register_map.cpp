@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/symbols/behaviour.h"
-
 namespace warpstop::symbols {
 namespace {
 
@@ -30,7 +28,8 @@ std::optional<Piece> decode_machine_register(uint64_t code) {
   }
 }
 
-RegisterMap::RegisterMap(const cubin::Cubin& cubin) : cubin_(cubin) {
+RegisterMap::RegisterMap(SourceMap& map) : map_(map) {
+  const cubin::Cubin& cubin = map.cubin();
   const std::optional<uint32_t> section = cubin.find_section(".nv_debug_info_reg_sass");
   if (!section) return;
   for (ByteReader reader(cubin.sections()[*section].data, "register map"); !reader.at_end();) {
@@ -60,29 +59,40 @@ const RegisterMap::Entries& RegisterMap::entries_of(std::string_view function) c
   return known->second;
 }
 
-std::optional<std::vector<Piece>> RegisterMap::find(cubin::CodeAddress address, uint64_t name, uint64_t size) const {
-  const cubin::Symbol* function = cubin_.function_at(address);
-  if (function == nullptr || size == 0 || size > 16) return std::nullopt;
-  const uint32_t pc = address.offset - function->address().offset;
-  const auto range = entries_of(function->name).equal_range(unpack_register_name(name));
-  std::vector<Entry> live;
-  for (auto at = range.first; at != range.second; ++at) {
-    if (at->second.start <= pc && pc <= at->second.end) live.push_back(at->second);
-  }
+std::vector<RegisterMap::Entry> RegisterMap::live_entries(cubin::CodeAddress address, std::string_view name) const {
+  const cubin::Symbol* function = map_.cubin().function_at(address);
+  if (function == nullptr) return {};
+  const uint32_t base = function->address().offset, pc = address.offset - base;
+  std::vector<Entry> all;
+  for (auto [at, end] = entries_of(function->name).equal_range(name); at != end; ++at) all.push_back(at->second);
 
-  // A range starts at the entry of a block, or else at the instruction that writes the value, which has yet to run.
-  // One instruction may write both words.
-  const Behaviour next = behaviour_at(cubin_, address);
-  const auto begins_in_register = [&](const Entry& entry) {
-    return entry.start == pc && entry.piece.kind == Piece::Kind::kRegister;
+  // A range starts where a value flows into a block, or else at the instruction that writes it, which has yet to run.
+  const Behaviour next = behaviour_at(map_.cubin(), address);
+  const std::vector<uint32_t>& before = map_.flow(address.section).predecessors(address.offset / kInstructionSize);
+  const auto flows_in = [&](const Entry& entry) {
+    return !before.empty() && std::ranges::all_of(before, [&](uint32_t from) {
+      const auto holds_it = [&](const Entry& other) {
+        return other.piece == entry.piece && other.covers(from * kInstructionSize - base);
+      };
+      return map_.flow(address.section).behaviour(from).is_jump && std::ranges::any_of(all, holds_it);
+    });
   };
-  const bool being_written = std::ranges::any_of(
-      live, [&](const Entry& entry) { return begins_in_register(entry) && next.overwrites == entry.piece.number; });
-  std::erase_if(live, [&](const Entry& entry) {
-    if (entry.piece.kind == Piece::Kind::kRegister) return entry.start == pc && being_written;
-    return entry.start == pc && (entry.piece.kind != Piece::Kind::kSpill || next.stores_local);
+  // One instruction may write both words.
+  const bool being_written = std::ranges::any_of(all, [&](const Entry& entry) {
+    return entry.start == pc && entry.piece.kind == Piece::Kind::kRegister && next.overwrites == entry.piece.number &&
+           !flows_in(entry);
   });
+  std::erase_if(all, [&](const Entry& entry) {
+    if (entry.start != pc) return !entry.covers(pc);
+    if (entry.piece.kind == Piece::Kind::kRegister) return being_written;
+    return entry.piece.kind != Piece::Kind::kSpill || next.stores_local;
+  });
+  return all;
+}
 
+std::optional<std::vector<Piece>> RegisterMap::find(cubin::CodeAddress address, uint64_t name, uint64_t size) const {
+  if (size == 0 || size > 16) return std::nullopt;
+  const std::vector<Entry> live = live_entries(address, unpack_register_name(name));
   std::vector<Piece> pieces;
   for (uint32_t word = 0; 4 * word < size; ++word) {
     const auto found = std::ranges::find(live, word, &Entry::word);

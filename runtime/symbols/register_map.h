@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "instrumentation/cubin/cubin.h"
+#include "runtime/symbols/source_map.h"
 #include "runtime/symbols/variable.h"
 
 namespace warpstop::symbols {
@@ -16,7 +16,7 @@ std::optional<Piece> decode_machine_register(uint64_t code);
 /// `.nv_debug_info_reg_sass`: where the PTX registers, which DWARF puts variables in, are in the machine.
 class RegisterMap {
  public:
-  explicit RegisterMap(const cubin::Cubin& cubin);
+  explicit RegisterMap(SourceMap& map);
 
   /// The first `size` bytes of a PTX register, just before an instruction. None unless all of them are there.
   /// `name` is the register's name as DWARF packs it into a number.
@@ -27,13 +27,16 @@ class RegisterMap {
     uint32_t word = 0;
     Piece piece;
     uint32_t start = 0, end = 0;  ///< offsets in the function, both inclusive
+
+    bool covers(uint32_t offset) const { return start <= offset && offset <= end; }
   };
   using Entries = std::multimap<std::string_view, Entry>;
 
   static void read_entries(ByteReader& reader, Entries* entries);
   const Entries& entries_of(std::string_view function) const;
+  std::vector<Entry> live_entries(cubin::CodeAddress address, std::string_view name) const;
 
-  const cubin::Cubin& cubin_;
+  SourceMap& map_;
   std::map<std::string_view, ByteReader> unread_;  ///< by function, at its entries
   mutable std::map<std::string_view, Entries> read_;
 };

@@ -70,19 +70,19 @@ CodeAddress SourceMap::find_body(CodeAddress start) {
   const auto second = std::ranges::upper_bound(sequence->rows, start.offset, {}, &LineTable::Row::offset);
   const bool has_second = second != sequence->rows.end() && function_start({start.section, second->offset}) == start;
   const CodeAddress body = has_second ? CodeAddress{start.section, second->offset} : start;
-  if (!is_optimized(start.section)) {
-    if (!prologues_) prologues_.emplace(cubin_);
-    const std::optional<uint32_t> end = prologues_->end_in(start.section);
-    return end && (!has_second || *end < body.offset) ? CodeAddress{start.section, *end} : body;
+  // The first row may do the body's work too, and no thread may get round the breakpoint.
+  const auto first_of = [&](CodeAddress at, bool (*wanted)(const Behaviour&)) {
+    while (at < body && !wanted(behaviour_at(cubin_, at))) at = at + kInstructionSize;
+    return at;
+  };
+  if (is_optimized(start.section)) {
+    return first_of(start,
+                    [](const Behaviour& next) { return next.is_jump || next.weight == Behaviour::Weight::kEffect; });
   }
-
-  // Optimized code may do the body's work in its first row, and no thread may leave before the breakpoint.
-  CodeAddress at = start;
-  for (; at < body; at = at + kInstructionSize) {
-    const Behaviour next = behaviour_at(cubin_, at);
-    if (next.is_jump || next.weight == Behaviour::Weight::kEffect) break;
-  }
-  return at;
+  if (!prologues_) prologues_.emplace(cubin_);
+  const CodeAddress set_up{start.section, prologues_->end_in(start.section).value_or(body.offset)};
+  const bool branches = first_of(set_up, [](const Behaviour& next) { return next.is_jump || next.is_call; }) < body;
+  return !has_second || branches ? set_up : body;
 }
 
 /// Every offset at which the frames may change, from 0 to the end of the section.

@@ -146,7 +146,7 @@ Location VariableFinder::locate(const Die& die, const Type& type, CodeAddress ad
   const std::span<const Dwarf_Op> expression = die.expression(DW_AT_location, address);
   if (expression.empty()) return not_live;
   const Dwarf_Op& first = expression[0];
-  if (!registers_) registers_.emplace(map_.cubin());
+  if (!registers_) registers_.emplace(map_);
 
   if (first.atom == DW_OP_fbreg) return locate_on_stack(expression, address);
   if (first.atom == DW_OP_addr && expression.size() == 1) return locate_static(die, first.number, address);

@@ -105,3 +105,18 @@ __global__ void values(Particle* particles, Particle copy, __half h, __nv_bfloat
   dynamic[0] = __half2float(h) + __bfloat162float(b) + wide;  // @values
   mine.id = tile[31 - threadIdx.x] + copy.high + narrow + dynamic[1] + calls++;
 }
+
+__device__ __noinline__ int twice(int x) { return x + x; }  // @twice
+
+extern "C" __global__ void branches(int* out, int n) {
+  int v = n * 5;
+  const int w = v + 1;
+  if (n & 1) {
+    v = twice(v);
+    out[1] = v;  // @odd
+  } else {
+    out[2] = w >> 1;  // @even
+    v = v + 3;
+  }
+  out[0] = v;  // @joined
+}

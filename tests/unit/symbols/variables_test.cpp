@@ -71,6 +71,14 @@ TEST_CASE("a variable is unavailable until it has been assigned") {
   }
 }
 
+TEST_CASE("a function on one line still has a body, where its parameters are set up") {
+  for (const std::string& name : kDebugBuilds) {
+    CAPTURE(name);
+    CHECK(build(name).scope("twice") == build(name).symbols.find_function("twice").at(0).scope);
+    CHECK(why_unavailable(build(name).variable("twice", "x")) == "it is available");
+  }
+}
+
 TEST_CASE("in a kernel's prologue its parameters are where the launch put them") {
   const Symbols& symbols = build("debug").symbols;
   const Variable copy = symbols.find_variable({symbols.find_entries("values").at(0)}, "copy").value();
