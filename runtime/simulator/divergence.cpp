@@ -1,6 +1,7 @@
 #include "runtime/simulator/divergence.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace warpstop::simulator {
@@ -19,9 +20,8 @@ void Divergence::jump(LaneMask lanes, Address target) {
     later = active_ & ~lanes;
     std::swap(pc_, target);
   }
-  for (const unsigned lane : EachLane{later}) resume_[lane] = target;
+  suspend(later, target);
   ready_ |= later;
-  active_ &= ~later;
 }
 
 void Divergence::jump(LaneMask lanes, const PerLane<Address>& targets) {
@@ -35,11 +35,20 @@ void Divergence::jump(LaneMask lanes, const PerLane<Address>& targets) {
   }
   pc_ = resume_[leader];
   ready_ |= group & ~active_;
+  stamp(group & ~active_);
 }
 
 void Divergence::exit(LaneMask lanes) {
   live_ &= ~lanes;
   active_ &= ~lanes;
+  if (active_ != 0) return;
+  // Sibling paths use the same barriers, so compiled code is right only if the innermost region finishes first.
+  LaneMask region = live_;
+  for (const LaneMask mask : barriers_) {
+    const LaneMask rest = mask & live_;
+    if ((mask & lanes) != 0 && rest != 0 && std::popcount(rest) < std::popcount(region)) region = rest;
+  }
+  switch_to({ready_ & region, blocked() & region});
   if (active_ == 0) switch_away(kAllLanes);
 }
 
@@ -101,6 +110,18 @@ void Divergence::end_collective() {
 void Divergence::suspend(LaneMask lanes, Address at) {
   for (const unsigned lane : EachLane{lanes}) resume_[lane] = at;
   active_ &= ~lanes;
+  stamp(lanes);
+}
+
+void Divergence::stamp(LaneMask lanes) {
+  ++clock_;
+  for (const unsigned lane : EachLane{lanes}) suspended_at_[lane] = clock_;
+}
+
+LaneMask Divergence::latest(LaneMask lanes) const {
+  uint64_t last = 0;
+  for (const unsigned lane : EachLane{lanes}) last = std::max(last, suspended_at_[lane]);
+  return lanes & lanes_where([&](unsigned lane) { return suspended_at_[lane] == last; });
 }
 
 void Divergence::switch_away(LaneMask preferred) {
@@ -111,7 +132,7 @@ void Divergence::switch_away(LaneMask preferred) {
 void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
   const auto* choice = std::ranges::find_if(choices, [](LaneMask lanes) { return lanes != 0; });
   if (choice == choices.end()) return;
-  const unsigned lane = chance_->lane_of(*choice);
+  const unsigned lane = chance_->lane_of((*choice & ~ready_) == 0 ? latest(*choice) : *choice);
   if (has_lane(meeting_, lane)) return leave_meeting(lane, at_address_of(lane, meeting_));
   // Lanes outside the choice stay behind even at the same address: they can be in another frame of a recursion.
   const LaneMask alike = has_lane(ready_, lane) ? ready_ : has_lane(yielded_, lane) ? yielded_ : blocked();

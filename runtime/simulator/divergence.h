@@ -49,7 +49,10 @@ class Divergence {
 
  private:
   void suspend(LaneMask lanes, Address at);
-  /// Runs the group of a random lane of the first of `choices` that has any.
+  void stamp(LaneMask lanes);
+  LaneMask latest(LaneMask lanes) const;
+  /// Runs the group of a lane of the first of `choices` that has any. Of ready lanes it takes those that were suspended
+  /// last: sibling paths use the same barriers and uniform registers, so one must finish before the other starts.
   void switch_to(std::initializer_list<LaneMask> choices);
   void switch_away(LaneMask preferred);
   void make_ready(LaneMask lanes);
@@ -67,6 +70,8 @@ class Divergence {
   std::array<LaneMask, kBarriers> barriers_{}, blocked_on_{};
   PerLane<Address> resume_{}, region_end_{};
   Words meeting_mask_{};
+  PerLane<uint64_t> suspended_at_{};
+  uint64_t clock_ = 0;
 };
 
 }  // namespace warpstop::simulator
