@@ -27,3 +27,11 @@ foreach(batch RANGE 9)
 endforeach()
 add_custom_target(generated_kernels ALL DEPENDS ${files_0})
 add_custom_target(gpu_test_data DEPENDS ${all_files}) # only the GPU's tests need the other batches
+
+add_executable(check_generated check.cpp)
+target_link_libraries(check_generated PRIVATE warpstop_preempt warpstop_simulator warpstop_device)
+
+set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+add_test(NAME generated COMMAND ${run} --device sim --sample 8 --seeds 1 2 3)
+add_test(NAME generated_gpu COMMAND ${run} --device 0 --batches 10 --sample 8 --timeout 180)
+set_tests_properties(generated_gpu PROPERTIES LABELS gpu)

@@ -171,7 +171,11 @@ class Kernel:
         """The function synchronizes with nobody, so its `lanes` is free to count the depth that is left."""
         name = self.fresh(f"{self.name}_r")
         again = f"{name}(in, words, lanes - 1, b, a)"
-        body = ["if (lanes == 0) return a + b;", *self.function_body(Scope(leave="return a;", depth=3)), f"a ^= {again};"]
+        body = [
+            "if (lanes == 0) return a + b;",
+            *self.function_body(Scope(leave="return a;", depth=3)),
+            f"a ^= {again};",
+        ]
         if self.random.random() < 0.4:
             body.append(f"if ({self.rare_condition()}) b += {again};")
         self.define(name, [*body, "return a * 5 + b;"])
@@ -197,7 +201,10 @@ class Kernel:
             "if (!stays) break;",
             *self.body(scope.inside(whole_block=False, mask=mask)),
         ]
-        return ["#pragma unroll 1", *braces(f"for (unsigned {k} = {self.bits(2)}, {mask} = {scope.mask};; --{k})", body)]
+        return [
+            "#pragma unroll 1",
+            *braces(f"for (unsigned {k} = {self.bits(2)}, {mask} = {scope.mask};; --{k})", body),
+        ]
 
     def peer(self, scope: Scope) -> list[str]:
         return [
