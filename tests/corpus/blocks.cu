@@ -55,11 +55,11 @@ KERNEL(all_static_shared) {
 
 // The launch asks for the most that a block can have, n words. Both ends and the middle are used.
 KERNEL(all_dynamic_shared) {
-  extern __shared__ unsigned sized_at_launch[];
+  extern __shared__ unsigned everything[];
   const unsigned stride = (n - 1) / 63, mirror = 63 - threadIdx.x;
-  sized_at_launch[threadIdx.x == 63 ? n - 1 : threadIdx.x * stride] = in[THREAD];
+  everything[threadIdx.x == 63 ? n - 1 : threadIdx.x * stride] = in[THREAD];
   __syncthreads();
-  out[THREAD] += sized_at_launch[mirror == 63 ? n - 1 : mirror * stride];
+  out[THREAD] += everything[mirror == 63 ? n - 1 : mirror * stride];
 }
 
 KERNEL(histogram) {
