@@ -1,2 +1,2 @@
-# Header-only fmt stays hidden in the library, so it cannot clash with a copy in the debugged program.
-warpstop_layer(support USES fmt::fmt-header-only Threads::Threads)
+warpstop_layer(support USES Threads::Threads)
+target_include_directories(warpstop_support SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -87,6 +87,11 @@ class Analyzer {
       case Kind::kBarrierResult: return join_reduction(offset);
       default: break;
     }
+    // An optimized kernel's frame includes those of the functions inside it, unless they are recursive.
+    if (sass::writes_stack_pointer(instruction)) {
+      const cubin::Symbol* function = program_.cubin->function_at(program_.address_at(offset));
+      found_.unbounded_stack |= function != nullptr && function->entry.st_value != 0;
+    }
     // Until alloca has aligned it, nothing can be stored at the stack pointer.
     if (sass::stack_effect(instruction) == sass::StackEffect::kAligned) join_stack_change(offset);
   }
