@@ -40,6 +40,10 @@ commands::Result execute_or_throw(std::string_view prefix, const char* text) {
     result = Agent::get().pilot().execute(std::string(prefix) + line.text);
     if (!result.ok()) throw Error("{}", result.error);
   }
+  if (result.more) {
+    Agent::get().pilot().execute("end");  // or it would swallow the next calls
+    throw Error("{}", kListHasNoEnd);
+  }
   return result;
 }
 

@@ -36,20 +36,25 @@ commands::Result Pilot::execute(const std::string& line) {
   return promise->get_future().get();
 }
 
-void Pilot::run_and_log(const ScriptLine& line) {
+/// True if the line is part of a command that goes on.
+bool Pilot::run_and_log(const ScriptLine& line) {
   log_.write(LogLevel::kDebug, "command: " + line.text);
-  const auto done = std::make_shared<std::promise<void>>();
+  const auto done = std::make_shared<std::promise<bool>>();
   // Logged from the callback, because the process may end as soon as that has run.
   service_.submit(client_, line.text, [this, done, origin = line.origin](const commands::Result& result) {
     log_.report(result.text);
     if (!result.ok()) log_.write(LogLevel::kError, fmt::format("{}: {}", origin, result.error));
-    done->set_value();
+    done->set_value(result.more);
   });
-  done->get_future().wait();
+  return done->get_future().get();
 }
 
 void Pilot::run_script(const Script& script) {
-  for (const ScriptLine& line : script) run_and_log(line);
+  bool unfinished = false;
+  for (const ScriptLine& line : script) unfinished = run_and_log(line);
+  if (!unfinished) return;
+  log_.write(LogLevel::kError, fmt::format("{}: {}", script.back().origin, kListHasNoEnd));
+  run_and_log({"end", script.back().origin});
 }
 
 void Pilot::set_stop_handler(StopHandler handler) {

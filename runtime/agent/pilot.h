@@ -38,7 +38,7 @@ class Pilot {
 
  private:
   void on_event(const commands::Event& event);
-  void run_and_log(const ScriptLine& line);
+  bool run_and_log(const ScriptLine& line);
   bool run_stop_commands();
 
   commands::Service& service_;

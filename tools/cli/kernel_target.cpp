@@ -14,21 +14,10 @@ namespace {
 constexpr control::ModuleId kOnlyModule = 1;
 
 std::string describe_fault(const device::Fault& fault, const device::Launch& launch) {
-  std::string text = fmt::format("The kernel faulted: {}", fault.what());
-  if (fault.thread) {
-    const Dim3 block = launch.shape.grid.unflatten(fault.thread->block);
-    const Dim3 thread = launch.shape.block.unflatten(fault.thread->thread);
-    text += fmt::format("\n  in block ({},{},{}), thread ({},{},{})", block.x, block.y, block.z, thread.x, thread.y,
-                        thread.z);
-  }
-  if (fault.address) {
-    const symbols::Symbols symbols(launch.module->cubin());
-    text += "\n  at " + printable(symbols.describe(*fault.address));
-    if (const auto line = symbols.frames_at(*fault.address).front().line) {
-      text += fmt::format(", {}:{}", printable(line->file.base_name()), line->number);
-    }
-  }
-  return text;
+  const auto line =
+      fault.address ? symbols::Symbols(launch.module->cubin()).frames_at(*fault.address).front().line : std::nullopt;
+  const std::string where = line ? fmt::format(" at {}:{}", printable(line->file.base_name()), line->number) : "";
+  return fmt::format("The kernel faulted{}: {}", where, fault.what());
 }
 
 class KernelTarget final : public Target, private control::Host {

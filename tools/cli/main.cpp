@@ -47,7 +47,7 @@ class Conversation {
   void close() {
     if (!continues_) return;
     target_.execute("end");
-    printer_.result(command_, {}, failure("commands", "The list of `commands` has no `end`."));
+    printer_.result(command_, {}, failure("commands", agent::kListHasNoEnd));
     failed_ = true;
   }
 

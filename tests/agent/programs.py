@@ -1,0 +1,104 @@
+"""`warpstop --args`."""
+
+import json
+import re
+import signal
+
+from harness import Finished
+from harness.sandbox import Sandbox, commands, in_order
+from host import IN_THREAD_5, RESULT, STORE, host
+
+
+def debug(box: Sandbox, lines: list[str], *program: object, status: int = 0, **env: object) -> Finished:
+    return box.run(box.warpstop, "--batch", *commands(*lines), "--args", *program, status=status, **env)
+
+
+def test_a_breakpoint_is_in_place_for_the_first_launch(box):
+    lines = [f"break {IN_THREAD_5}", "run", "print scaled", "continue"]
+    finished = debug(box, lines, host(box), "launch", "fail", status=7)
+    in_order(finished.stdout, "Breakpoint 1", "pending", STORE, "$1 = 10\n", RESULT, "exited with code 7")
+    assert finished.stderr == "", finished
+    assert not list(box.folder.iterdir()), "both sockets are removed"
+
+
+def test_a_program_with_no_cuda_just_runs(box):
+    script = 'printf "[%s]" "$@"; exit 3'
+    finished = debug(box, ["break f", "run"], "sh", "-c", script, "sh", "a b", "--batch", "-ex", "$HOME", status=3)
+    in_order(finished.stdout, "[a b][--batch][-ex][$HOME]", "never initialized CUDA", "exited with code 3")
+
+
+def test_a_signal_is_reported(box):
+    in_order(debug(box, [], "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM).stdout, "signal 15")
+
+
+def test_a_missing_program_is_named(box):
+    in_order(debug(box, ["run"], "./absent", status=1).stderr, "./absent", "No such file")
+
+
+def test_child_processes_get_the_breakpoints(box):
+    lines = [f"break {IN_THREAD_5}", "run", "set var scaled = 1", "condition 1 i == 6", "continue", "print i", "c"]
+    finished = debug(box, lines, "sh", "-c", '"$0" launch; "$0" launch; exit 5', host(box), status=5)
+    in_order(finished.stdout, STORE, "y[5] = 1\n", STORE, "$1 = 6\n", RESULT, "exited with code 5")
+
+
+def test_processes_that_stop_at_once_take_turns(box):
+    lines = [f"break {IN_THREAD_5}", "run", "set var scaled = 1", "continue", "set var scaled = 2", "continue"]
+    finished = debug(box, lines, "sh", "-c", '"$0" launch & "$0" launch; wait', host(box))
+    assert sorted(re.findall(r"y\[5\] = (\d+)", finished.stdout)) == ["1", "2"], finished
+
+
+def test_a_forked_child_is_debugged_too(box):
+    lines = [f"break {IN_THREAD_5}", "run", "set var scaled = 1", "continue", "set var scaled = 2", "continue"]
+    finished = debug(box, lines, host(box), "start", "fork", "launch")
+    in_order(finished.stdout, "y[5] = 1\nchild status 0\n", "y[5] = 2\n", "exited normally")
+
+
+def test_launches_of_several_threads_each_stop(box):
+    lines = [f"break {IN_THREAD_5}", "commands\nsilent\nset var scaled = 4\ncontinue\nend", "run"]
+    assert debug(box, lines, host(box), "threads").stdout.count("y[5] = 4\n") == 2
+
+
+def test_a_second_run_keeps_the_breakpoints(box):
+    lines = ["break nowhere", "run", f"break {IN_THREAD_5}", "run", "delete 1", "kill", "run", "print i"]
+    finished = debug(box, lines, host(box), "launch")
+    in_order(finished.stdout, RESULT, "(nowhere) never bound", "Breakpoint 2,", "killed", "Breakpoint 2,", "$1 = 5")
+
+
+def test_the_end_of_a_batch_kills_and_detach_does_not(box):
+    killed = debug(box, [f"break {STORE}", "run"], host(box), "launch", "fail")
+    assert RESULT not in killed.stdout and "killed" in killed.stdout, killed
+    detached = debug(box, [f"break {STORE}", "run", "detach"], host(box), "launch", "launch", "fail", status=7)
+    assert detached.stdout.count(RESULT) == 2, detached
+
+
+def test_the_environments_breakpoints_come_first(box):
+    finished = debug(box, [f"break {IN_THREAD_5}", "delete 1", "run"], host(box), "launch", WARPSTOP_BREAK="saxpy")
+    in_order(finished.stdout, "Breakpoint 1 (saxpy)", "Breakpoint 2 (", "Breakpoint 2,")
+    assert "Breakpoint 1," not in finished.stdout, finished
+
+
+def test_the_program_outlives_a_killed_cli(box):
+    cli = box.start(box.warpstop, *commands(f"break {IN_THREAD_5}", "run"), "--args", host(box), "launch")
+    cli.expect("Breakpoint 1,")
+    cli.process.kill()
+    process = cli.expect(r"warpstop attach (\d+)\n")[1]
+    in_order(box.run(box.warpstop, "attach", process, "--batch", "-ex", "print scaled").stdout, "$1 = 10")
+    cli.expect(re.escape(RESULT))
+
+
+def test_ctrl_c_stops_the_next_launch_and_spares_the_program(box):
+    cli = box.start(box.warpstop, "-ex", "run", "--args", host(box), "start", "serve", terminal=True, NO_COLOR=1)
+    cli.expect("ready")
+    cli.send("\x03")
+    cli.expect("Ctrl-C again")
+    cli.send("\n")  # the program reads this, and launches
+    cli.expect(r"saxpy\.cu:\d(?s:.*)\(warpstop\) ")
+    cli.send("continue\n")
+    cli.expect(re.escape(RESULT.strip()))
+
+
+def test_verify_takes_a_program(box):
+    finished = box.run(box.warpstop, "verify", "--json", "--sample", 3, "--args", host(box), "launch", "launch")
+    assert finished.stdout.count(RESULT) == 2
+    assert json.loads(finished.stdout.splitlines()[-1])["data"]["same"] == 2, finished
+    in_order(box.run(box.warpstop, "verify", "--args", "true", status=3).stdout, "Nothing was verified")
