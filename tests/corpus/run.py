@@ -97,6 +97,8 @@ def main() -> int:
     parser.add_argument("--large-sample", type=int, help="the same for the launches that fill a GPU many times over")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="for the sample and the simulator's schedule")
     options = parser.parse_args()
+    if options.device != "sim":
+        options.jobs = min(options.jobs, 3)  # more processes only wait for each other's time slices
     options.large_sample = options.large_sample or options.sample
 
     runner = Runner(options)

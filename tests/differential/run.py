@@ -23,6 +23,7 @@ from harness import Case, Failure, Skip
 from scripts import EXPLAINED, SCRIPTS, SOURCE, Script
 
 PROMPT = "(debugger) "  # in a transcript, each command follows this and is followed by its answer
+HOST_NOISE = re.compile(r"^(#\d+ +0x\w+ in \S+ \(\).*|.*libthread_db.*|\[Detaching .*)\n", re.MULTILINE)
 FEWEST_VALUES = 4  # a script that compares fewer has gone astray
 
 
@@ -36,17 +37,19 @@ def ask_cuda_gdb(script: Script, options: argparse.Namespace) -> str:
     if not shutil.which(options.cuda_gdb):
         raise Skip(f"{options.cuda_gdb} is not installed")
     commands = ["set breakpoint pending on", "set width 0", "set confirm off", "set print thread-events off"]
+    commands.append("set cuda single_stepping_optimizations off")  # with them, `next` can run to the kernel's end
     for command in script.commands():
         commands += [f"echo {PROMPT}{command}\\n", command]
     words = [word for command in commands for word in ("-ex", command)]
     errors_in_order = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
     with tempfile.TemporaryDirectory() as scratch:  # cuda-gdb keeps a lock there, which would serialize the cases
-        return harness.run(
+        finished = harness.run(
             [*errors_in_order, options.cuda_gdb, "-nx", "-q", "-batch", *words, "--args", *program(script, options)],
             timeout=options.timeout,
             env={"TMPDIR": scratch},
             cwd=SOURCE.parent,
-        ).stdout
+        )
+    return re.sub(rf"\S*/{SOURCE.name}", SOURCE.name, HOST_NOISE.sub("", finished.stdout))
 
 
 def ask_warpstop(script: Script, options: argparse.Namespace) -> str:
@@ -86,7 +89,10 @@ class Comparison:
         for number, (command, theirs, ours) in enumerate(self.steps):
             if command == "backtrace":
                 stack, our_stack = answers.frames(theirs), answers.frames(ours)
-                if not stack or stack != our_stack:
+                if not stack:
+                    yield f"after `{move}` (command {number}): cuda-gdb has left the kernel, warpstop is at {our_stack}"
+                    return
+                if stack != our_stack:
                     yield f"after `{move}` (command {number}): cuda-gdb is at {stack}, warpstop at {our_stack}"
                     stack = []
             elif command.startswith(("info", "print")):
