@@ -48,7 +48,7 @@ void Divergence::exit(LaneMask lanes) {
     const LaneMask rest = mask & live_;
     if ((mask & lanes) != 0 && rest != 0 && std::popcount(rest) < std::popcount(region)) region = rest;
   }
-  switch_to({ready_ & region, blocked() & region});
+  switch_to({whose_meeting_is_complete(meeting_), ready_ & region, blocked() & region});
   if (active_ == 0) switch_away(kAllLanes);
 }
 
@@ -126,7 +126,7 @@ LaneMask Divergence::latest(LaneMask lanes) const {
 
 void Divergence::switch_away(LaneMask preferred) {
   const LaneMask wakeable = blocked() | yielded_ | whose_meeting_is_complete(meeting_);
-  switch_to({ready_ & preferred, ready_, wakeable & preferred, wakeable});
+  switch_to({ready_ & preferred, wakeable & preferred, ready_, wakeable});
 }
 
 void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
