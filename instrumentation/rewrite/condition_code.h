@@ -1,9 +1,16 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "instrumentation/rewrite/condition.h"
-#include "instrumentation/rewrite/workspace.h"
 
 namespace warpstop::rewrite {
+
+class Workspace;
+
+/// Why only the host can test a condition, worded with no capital or full stop; none if the GPU can.
+std::optional<std::string> why_not_compilable(const Condition& condition);
 
 /// How many registers, from Workspace::temp up, a condition's code needs.
 unsigned temporaries_for(const Condition& condition);

@@ -1,1 +1,1 @@
-warpstop_layer(expression USES warpstop_device warpstop_state warpstop_symbols)
+warpstop_layer(expression USES warpstop_device warpstop_rewrite warpstop_state warpstop_symbols)

@@ -1,5 +1,6 @@
 #include "runtime/expression/evaluator.h"
 
+#include "instrumentation/rewrite/condition_code.h"
 #include "runtime/expression/binder.h"
 #include "runtime/expression/operators.h"
 #include "runtime/expression/thread_view.h"
@@ -62,21 +63,12 @@ class Evaluation {
   History* history_;
 };
 
-void check_compilable(const Term& term) {
-  if (term.operation == Operation::kUnavailable)
-    throw NotCompilable("it needs a value that is unavailable: {}", term.reason);
-  if (term.operation == Operation::kToHalf || term.operation == Operation::kToBfloat16) {
-    throw NotCompilable("it rounds to a 16-bit float");
-  }
-  for (const Term& operand : term.operands) check_compilable(operand);
-}
-
 }  // namespace
 
 rewrite::Condition lower(const Expression& condition, const symbols::Symbols& symbols, device::Module& module,
                          std::string_view kernel, symbols::Scope scope, const History* history) {
   Term term = Binder({&symbols, &module, kernel, scope, scope.address, history}, condition).bind_condition();
-  check_compilable(term);
+  if (const auto reason = rewrite::why_not_compilable(term)) throw NotCompilable("{}", *reason);
   return term;
 }
 

@@ -1,7 +1,5 @@
 #include "runtime/expression/format.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -42,6 +40,12 @@ std::string float_text(const Type& type, uint64_t bits) {
   if (std::isnan(value))
     return fmt::format("{}nan({:#x})", std::signbit(value) ? "-" : "", bits % (uint64_t{1} << fraction));
   return fmt::format("{:.{}g}", value, static_cast<int>(std::ceil(1 + (fraction + 1) * std::log10(2))));
+}
+
+std::string comma_list(const std::vector<std::string>& items) {
+  std::string list;
+  for (const std::string& item : items) list += (list.empty() ? "" : ", ") + item;
+  return list;
 }
 
 std::string escaped(std::byte byte, char quote) {
@@ -227,7 +231,7 @@ class Formatter {
       budget_ -= std::min(budget_, size != 0 ? size : kRepeatThreshold);
       rest = rest.subspan(taken);
     }
-    return (parts.empty() ? "\"\"" : fmt::format("{}", fmt::join(parts, ", "))) + (rest.empty() ? "" : "...");
+    return (parts.empty() ? "\"\"" : comma_list(parts)) + (rest.empty() ? "" : "...");
   }
 
   Format format_;
@@ -248,8 +252,7 @@ TypeRef expanded(const TypeRef& type) {
       items.push_back(value == next ? name : fmt::format("{} = {}", name, value));
       next = static_cast<int64_t>(static_cast<uint64_t>(value) + 1);
     }
-    copy.name =
-        printable(fmt::format("enum {}{}{{{}}}", type->name, type->name.empty() ? "" : " ", fmt::join(items, ", ")));
+    copy.name = printable(fmt::format("enum {}{}{{{}}}", type->name, type->name.empty() ? "" : " ", comma_list(items)));
   } else if (type->kind == Type::Kind::kStruct) {
     std::string bases, members;
     for (const symbols::Member& member : type->members) {

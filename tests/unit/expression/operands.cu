@@ -33,7 +33,8 @@ extern "C" __global__ void operands(const unsigned long long* in, const unsigned
   const int* places[] = {stack, tile, weights, (const int*)mine, nullptr, (const int*)factors};
   const int* anywhere = places[t % 6];
   __syncthreads();
-  if (n < 0)
-    tile[t] = i + u + l + ul + c + us + f + g + d + e + r.low + *anywhere + *want + scale;  // conditions go here
+  if (n < 0) {  // conditions go here
+    tile[t] = i + u + l + ul + c + us + f + g + d + e + r.low + *anywhere + *want + scale;
+  }
   __syncthreads();
 }
