@@ -35,18 +35,24 @@ LaneMask Scoreboard::in_flight(const Pending& pending, const SerialPerQueue& don
                                                                                                       : 0;
 }
 
+// An atomic's predicate says only which space the address was in, and is ready as soon as that has been read.
+LaneMask Scoreboard::unwritten(Slot slot) const {
+  const Pending& write = writes_[slot];
+  const bool early = write.lanes != 0 && slot >= kFirstPredicateSlot && write.instruction->queue == Queue::kGlobal;
+  return in_flight(write, early ? read_ : written_);
+}
+
 void Scoreboard::check(const Instruction& instruction, LaneMask lanes) const {
   const auto report = [&](LaneMask clash, const char* use, Slot slot, const Pending& pending, const char* unfinished) {
     throw LaneError(first_lane(clash), "{} {} {} before the {} at offset {:#x} has {} it: no scoreboard was waited for",
                     instruction.name, use, slot_name(slot), pending.instruction->name, pending.offset, unfinished);
   };
   for (const Slot slot : instruction.reads) {
-    if (const LaneMask clash = in_flight(writes_[slot], written_) & lanes)
-      report(clash, "reads", slot, writes_[slot], "written");
+    if (const LaneMask clash = unwritten(slot) & lanes) report(clash, "reads", slot, writes_[slot], "written");
   }
   for (const Slot slot : instruction.writes) {
     const Pending &write = writes_[slot], &read = reads_[slot];
-    if (const LaneMask clash = in_flight(write, written_) & lanes) {
+    if (const LaneMask clash = unwritten(slot) & lanes) {
       if (write.instruction->queue != instruction.queue) report(clash, "overwrites", slot, write, "written");
     }
     if (const LaneMask clash = in_flight(read, read_) & lanes) {

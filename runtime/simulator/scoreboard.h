@@ -29,6 +29,7 @@ class Scoreboard {
   void await(unsigned scoreboard);
   void check(const Instruction& instruction, LaneMask lanes) const;
   void record(const Instruction& instruction, LaneMask lanes, uint32_t offset);
+  LaneMask unwritten(Slot slot) const;
   static LaneMask in_flight(const Pending& pending, const SerialPerQueue& done);
 
   Serial serial_ = 0;

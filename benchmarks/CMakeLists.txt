@@ -1,0 +1,5 @@
+add_executable(simulator_speed simulator_speed.cpp)
+target_link_libraries(simulator_speed PRIVATE warpstop_simulator)
+add_dependencies(simulator_speed textbook_cubins)
+
+add_custom_target(bench COMMAND simulator_speed USES_TERMINAL)

@@ -1,0 +1,16 @@
+set(cubins)
+foreach(source kernels/algebra kernels/primitives kernels/science kernels/library semantics/semantics)
+  cmake_path(GET source FILENAME name)
+  foreach(build O3 G)
+    warpstop_cubin(${TEST_DATA}/textbook/${name}.${build}.cubin ${source}.cu -arch=sm_90 -${build}
+                   -Xptxas --suppress-stack-size-warning)
+    list(APPEND cubins ${TEST_DATA}/textbook/${name}.${build}.cubin)
+  endforeach()
+endforeach()
+add_custom_target(textbook_cubins DEPENDS ${cubins})
+warpstop_test(textbook USES warpstop_simulator)
+add_dependencies(test_textbook textbook_cubins)
+set_target_properties(test_textbook PROPERTIES UNITY_BUILD ON)
+
+add_test(NAME textbook_gpu COMMAND test_textbook)
+set_tests_properties(textbook_gpu PROPERTIES LABELS gpu ENVIRONMENT TEST_DEVICE=gpu)

@@ -1,0 +1,63 @@
+#include "tests/textbook/textbook.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <map>
+
+#include "runtime/device/cuda_device.h"
+#include "runtime/simulator/simulator.h"
+
+namespace warpstop::test {
+
+std::shared_ptr<device::Device> requested_gpu() {
+  const char* choice = std::getenv("TEST_DEVICE");
+  static const auto gpu = choice != nullptr && std::string_view(choice) == "gpu" ? device::open_gpu(0) : nullptr;
+  return gpu;
+}
+
+uint32_t Trial::next_random() {
+  random_state_ = random_state_ * 6364136223846793005 + 1442695040888963407;
+  return random_state_ >> 32;
+}
+
+void Trial::expect_near(DeviceArray<float> array, const std::vector<float>& expected) {
+  const std::vector<float> actual = download(array);
+  compare({actual.begin(), actual.end()}, {expected.begin(), expected.end()}, 1e-4);
+}
+
+void Trial::compare(const std::vector<double>& actual, const std::vector<double>& expected, double tolerance) {
+  REQUIRE(actual.size() == expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (std::abs(actual[i] - expected[i]) <= tolerance * std::max(0.01, std::abs(expected[i]))) continue;
+    FAIL(fmt::format("element {} is {}, not {}", i, actual[i], expected[i]));
+  }
+}
+
+void on_each_build(std::string_view file, const std::function<void(Trial&)>& test) {
+  static std::map<std::string, std::shared_ptr<const cubin::Cubin>> cubins;
+  for (const char* build : {"O3", "G"}) {
+    const std::string name = fmt::format("textbook/{}.{}.cubin", file, build);
+    if (!cubins.contains(name)) cubins[name] = load_cubin(name);
+    std::optional<Bytes> first;
+    const auto run_on = [&](const std::string& place, std::shared_ptr<device::Device> device) {
+      INFO(name << " on " << place);
+      Trial trial(std::move(device), cubins[name]);
+      test(trial);
+      if (!first) first = trial.exact_output();
+      const bool same_bytes_as_first_run = trial.exact_output() == *first;
+      CHECK(same_bytes_as_first_run);
+    };
+    for (uint64_t seed = 0; seed < 4; ++seed) {
+      run_on(fmt::format("the simulator, seed {}", seed), simulator::open({.seed = seed, .strict = true}));
+    }
+    if (requested_gpu()) run_on("the GPU", requested_gpu());
+  }
+}
+
+double sum_of(int count, const std::function<double(int)>& f) {
+  double sum = 0;
+  for (int i = 0; i < count; ++i) sum += f(i);
+  return sum;
+}
+
+}  // namespace warpstop::test
