@@ -25,3 +25,4 @@ add_subdirectory(examples)
 
 enable_testing()
 add_subdirectory(tests)
+add_subdirectory(benchmarks)
