@@ -4,6 +4,7 @@ namespace warpstop::simulator {
 
 Block::Block(const Environment& environment, uint64_t index, unsigned multiprocessor)
     : index_(index),
+      coordinates_(environment.shape.grid.unflatten(index)),
       multiprocessor_(multiprocessor),
       shared_(environment.shared_size),
       live_warps_(environment.shape.warps_per_block()),

@@ -24,6 +24,7 @@ class Block {
   Block& operator=(const Block&) = delete;
 
   uint64_t index() const { return index_; }
+  Dim3 coordinates() const { return coordinates_; }
   unsigned multiprocessor() const { return multiprocessor_; }
   std::span<std::byte> shared() { return shared_; }
   std::span<Warp> warps() { return warps_; }
@@ -41,6 +42,7 @@ class Block {
   void open_if_full(unsigned index);
 
   uint64_t index_;
+  Dim3 coordinates_;
   unsigned multiprocessor_;
   Bytes shared_;
   std::vector<Warp> warps_;

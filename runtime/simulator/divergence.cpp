@@ -1,7 +1,6 @@
 #include "runtime/simulator/divergence.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace warpstop::simulator {
@@ -99,11 +98,12 @@ void Divergence::meet(LaneMask lanes, const Words& masks, Meeting meeting, Addre
   complete != 0 ? leave_meeting(first_lane(complete), lanes) : switch_away(masks[first_lane(lanes)]);
 }
 
+// The guests count as yielded. Regions at different addresses share a barrier, and must not be joined by it.
 void Divergence::end_collective() {
   const LaneMask guests = std::exchange(guests_, 0) & active_;
   for (const unsigned lane : EachLane{guests}) resume_[lane] = region_end_[lane];
   active_ &= ~guests;
-  ready_ |= guests;
+  yielded_ |= guests;
   if (active_ == 0) switch_away(kAllLanes);
 }
 

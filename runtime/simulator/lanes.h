@@ -39,10 +39,17 @@ auto per_lane(F value_of) {
   return values;
 }
 
+/// Loops that take a lane's bit from here, rather than by a shift, compile to vector instructions.
+inline constexpr Words kLaneBits = [] {
+  Words bits{};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) bits[lane] = lane_bit(lane);
+  return bits;
+}();
+
 template <typename F>
 LaneMask lanes_where(F holds) {
   LaneMask lanes = 0;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) lanes |= LaneMask{static_cast<bool>(holds(lane))} << lane;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) lanes |= kLaneBits[lane] & (0U - static_cast<bool>(holds(lane)));
   return lanes;
 }
 

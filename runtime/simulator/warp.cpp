@@ -23,14 +23,10 @@ const char* space_name(Space space) {
 
 }  // namespace
 
-Space space_of(Address generic) {
-  if (generic - kSharedWindow < kWindowSize) return Space::kShared;
-  return generic - kLocalWindow < kWindowSize ? Space::kLocal : Space::kGlobal;
-}
-
 Warp::Warp(const Environment& environment, Block& block, unsigned index)
     : environment_(environment),
       block_(block),
+      shared_(block.shared()),
       index_(index),
       flow_(launched_lanes(environment.shape, index), environment.entry, environment.machine.chance),
       registers_(std::max(environment.declared_registers, kUnusableRegisters) - kUnusableRegisters),
@@ -96,7 +92,10 @@ void Warp::write(Destination destination, const Words& values) {
   if (executing_ == kAllLanes) {
     stored = values;
   } else {
-    for (const unsigned lane : EachLane{executing_}) stored[lane] = values[lane];
+    stored = per_lane([&, lanes = executing_](unsigned lane) {
+      const uint32_t kept = 0U - ((lanes & kLaneBits[lane]) == 0);
+      return (stored[lane] & kept) | (values[lane] & ~kept);
+    });
   }
 }
 
@@ -114,21 +113,8 @@ void Warp::write(Predicate predicate, LaneMask values) {
   }
 }
 
-std::byte* Warp::locate(Space space, unsigned lane, Address address, uint32_t size, const char* access) {
-  if (space == Space::kGeneric) {
-    space = space_of(address);
-    if (space != Space::kGlobal) address %= kWindowSize;
-  }
-  std::byte* bytes = nullptr;
-  if (space == Space::kGlobal) {
-    bytes = environment_.machine.memory.find(address, size);
-  } else if (space == Space::kLocal) {
-    bytes = locate_local(lane, address, size);
-  } else if (address + size <= block_.shared().size()) {
-    bytes = &block_.shared()[address];
-  }
-  if (bytes != nullptr && (address & (size - 1)) == 0) return bytes;
-  throw LaneError(lane, "{} address {:#x} in a {}-byte {} {}", bytes == nullptr ? "invalid" : "misaligned", address,
+void Warp::refuse_access(Space space, unsigned lane, Address address, uint32_t size, const char* access) {
+  throw LaneError(lane, "{} address {:#x} in a {}-byte {} {}", address % size == 0 ? "invalid" : "misaligned", address,
                   size, space_name(space), access);
 }
 

@@ -73,9 +73,12 @@ class Warp {
  private:
   void step();
   std::byte* locate_local(unsigned lane, Address address, uint32_t size);
+  [[noreturn]] static void refuse_access(Space space, unsigned lane, Address address, uint32_t size,
+                                         const char* access);
 
   const Environment& environment_;
   Block& block_;
+  std::span<std::byte> shared_;
   unsigned index_;
   Divergence flow_;
   LaneMask executing_ = 0;
@@ -88,6 +91,28 @@ class Warp {
   std::unique_ptr<Scoreboard> scoreboard_;
 };
 
-Space space_of(Address generic);
+inline Space space_of(Address generic) {
+  if (generic - kSharedWindow < kWindowSize) return Space::kShared;
+  return generic - kLocalWindow < kWindowSize ? Space::kLocal : Space::kGlobal;
+}
+
+// It runs for every lane of every access, and most of it folds away where the space is known.
+[[gnu::always_inline]] inline std::byte* Warp::locate(Space space, unsigned lane, Address address, uint32_t size,
+                                                      const char* access) {
+  if (space == Space::kGeneric) {
+    space = space_of(address);
+    if (space != Space::kGlobal) address %= kWindowSize;
+  }
+  std::byte* bytes = nullptr;
+  if (space == Space::kGlobal) {
+    bytes = environment_.machine.memory.find(address, size);
+  } else if (space == Space::kLocal) {
+    bytes = locate_local(lane, address, size);
+  } else if (address + size <= shared_.size()) {
+    bytes = &shared_[address];
+  }
+  if (bytes == nullptr || (address & (size - 1)) != 0) refuse_access(space, lane, address, size, access);
+  return bytes;
+}
 
 }  // namespace warpstop::simulator

@@ -8,7 +8,7 @@ foreach(source kernels/algebra kernels/primitives kernels/science kernels/librar
   endforeach()
 endforeach()
 add_custom_target(textbook_cubins DEPENDS ${cubins})
-warpstop_test(textbook USES warpstop_simulator)
+warpstop_test(textbook USES warpstop_simulator cuda_headers)
 add_dependencies(test_textbook textbook_cubins)
 set_target_properties(test_textbook PROPERTIES UNITY_BUILD ON)
 

@@ -1,6 +1,8 @@
 // Runs every expression in semantics/ on awkward operands. With TEST_DEVICE=gpu the simulator must agree with the GPU,
 // result by result.
 
+#include <cuda.h>
+
 #include <bit>
 #include <cmath>
 
@@ -138,6 +140,28 @@ const Family kApproximateFamily = {"approximate",
 #undef OP
 #undef ATOMIC
 
+// Digests of the GPU's tables, so that machines without one can check too. A NaN's payload depends on the order in
+// which the compiler puts operands, so they hold for one version of it. After a change to a list, the run with
+// TEST_DEVICE=gpu prints the new ones.
+constexpr std::string_view kBuilds[] = {"O3", "G"};
+constexpr bool kDigestsApply = CUDA_VERSION == 13000;
+const std::string kH100Digests[][std::size(kBuilds)] = {
+    {"0xb2fb769a6a5e93cc", "0xb2fb769a6a5e93cc"},  // integer
+    {"0xcad643dd51c4f7d8", "0xcad643dd51c4f7d8"},  // single
+    {"0x69964a8b39806cb3", "0x69964a8b39806cb3"},  // double_precision
+    {"0x01916ffc856c64c9", "0x01916ffc856c64c9"},  // half_precision
+    {"0x5f59fdb4a22e2614", "0x3229f5e99193b8b2"},  // warp
+};
+
+std::string digest(const Column& table) {
+  uint64_t mixed = 0;
+  for (const uint64_t value : table) {
+    mixed = (mixed ^ value) * 0x9e3779b97f4a7c15 + 1;
+    mixed ^= mixed >> 29;
+  }
+  return fmt::format("{:#018x}", mixed);
+}
+
 // All A, then all B, then all C: every pair of edges first; then random bits, and neighbours of edges.
 Column operands_for(const Family& family) {
   const Column& edges = family.edges;
@@ -204,19 +228,25 @@ Column simulate(const Family& family, std::string_view build) {
 TEST_CASE("the simulator agrees with the GPU" * doctest::skip(std::getenv("TEST_DEVICE") == nullptr) *
           doctest::description("needs TEST_DEVICE=gpu")) {
   REQUIRE(requested_gpu());
-  for (const std::string build : {"O3", "G"}) {
-    INFO(build);
+  for (const std::string_view build : kBuilds) {
+    INFO(std::string(build));
     for (const Family& family : kExactFamilies) {
-      compare_tables(family, simulate(family, build), evaluate(requested_gpu(), family, build), identical);
+      const Column table = evaluate(requested_gpu(), family, build);
+      MESSAGE(fmt::format("digest of {}: {}", family.kernel, digest(table)));
+      compare_tables(family, simulate(family, build), table, identical);
     }
     const Family& family = kApproximateFamily;
     compare_tables(family, simulate(family, build), evaluate(requested_gpu(), family, build), close_as_floats);
   }
 }
 
-TEST_CASE("both builds of the integer and warp expressions agree") {
-  for (const Family* family : {&kExactFamilies[0], &kExactFamilies[4]}) {
-    compare_tables(*family, simulate(*family, "O3"), simulate(*family, "G"), identical);
+TEST_CASE("the simulator gives the results that an H100 gave" * doctest::skip(!kDigestsApply) *
+          doctest::description("needs the compiler that the digests were recorded with")) {
+  for (size_t family = 0; family < std::size(kExactFamilies); ++family) {
+    for (size_t build = 0; build < std::size(kBuilds); ++build) {
+      INFO(fmt::format("{} at -{}", kExactFamilies[family].kernel, kBuilds[build]));
+      CHECK(digest(simulate(kExactFamilies[family], kBuilds[build])) == kH100Digests[family][build]);
+    }
   }
 }
 

@@ -29,14 +29,19 @@ Action atomic_action(Decoder& d, Space space, Result result, uint32_t bytes, Wid
   return [=](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp), first = warp.read(b), second = warp.read(c);
     DoubleWords results{};
-    for (const unsigned lane : EachLane{warp.executing()}) {
+    // Shared memory cannot do every operation. The compiler then asks which lanes were served, and helps the others.
+    LaneMask served = warp.executing();
+    if (space == Space::kGeneric && done.index != Predicate::kTrue) {
+      served &= lanes_where([&](unsigned lane) { return space_of(addresses[lane]) == Space::kGlobal; });
+    }
+    for (const unsigned lane : EachLane{served}) {
       std::byte* place = warp.locate(space, lane, addresses[lane], bytes, "atomic");
       std::memcpy(&results[lane], place, bytes);
       const uint64_t updated = update(results[lane], first[lane], second[lane]);
       std::memcpy(place, &updated, bytes);
       if (result == Result::kWhetherSwapped) results[lane] = results[lane] == first[lane];
     }
-    warp.write(done, kAllLanes);
+    warp.write(done, served);
     if (bytes == 8) return warp.write(to, results);
     warp.write(to, map_lanes([](uint64_t value) { return static_cast<uint32_t>(value); }, results));
   };
@@ -83,7 +88,11 @@ Action atomic_float_add(Decoder& d) {
   const uint32_t type = d.bits(73, 4), bytes = type == kDoubleWide ? 8 : 4;
   if (type != kHalves && type != kBrainHalves && type != kSingleFlushed && type != kDoubleWide) d.refuse(73, 4);
   const auto update = [type](uint64_t old, uint64_t operand, uint64_t) -> uint64_t {
-    if (type == kDoubleWide) return double_result(as_double(old) + as_double(operand), {operand, old});
+    if (type == kDoubleWide) {
+      if (kDouble.is_nan(operand) || kDouble.is_nan(old))
+        return kDouble.is_nan(operand) ? operand : old;  // not quieted
+      return double_result(as_double(old) + as_double(operand), {});
+    }
     if (type == kSingleFlushed)
       return kSingle.flush(single_result(as_float(kSingle.flush(old)) + as_float(kSingle.flush(operand))));
     const FloatFormat format = type == kHalves ? kHalf : kBrainHalf;

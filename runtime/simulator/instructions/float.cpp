@@ -1,6 +1,7 @@
 // Single- and double-precision arithmetic and comparison.
 
 #include <cfenv>
+#include <cfloat>
 #include <numbers>
 
 #include "runtime/simulator/instructions/families.h"
@@ -40,9 +41,11 @@ Action single_arithmetic(Decoder& d, F f, Source b, Source c) {
     return lanewise(d.destination(), plain, a, b, c);
   }
   const auto modified = [=](uint32_t x, uint32_t y, uint32_t z) {
-    const float result =
-        rounded(rounding, f, as_float(flush_if(flush, x)), as_float(flush_if(flush, y)), as_float(flush_if(flush, z)));
-    return flush_if(flush, single_result(clamp ? static_cast<float>(saturate(result)) : result));
+    const float p = as_float(flush_if(flush, x)), q = as_float(flush_if(flush, y)), r = as_float(flush_if(flush, z));
+    float result = rounded(rounding, f, p, q, r);
+    // A result is flushed even if rounding would lift it out of the denormals.
+    if (flush && std::abs(f(double{p}, double{q}, double{r})) < FLT_MIN) result = std::copysign(0.0F, result);
+    return single_result(clamp ? static_cast<float>(saturate(result)) : result);
   };
   return lanewise(d.destination(), modified, a, b, c);
 }
@@ -56,8 +59,8 @@ Action fmul(Decoder& d) {
   const int scale = static_cast<int>(d.bits(84, 3));
   if (scale == 0) d.refuse(84, 3);
   if (scale == kUnscaled) return single_arithmetic(d, kProduct, d.only_b(Signs::kFloat), {});
-  const auto f = [factor = std::ldexp(1.0, scale - kUnscaled)](float a, float b, float) {
-    return static_cast<float>(factor * a * b);
+  const auto f = [factor = std::ldexp(1.0, scale - kUnscaled)](auto a, auto b, auto) {
+    return static_cast<decltype(a)>(factor * a * b);
   };
   return single_arithmetic(d, f, d.only_b(Signs::kFloat), {});
 }
@@ -67,15 +70,24 @@ Action fsel(Decoder& d) {
   return lanewise(d.destination(), f, d.a(Signs::kFloat), d.only_b(Signs::kFloat), d.predicate(87));
 }
 
+/// A sign modifier, to be applied after the operand has been read: some results show the bits from before it.
+struct SignChange {
+  /// Takes the modifier out of `source`.
+  explicit SignChange(Source& source) : keep(std::exchange(source.keep, ~0U)), flip(std::exchange(source.flip, 0)) {}
+
+  uint32_t operator()(uint32_t bits) const { return (bits & keep) ^ flip; }
+  double of_double(uint64_t bits) const { return as_double(uint64_t{(*this)(bits >> 32)} << 32 | (bits & ~0U)); }
+
+  uint32_t keep, flip;
+};
+
 Action fmnmx(Decoder& d) {
   const bool flush = d.bit(80), nan_wins = d.bit(81), xor_signs = d.bit(82);
   Source first = d.a(Signs::kFloat), second = d.only_b(Signs::kFloat);
-  const uint32_t keep_a = std::exchange(first.keep, ~0U), keep_b = std::exchange(second.keep, ~0U);
-  const uint32_t flip_a = std::exchange(first.flip, 0), flip_b = std::exchange(second.flip, 0);
+  const SignChange sign_a(first), sign_b(second);
   // .XORSIGN takes the signs from before the absolute values.
   const auto f = [=](uint32_t raw_a, uint32_t raw_b, bool minimum) -> uint32_t {
-    const float a = as_float(flush_if(flush, (raw_a & keep_a) ^ flip_a)),
-                b = as_float(flush_if(flush, (raw_b & keep_b) ^ flip_b));
+    const float a = as_float(flush_if(flush, sign_a(raw_a))), b = as_float(flush_if(flush, sign_b(raw_b)));
     if (nan_wins && std::isunordered(a, b)) return kSingle.canonical_nan();
     const uint32_t result = single_result(first_is_extreme(a, b, minimum) ? a : b);
     if (!xor_signs || kSingle.is_nan(result)) return result;
@@ -172,13 +184,16 @@ Action mufu(Decoder& d) {
 
 WideSource double_operand(Source first) { return Decoder::widen(first, Signs::kFloat); }
 
+// A NaN passes through with its own sign.
 template <typename F>
 Action double_arithmetic(Decoder& d, F f, Source b, Source c) {
-  const auto compute = [f, rounding = rounding_field(d)](uint64_t x, uint64_t y, uint64_t z) {
-    return double_result(rounded(rounding, f, as_double(x), as_double(y), as_double(z)), {y, z, x});
+  Source a = d.a(Signs::kFloat, 2);
+  const SignChange sign_a(a), sign_b(b), sign_c(c);
+  const auto compute = [=, rounding = rounding_field(d)](uint64_t x, uint64_t y, uint64_t z) {
+    return double_result(rounded(rounding, f, sign_a.of_double(x), sign_b.of_double(y), sign_c.of_double(z)),
+                         {y, z, x});
   };
-  return lanewise(d.destination(2), compute, double_operand(d.a(Signs::kFloat, 2)), double_operand(b),
-                  double_operand(c));
+  return lanewise(d.destination(2), compute, double_operand(a), double_operand(b), double_operand(c));
 }
 
 Action dadd(Decoder& d) { return double_arithmetic(d, kSum, d.c(Signs::kFloat, 2), {}); }

@@ -48,7 +48,10 @@ struct HalfMode {
         },
         warp.read(operand.source));
   }
-  uint32_t encode(double value) const { return flush ? format.flush(format.encode(value)) : format.encode(value); }
+  uint32_t encode(double value) const {
+    const bool tiny = flush && std::abs(value) < std::ldexp(1.0, 1 - format.bias());
+    return format.encode(tiny ? std::copysign(0.0, value) : value);
+  }
 
   FloatFormat format;
   bool flush;

@@ -21,22 +21,18 @@ struct AccessSize {
 /// The registers that one access moves.
 using Payload = std::array<Words, 4>;
 
-void unpack(const std::byte* from, AccessSize size, Payload& payload, unsigned lane) {
-  if (size.bytes < 4) {
-    uint32_t value = 0;
-    std::memcpy(&value, from, size.bytes);
-    payload[0][lane] = extend(value, 8 * size.bytes, size.is_signed);
+inline void unpack(const std::byte* from, AccessSize size, Payload& payload, unsigned lane) {
+  if (size.bytes >= 4) {
+    for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(&payload[word][lane], from + 4 * word, 4);
     return;
   }
-  for (unsigned word = 0; word < size.words(); ++word) std::memcpy(&payload[word][lane], from + 4 * word, 4);
+  const uint32_t value = std::to_integer<uint32_t>(from[0]) | std::to_integer<uint32_t>(from[size.bytes - 1]) << 8;
+  payload[0][lane] = extend(value, 8 * size.bytes, size.is_signed);
 }
 
-void pack(const Payload& payload, unsigned lane, AccessSize size, std::byte* to) {
-  if (size.bytes < 4) {
-    std::memcpy(to, &payload[0][lane], size.bytes);
-    return;
-  }
-  for (unsigned word = 0; word < size.words(); ++word) std::memcpy(to + 4 * word, &payload[word][lane], 4);
+inline void pack(const Payload& payload, unsigned lane, AccessSize size, std::byte* to) {
+  if (size.bytes < 4) std::memcpy(to, &payload[0][lane], size.bytes);
+  for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(to + 4 * word, &payload[word][lane], 4);
 }
 
 void write_payload(Warp& warp, Destination to, AccessSize size, const Payload& payload) {
@@ -95,7 +91,14 @@ Action store(Decoder& d) {
 Action load_constant(Decoder& d, Source index) {
   const AccessSize size(d);
   const Source constant = d.constant();
-  return [=, to = d.destination(size.words())](Warp& warp) {
+  const Destination to = d.destination(size.words());
+  if (index.file == File::kImmediate && size.bytes >= 4 && constant.index % size.bytes == 0) {
+    return [=](Warp& warp) {
+      Source from = constant;
+      for (unsigned word = 0; word < size.words(); ++word, from.index += 4) warp.write(to + word, warp.read(from));
+    };
+  }
+  return [=](Warp& warp) {
     const Words indexes = warp.read(index);
     Payload payload;
     std::array<std::byte, 16> bytes;

@@ -68,10 +68,8 @@ Action r2p(Decoder& d) {
 Dim3 thread_index(const Warp& warp, unsigned lane) {
   const Dim3 size = warp.environment().shape.block;
   const uint32_t flat = warp.index() * kWarpSize + lane;
-  return size.y == 1 && size.z == 1 ? Dim3{flat, 0, 0} : size.unflatten(flat);
+  return flat < size.x ? Dim3{flat, 0, 0} : size.unflatten(flat);
 }
-
-Dim3 block_index(const Warp& warp) { return warp.environment().shape.grid.unflatten(warp.block().index()); }
 
 using SpecialRegister = uint64_t (*)(const Warp& warp, unsigned lane);
 
@@ -86,9 +84,9 @@ SpecialRegister special_register(Decoder& d) {
     case 0x21: return [](W w, unsigned lane) -> uint64_t { return thread_index(w, lane).x; };
     case 0x22: return [](W w, unsigned lane) -> uint64_t { return thread_index(w, lane).y; };
     case 0x23: return [](W w, unsigned lane) -> uint64_t { return thread_index(w, lane).z; };
-    case 0x25: return [](W w, unsigned) -> uint64_t { return block_index(w).x; };
-    case 0x26: return [](W w, unsigned) -> uint64_t { return block_index(w).y; };
-    case 0x27: return [](W w, unsigned) -> uint64_t { return block_index(w).z; };
+    case 0x25: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().x; };
+    case 0x26: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().y; };
+    case 0x27: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().z; };
     case 0x2f: return [](W, unsigned) -> uint64_t { return kSharedWindow >> 32; };                       // SWINHI
     case 0x32: return [](W w, unsigned) -> uint64_t { return w.environment().shared_size; };             // SMEMSZ
     case 0x37: return [](W w, unsigned) -> uint64_t { return kStackTop - w.environment().stack_size; };  // LMEMHIOFF
