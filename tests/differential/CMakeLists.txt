@@ -7,3 +7,11 @@ add_custom_target(differential ALL DEPENDS ${folder}/kernels.cubin ${folder}/pro
 set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
 add_test(NAME differential_gpu COMMAND ${run} --device 0)
 set_tests_properties(differential_gpu PROPERTIES LABELS gpu)
+
+# The recordings hold for the code that this version of nvcc makes.
+execute_process(COMMAND ${NVCC} --version OUTPUT_VARIABLE nvcc_version)
+if(nvcc_version MATCHES "release 13\\.0,")
+  add_test(NAME differential COMMAND ${run} --device sim --recorded ${CMAKE_CURRENT_SOURCE_DIR}/recorded)
+else()
+  message(STATUS "The differential test on the simulator is left out: its recordings are for CUDA 13.0")
+endif()

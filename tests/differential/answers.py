@@ -6,14 +6,14 @@ import struct
 from scripts import SOURCE_LINES
 
 UNKNOWN = "<unknown>"
-FRAME = re.compile(r"^#\d+\s+(?:0x[0-9a-f]+ in )?([^\s(<]+).* at \S+:(\d+)\s*$", re.MULTILINE)
+FRAME = re.compile(r"^#\d+\s+(?:0x[0-9a-f]+ in )?([^\s(]+).* at \S+:(\d+)\s*$", re.MULTILINE)
 ASSIGNMENT = re.compile(r"^(\$?\w+) = (.*)$", re.MULTILINE)
 FRACTION = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
 
 
 def frames(backtrace: str) -> list[tuple[str, int]]:
-    """The function, without template arguments or what follows them, and the line of each frame."""
-    return [(name, int(line)) for name, line in FRAME.findall(backtrace)]
+    """Each frame's function, without template arguments or a launch's shape, and its line."""
+    return [(name, int(line)) for name, line in FRAME.findall(re.sub(r"<<<.*?>>>|<[^<>]*>", "", backtrace))]
 
 
 def values(answer: str) -> dict[str, str]:

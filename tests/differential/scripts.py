@@ -42,5 +42,15 @@ SCRIPTS = [
     Script("scopes", "scopes", "delete; next*6; print weights; print bias; print threadIdx.x"),
 ]
 
-# Pairs of a pattern for "KERNEL: DISAGREEMENT" and the reason why it is no fault. README.md tells users of each.
-EXPLAINED: list[tuple[str, str]] = []
+# Pairs of a pattern for "KERNEL: DISAGREEMENT" and the reason why it is no fault. docs/testing.md has each.
+EXPLAINED = [
+    (r"^(branches: line 37|switches: line 56), .* is <unknown> in cuda-gdb, 5 in warpstop", "only warpstop finds it"),
+    (
+        r"^barriers: .* at \[\('barriers', (170.*169|171.*170)\)\]$",
+        "cuda-gdb passes over a line after a divergent `if`",
+    ),
+    (
+        r"^(loops|switches|recursion|inlining|templates): after `next`.* cuda-gdb has left the kernel, .* at \[\(",
+        "cuda-gdb's `next` runs to the kernel's end",
+    ),
+]

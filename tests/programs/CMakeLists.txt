@@ -22,7 +22,13 @@ product(module.cubin module.cu ${optimized} -cubin)
 product(other.cubin module.cu ${optimized} -cubin -DOTHER)
 product(module.fatbin module.cu ${optimized} -fatbin)
 product(module.ptx module.cu ${optimized} -ptx)
+
+# These find the library from their own place, so that a build tree can be copied elsewhere.
+set(with_library -L${CMAKE_LIBRARY_OUTPUT_DIRECTORY} -Xlinker=--no-as-needed -lwarpstop -Xlinker=-rpath,'$ORIGIN/../../lib')
+product(reduce-linked reduce.cu ${optimized} ${with_library})
+product(api api.cu ${optimized} -I${PROJECT_SOURCE_DIR}/include ${with_library})
 add_custom_target(programs ALL DEPENDS ${products})
+add_dependencies(programs libwarpstop)
 
 add_test(NAME programs_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --device 0)
 set_tests_properties(programs_gpu PROPERTIES LABELS gpu RUN_SERIAL ON) # one case measures the GPU's speed

@@ -65,7 +65,9 @@ def hard_kernel(bench: Bench, mode: str) -> None:
     debugger.ask(f"break {kernel}", "break ordinary", "run")
     debugger.continue_to_end()
     bench.expect_plain_output(debugger, command)
-    expect("the kernels that stopped", set(debugger.stopped_kernels()), {"ordinary"} if reason else {kernel, "ordinary"})
+    expect(
+        "the kernels that stopped", set(debugger.stopped_kernels()), {"ordinary"} if reason else {kernel, "ordinary"}
+    )
     refused = re.search(rf"{kernel} runs untouched: .*({reason or ''})", debugger.notices())
     expect(f"whether {kernel} was refused by name, with its reason", bool(refused), bool(reason))
 
