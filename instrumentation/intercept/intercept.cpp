@@ -1,5 +1,6 @@
 #include "instrumentation/intercept/intercept.h"
 
+#include <algorithm>
 #include <array>
 #include <future>
 
