@@ -79,7 +79,7 @@ def test_a_client_learns_that_the_program_died(box):
     cli.expect("Attached")
     program.process.kill()
     assert cli.finish() == 1
-    in_order(cli.output, "The program has ended.")
+    in_order(cli.output, "has gone", "The program has ended.")
 
 
 def test_each_method_of_the_protocol(box):

@@ -41,7 +41,7 @@ class AttachTarget final : public Target {
   }
 
   int finish() override {
-    if (attached_ && !current().ended()) printer_.result("detach", {}, ask(current(), "detach"));
+    if (attached_) printer_.result("detach", {}, ask(current(), "detach"));
     return status_;
   }
 
@@ -55,10 +55,17 @@ class AttachTarget final : public Target {
 
   void on_event(Peer& peer, const commands::Event& event) override {
     introduce();  // a stop comes right behind the greeting
-    if (event.kind == "exited" && event.data->contains("status") && event.data->at("status").is_number()) {
-      status_ = event.data->at("status");
+    if (event.kind == "exited") {
+      status_ = event.data->value("status", 0);
+      attached_ = false;
     }
     Target::on_event(peer, event);
+  }
+
+  void after_wait() override {
+    if (current().closed() && std::exchange(attached_, false)) {
+      printer_.notice(fmt::format("[Process {} has gone]", options_.process));
+    }
   }
 
   bool introduced_ = false;

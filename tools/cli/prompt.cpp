@@ -85,6 +85,7 @@ class TerminalPrompt final : public Prompt {
     do {
       int count = 0;
       cancelled_ = false;
+      el_set(editor_, EL_PREP_TERM, 1);  // before the prompt shows, or a quick Tab or Ctrl-D would be lost
       typed = el_gets(editor_, &count);
       if (typed == nullptr) std::puts(cancelled_ ? "\nQuit" : "quit");
     } while (cancelled_ || (typed != nullptr && trim(typed).starts_with('#')));
