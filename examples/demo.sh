@@ -24,7 +24,8 @@ if ! awk -v gain="$gain" 'BEGIN { exit !(gain ~ /^[0-9.]+$/ && gain > 0.999 && g
   echo "The gain is $gain, and it should have been 1." >&2
   exit 1
 fi
-echo "The gain is now $(LC_ALL=C printf %.3f "$gain"), which is right: sinc() needs a case for 0."
+echo "The middle tap has offset 0, so sinc() divided 0 by 0. With that one value mended during the stop,"
+echo "the gain is $(LC_ALL=C printf %.3f "$gain"), which is right."
 echo
 echo "To get the same prompt yourself:"
 printf ' '

@@ -109,8 +109,8 @@ bool Agent::connect_to_cli() {
 
 void Agent::end(int status) {
   try {
-    // A CLI that started the program reports the status itself, even after a signal or _exit().
-    service_.program_exited(has_cli_ ? std::nullopt : std::optional(status));
+    // Only a client that attached needs the status: the CLI that started a program learns it as its parent.
+    service_.program_exited(server_.attached() && !has_cli_ ? std::optional(status) : std::nullopt);
     server_.finish();
   } catch (const std::exception& error) {
     log_.write(LogLevel::kError, error.what());

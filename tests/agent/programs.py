@@ -90,7 +90,7 @@ def test_ctrl_c_stops_the_next_launch_and_spares_the_program(box):
     cli = box.start(box.warpstop, "-ex", "run", "--args", host(box), "start", "serve", terminal=True, NO_COLOR=1)
     cli.expect("ready")
     cli.send("\x03")
-    cli.expect("Ctrl-C again")
+    cli.expect("next launch will stop")
     cli.send("\n")  # the program reads this, and launches
     cli.expect(r"saxpy\.cu:\d(?s:.*)\(warpstop\) ")
     cli.send("continue\n")

@@ -205,7 +205,7 @@ def test_ctrl_c_interrupts_a_spinning_kernel(box):
     cli.expect("continue\r*\n")
     cli.send("\x03")
     cli.expect("Interrupted(?s:.*)" + PROMPT)
-    cli.send("set var *arg0 = 1\n")
+    cli.send("set var *(int*)arg0 = 1\n")
     cli.expect(PROMPT)
     cli.send("continue &\n")
     cli.expect("exited normally")  # printed while the prompt waits

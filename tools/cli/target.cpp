@@ -72,7 +72,6 @@ bool Target::wait_until(const std::function<bool()>& done) {
     if (hopeless) return done();
     hopeless = std::make_shared<bool>(false);
     interrupt(hopeless);
-    if (!*hopeless) printer_.notice("Asking the kernel, or the next one, to stop. Press Ctrl-C again to stop waiting.");
   }
   return true;
 }
