@@ -24,7 +24,7 @@ product(module.fatbin module.cu ${optimized} -fatbin)
 product(module.ptx module.cu ${optimized} -ptx)
 
 # These find the library from their own place, so that a build tree can be copied elsewhere.
-set(with_library -L${CMAKE_LIBRARY_OUTPUT_DIRECTORY} -Xlinker=--no-as-needed -lwarpstop -Xlinker=-rpath,'$ORIGIN/../../lib')
+set(with_library -L${CMAKE_LIBRARY_OUTPUT_DIRECTORY} -Xlinker=--no-as-needed -lwarpstop -Xlinker=-rpath,$ORIGIN/../../lib)
 product(reduce-linked reduce.cu ${optimized} ${with_library})
 product(api api.cu ${optimized} -I${PROJECT_SOURCE_DIR}/include ${with_library})
 add_custom_target(programs ALL DEPENDS ${products})
