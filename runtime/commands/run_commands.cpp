@@ -42,6 +42,13 @@ Json continue_program(Session& session, std::string_view arguments) {
   return Json::object();
 }
 
+Json wait_for_stop(Session& session, std::string_view arguments) {
+  require_no_arguments("wait", arguments);
+  if (session.program_exited) return {{"state", "exited"}};
+  require_running_program(session);
+  return Json::object();
+}
+
 template <Kind kKind>
 Json step_by(Session& session, std::string_view arguments) {
   const auto count = static_cast<uint32_t>(arguments.empty() ? 1 : parse_number(arguments, "The count"));
@@ -222,6 +229,12 @@ void add_run_commands(Table& table) {
                  "running, the next launch stops at its start. Interrupt again to get the prompt back meanwhile.",
              .run = interrupt_program,
              .render = render_interrupt,
+             .flow = Flow::kRuns});
+  table.add({.name = "wait",
+             .topic = Topic::kRunning,
+             .summary = "Wait until a kernel is stopped or the program has exited.",
+             .help = "It resumes nothing, so a script can use it after `&` or after attaching, whichever came first.",
+             .run = wait_for_stop,
              .flow = Flow::kRuns});
   add_stepping_commands(table);
   table.add({.name = "kill",

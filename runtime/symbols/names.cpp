@@ -99,7 +99,10 @@ bool same_parameter_type(const std::string& left, const std::string& right) {
   return spelling(left) == spelling(right);
 }
 
-std::string_view without_compiler_prefixes(std::string_view symbol) {
+std::string_view without_compiler_marks(std::string_view symbol) {
+  // `callee$2`: a copy that optimized relocatable code makes for calls from its own file.
+  const size_t last = symbol.find_last_not_of("0123456789");
+  if (last != kNone && last > 0 && last + 1 < symbol.size() && symbol[last] == '$') symbol = symbol.substr(0, last);
   // `$kernel$callee`, and `$__internal_0_$helper`.
   if (symbol.starts_with('$')) symbol.remove_prefix(symbol.rfind('$') + 1);
   // `__nv_static_N_`, N characters that stand for the file, and `_`.
@@ -163,7 +166,7 @@ Name Name::parse(std::string_view text) {
 }
 
 Name Name::of_symbol(std::string_view symbol) {
-  Name name = parse(demangle(without_compiler_prefixes(symbol)));
+  Name name = parse(demangle(without_compiler_marks(symbol)));
   if (name.components.size() > 1 && name.components[0].starts_with("_INTERNAL_")) {
     name.components.erase(name.components.begin());
   }
@@ -192,7 +195,7 @@ bool Name::names(const Name& full) const {
 }
 
 bool names_symbol(std::string_view typed, std::string_view symbol) {
-  if (typed == symbol || typed == without_compiler_prefixes(symbol)) return true;
+  if (typed == symbol || typed == without_compiler_marks(symbol)) return true;
   const Name name = Name::parse(typed);
   // A library has thousands of long symbols, and an identifier survives mangling: most need not be demangled.
   const std::string plain = name.plain();
