@@ -158,10 +158,14 @@ void call_builtin(Warp& warp, Address address) {
   if (warp.usable_registers() < kReturnAddress + 2) {
     throw Error("the kernel declares too few registers to call {}", kBuiltins[index].name);
   }
-  DoubleWords results{};
-  for (const unsigned lane : EachLane{warp.executing()}) results[lane] = kBuiltins[index].run({warp, lane});
+  // Lanes that have come from another call stay here, for a turn of their own.
+  const DoubleWords callers = read_pair(warp, kReturnAddress);
+  const Address caller = callers[first_lane(warp.executing())];
+  const LaneMask lanes = warp.executing() & lanes_where([&](unsigned lane) { return callers[lane] == caller; });
+  DoubleWords results = read_pair(warp, kFirstArgument);
+  for (const unsigned lane : EachLane{lanes}) results[lane] = kBuiltins[index].run({warp, lane});
   warp.write(Destination{File::kRegister, kFirstArgument}, results);
-  warp.flow().jump(warp.executing(), read_pair(warp, kReturnAddress));
+  warp.flow().jump(lanes, caller);
 }
 
 }  // namespace warpstop::simulator

@@ -4,151 +4,146 @@
 #include <utility>
 
 namespace warpstop::simulator {
+namespace {
+
+constexpr unsigned kStackEntries = 5, kEntryBits = 5, kDepthShift = kStackEntries * kEntryBits;
+
+uint32_t lowest_entries(uint32_t stack, unsigned count) { return stack & ((1U << count * kEntryBits) - 1); }
+unsigned depth_of(uint32_t stack) { return std::min(stack >> kDepthShift, kStackEntries); }
+
+}  // namespace
 
 Divergence::Divergence(LaneMask lanes, Address entry, Chance& chance)
-    : chance_(&chance), pc_(entry), active_(lanes), live_(lanes) {}
+    : chance_(&chance), pc_(entry), active_(lanes), live_(lanes) {
+  set_state(lanes, kReady);
+}
 
 void Divergence::jump(LaneMask lanes, Address target) {
-  if (target == pc_) return;
-  if (lanes == active_) {
+  const LaneMask others = active_ & ~lanes;
+  if (others == 0 || target == pc_) {
     pc_ = target;
     return;
   }
-  LaneMask later = lanes;
-  if (chance_->below(2) == 0) {
-    later = active_ & ~lanes;
-    std::swap(pc_, target);
-  }
-  suspend(later, target);
-  ready_ |= later;
+  const int surplus = std::popcount(lanes) - std::popcount(others);
+  if (surplus > 0 || (surplus == 0 && chance_->below(2) == 0)) return postpone(lanes, target);
+  postpone(others, std::exchange(pc_, target));
 }
 
+// Only the smallest group goes. The others will execute the jump again.
 void Divergence::jump(LaneMask lanes, const PerLane<Address>& targets) {
-  const LaneMask group = active_;
-  for (const unsigned lane : EachLane{group}) resume_[lane] = has_lane(lanes, lane) ? targets[lane] : pc_;
-  unsigned leader = first_lane(group);
-  active_ = at_address_of(leader, group);
-  if (active_ != group) {
-    leader = chance_->lane_of(group);
-    active_ = at_address_of(leader, group);
+  for (const unsigned lane : EachLane{active_}) resume_[lane] = has_lane(lanes, lane) ? targets[lane] : pc_;
+  LaneMask smallest = active_;
+  for (LaneMask left = active_; left != 0;) {
+    const LaneMask group = at_address_of(first_lane(left), left);
+    const int surplus = std::popcount(group) - std::popcount(smallest);
+    if (surplus < 0 || (surplus == 0 && group != smallest && chance_->below(2) == 0)) smallest = group;
+    left &= ~group;
   }
-  pc_ = resume_[leader];
-  ready_ |= group & ~active_;
-  stamp(group & ~active_);
+  const Address jump_itself = std::exchange(pc_, resume_[first_lane(smallest)]) - kInstructionSize;
+  postpone(active_ & ~smallest, jump_itself);
 }
 
 void Divergence::exit(LaneMask lanes) {
   live_ &= ~lanes;
-  active_ &= ~lanes;
-  if (active_ != 0) return;
-  // Sibling paths use the same barriers, so compiled code is right only if the innermost region finishes first.
-  LaneMask region = live_;
-  for (const LaneMask mask : barriers_) {
-    const LaneMask rest = mask & live_;
-    if ((mask & lanes) != 0 && rest != 0 && std::popcount(rest) < std::popcount(region)) region = rest;
-  }
-  switch_to({whose_meeting_is_complete(meeting_), ready_ & region, blocked() & region});
-  if (active_ == 0) switch_away(kAllLanes);
+  suspend(lanes, pc_, kExited);
+  if (active_ != 0 || live_ == 0) return;
+  switch_to({released_by_exits()});
+  if (active_ == 0) switch_to({pop(), ready(), wakeable()});
 }
 
 void Divergence::yield() {
   const LaneMask group = active_;
   if (group == live_) return;
-  suspend(group, pc_);
-  yielded_ |= group;
-  switch_to({ready_, blocked() | whose_meeting_is_complete(meeting_), yielded_ & ~group, group});
+  suspend(group, pc_, kYielded);
+  const LaneMask were_blocked = blocked();
+  switch_to({pop(), ready(), wakeable() & ~group, group});
+  woken_by_yield_ = (active_ & were_blocked) != 0;
 }
 
 // Only ready lanes hold a barrier up. Were yielded ones to, the holder of a lock could wait for its rivals.
 void Divergence::wait_at_barrier(LaneMask lanes, unsigned index) {
   const LaneMask mask = barriers_[index];
+  const Address bsync = pc_ - kInstructionSize;
+  const bool wakes_yielded = !std::exchange(woken_by_yield_, false);
   if ((mask & lanes) == 0) return;
-  if ((mask & (ready_ | (active_ & ~lanes))) != 0) {
-    suspend(lanes, pc_ - kInstructionSize);
-    blocked_on_[index] |= lanes;
-    if (active_ == 0) switch_to({mask & ready_});
-    return;
+  // Lanes of an outer frame of a recursion can be swept along to here. Their own mask comes back later.
+  suspend(lanes & ~mask, bsync, kReady);
+  lanes &= mask;
+  if ((mask & active_ & ~lanes) != 0) return suspend(lanes, bsync, kBlocked + index);
+  if ((mask & ready()) != 0) {
+    const LaneMask next = pop();
+    if (next != 0 || (ready() & ~mask) == 0) {
+      suspend(lanes, bsync, kBlocked + index);
+      postpone(active_, pc_);
+      return switch_to({next, ready()});
+    }
   }
   barriers_[index] = 0;
-  active_ |= blocked_on_[index] & mask;
-  blocked_on_[index] &= ~mask;
-  make_ready(mask & (yielded_ | blocked()));
+  const LaneMask joining = mask & in_state(kBlocked + index);
+  set_state(mask & (blocked() | (wakes_yielded ? in_state(kYielded) : 0)), kReady);
+  active_ |= joining;
 }
 
 void Divergence::leave_barrier(LaneMask lanes, unsigned index) {
   barriers_[index] &= ~lanes;
   const LaneMask left = barriers_[index] & live_;
-  if (left == 0 || (left & ~blocked_on_[index]) != 0) return;
-  ready_ |= active_;
-  suspend(active_, pc_);
+  if (left == 0 || (left & ~in_state(kBlocked + index)) != 0) return;
+  postpone(active_, pc_);
   switch_to({left});
 }
 
 void Divergence::meet(LaneMask lanes, const Words& masks, Meeting meeting, Address region_end) {
-  suspend(lanes, pc_);
+  const LaneMask wanted = masks[first_lane(lanes)];
+  if (meeting != Meeting::kPlain) {
+    postpone(lanes & lanes_where([&](unsigned lane) { return masks[lane] != wanted; }), pc_ - kInstructionSize);
+    lanes &= active_;
+    exclusive_ |= lanes;
+  }
+  if (meeting == Meeting::kCollective) collective_ |= lanes;
+  suspend(lanes, pc_, kMeeting);
   for (const unsigned lane : EachLane{lanes}) {
     meeting_mask_[lane] = masks[lane];
     if (meeting == Meeting::kCollective) region_end_[lane] = region_end;
   }
-  meeting_ |= lanes;
-  if (meeting != Meeting::kPlain) exclusive_ |= lanes;
-  if (meeting == Meeting::kCollective) collective_ |= lanes;
   if (active_ != 0) return;
   const LaneMask complete = whose_meeting_is_complete(lanes) & lanes;
-  complete != 0 ? leave_meeting(first_lane(complete), lanes) : switch_away(masks[first_lane(lanes)]);
+  if (complete != 0) return leave_meeting(first_lane(complete), lanes);
+  switch_to({pop(), ready(), wakeable() & wanted, wakeable()});
 }
 
-// The guests count as yielded. Regions at different addresses share a barrier, and must not be joined by it.
+// The guests hold no barrier up: regions at different addresses share one, and must not be joined by it.
 void Divergence::end_collective() {
-  const LaneMask guests = std::exchange(guests_, 0) & active_;
-  for (const unsigned lane : EachLane{guests}) resume_[lane] = region_end_[lane];
-  active_ &= ~guests;
-  yielded_ |= guests;
-  if (active_ == 0) switch_away(kAllLanes);
+  for (const unsigned lane : EachLane{std::exchange(guests_, 0) & active_}) {
+    suspend(lane_bit(lane), region_end_[lane], kLeftCollective);
+  }
+  if (active_ == 0) switch_to({pop(), ready(), wakeable()});
 }
 
-void Divergence::suspend(LaneMask lanes, Address at) {
-  for (const unsigned lane : EachLane{lanes}) resume_[lane] = at;
-  active_ &= ~lanes;
-  stamp(lanes);
+// Never the active lanes.
+LaneMask Divergence::in_state(unsigned state) const {
+  LaneMask lanes = live_ & ~active_;
+  for (unsigned bit = 0; bit < kStatePlanes; ++bit) lanes &= (state >> bit & 1) != 0 ? planes_[bit] : ~planes_[bit];
+  return lanes;
 }
 
-void Divergence::stamp(LaneMask lanes) {
-  ++clock_;
-  for (const unsigned lane : EachLane{lanes}) suspended_at_[lane] = clock_;
+void Divergence::set_state(LaneMask lanes, unsigned state) {
+  for (unsigned bit = 0; bit < kStatePlanes; ++bit) {
+    planes_[bit] = (state >> bit & 1) != 0 ? planes_[bit] | lanes : planes_[bit] & ~lanes;
+  }
 }
 
-LaneMask Divergence::latest(LaneMask lanes) const {
-  uint64_t last = 0;
-  for (const unsigned lane : EachLane{lanes}) last = std::max(last, suspended_at_[lane]);
-  return lanes & lanes_where([&](unsigned lane) { return suspended_at_[lane] == last; });
+LaneMask Divergence::wakeable() const {
+  return blocked() | in_state(kYielded) | in_state(kLeftCollective) | whose_meeting_is_complete(in_state(kMeeting));
 }
 
-void Divergence::switch_away(LaneMask preferred) {
-  const LaneMask wakeable = blocked() | yielded_ | whose_meeting_is_complete(meeting_);
-  switch_to({ready_ & preferred, wakeable & preferred, ready_, wakeable});
+LaneMask Divergence::released_by_exits() const {
+  LaneMask released = whose_meeting_is_complete(in_state(kMeeting));
+  for (unsigned index = 0; index < kBarriers; ++index) {
+    const LaneMask waiting = barriers_[index] & in_state(kBlocked + index);
+    if ((barriers_[index] & (ready() | blocked()) & ~waiting) == 0) released |= waiting;
+  }
+  return released;
 }
-
-void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
-  const auto* choice = std::ranges::find_if(choices, [](LaneMask lanes) { return lanes != 0; });
-  if (choice == choices.end()) return;
-  const unsigned lane = chance_->lane_of((*choice & ~ready_) == 0 ? latest(*choice) : *choice);
-  if (has_lane(meeting_, lane)) return leave_meeting(lane, at_address_of(lane, meeting_));
-  // Lanes outside the choice stay behind even at the same address: they can be in another frame of a recursion.
-  const LaneMask alike = has_lane(ready_, lane) ? ready_ : has_lane(yielded_, lane) ? yielded_ : blocked();
-  active_ = at_address_of(lane, alike & *choice);
-  pc_ = resume_[lane];
-  make_ready(active_);
-  ready_ &= ~active_;
-}
-
-void Divergence::make_ready(LaneMask lanes) {
-  ready_ |= lanes;
-  yielded_ &= ~lanes;
-  for (LaneMask& waiters : blocked_on_) waiters &= ~lanes;
-}
-
-LaneMask Divergence::blocked() const { return live_ & ~(active_ | ready_ | yielded_ | meeting_); }
 
 LaneMask Divergence::at_address_of(unsigned lane, LaneMask among) const {
   LaneMask same = 0;
@@ -156,8 +151,47 @@ LaneMask Divergence::at_address_of(unsigned lane, LaneMask among) const {
   return same;
 }
 
+void Divergence::suspend(LaneMask lanes, Address at, unsigned state) {
+  for (const unsigned lane : EachLane{lanes}) resume_[lane] = at;
+  set_state(lanes, state);
+  active_ &= ~lanes;
+}
+
+void Divergence::postpone(LaneMask lanes, Address at) {
+  if (lanes == 0) return;
+  suspend(lanes, at, kReady);
+  const bool full = depth_of(stack_) == kStackEntries;  // the oldest entry is then lost
+  const unsigned below = depth_of(stack_) - full;
+  stack_ = lowest_entries(stack_ >> (full ? kEntryBits : 0), below) | first_lane(lanes) << below * kEntryBits |
+           (below + 1) << kDepthShift;
+}
+
+LaneMask Divergence::pop() {
+  while (depth_of(stack_) > 0) {
+    const unsigned below = depth_of(stack_) - 1;
+    const LaneMask top = lane_bit((stack_ >> below * kEntryBits) % kWarpSize);
+    stack_ = lowest_entries(stack_, below) | below << kDepthShift;
+    if ((top & ready()) != 0) return top;
+  }
+  return 0;
+}
+
+void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
+  const auto* choice = std::ranges::find_if(choices, [](LaneMask lanes) { return lanes != 0; });
+  if (choice == choices.end()) return;
+  woken_by_yield_ = false;
+  const unsigned lane = chance_->lane_of(*choice);
+  unsigned state = 0;
+  for (unsigned bit = 0; bit < kStatePlanes; ++bit) state |= unsigned{has_lane(planes_[bit], lane)} << bit;
+  const LaneMask group = at_address_of(lane, in_state(state) & (state == kReady ? kAllLanes : *choice));
+  if (state == kMeeting) return leave_meeting(lane, group);
+  set_state(group, kReady);
+  active_ = group;
+  pc_ = resume_[lane];
+}
+
 LaneMask Divergence::partners(unsigned lane) const {
-  const LaneMask nearby = has_lane(collective_, lane) ? collective_ : at_address_of(lane, meeting_);
+  const LaneMask nearby = has_lane(collective_, lane) ? collective_ : at_address_of(lane, in_state(kMeeting));
   return nearby &
          lanes_where([&](unsigned other) { return ((meeting_mask_[other] ^ meeting_mask_[lane]) & live_) == 0; });
 }
@@ -174,10 +208,11 @@ LaneMask Divergence::whose_meeting_is_complete(LaneMask among) const {
 }
 
 void Divergence::leave_meeting(unsigned lane, LaneMask hosts) {
-  active_ = has_lane(exclusive_, lane) ? partners(lane) : whose_meeting_is_complete(at_address_of(lane, meeting_));
+  active_ =
+      has_lane(exclusive_, lane) ? partners(lane) : whose_meeting_is_complete(at_address_of(lane, in_state(kMeeting)));
   pc_ = resume_[lane];
+  set_state(active_, kReady);
   if (has_lane(collective_, lane)) guests_ = active_ & ~hosts;
-  meeting_ &= ~active_;
   exclusive_ &= ~active_;
   collective_ &= ~active_;
 }

@@ -6,14 +6,15 @@
 
 namespace warpstop::simulator {
 
-/// Which lanes of a warp run, and which wait for what: the whole model of divergence, after measurements of an H100.
+/// Which lanes of a warp run, and which wait for what: the whole model of divergence, after measurements of sm_90.
 ///
 /// A warp runs one group of lanes, and turns to another only when that group blocks, exits or yields. Every other live
-/// lane is ready, yielded, blocked at a convergence barrier or waiting for a meeting, at an address of its own. A
-/// blocked lane stays at its BSYNC, and executes it again if it is woken before the barrier has completed.
+/// lane has an address and a state of its own. A divergent branch runs its smaller side first, and pushes a lane of the
+/// other onto a stack, which therefore needs five entries. Compiled code depends on that order: sibling paths use the
+/// same barriers and uniform registers.
 class Divergence {
  public:
-  static constexpr unsigned kBarriers = 16;
+  static constexpr unsigned kBarriers = 16, kStatePlanes = 5;
   /// The kinds of WARPSYNC, in the order of their encoding.
   enum class Meeting : uint8_t {
     kPlain,       ///< lanes meet at one address, and all whose masks are complete go on together
@@ -36,8 +37,6 @@ class Divergence {
   void exit(LaneMask lanes);
   void yield();
 
-  /// Exited lanes stay in a barrier's mask.
-  LaneMask& barrier(unsigned index) { return barriers_[index]; }
   void wait_at_barrier(LaneMask lanes, unsigned index);
   void leave_barrier(LaneMask lanes, unsigned index);
 
@@ -47,17 +46,39 @@ class Divergence {
   Address resume_address(unsigned lane) const { return resume_[lane]; }
   LaneMask missing_partners(unsigned lane) const { return meeting_mask_[lane] & live_ & ~partners(lane); }
 
+  // What BMOV reads and writes.
+  /// Exited lanes stay in a barrier's mask.
+  LaneMask& barrier(unsigned index) { return barriers_[index]; }
+  /// One bit of every lane's state. A write moves no lane.
+  LaneMask& state_plane(unsigned bit) { return planes_[bit]; }
+  /// The depth from bit 25, and five bits for each entry from the bottom up.
+  uint32_t& stack() { return stack_; }
+
  private:
-  void suspend(LaneMask lanes, Address at);
-  void stamp(LaneMask lanes);
-  LaneMask latest(LaneMask lanes) const;
-  /// Runs the group of a lane of the first of `choices` that has any. Of ready lanes it takes those that were suspended
-  /// last: sibling paths use the same barriers and uniform registers, so one must finish before the other starts.
-  void switch_to(std::initializer_list<LaneMask> choices);
-  void switch_away(LaneMask preferred);
-  void make_ready(LaneMask lanes);
-  LaneMask blocked() const;
+  enum State : uint8_t {
+    kExited = 0,
+    kReady = 1,  // or active
+    kYielded = 3,
+    kLeftCollective = 9,
+    kMeeting = 15,
+    kBlocked = 16,  // plus the barrier's number. The lane stays at its BSYNC, to execute it again if it is woken alone
+  };
+
+  LaneMask in_state(unsigned state) const;
+  void set_state(LaneMask lanes, unsigned state);
+  LaneMask ready() const { return in_state(kReady); }
+  LaneMask blocked() const { return planes_.back() & live_ & ~active_; }
+  LaneMask wakeable() const;
+  LaneMask released_by_exits() const;
   LaneMask at_address_of(unsigned lane, LaneMask among) const;
+
+  void suspend(LaneMask lanes, Address at, unsigned state);
+  void postpone(LaneMask lanes, Address at);
+  /// The top entry that is still ready; none once the stack is empty.
+  LaneMask pop();
+  /// Runs the group of a random lane of the first of `choices` that has any.
+  void switch_to(std::initializer_list<LaneMask> choices);
+
   LaneMask partners(unsigned lane) const;
   LaneMask whose_meeting_is_complete(LaneMask among) const;
   void leave_meeting(unsigned lane, LaneMask hosts);
@@ -65,13 +86,14 @@ class Divergence {
   Chance* chance_;
   Address pc_;
   LaneMask active_, live_;
-  LaneMask ready_ = 0, yielded_ = 0, meeting_ = 0, exclusive_ = 0, collective_ = 0;
-  LaneMask guests_ = 0;  // active lanes that are in another group's collective region
-  std::array<LaneMask, kBarriers> barriers_{}, blocked_on_{};
+  std::array<LaneMask, kStatePlanes> planes_{};
+  std::array<LaneMask, kBarriers> barriers_{};
+  uint32_t stack_ = 0;
+  bool woken_by_yield_ = false;
+  LaneMask exclusive_ = 0, collective_ = 0;  // among the lanes that wait for a meeting
+  LaneMask guests_ = 0;                      // active lanes that are in another group's collective region
   PerLane<Address> resume_{}, region_end_{};
   Words meeting_mask_{};
-  PerLane<uint64_t> suspended_at_{};
-  uint64_t clock_ = 0;
 };
 
 }  // namespace warpstop::simulator

@@ -112,22 +112,36 @@ Action bsync(Decoder& d) {
       d, [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { warp.flow().wait_at_barrier(lanes, index); });
 }
 
+// What BMOV can name, after the barriers.
+enum WarpState : uint8_t { kFirstStatePlane = 16, kExitedLanes = 24, kActiveLanes = 26, kDivergenceStack = 28 };
+
+bool is_writable(uint32_t selector) {
+  return selector < kFirstStatePlane + Divergence::kStatePlanes || selector == kDivergenceStack;
+}
+
+uint32_t& writable_state(Divergence& flow, uint32_t selector) {
+  if (selector == kDivergenceStack) return flow.stack();
+  return selector < kFirstStatePlane ? flow.barrier(selector) : flow.state_plane(selector - kFirstStatePlane);
+}
+
 Action bmov_read(Decoder& d) {
-  constexpr uint32_t kExited = 24, kActive = 26;
-  const uint32_t index = d.bits(24, 6);
-  const bool is_barrier = index < Divergence::kBarriers;
-  if (!is_barrier && index != kExited && index != kActive) d.refuse(24, 6);
-  return [=, to = d.destination(), clear = is_barrier && d.bit(84)](Warp& warp) {
+  const uint32_t selector = d.bits(24, 6);
+  if (!is_writable(selector) && selector != kExitedLanes && selector != kActiveLanes) d.refuse(24, 6);
+  return [=, to = d.destination(), clear = selector < kFirstStatePlane && d.bit(84)](Warp& warp) {
     Divergence& flow = warp.flow();
-    const LaneMask value = is_barrier ? flow.barrier(index) : index == kActive ? flow.active() : ~flow.live();
+    const uint32_t value = is_writable(selector)      ? writable_state(flow, selector)
+                           : selector == kActiveLanes ? flow.active()
+                                                      : ~flow.live();
     warp.write(to, warp.read(Source{.index = value}));
-    if (clear) flow.barrier(index) = 0;
+    if (clear) flow.barrier(selector) = 0;
   };
 }
 
 Action bmov_write(Decoder& d) {
-  return [index = d.choice(24, 6, Divergence::kBarriers), from = d.only_b()](Warp& warp) {
-    warp.flow().barrier(index) = warp.read(from)[first_lane(warp.executing())];
+  const uint32_t selector = d.bits(24, 6);
+  if (!is_writable(selector)) d.refuse(24, 6);
+  return [selector, from = d.only_b()](Warp& warp) {
+    writable_state(warp.flow(), selector) = warp.read(from)[first_lane(warp.executing())];
   };
 }
 
