@@ -7,8 +7,8 @@ namespace {
 
 using namespace sass;
 
-// The stopped flag's value while a warp's groups are being put in place.
-constexpr uint32_t kRestoring = 1;
+// From restore_warp() until the groups are in place: a pair.
+Reg warp_record(const Workspace& w) { return w.temp + 4; }
 
 At offset_from(Reg base, uint64_t offset) { return {base, static_cast<int64_t>(offset)}; }
 
@@ -82,6 +82,8 @@ void restore_warp(Workspace& w) {
     a.write(Barrier{number}, quad + number % 4);
   }
   clear_hint(w);
+  a.mov(warp_record(w), w.address);
+  a.mov(warp_record(w) + 1, w.address + 1);
 }
 
 /// Wants `address` at the thread's column. The workspace is left open, as it was on saving.
@@ -103,28 +105,35 @@ void restore_thread(Workspace& w) {
   a.load_global(w.pause, offset_from(w.address, slot.row(SlotLayout::kPause)));
 }
 
-/// The lead must go on before its siblings, which may reuse its barriers and uniform registers. And each sibling must
-/// be ready at a pc of its own, so that the hardware can pick among them as it would have. So siblings yield, each
-/// in its own place, while the lead waits at a barrier. Completing that makes them ready again.
+/// A lane's pc cannot be written, but the rest of its schedule can. So each suspended group goes to a place of its own
+/// and yields there. When all have, the lead, which is the group that was running, puts back who is ready, who is
+/// blocked and who comes next. The order matters: sibling paths reuse each other's barriers and uniform registers.
 void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   Assembler& a = w.code;
-  const Analysis& analysis = w.target.analysis;
   const Reg landing = w.temp;
+  const Label wait = a.label_here();
+  a.yield();
   a.bind(routines.lead);
-  a.converge(analysis.spare_barrier);
-  a.mov(w.x, RZ);
-  a.write(analysis.stopped_flag, w.x);
+  a.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
+  a.read(w.x, kYieldedPlane);
+  a.compare(P0, w.x, Compare::kNotEqual, w.y);
+  a.when(P0).branch(wait);
+  // From the top down, so that no lane reads as exited on the way.
+  for (unsigned plane = kLaneStatePlanes; plane-- > 0;) {
+    a.load_global(w.x, offset_from(warp_record(w), offsetof(WarpRecord, lane_states) + 4 * plane));
+    a.write(lane_state_plane(plane), w.x);
+  }
+  a.load_global(w.x, offset_from(warp_record(w), offsetof(WarpRecord, divergence_stack)));
+  a.write(kDivergenceStack, w.x);
   if (filtered) apply_filter(w);
   a.jump(landing);
 
   for (const Label place : routines.parking) {
-    const Label wait = a.label_here();
-    a.yield();
     a.bind(place);
+    wake_lead(w);
+    a.yield();
     w.test_warp_stopped();
     a.when(P0).branch(routines.save);
-    a.compare(P0, w.x, Compare::kEqual, kRestoring);
-    a.when(P0).branch(wait);
     a.jump(landing);
   }
 }
@@ -148,13 +157,17 @@ void emit_restore(Workspace& w, const Routines& routines, Label gone) {
   a.load_global(parking, offset_from(w.address, slot.row(SlotLayout::kParking)));
   a.mov(landing + 1, RZ);
   a.mov(parking + 1, RZ);
-  a.mov(w.x, kRestoring);
-  a.write(w.target.analysis.stopped_flag, w.x);
-  a.enrol(w.target.analysis.spare_barrier, routines.lead);
   a.jump(parking);
 }
 
 }  // namespace
+
+void wake_lead(Workspace& w) {
+  w.code.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
+  w.code.read(w.x, kYieldedPlane);
+  w.code.bit_and(w.x, w.x, w.y);
+  w.code.write(kYieldedPlane, w.x);
+}
 
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
   Assembler& a = w.code;

@@ -17,8 +17,13 @@ constexpr std::string_view kConstantsSymbol = "warpstop_constants";
 
 /// A place where a restored thread can come back into the program.
 struct ResumePoint {
+  enum class Way : uint8_t {
+    kBeforeTraps,
+    kPastTraps,
+    kBlocked,  ///< at a BSYNC. Its completion takes the lane along unasked, so this landing is its parking place too
+  };
   uint32_t offset = 0;
-  bool past_traps = false;
+  Way way = Way::kBeforeTraps;
 
   auto operator<=>(const ResumePoint&) const = default;
 };

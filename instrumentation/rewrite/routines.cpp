@@ -7,7 +7,11 @@ namespace warpstop::rewrite {
 using namespace sass;
 
 Routines::Routines(Assembler& code)
-    : entry(code.label()), save(code.label()), update_shared(code.label()), lead(code.label()) {
+    : entry(code.label()),
+      save(code.label()),
+      save_with_group(code.label()),
+      update_shared(code.label()),
+      lead(code.label()) {
   for (Label& place : parking) place = code.label();
 }
 

@@ -13,6 +13,8 @@ struct Routines {
   sass::Label entry;
   /// Saves the active lanes and exits. Wants an open workspace, with `pause` set.
   sass::Label save;
+  /// The same, with the workspace's `group()` set too.
+  sass::Label save_with_group;
   /// Brings the saved copy of shared memory up to date, if the block has one. Wants an open workspace, and goes on at
   /// the code offset in `pause`.
   sass::Label update_shared;
@@ -24,6 +26,9 @@ struct Routines {
 void emit_save(Workspace& workspace, const Routines& routines);
 /// `start` is the kernel's first instruction. `filtered` says whether any trap needs the thread filter.
 void emit_entry(Workspace& workspace, const Routines& routines, sass::Label start, bool filtered);
+
+/// The first half of suspending a restored group: it makes sure that the lead is ready to take over at the YIELD.
+void wake_lead(Workspace& workspace);
 
 /// Leaves `address` at this block's directory entry. With `if_absent` it goes there if the block has none, and
 /// without, it claims one. Changes `x`, `y`, `temp` and `temp + 1`.

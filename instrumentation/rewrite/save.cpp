@@ -26,6 +26,7 @@ void save_thread(Workspace& w) {
   const SlotLayout& slot = w.target.slot;
   a.store_global(field_at(w.address, slot.row(SlotLayout::kPause)), w.pause);
   a.store_global(field_at(w.address, slot.row(SlotLayout::kPredicates)), w.predicates);
+  a.store_global(field_at(w.address, slot.row(SlotLayout::kGroup)), w.group());
   for (unsigned number = 0; number < slot.registers; ++number) {
     const Reg program = Reg{0} + number;
     if (w.holds(program)) w.read_program_register(w.x, program);
@@ -39,6 +40,13 @@ void save_warp(Workspace& w) {
   Assembler& a = w.code;
   a.active_lanes(w.x);
   a.store_global(field_at(w.address, offsetof(WarpRecord, running)), w.x);
+  a.read(w.y, kDivergenceStack);
+  a.store_global(field_at(w.address, offsetof(WarpRecord, divergence_stack)), w.y);
+  for (unsigned plane = 0; plane < kLaneStatePlanes; ++plane) {
+    const Reg value = w.temp + 2 + plane % 4;
+    a.read(value, lane_state_plane(plane));
+    a.store_global(field_at(w.address, offsetof(WarpRecord, lane_states) + 4 * plane), value);
+  }
   for (uint8_t number = 0; number < kBarrierCount; ++number) {
     const Reg value = w.temp + 2 + number % 4;
     a.read(value, Barrier{number});
@@ -146,6 +154,8 @@ void emit_save(Workspace& w, const Routines& routines) {
   const SlotLayout& slot = w.target.slot;
   const Label leave = a.label(), exit = a.label();
   a.bind(routines.save);
+  a.active_lanes(w.group());
+  a.bind(routines.save_with_group);
   if (w.target.analysis.has_async_copies) a.flush_async_copies();
   find_entry(w, std::nullopt);
   mark_lanes_saved(w);

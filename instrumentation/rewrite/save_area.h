@@ -63,6 +63,9 @@ struct alignas(16) WarpRecord {
   std::array<uint32_t, 80> uniform_registers{};
   uint32_t uniform_predicates = 0;
   LaneMask running = 0;
+  LaneMask suspended = 0;  ///< from the host: the live lanes that are not running
+  uint32_t divergence_stack = 0;
+  std::array<LaneMask, 5> lane_states{};  ///< bit planes
 };
 
 /// One block's state. First come the threads' words, each word as a row with a column for every thread, so that a
@@ -71,6 +74,7 @@ struct SlotLayout {
   enum Word : uint32_t {
     kPause,
     kPredicates,
+    kGroup,    ///< the same for lanes that were suspended together
     kLanding,  ///< from the host: the code that puts the thread back in the program; 0 for one that is not restored
     kParking,  ///< from the host: the code where it waits for its turn
     kRegisters,

@@ -47,10 +47,7 @@ bool Sites::needs_site(uint32_t offset) const {
   const Instruction instruction = program_.at(offset);
   switch (kind_of(instruction)) {
     case Kind::kPlain: return false;
-    case Kind::kBranch:
-    case Kind::kReturn:
-    case Kind::kIndirectBranch:
-    case Kind::kIndirectCall: return may_diverge(instruction) || polls(offset);
+    case Kind::kBranch: return may_diverge(instruction) || polls(offset);
     case Kind::kExit: return w_.target.slot.shared_bytes > 0 || (analysis_.has_break && may_diverge(instruction));
     default: return true;
   }
@@ -83,7 +80,7 @@ void Sites::emit() {
   for (const auto& [offset, site] : sites_) {
     a_.divert(offset, offset == 0 ? routines_.entry : site.enter);
     a_.bind(site.enter);
-    if (analysis_.arrivals.contains(offset) && !omits(Omission::kBranchChecks)) check_warp(before(offset));
+    if (analysis_.arrivals.contains(offset) && !omits(Omission::kBranchChecks)) check_warp(arriving_at(offset));
     emit_traps(offset, site);
     a_.bind(site.past_traps);
     emit_body(offset);
@@ -97,17 +94,23 @@ std::map<ResumePoint, uint32_t> Sites::emit_landings(const std::set<ResumePoint>
   for (const ResumePoint point : stops_) {
     const auto site = sites_.find(point.offset);
     landings[point] = a_.here();
+    if (point.way == ResumePoint::Way::kBlocked) wake_lead(w_);
     w_.close();
-    a_.branch(point.past_traps && site != sites_.end() ? site->second.past_traps : enter(point.offset));
+    if (point.way == ResumePoint::Way::kBlocked) a_.yield();
+    const bool past_traps = point.way != ResumePoint::Way::kBeforeTraps && site != sites_.end();
+    a_.branch(past_traps ? site->second.past_traps : enter(point.offset));
   }
   return landings;
 }
 
 /// Ends an open workspace: the lanes stop if P0, on which they all agree, is set.
 void Sites::stop_if_p0(Place place) {
-  stops_.insert({place.offset, place.pause != Pause::kReady});
+  using Way = ResumePoint::Way;
+  stops_.insert({place.offset, place.pause == Pause::kReady ? Way::kBeforeTraps : Way::kPastTraps});
+  if (place.pause == Pause::kAtConvergence) stops_.insert({place.offset, Way::kBlocked});
+  if (place.after_jump) w_.recall_group();
   a_.mov(w_.pause, place.offset | static_cast<uint32_t>(place.pause));
-  a_.when(P0).branch(routines_.save);
+  a_.when(P0).branch(place.after_jump ? routines_.save_with_group : routines_.save);
   w_.close();
 }
 
@@ -243,7 +246,10 @@ void Sites::emit_body(uint32_t offset) {
         stop_if_p0({offset, Pause::kAtTrap});
       }
       [[fallthrough]];
-    case Kind::kReturn: displace(offset); return go_on_at(next, may_diverge(instruction));
+    case Kind::kReturn:
+      w_.note_group();
+      displace(offset);
+      return go_on_at(next, may_diverge(instruction));
     default: displace(offset); return go_on_at(next, false);
   }
 }
@@ -303,15 +309,17 @@ void Sites::emit_pointer_call(uint32_t offset) {
   w_.write_program_register(kReturnAddress, way);
   w_.close();
   a_.mov(kReturnAddress + 1, RZ);
+  w_.note_group();
   a_.jump(kReturnAddress);
 
   for (size_t i = 0; i < ways.size(); ++i) {
     a_.bind(ways[i]);
     a_.mov(kReturnAddress, offset + kInstructionSize);
+    check_warp(arriving_at(program_.pointer_targets[i].offset));
     poll(program_.pointer_targets[i].offset);
   }
   a_.bind(to_driver);
-  check_warp({offset, Pause::kAtTrap});
+  check_warp({offset, Pause::kAtTrap, true});
   call_driver(offset);
 }
 

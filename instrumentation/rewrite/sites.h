@@ -29,8 +29,11 @@ class Sites {
   struct Place {
     uint32_t offset;
     Pause pause;
+    bool after_jump = false;
   };
   static Place before(uint32_t offset) { return {offset, Pause::kReady}; }
+
+  static Place arriving_at(uint32_t offset) { return {offset, Pause::kReady, true}; }
 
   bool needs_site(uint32_t offset) const;
   Site& site_at(uint32_t offset);

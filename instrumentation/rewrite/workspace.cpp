@@ -41,7 +41,19 @@ uint32_t Workspace::register_count() const {
 }
 
 At Workspace::home(Reg program) const {
-  return {kStackPointer, int64_t{4} * (program.number - address.number) - stack_bytes()};
+  return {kStackPointer, int64_t{4} * (program.number - address.number) - 4 * int64_t{size}};
+}
+
+void Workspace::note_group() {
+  if (borrowed) open();
+  code.active_lanes(group());
+  if (!borrowed) return;
+  code.store_local({kStackPointer, -int64_t{stack_bytes()}}, group());
+  close();
+}
+
+void Workspace::recall_group() {
+  if (borrowed) code.load_local(group(), {kStackPointer, -int64_t{stack_bytes()}});
 }
 
 void Workspace::open() {

@@ -40,6 +40,12 @@ class Workspace {
   const sass::Reg pause;       ///< where the thread is stopping
   const sass::Reg temp;        ///< an aligned pair; from temp + 2 on, an aligned quad
 
+  /// Lanes that jump through a register may be suspended at the jump, together, and part only on waking. So that they
+  /// can be restored together, they note who they are before it (with the workspace closed) and recall it on arrival.
+  void note_group();
+  void recall_group();
+  sass::Reg group() const { return temp + 5; }
+
   void open();
   void close();
   /// While open, these reach the program's registers, borrowed or not.
@@ -60,7 +66,7 @@ class Workspace {
   void exit();
 
   uint32_t register_count() const;
-  uint32_t stack_bytes() const { return borrowed ? 4 * size : 0; }
+  uint32_t stack_bytes() const { return borrowed ? 4 * size + 8 : 0; }
   const std::vector<uint32_t>& exits() const { return exits_; }
 
  private:

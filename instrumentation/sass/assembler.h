@@ -107,8 +107,6 @@ class Assembler {
   // Convergence and block barriers.
   void read(Reg to, Barrier from);
   void write(Barrier to, Reg from);
-  void enrol(Barrier barrier, Label join);
-  void converge(Barrier barrier);
   void block_barrier(unsigned id);
   /// A block barrier that also gives every thread the OR of a predicate.
   void block_any(Pred to, unsigned id, Pred of);

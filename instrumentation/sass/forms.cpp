@@ -240,14 +240,6 @@ void Assembler::write(Barrier to, Reg from) {
   emit(with_operands(op::kBmovWrite, 0, kNone, Reg{to.number}, from), Timing::kVariable, RZ, {from});
 }
 
-void Assembler::enrol(Barrier barrier, Label join) {
-  emit_branch(Instruction(op::kBssy, kAlways).set(field::kConvergenceBarrier, barrier.number), join);
-}
-
-void Assembler::converge(Barrier barrier) {
-  emit(Instruction(op::kBsync, kAlways).set(field::kConvergenceBarrier, barrier.number), Timing::kBranch);
-}
-
 void Assembler::block_barrier(unsigned id) {
   emit(Instruction(op::kBar, kDeferBlocking).set(field::kBlockBarrierId, id), Timing::kBranch);
   code_.back().set(field::kStall, 6);  // the least that the compiler gives a barrier

@@ -43,6 +43,23 @@ struct Barrier {
 };
 constexpr unsigned kBarrierCount = 16;
 
+/// The rest of what decides which lanes of a warp run next. The barrier instructions reach it as barriers 16 and up.
+/// Five bit planes hold a LaneState for each lane.
+constexpr unsigned kLaneStatePlanes = 5;
+constexpr Barrier lane_state_plane(unsigned bit) { return {static_cast<uint8_t>(16 + bit)}; }
+/// A divergent branch pushes one lane of the side that it defers. A wait pops one, and runs the lanes at that one's pc.
+constexpr Barrier kDivergenceStack{28};
+
+enum class LaneState : uint8_t {
+  kExited = 0,
+  kReady = 1,
+  kYielded = 3,
+  kLeavingCollective = 9,
+  kBlocked = 16,  ///< plus the number of its barrier
+};
+/// The plane that tells kYielded from kReady.
+constexpr Barrier kYieldedPlane = lane_state_plane(1);
+
 /// An instruction's second source: a register or a 32-bit immediate.
 struct Source {
   constexpr Source(Reg from) : reg(from) {}

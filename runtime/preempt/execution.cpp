@@ -44,12 +44,11 @@ struct Execution::Parts {
 
   std::set<rewrite::ResumePoint> resume_points(const std::vector<uint64_t>& blocks) const {
     std::set<rewrite::ResumePoint> points;
-    state::Thread last;
     for (const uint64_t index : blocks) {
-      for (const state::Thread& thread : stop.blocks.at(index).threads) {
-        if (thread.status == state::ThreadStatus::kExited || (thread.pc == last.pc && thread.status == last.status))
-          continue;
-        points.insert(resume_point(target.program, last = thread));
+      const state::Block& block = stop.blocks.at(index);
+      for (uint32_t thread = 0; thread < block.threads.size(); ++thread) {
+        if (block.threads[thread].status != state::ThreadStatus::kExited)
+          points.insert(resume_point(target.program, block, thread));
       }
     }
     return points;

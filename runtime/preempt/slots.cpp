@@ -7,7 +7,9 @@ namespace warpstop::preempt {
 namespace {
 
 using rewrite::SlotLayout;
+using sass::LaneState;
 using state::ThreadStatus;
+using Way = rewrite::ResumePoint::Way;
 
 static_assert(static_cast<int>(rewrite::Pause::kReady) == static_cast<int>(ThreadStatus::kReady) &&
               static_cast<int>(rewrite::Pause::kAtConvergence) == static_cast<int>(ThreadStatus::kAtConvergence));
@@ -34,30 +36,59 @@ WarpSpan span_of(const SlotLayout& layout, uint32_t warp) {
   return {warp * kWarpSize, std::min(kWarpSize, layout.threads - warp * kWarpSize)};
 }
 
+unsigned saved_state(const state::Warp& warp, uint32_t lane) {
+  unsigned code = 0;
+  for (unsigned plane = 0; plane < sass::kLaneStatePlanes; ++plane)
+    code |= (warp.lane_states[plane] >> lane & 1) << plane;
+  return code;
+}
+
+bool is_blocked(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
+  return thread.status == ThreadStatus::kAtConvergence &&
+         saved_state(warp, lane) >= static_cast<unsigned>(LaneState::kBlocked);
+}
+
+/// A lane that slept, or that must wait at a warp sync again, comes back yielded: it holds nobody up, and gets its
+/// turn.
+unsigned restored_state(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
+  const unsigned saved = saved_state(warp, lane);
+  const bool left_collective =
+      LaneState(saved) == LaneState::kLeavingCollective && thread.status == ThreadStatus::kReady;
+  const bool kept = LaneState(saved) == LaneState::kReady || left_collective || is_blocked(warp, lane, thread);
+  return kept ? saved : static_cast<unsigned>(LaneState::kYielded);
+}
+
 void pack_warp(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t index,
                std::span<std::byte> slot) {
   const SlotLayout& layout = target.slot;
   const state::Warp& warp = block.warps[index];
-  rewrite::WarpRecord record{.barriers = warp.barriers, .uniform_predicates = warp.uniform_predicates};
+  rewrite::WarpRecord record{.barriers = warp.barriers,
+                             .uniform_predicates = warp.uniform_predicates,
+                             .suspended = warp.live & ~warp.running,
+                             .divergence_stack = warp.divergence_stack};
   std::ranges::copy(warp.uniform_registers, record.uniform_registers.begin());
-  put(slot, layout.warp_records() + index * sizeof record, record);
 
   const auto [first, lanes] = span_of(layout, index);
   const std::span<const state::Thread> threads = std::span(block.threads).subspan(first, lanes);
   for (uint32_t lane = 0; lane < lanes; ++lane) {
     const state::Thread& thread = threads[lane];
     if (thread.status == ThreadStatus::kExited) continue;
-    const rewrite::ResumePoint point = resume_point(target.program, thread);
-    // Lanes that were suspended at one place wake together.
-    const auto companion = std::ranges::find_if(
-        threads, [&](const state::Thread& other) { return other.pc == thread.pc && other.status == thread.status; });
-    const auto word = [&](SlotLayout::Word row) { return layout.row(row) + 4 * (first + lane); };
+    const rewrite::ResumePoint point = resume_point(target.program, block, first + lane);
+    const uint32_t landing = shadow.landings.at(point);
+    uint32_t parking = has_bit(warp.running, lane) ? shadow.lead : landing;
+    if (!has_bit(warp.running, lane) && point.way != Way::kBlocked) {
+      parking = shadow.parking[std::ranges::find(threads, thread.group, &state::Thread::group) - threads.begin()];
+    }
+    const auto word = [&, column = first + lane](SlotLayout::Word row) { return layout.row(row) + 4 * column; };
     put(slot, word(SlotLayout::kPause), point.offset | static_cast<uint32_t>(thread.status));
     put(slot, word(SlotLayout::kPredicates), uint32_t{thread.predicates});
-    put(slot, word(SlotLayout::kLanding), shadow.landings.at(point));
-    put(slot, word(SlotLayout::kParking),
-        has_bit(warp.running, lane) ? shadow.lead : shadow.parking[companion - threads.begin()]);
+    put(slot, word(SlotLayout::kLanding), landing);
+    put(slot, word(SlotLayout::kParking), parking);
+    const unsigned code = restored_state(warp, lane, thread);
+    for (unsigned plane = 0; plane < sass::kLaneStatePlanes; ++plane)
+      record.lane_states[plane] |= (code >> plane & 1) << lane;
   }
+  put(slot, layout.warp_records() + index * sizeof record, record);
 }
 
 state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t index, LaneMask live) {
@@ -66,6 +97,8 @@ state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t i
   state::Warp warp{live, record.running, static_cast<uint8_t>(record.uniform_predicates), record.barriers};
   warp.uniform_registers.assign(record.uniform_registers.begin(),
                                 record.uniform_registers.begin() + target.program.architecture->uniform_registers);
+  warp.lane_states = record.lane_states;
+  warp.divergence_stack = record.divergence_stack;
   // What the shadow kept in the program's unused places is no part of the program's state.
   warp.barriers[spare.stopped_flag.number] = warp.barriers[spare.spare_barrier.number] = 0;
   if (spare.spare_predicate) warp.uniform_predicates &= ~(1U << spare.spare_predicate->number);
@@ -82,10 +115,12 @@ void unpack_rows(const SlotLayout& layout, ByteView rows, WarpSpan warp, std::ve
 
 }  // namespace
 
-rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Thread& thread) {
+rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Block& block, uint32_t index) {
+  const state::Thread& thread = block.threads[index];
   const std::optional<uint32_t> offset = program.offset_of(thread.pc);
   if (!offset) throw Error("a thread's pc is outside its kernel");
-  return {*offset, thread.status != ThreadStatus::kReady};
+  if (is_blocked(block.warps[index / kWarpSize], index % kWarpSize, thread)) return {*offset, Way::kBlocked};
+  return {*offset, thread.status == ThreadStatus::kReady ? Way::kBeforeTraps : Way::kPastTraps};
 }
 
 void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t warps,
@@ -129,7 +164,8 @@ std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::Dir
       const auto predicates = get<uint32_t>(slot, layout.row(SlotLayout::kPredicates) + 4 * thread);
       block.threads.at(thread) = {static_cast<ThreadStatus>(pause & rewrite::kPauseMask),
                                   static_cast<uint8_t>(predicates & 0x7f),
-                                  target.program.address_at(pause & ~rewrite::kPauseMask)};
+                                  target.program.address_at(pause & ~rewrite::kPauseMask),
+                                  get<LaneMask>(slot, layout.row(SlotLayout::kGroup) + 4 * thread)};
       const uint32_t traps = predicates >> rewrite::kFirstHitBit;
       if (traps != 0) matches.push_back({thread, traps, (predicates & rewrite::kUndecidedBit) != 0});
     }

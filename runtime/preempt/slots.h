@@ -8,7 +8,7 @@
 namespace warpstop::preempt {
 
 /// Where a saved thread comes back into the program.
-rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Thread& thread);
+rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Block& block, uint32_t thread);
 
 /// Only the `warps` named are restored. The others exit at once.
 void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t warps,

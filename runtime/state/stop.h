@@ -24,6 +24,7 @@ struct Thread {
   ThreadStatus status = ThreadStatus::kExited;
   uint8_t predicates = 0;  ///< bit N is PN
   cubin::CodeAddress pc;
+  LaneMask group = 0;  ///< the same for the lanes of a warp that were suspended together, and wake together
 
   bool operator==(const Thread&) const = default;
 };
@@ -35,6 +36,9 @@ struct Warp {
   uint8_t uniform_predicates = 0;
   std::array<LaneMask, 16> barriers{};
   std::vector<uint32_t> uniform_registers;
+  /// The hardware's own record of which lanes are ready, yielded or blocked, and of which run next.
+  std::array<LaneMask, 5> lane_states{};
+  uint32_t divergence_stack = 0;
 
   bool operator==(const Warp&) const = default;
 };
