@@ -3,6 +3,7 @@
 #include <boost/context/fiber.hpp>
 
 #include <algorithm>
+#include <cstdio>
 #include <fstream>
 #include <numeric>
 #include <optional>
@@ -101,7 +102,7 @@ unsigned __shfl_sync(unsigned lanes, unsigned value, unsigned from) {
   return meet(lanes, value)[first_of_warp() + from];
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc != 2) return 2;
   std::ofstream results(argv[1]);
   std::vector<unsigned> in(kInputWords);
@@ -116,4 +117,7 @@ int main(int argc, char** argv) {
     for (const unsigned word : out) results << ' ' << word;
   }
   return results << std::endl ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

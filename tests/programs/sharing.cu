@@ -23,7 +23,7 @@ __global__ void count_after(unsigned* data) { data[threadIdx.x] += counters[thre
 using Operation = unsigned (*)(unsigned);
 
 __device__ __noinline__ unsigned mix(unsigned x) {
-  counters[threadIdx.x] += x;  // @mix_first
+  counters[threadIdx.x] += x;                           // @mix_first
   return x * 5 + atomicAdd(&counters[threadIdx.x], 1);  // @mix_second
 }
 __device__ __noinline__ unsigned twice(unsigned x) { return mix(x) + mix(x + 1) * 3; }
