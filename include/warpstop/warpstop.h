@@ -18,7 +18,7 @@ typedef struct warpstop_output {
 } warpstop_output;
 
 /* Runs on a thread of the library while the kernel is stopped. It may call any function here, but must make no CUDA
- * call and throw no exception. The kernel resumes when it returns. `stop` is valid until then. */
+ * call. The kernel resumes when it returns. `stop` is valid until then. */
 typedef void (*warpstop_stop_handler)(const warpstop_output* stop, void* context);
 
 /* Such as "0.1.0". */

@@ -72,12 +72,20 @@ void Pilot::tend_stops() {
     lock.unlock();
 
     if (handler) {
-      handler(stop);
+      call_handler(handler, stop);
     } else if (server_.attached() || !run_stop_commands()) {
       invite();
       continue;
     }
     if (service_.stopped()) execute("continue &");
+  }
+}
+
+void Pilot::call_handler(const StopHandler& handler, const commands::Event& stop) const {
+  try {
+    handler(stop);
+  } catch (const std::exception& error) {  // the C++ wrapper throws when a command fails
+    log_.write(LogLevel::kError, fmt::format("The stop handler failed: {}", error.what()));
   }
 }
 

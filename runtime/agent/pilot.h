@@ -39,6 +39,7 @@ class Pilot {
  private:
   void on_event(const commands::Event& event);
   bool run_and_log(const ScriptLine& line);
+  void call_handler(const StopHandler& handler, const commands::Event& stop) const;
   bool run_stop_commands();
 
   commands::Service& service_;

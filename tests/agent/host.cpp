@@ -51,6 +51,7 @@ void use_api() {
   static const auto change_result = [](const Output& stop) {
     fmt::print("stop {}\n{}", stop.json, command("print scaled").text);
     command("set var scaled = 77");
+    command("print nonsense");
   };
   on_stop(change_result);
 }

@@ -67,6 +67,7 @@ def test_a_c_program_links_the_library(box):
 def test_a_stop_handler_reads_and_changes_a_variable(box):
     finished = box.run(host(box), "api", "launch")
     in_order(finished.stdout, "breakpoint 1\n", "$1 = 10\n", "y[5] = 77\n")
+    in_order(finished.stderr, "The stop handler failed", "nonsense")
     assert json.loads(re.search("stop (.*)", finished.stdout)[1])["reason"] == "breakpoint"
 
 

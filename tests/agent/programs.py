@@ -64,6 +64,12 @@ def test_a_second_run_keeps_the_breakpoints(box):
     in_order(finished.stdout, RESULT, "(nowhere) never bound", "Breakpoint 2,", "killed", "Breakpoint 2,", "$1 = 5")
 
 
+def test_breakpoints_set_and_spent_in_one_run_are_so_in_the_next(box):
+    lines = ["tbreak saxpy", "run", "break 4 if i == 5", "kill", "run", "print i", "delete 2", "continue"]
+    finished = debug(box, lines, host(box), "launch")
+    in_order(finished.stdout, "Temporary breakpoint 1,", "killed", "Breakpoint 2,", "$1 = 5", RESULT)
+
+
 def test_the_end_of_a_batch_kills_and_detach_does_not(box):
     killed = debug(box, [f"break {STORE}", "run"], host(box), "launch", "fail")
     assert RESULT not in killed.stdout and "killed" in killed.stdout, killed

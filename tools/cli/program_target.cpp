@@ -52,6 +52,14 @@ bool is_setting(const commands::Command& command) {
   return command.topic == commands::Topic::kBreakpoints || name == "directory" || name.ends_with("display");
 }
 
+/// `break 14` means nothing to a process that is not stopped, but the location that it was resolved to does.
+std::string portable_form(const std::string& line, const Result& result) {
+  if (result.command != "break" && result.command != "tbreak") return line;
+  const std::string condition = result.data->value("condition", "");
+  return fmt::format("{} {}{}{}", result.command, result.data->value("location", ""), condition.empty() ? "" : " if ",
+                     condition);
+}
+
 std::string describe_ending(pid_t process, const Child::Ending& ending) {
   if (ending.signal != 0) {
     return fmt::format("[Process {} was ended by signal {}: {}]\n", process, ending.signal, strsignal(ending.signal));
@@ -136,14 +144,16 @@ class ProgramTarget final : public Target {
   Result change_setting(const std::string& line) {
     Peer& asked = current();
     Result result = ask(asked, line);
-    if (result.ok()) {
-      settings_.push_back(line);
-      for (Peer& peer : peers_) {
-        if (&peer != &asked && !peer.ended()) peer.submit(line);
-      }
-    }
+    if (result.ok()) share_setting(portable_form(line, result), asked);
     in_command_list_ = result.more;
     return result;
+  }
+
+  void share_setting(const std::string& line, const Peer& knows_already) {
+    settings_.push_back(line);
+    for (Peer& peer : peers_) {
+      if (&peer != &knows_already && !peer.ended()) peer.submit(line);
+    }
   }
 
   Result start(std::string_view arguments) {
@@ -199,6 +209,11 @@ class ProgramTarget final : public Target {
 
   void on_event(Peer& peer, const commands::Event& event) override {
     if (&peer == &own() || !run_ || run_->killed) return;
+    if (event.kind == "stopped" && !in_command_list_) {
+      for (const Json& hit : event.data->value("breakpoints", Json::array())) {
+        if (hit.value("temporary", false)) share_setting(fmt::format("delete {}", hit.value("number", 0)), peer);
+      }
+    }
     if (event.kind != "exited") return Target::on_event(peer, event);
     const auto unbound = [](const commands::Event& of) { return of.data->value("unbound", Json::array()).size(); };
     if (!run_->farewell || unbound(event) < unbound(*run_->farewell)) run_->farewell = event;
