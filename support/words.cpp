@@ -65,7 +65,7 @@ uint64_t parse_number(std::string_view text, std::string_view what, uint64_t mos
 std::vector<std::string> near_names(std::string_view word, const std::vector<std::string>& candidates) {
   constexpr size_t kMostNames = 3, kLongestWord = 200;
   if (word.size() > kLongestWord) return {};
-  const size_t allowed = std::max<size_t>(1, (word.size() + 1) / 3);
+  const size_t allowed = (word.size() + 1) / 3;
   std::set<std::pair<size_t, std::string_view>> ranked;
   for (const std::string& name : candidates) {
     const bool similar_length = name.size() <= word.size() + allowed && word.size() <= name.size() + allowed;

@@ -1,0 +1,187 @@
+// The service as a program's threads and several clients use it, on the simulator.
+
+#include "runtime/commands/service.h"
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <future>
+#include <mutex>
+
+#include "runtime/simulator/simulator.h"
+#include "tests/unit/test_data.h"
+
+namespace warpstop::commands {
+namespace {
+
+class RunningProgram : public control::Host {
+ public:
+  bool running() override { return true; }
+  void run() override {}
+  void kill() override {}
+  void detach() override {}
+};
+
+/// A launch of `straight` over one warp, on a simulated GPU of its own.
+struct StraightLaunch {
+  explicit StraightLaunch(const std::shared_ptr<const cubin::Cubin>& cubin) {
+    const device::Address address = buffer.start();
+    launch = {gpu, gpu->load(cubin), "straight", {.block = {32}}};
+    append(launch.parameters, bytes_of(address));
+    gpu->fill(buffer.range(), 0);
+  }
+  int last_result() {
+    int value = 0;
+    gpu->read(buffer.start() + 31 * sizeof value, writable_bytes_of(value));
+    return value;
+  }
+
+  std::shared_ptr<device::Device> gpu = simulator::open();
+  device::Buffer buffer{gpu, 32 * sizeof(int)};
+  device::Launch launch;
+};
+
+struct ServiceFixture {
+  Result execute(const std::string& line) {
+    std::promise<Result> result;
+    service.submit(client, line, [&](const Result& given) { result.set_value(given); });
+    return result.get_future().get();
+  }
+  std::vector<std::string> complete(const std::string& line) {
+    std::promise<std::vector<std::string>> lines;
+    service.complete(line, [&](const std::vector<std::string>& given) { lines.set_value(given); });
+    return lines.get_future().get();
+  }
+  void load(control::ModuleId id) {
+    service.module_loaded(id, [this] {
+      ++cubin_reads;
+      return cubin;
+    });
+  }
+  std::future<bool> start(const StraightLaunch& each) {
+    return std::async(std::launch::async, [&] { return service.debug(each.launch); });
+  }
+  /// The text of the events so far.
+  std::string told() {
+    complete("");
+    return events;
+  }
+
+  std::shared_ptr<const cubin::Cubin> cubin = test::load_cubin("control/flow.cubin");
+  std::atomic<int> cubin_reads = 0;
+  std::string events;
+  RunningProgram program;
+  Service service{program};
+  Service::ClientId client = service.connect([this](const Event& event) { events += event.text; });
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(ServiceFixture, "no module is read, and no launch wanted, until there is a breakpoint") {
+  load(1);
+  CHECK_FALSE(service.wants(1, "straight"));
+  CHECK_FALSE(service.armed());
+  CHECK(cubin_reads == 0);
+
+  execute("break straight");
+  CHECK(service.armed());
+  CHECK(service.wants(1, "straight"));
+  CHECK_FALSE(service.wants(1, "loop"));
+  execute("disable");
+  CHECK_FALSE(service.armed());
+  CHECK_FALSE(service.wants(1, "straight"));
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "a pending breakpoint binds when a module is loaded, and again after a reload") {
+  CHECK(execute("break straight").text == "Breakpoint 1 (straight) pending.\n");
+  load(1);
+  CHECK(told() == "Pending breakpoint 1 (straight) is now bound.\n");
+  service.module_unloaded(1);
+  CHECK(execute("info breakpoints").text.find("<PENDING>") != std::string::npos);
+  load(2);
+  CHECK(service.wants(2, "straight"));
+  service.program_exited();
+  CHECK(told().find("never bound") == std::string::npos);
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "a module that cannot be read is a notice, and the others still bind") {
+  service.module_loaded(1, [] { return cubin::Cubin::parse(Bytes(100)); });
+  load(2);
+  CHECK(execute("break straight").text.starts_with("Breakpoint 1 at straight+"));
+  CHECK(told().starts_with("A module cannot hold breakpoints: "));
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "a launch that no breakpoint reaches is left to its caller") {
+  load(1);
+  execute("break loop");
+  StraightLaunch other(cubin);
+  CHECK_FALSE(service.debug(other.launch));
+  CHECK(other.last_result() == 0);
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "launches from four threads take turns, and each gets its result") {
+  load(1);
+  execute("break straight");
+  std::array launches{StraightLaunch(cubin), StraightLaunch(cubin), StraightLaunch(cubin), StraightLaunch(cubin)};
+  execute("commands");
+  execute("continue");
+  execute("end");
+  std::vector<std::future<bool>> ends;
+  ends.reserve(launches.size());
+  for (const StraightLaunch& each : launches) ends.push_back(start(each));
+  for (std::future<bool>& end : ends) CHECK(end.get());
+  for (StraightLaunch& each : launches) CHECK(each.last_result() == 82);
+  CHECK(execute("info breakpoints").text.find("already hit 128 times") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "an interrupt stops the next launch; the stop outlives its client; Enter repeats") {
+  load(1);
+  StraightLaunch straight(cubin);
+  execute("interrupt &");
+  CHECK(told().starts_with("No interruptible kernel is running"));
+  CHECK(service.wants(1, "straight"));
+  std::promise<void> stopped;
+  service.submit(client, "continue", [&](const Result&) { stopped.set_value(); });
+  std::future<bool> end = start(straight);
+  stopped.get_future().wait();
+  CHECK(service.stopped());
+  CHECK_FALSE(service.armed());
+
+  service.disconnect(client);
+  events.clear();
+  client = service.connect([this](const Event& event) { events += event.text; });
+  CHECK(told().starts_with("Interrupted.\n[CUDA kernel 0, straight<<<"));
+
+  CHECK(execute("\xef\xbb\xbfstepi\r").ok());
+  CHECK(execute("").command == "stepi");
+  CHECK(told().find("straight+0x20") != std::string::npos);
+  execute("detach");
+  CHECK(execute("").command.empty());
+  CHECK(end.get());
+  CHECK(straight.last_result() == 82);
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "a second interrupt gives the prompt back") {
+  std::promise<Result> first;
+  service.submit(client, "interrupt", [&](const Result& result) { first.set_value(result); });
+  CHECK(execute("interrupt").text == "The program is still running. It will stop when it can.\n");
+  CHECK(first.get_future().get().ok());
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "lines are completed") {
+  using Lines = std::vector<std::string>;
+  load(1);
+  CHECK(complete("tbr") == Lines{"tbreak"});
+  CHECK(complete("i cuda b") == Lines{"i cuda barriers", "i cuda blocks"});
+  CHECK(complete("break stra") == Lines{"break straight"});
+  CHECK(complete("b flow.cu") == Lines{"b flow.cu:", "b flow.cuh:"});
+  CHECK(complete("cuda block 1 th") == Lines{"cuda block 1 thread"});
+  CHECK(complete("help info cuda w") == Lines{"help info cuda warps"});
+  CHECK(complete("nonsense x").empty());
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "a line that is too long is refused") {
+  CHECK(execute("break " + std::string(20000, 'x')).error == "A command line can have at most 16384 bytes.");
+}
+
+}  // namespace warpstop::commands
