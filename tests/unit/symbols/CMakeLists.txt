@@ -24,4 +24,4 @@ foreach(source IN ITEMS program.cu library.cu scale.cuh)
   configure_file(${source} ${TEST_DATA}/symbols/${source} COPYONLY)
 endforeach()
 
-warpstop_test(symbols USES warpstop_symbols DEPENDS ${cubins})
+warpstop_test(symbols USES warpstop_symbols warpstop_preempt warpstop_simulator DEPENDS ${cubins})
