@@ -55,9 +55,12 @@ void SiteFinder::add_sites(uint32_t section, const LevelTest& wanted, bool inlin
     }
   }
   for (auto& [copy, instructions] : copies) {
-    // The line that a function is declared on stands for the function, as in gdb.
+    // The line that a function is declared on stands for the function, as in gdb. An optimized function may have no
+    // prologue, and begin with a line that does work.
     const CodeAddress first{section, instructions[0] * kInstructionSize};
-    if (copy.size() == 1 && first == map_.function_start(first) && first != map_.body_start(first)) {
+    const auto sets_up = [&](uint32_t number) { return map_.flow(section).only_tidies(number, number + 1); };
+    if (copy.size() == 1 && first == map_.function_start(first) && first != map_.body_start(first) &&
+        (!map_.is_optimized(section) || std::ranges::all_of(instructions, sets_up))) {
       sites.push_back(at_body_start(first));
       continue;
     }

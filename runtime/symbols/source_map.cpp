@@ -77,7 +77,7 @@ CodeAddress SourceMap::find_body(CodeAddress start) {
   };
   if (is_optimized(start.section)) {
     return first_of(start,
-                    [](const Behaviour& next) { return next.is_jump || next.weight == Behaviour::Weight::kEffect; });
+                    [](const Behaviour& next) { return next.is_jump || next.weight != Behaviour::Weight::kSetUp; });
   }
   if (!prologues_) prologues_.emplace(cubin_);
   const CodeAddress set_up{start.section, prologues_->end_in(start.section).value_or(body.offset)};

@@ -33,7 +33,7 @@ __global__ void recursive(int* out, int n) {
 
 template <typename T>
 __device__ __noinline__ void store_weighed(T* to, T value) {
-  *to = weigh(value, value);  // @store
+  *to = weigh(to[1], value);  // @store
 }
 
 __global__ void both(int* whole, float* real, float by) {

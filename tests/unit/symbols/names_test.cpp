@@ -9,6 +9,7 @@ namespace warpstop::symbols::fixture {
 TEST_CASE("symbols get the names that their source has") {
   const std::pair<const char*, const char*> cases[] = {
       {"plain_c", "plain_c"},
+      {"_Z6digitsPii$1", "digits"},
       {"_Z6reduceILj256EEvPf", "reduce<256u>"},
       {"$_Z4loopPfPKfi$_ZNK7physics3BoxIiE3getEi", "physics::Box<int>::get"},
       {"$__internal_0_$__cuda_sm20_div_u64", "__cuda_sm20_div_u64"},
