@@ -46,9 +46,7 @@ void Divergence::jump(LaneMask lanes, const PerLane<Address>& targets) {
 void Divergence::exit(LaneMask lanes) {
   live_ &= ~lanes;
   suspend(lanes, pc_, kExited);
-  if (active_ != 0 || live_ == 0) return;
-  switch_to({released_by_exits()});
-  if (active_ == 0) switch_to({pop(), ready(), wakeable()});
+  if (active_ == 0 && live_ != 0) switch_away(kAllLanes);
 }
 
 void Divergence::yield() {
@@ -108,7 +106,7 @@ void Divergence::meet(LaneMask lanes, const Words& masks, Meeting meeting, Addre
   if (active_ != 0) return;
   const LaneMask complete = whose_meeting_is_complete(lanes) & lanes;
   if (complete != 0) return leave_meeting(first_lane(complete), lanes);
-  switch_to({pop(), ready(), wakeable() & wanted, wakeable()});
+  switch_away(wanted);
 }
 
 // The guests hold no barrier up: regions at different addresses share one, and must not be joined by it.
@@ -116,7 +114,7 @@ void Divergence::end_collective() {
   for (const unsigned lane : EachLane{std::exchange(guests_, 0) & active_}) {
     suspend(lane_bit(lane), region_end_[lane], kLeftCollective);
   }
-  if (active_ == 0) switch_to({pop(), ready(), wakeable()});
+  if (active_ == 0) switch_away(kAllLanes);
 }
 
 // Never the active lanes.
@@ -136,7 +134,7 @@ LaneMask Divergence::wakeable() const {
   return blocked() | in_state(kYielded) | in_state(kLeftCollective) | whose_meeting_is_complete(in_state(kMeeting));
 }
 
-LaneMask Divergence::released_by_exits() const {
+LaneMask Divergence::no_longer_held_up() const {
   LaneMask released = whose_meeting_is_complete(in_state(kMeeting));
   for (unsigned index = 0; index < kBarriers; ++index) {
     const LaneMask waiting = barriers_[index] & in_state(kBlocked + index);
@@ -174,6 +172,13 @@ LaneMask Divergence::pop() {
     if ((top & ready()) != 0) return top;
   }
   return 0;
+}
+
+// For a group that has ceased to hold anyone up. Those that waited only for it go first, before a sibling path can
+// reuse their barrier.
+void Divergence::switch_away(LaneMask preferred) {
+  switch_to({no_longer_held_up()});
+  if (active_ == 0) switch_to({pop(), ready(), wakeable() & preferred, wakeable()});
 }
 
 void Divergence::switch_to(std::initializer_list<LaneMask> choices) {

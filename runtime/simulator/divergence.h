@@ -69,13 +69,14 @@ class Divergence {
   LaneMask ready() const { return in_state(kReady); }
   LaneMask blocked() const { return planes_.back() & live_ & ~active_; }
   LaneMask wakeable() const;
-  LaneMask released_by_exits() const;
+  LaneMask no_longer_held_up() const;
   LaneMask at_address_of(unsigned lane, LaneMask among) const;
 
   void suspend(LaneMask lanes, Address at, unsigned state);
   void postpone(LaneMask lanes, Address at);
   /// The top entry that is still ready; none once the stack is empty.
   LaneMask pop();
+  void switch_away(LaneMask preferred);
   /// Runs the group of a random lane of the first of `choices` that has any.
   void switch_to(std::initializer_list<LaneMask> choices);
 
