@@ -58,6 +58,12 @@ void Divergence::yield() {
   woken_by_yield_ = (active_ & were_blocked) != 0;
 }
 
+// A callee can reuse the barrier at which lanes that have returned from it already wait. Such code runs correctly on
+// the hardware, so the callee's region must not take them in.
+void Divergence::enter_barrier(LaneMask lanes, unsigned index) {
+  barriers_[index] = (barriers_[index] & ~in_state(kBlocked + index)) | lanes;
+}
+
 // Only ready lanes hold a barrier up. Were yielded ones to, the holder of a lock could wait for its rivals.
 void Divergence::wait_at_barrier(LaneMask lanes, unsigned index) {
   const LaneMask mask = barriers_[index];

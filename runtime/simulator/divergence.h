@@ -37,6 +37,7 @@ class Divergence {
   void exit(LaneMask lanes);
   void yield();
 
+  void enter_barrier(LaneMask lanes, unsigned index);
   void wait_at_barrier(LaneMask lanes, unsigned index);
   void leave_barrier(LaneMask lanes, unsigned index);
 

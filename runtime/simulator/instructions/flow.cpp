@@ -99,7 +99,8 @@ Action bpt(Decoder& d) {
 
 Action bssy(Decoder& d) {
   d.ignore(34, 30);  // the target has no effect
-  return if_predicate(d, [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { warp.flow().barrier(index) |= lanes; });
+  return if_predicate(d,
+                      [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { warp.flow().enter_barrier(lanes, index); });
 }
 
 Action break_out(Decoder& d) {
