@@ -138,7 +138,7 @@ void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   }
 }
 
-void emit_restore(Workspace& w, const Routines& routines, Label gone) {
+void emit_restore(Workspace& w, Label gone) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.target.slot;
   const Reg landing = w.temp, parking = w.temp + 2;
@@ -208,7 +208,7 @@ void emit_entry(Workspace& w, const Routines& routines, Label start, bool filter
   w.exit();
 
   a.bind(restore);
-  emit_restore(w, routines, gone);
+  emit_restore(w, gone);
   emit_parking(w, routines, filtered);
 }
 
