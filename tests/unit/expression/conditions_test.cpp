@@ -116,13 +116,15 @@ class Chance {
 /// The kernel stopped at its line for the host, and launched again for each test of conditions.
 class Bench {
  public:
-  explicit Bench(uint64_t seed)
+  /// With `frugal`, conditions must borrow their registers from the program.
+  explicit Bench(uint64_t seed, bool frugal = false)
       : device_(on_gpu() ? device::open_gpu(0) : simulator::open({.seed = seed, .strict = true})),
         symbols_(test::load_cubin("expression/operands.cubin")),
         in_(device_, 8 * kWordsPerThread * kThreads),
         want_(device_, 8 * kThreads),
         launch_{device_, device_->load(test::load_cubin("expression/operands.cubin")), "operands", {{}, {16, 4}}},
-        scope_(symbols_.find_line("operands.cu", kConditionLine).at(0).scope) {
+        scope_(symbols_.find_line("operands.cu", kConditionLine).at(0).scope),
+        options_{.variant = {.frugal = frugal}} {
     Chance chance(seed);
     std::vector<uint64_t> words(kWordsPerThread * kThreads);
     for (size_t i = 0; i < words.size(); ++i) {
@@ -139,7 +141,7 @@ class Bench {
     } parameters{in_.start(), want_.start(), 100, 2.5F};
     append(launch_.parameters, bytes_of(parameters));
 
-    preempt::Execution execution(launch_);
+    preempt::Execution execution(launch_, options_);
     REQUIRE(execution.run({{{scope_.address}}}, [] { return false; }).hits.size() == kThreads);
     stop_ = execution.stop();
   }
@@ -169,7 +171,7 @@ class Bench {
     preempt::Plan plan;
     for (const std::string& text : conditions) plan.traps.push_back({scope_.address, compiled(text)});
     std::vector<std::string> verdicts(conditions.size(), std::string(kThreads, '-'));
-    preempt::Execution execution(launch_);
+    preempt::Execution execution(launch_, options_);
     for (preempt::Outcome outcome; !outcome.finished;) {
       outcome = execution.run(plan, [] { return false; });
       for (const preempt::Hit& hit : outcome.hits) verdicts[hit.trap][hit.thread.thread] = hit.undecided ? '?' : 'y';
@@ -210,6 +212,7 @@ class Bench {
   device::Buffer in_, want_;
   device::Launch launch_;
   symbols::Scope scope_;
+  preempt::Options options_;
   state::Stop stop_;
 };
 
@@ -234,10 +237,10 @@ TEST_SUITE("conditions") {
   }
 
   TEST_CASE("random expressions agree with the host") {
-    for (uint64_t seed = 1; seed <= (on_gpu() ? 6 : 2); ++seed) {
-      Bench bench(100 + seed);
+    for (uint64_t seed = 1; seed <= 6; ++seed) {
+      Bench bench(100 + seed, seed % 2 == 0);
       Chance chance(seed);
-      for (int i = 0; i < 150; ++i) bench.check_agreement(chance.expression(1 + i % 4, true));
+      for (int i = 0; i < (on_gpu() ? 150 : 40); ++i) bench.check_agreement(chance.expression(1 + i % 4, true));
     }
   }
 
@@ -261,8 +264,10 @@ TEST_SUITE("conditions") {
   }
 
   TEST_CASE("conditions read registers and predicates, even those that they borrow") {
-    Bench bench(1);
-    for (const char* text : {"$R4 - $R5 * ($R6 + $R7 * ($R8 ^ $R9))", "$R1", "$P0"}) bench.check_agreement(text);
+    Bench bench(1, true);
+    for (const char* text :
+         {"$R4 - $R5 * ($R6 + $R7 * ($R8 ^ $R9))", "$R1", "$P0", "$P1 + 2 * $P6", "$UR4 ^ $UR5", "$UP0"})
+      bench.check_agreement(text);
   }
 
   TEST_CASE("what cannot be compiled says why") {
