@@ -14,6 +14,7 @@ const Table& command_table() {
     add_source_path_commands(*all);
     add_disassemble_command(*all);
     add_value_commands(*all);
+    add_display_commands(*all);
     add_memory_commands(*all);
     add_help_commands(*all);
     return all;

@@ -89,6 +89,7 @@ void add_source_commands(Table& table);
 void add_source_path_commands(Table& table);
 void add_disassemble_command(Table& table);
 void add_value_commands(Table& table);
+void add_display_commands(Table& table);
 void add_memory_commands(Table& table);
 void add_help_commands(Table& table);
 

@@ -19,14 +19,16 @@ struct PrintSettings {
   uint64_t most_elements = expression::Format{}.most_elements;
 };
 
-struct Displays {
-  struct Display {
-    char letter;
-    Expression expression;
-  };
-  std::map<uint32_t, Display> by_number;
-  uint32_t last_number = 0;
-};
+Json with_warning(Json data, Viewpoint& view) {
+  if (view.evaluator().spaces().changed_parameters()) {
+    data["warning"] = "A thread that has already loaded this parameter goes on with the old value.";
+  }
+  return data;
+}
+
+std::string render_warning(const Json& data) {
+  return data.contains("warning") ? fmt::format("warning: {}\n", data["warning"].get<std::string>()) : "";
+}
 
 Json print_value(Session& session, std::string_view arguments, bool record) {
   const char letter = take_format_letter(arguments);
@@ -34,7 +36,7 @@ Json print_value(Session& session, std::string_view arguments, bool record) {
   const Value value = view.evaluate(parse_expression(record && arguments.empty() ? "$" : arguments));
   expression::Format format = view.format(letter);
   format.pointer_type = true;
-  Json data = Viewpoint::describe(value, format);
+  Json data = with_warning(Viewpoint::describe(value, format), view);
   if (record) {
     std::vector<Value>& history = session.debugger().history().values;
     history.push_back(value);
@@ -45,8 +47,8 @@ Json print_value(Session& session, std::string_view arguments, bool record) {
 
 std::string render_value(const Json& data) {
   const std::string name = data.contains("history") ? fmt::format("${}", data["history"].get<uint64_t>()) : "";
-  return fmt::format("{}{}{}\n", styled(Style::kVariable, name), name.empty() ? "" : " = ",
-                     data["value"].get<std::string>());
+  return render_warning(data) + fmt::format("{}{}{}\n", styled(Style::kVariable, name), name.empty() ? "" : " = ",
+                                            data["value"].get<std::string>());
 }
 
 Json assign_value(Session& session, std::string_view arguments) {
@@ -56,7 +58,7 @@ Json assign_value(Session& session, std::string_view arguments) {
     throw expression::error_at(arguments, root.position, "This is not an assignment: write NAME = VALUE.");
   }
   Viewpoint view(session);
-  return Viewpoint::describe(view.evaluate(assignment), view.format());
+  return with_warning(Viewpoint::describe(view.evaluate(assignment), view.format()), view);
 }
 
 /// gdb lets `var` go unsaid, so this also gets every setting that was misspelt.
@@ -113,103 +115,6 @@ std::string render_variables(const Json& data, std::string_view none) {
   if (!text.empty()) return text;
   return fmt::format("No {}{}\n", none,
                      data["complete"].get<bool>() ? "." : " are recorded: the kernel was built without -G.");
-}
-
-/// Null where its names mean nothing, as outside the function that they belong to.
-Json show_display(Session& session, uint32_t number, const Displays::Display& display) {
-  Viewpoint view(session);
-  Json data;
-  try {
-    view.evaluator().type_of(display.expression, view.thread(), view.frame());
-  } catch (const Error&) {
-    return data;
-  }
-  try {
-    if (display.letter == 'i' || display.letter == 's') {
-      data["memory"] = examine_memory(session, fmt::format("/{} {}", display.letter, display.expression.text()));
-    } else {
-      expression::Format format = view.format(display.letter);
-      format.pointer_type = true;
-      data = Viewpoint::describe(view.evaluate(display.expression), format);
-    }
-  } catch (const Error& error) {
-    data = {{"value", fmt::format("<error: {}>", error.what())}, {"error", error.what()}};
-  }
-  data["number"] = number;
-  data["expression"] = printable(display.expression.text());
-  if (display.letter != 0) data["format"] = std::string(1, display.letter);
-  return data;
-}
-
-Json show_displays(Session& session) {
-  Json shown;
-  for (const auto& [number, display] : session.state<Displays>().by_number) {
-    if (Json one = show_display(session, number, display); !one.is_null()) shown.push_back(std::move(one));
-  }
-  return shown;
-}
-
-std::string display_title(const Json& display) {
-  return (display.contains("format") ? "/" + display["format"].get<std::string>() + " " : "") +
-         styled(Style::kVariable, display["expression"].get<std::string>());
-}
-
-std::string render_displays(const Json& displays) {
-  std::string text;
-  for (const Json& display : displays) {
-    const auto number = display["number"].get<uint32_t>();
-    text += display.contains("memory")
-                ? fmt::format("{}: x{}\n{}", number, display_title(display), render_memory(display["memory"]))
-                : fmt::format("{}: {} = {}\n", number, display_title(display), display["value"].get<std::string>());
-  }
-  return text;
-}
-
-Json add_display(Session& session, std::string_view arguments) {
-  Json data{{"displays", Json::array()}};
-  if (arguments.empty()) {
-    if (Json shown = show_displays(session); !shown.is_null()) data["displays"] = std::move(shown);
-    return data;
-  }
-  const bool instruction = arguments.starts_with("/i");
-  if (instruction) arguments = trim(arguments.substr(2));
-  const char letter = instruction ? 'i' : take_format_letter(arguments);
-  const Displays::Display display{letter, parse_expression(arguments)};
-  Displays& displays = session.state<Displays>();
-  if (session.is_stopped()) {
-    Viewpoint view(session);
-    view.evaluator().type_of(display.expression, view.thread(), view.frame());  // throws if it means nothing here
-    data["displays"].push_back(show_display(session, displays.last_number + 1, display));
-  }
-  displays.by_number.emplace(++displays.last_number, display);
-  data["number"] = displays.last_number;
-  return data;
-}
-
-Json remove_displays(Session& session, std::string_view arguments) {
-  auto kept = arguments.empty() ? decltype(Displays::by_number){} : session.state<Displays>().by_number;
-  while (!arguments.empty()) {
-    const uint64_t number = parse_number(take_word(arguments), "display number");
-    if (kept.erase(number) == 0) throw Error("No display number {}.", number);
-  }
-  session.state<Displays>().by_number = std::move(kept);
-  return Json::object();
-}
-
-Json list_displays(Session& session, std::string_view /*arguments*/) {
-  Json all = Json::array();
-  for (const auto& [number, display] : session.state<Displays>().by_number) {
-    all.push_back({{"number", number}, {"expression", printable(display.expression.text())}});
-    if (display.letter != 0) all.back()["format"] = std::string(1, display.letter);
-  }
-  return {{"displays", std::move(all)}};
-}
-
-std::string render_display_list(const Json& data) {
-  if (data["displays"].empty()) return "There are no auto-display expressions now.\n";
-  std::vector<std::vector<std::string>> rows{{"Num", "Expression"}};
-  for (const Json& display : data["displays"]) rows.push_back({display["number"].dump() + ":", display_title(display)});
-  return "Auto-display expressions now in effect:\n" + columns(rows);
 }
 
 /// The operand that a text ends with: `a[i].b` of `x + a[i].b`.
@@ -326,12 +231,14 @@ void add_value_commands(Table& table) {
                  "The kernel resumes with the new value. A kernel parameter that the code never assigns is one value\n"
                  "for all threads. $NAME makes a variable of the debugger's own.",
              .run = assign_value,
+             .render = render_warning,
              .complete = complete_expression});
   table.add({.name = "set",
              .topic = Topic::kValues,
              .usage = "TARGET = EXPR",
              .summary = "The same as set variable.",
-             .run = assign_without_var});
+             .run = assign_without_var,
+             .render = render_warning});
   table.add({.name = "set print elements",
              .topic = Topic::kValues,
              .usage = "N|unlimited",
@@ -366,27 +273,6 @@ void add_value_commands(Table& table) {
              .run = [](Session& session,
                        std::string_view arguments) { return list_variables(session, arguments, Role::kParameter); },
              .render = [](const Json& data) { return render_variables(data, "arguments"); }});
-  table.add({.name = "display",
-             .aliases = {"disp"},
-             .topic = Topic::kValues,
-             .usage = "[/FORMAT] [EXPR]",
-             .summary = "Show an expression at each stop where its names are in scope.",
-             .help = "FORMAT is as for print, or i or s as for x. With no EXPR, show all of them now.",
-             .run = add_display,
-             .render = [](const Json& data) { return render_displays(data["displays"]); },
-             .complete = complete_expression});
-  table.add({.name = "undisplay",
-             .aliases = {"delete display"},
-             .topic = Topic::kValues,
-             .usage = "[NUMBER...]",
-             .summary = "Remove some displays, or all.",
-             .run = remove_displays});
-  table.add({.name = "info display",
-             .topic = Topic::kValues,
-             .summary = "List the displays.",
-             .run = list_displays,
-             .render = render_display_list});
-  table.add(StopDetail{"displays", show_displays, render_displays});
 }
 
 }  // namespace warpstop::commands

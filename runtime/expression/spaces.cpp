@@ -134,7 +134,10 @@ void Spaces::write(ThreadId thread, Space space, uint64_t address, ByteView from
     switch (space) {
       case Space::kShared: return saved.write_shared(thread.block, address, from);
       case Space::kLocal: return saved.write_local(thread, address, from);
-      case Space::kParameter: std::ranges::copy(from, parameters(address, from.size()).begin()); return;
+      case Space::kParameter:
+        std::ranges::copy(from, parameters(address, from.size()).begin());
+        changed_parameters_ = true;
+        return;
       case Space::kConstant:
         return visit_constants({address, from.size()}, [&](uint64_t at, uint64_t offset, uint64_t size) {
           memory_->write(at, from.subspan(offset, size));

@@ -23,6 +23,8 @@ class Spaces {
 
   void read(ThreadId thread, Space space, uint64_t address, std::span<std::byte> to);
   void write(ThreadId thread, Space space, uint64_t address, ByteView from);
+  /// Whether write() has changed a parameter. Even `-G` code keeps copies of them, which nothing records.
+  bool changed_parameters() const { return changed_parameters_; }
 
  private:
   /// A `__constant__` variable's place in its bank, and in global memory.
@@ -46,6 +48,7 @@ class Spaces {
   device::Module* module_ = nullptr;
   std::optional<uint32_t> parameter_base_;
   std::optional<std::vector<Constant>> constants_;
+  bool changed_parameters_ = false;
   uint64_t constant_size_ = 0;
   /// Each copy from a GPU takes microseconds, and the threads of a grid mostly read next to each other.
   std::unordered_map<uint64_t, Bytes> pages_;

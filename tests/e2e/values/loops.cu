@@ -15,8 +15,8 @@ extern "C" __global__ void ratios(const float* in, float* out) {
   const int t = blockIdx.x * blockDim.x + threadIdx.x;
   const float top = t == 70 ? 0 : in[t];
   const float ratio = top / (t == 70 || t == 3 ? 0 : 2);
-  __syncthreads();
   out[t] = ratio;  // @store
+  __syncthreads();
 }
 
 __device__ __noinline__ int twice(int x) {
@@ -28,7 +28,7 @@ extern "C" __global__ void apart(int* out) {
   int mine = 100 + threadIdx.x;
   if (threadIdx.x >= 32) {
     int inner = mine + 1;
-    mine = twice(inner);
+    mine = twice(inner) + inner;
   }
   __syncthreads();
   out[threadIdx.x] = mine;
