@@ -58,10 +58,13 @@ void clear_hint(Workspace& w) {
   if (const auto counter = w.target.analysis.spare_uniform) w.code.clear(*counter);
 }
 
+bool is_the_programs(const Workspace& w, uint8_t barrier) {
+  return barrier != w.target.analysis.stopped_flag.number && barrier != w.target.analysis.spare_barrier.number;
+}
+
 /// Wants `temp` at the slot, and keeps it.
 void restore_warp(Workspace& w) {
   Assembler& a = w.code;
-  const Analysis& analysis = w.target.analysis;
   const Reg quad = w.temp + 2;
   w.warp_index(w.x, w.y);
   a.multiply_add_wide(w.address, w.x, sizeof(WarpRecord), w.temp);
@@ -75,11 +78,10 @@ void restore_warp(Workspace& w) {
     if (number % 4 == 0) a.load_global(quad, from, Width::k128);
     a.write(UniformReg{static_cast<uint8_t>(number)}, quad + number % 4);
   }
+  // Until the lead puts the true masks back, every barrier holds the lead, so lanes that wait again really do block.
+  a.mov(w.x, kAllLanes);
   for (uint8_t number = 0; number < kBarrierCount; ++number) {
-    if (number % 4 == 0)
-      a.load_global(quad, offset_from(w.address, offsetof(WarpRecord, barriers) + 4 * number), Width::k128);
-    if (number == analysis.stopped_flag.number || number == analysis.spare_barrier.number) continue;
-    a.write(Barrier{number}, quad + number % 4);
+    if (is_the_programs(w, number)) a.write(Barrier{number}, w.x);
   }
   clear_hint(w);
   a.mov(warp_record(w), w.address);
@@ -105,26 +107,52 @@ void restore_thread(Workspace& w) {
   a.load_global(w.pause, offset_from(w.address, slot.row(SlotLayout::kPause)));
 }
 
+/// Has the next YIELD go to the lowest of some ready lanes. Left to itself it might wake one that has yielded.
+/// Changes `x` and `lanes`.
+void run_next(Workspace& w, Reg lanes) {
+  Assembler& a = w.code;
+  a.subtract(w.x, RZ, lanes);
+  a.bit_and(lanes, lanes, w.x);
+  a.add(lanes, lanes, -1U);
+  a.count_bits(lanes, lanes);
+  a.bit_or(lanes, lanes, kOneStackEntry);
+  a.write(kDivergenceStack, lanes);
+}
+
+void restore_schedule(Workspace& w) {
+  Assembler& a = w.code;
+  const auto restore = [&](Barrier to, size_t field) {
+    a.load_global(w.x, offset_from(warp_record(w), field));
+    a.write(to, w.x);
+  };
+  for (uint8_t number = 0; number < kBarrierCount; ++number) {
+    if (is_the_programs(w, number)) restore(Barrier{number}, offsetof(WarpRecord, barriers) + 4 * number);
+  }
+  for (unsigned plane = 0; plane < kLaneStatePlanes; ++plane) {
+    restore(lane_state_plane(plane), offsetof(WarpRecord, lane_states) + 4 * plane);
+  }
+  restore(kDivergenceStack, offsetof(WarpRecord, divergence_stack));
+}
+
 /// A lane's pc cannot be written, but the rest of its schedule can. So each suspended group goes to a place of its own
-/// and yields there. When all have, the lead, which is the group that was running, puts back who is ready, who is
-/// blocked and who comes next. The order matters: sibling paths reuse each other's barriers and uniform registers.
+/// and yields there, or blocks at its BSYNC again. When all have, the lead, which is the group that was running, puts
+/// back who is ready and who comes next. The order matters: sibling paths reuse each other's barriers and uniform
+/// registers.
 void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   Assembler& a = w.code;
-  const Reg landing = w.temp;
+  const Reg landing = w.temp, unparked = w.y;
   const Label wait = a.label_here();
+  run_next(w, unparked);
   a.yield();
   a.bind(routines.lead);
-  a.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
   a.read(w.x, kYieldedPlane);
-  a.compare(P0, w.x, Compare::kNotEqual, w.y);
+  a.read(w.y, kBlockedPlane);
+  a.bit_or(w.x, w.x, w.y);
+  a.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
+  a.subtract(unparked, w.y, w.x);
+  a.compare(P0, unparked, Compare::kNotEqual, 0U);
   a.when(P0).branch(wait);
-  // From the top down, so that no lane reads as exited on the way.
-  for (unsigned plane = kLaneStatePlanes; plane-- > 0;) {
-    a.load_global(w.x, offset_from(warp_record(w), offsetof(WarpRecord, lane_states) + 4 * plane));
-    a.write(lane_state_plane(plane), w.x);
-  }
-  a.load_global(w.x, offset_from(warp_record(w), offsetof(WarpRecord, divergence_stack)));
-  a.write(kDivergenceStack, w.x);
+  restore_schedule(w);
   if (filtered) apply_filter(w);
   a.jump(landing);
 
@@ -167,6 +195,8 @@ void wake_lead(Workspace& w) {
   w.code.read(w.x, kYieldedPlane);
   w.code.bit_and(w.x, w.x, w.y);
   w.code.write(kYieldedPlane, w.x);
+  w.code.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, running)));
+  run_next(w, w.y);
 }
 
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {

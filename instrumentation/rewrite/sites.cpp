@@ -96,7 +96,6 @@ std::map<ResumePoint, uint32_t> Sites::emit_landings(const std::set<ResumePoint>
     landings[point] = a_.here();
     if (point.way == ResumePoint::Way::kBlocked) wake_lead(w_);
     w_.close();
-    if (point.way == ResumePoint::Way::kBlocked) a_.yield();
     const bool past_traps = point.way != ResumePoint::Way::kBeforeTraps && site != sites_.end();
     a_.branch(past_traps ? site->second.past_traps : enter(point.offset));
   }

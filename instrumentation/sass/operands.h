@@ -49,6 +49,8 @@ constexpr unsigned kLaneStatePlanes = 5;
 constexpr Barrier lane_state_plane(unsigned bit) { return {static_cast<uint8_t>(16 + bit)}; }
 /// A divergent branch pushes one lane of the side that it defers. A wait pops one, and runs the lanes at that one's pc.
 constexpr Barrier kDivergenceStack{28};
+/// With a lane's number in its low bits, the stack that holds just that lane.
+constexpr uint32_t kOneStackEntry = 1 << 25;
 
 enum class LaneState : uint8_t {
   kExited = 0,
@@ -59,6 +61,7 @@ enum class LaneState : uint8_t {
 };
 /// The plane that tells kYielded from kReady.
 constexpr Barrier kYieldedPlane = lane_state_plane(1);
+constexpr Barrier kBlockedPlane = lane_state_plane(4);
 
 /// An instruction's second source: a register or a 32-bit immediate.
 struct Source {

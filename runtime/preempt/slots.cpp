@@ -64,6 +64,7 @@ void pack_warp(const rewrite::Target& target, const rewrite::Shadow& shadow, con
   const state::Warp& warp = block.warps[index];
   rewrite::WarpRecord record{.barriers = warp.barriers,
                              .uniform_predicates = warp.uniform_predicates,
+                             .running = warp.running,
                              .suspended = warp.live & ~warp.running,
                              .divergence_stack = warp.divergence_stack};
   std::ranges::copy(warp.uniform_registers, record.uniform_registers.begin());
