@@ -70,7 +70,6 @@ void Divergence::wait_at_barrier(LaneMask lanes, unsigned index) {
   const Address bsync = pc_ - kInstructionSize;
   const bool wakes_yielded = !std::exchange(woken_by_yield_, false);
   if ((mask & lanes) == 0) return;
-  // Lanes of an outer frame of a recursion can be swept along to here. Their own mask comes back later.
   suspend(lanes & ~mask, bsync, kReady);
   lanes &= mask;
   if ((mask & active_ & ~lanes) != 0) return suspend(lanes, bsync, kBlocked + index);
@@ -79,7 +78,10 @@ void Divergence::wait_at_barrier(LaneMask lanes, unsigned index) {
     if (next != 0 || (ready() & ~mask) == 0) {
       suspend(lanes, bsync, kBlocked + index);
       postpone(active_, pc_);
-      return switch_to({next, ready()});
+      switch_to({next, ready()});
+      // Lanes of an outer frame of a recursion can be ready at the same address. Their own mask comes back later.
+      if ((next & mask) != 0) suspend(active_ & ~mask, pc_, kReady);
+      return;
     }
   }
   barriers_[index] = 0;
