@@ -8,7 +8,7 @@
 
 #include "runtime/device/cuda_device.h"
 #include "runtime/expression/evaluator.h"
-#include "runtime/expression/format.h"
+#include "runtime/expression/survey.h"
 #include "runtime/preempt/execution.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
@@ -206,6 +206,16 @@ class Bench {
     CHECK(verdicts[1] == truth);
   }
 
+  /// A summary over a grid whose blocks are all copies of the one that stopped.
+  Summary summary_over(uint32_t blocks, const std::string& text) {
+    state::Stop grid = stop_;
+    grid.shape.grid.x = blocks;
+    for (uint32_t block = 1; block < blocks; ++block) grid.blocks[block] = stop_.blocks.at(0);
+    Evaluator evaluator(symbols_, grid, *device_, *launch_.module);
+    const symbols::Frame frame = symbols::unwind(symbols_, grid, {}).frames[0];
+    return summarize(survey(evaluator, frame, Expression::parse(text), nullptr), {});
+  }
+
  private:
   std::shared_ptr<device::Device> device_;
   symbols::Symbols symbols_;
@@ -215,6 +225,16 @@ class Bench {
   preempt::Options options_;
   state::Stop stop_;
 };
+
+TEST_CASE("a survey covers as many threads as a large GPU holds") {
+  const Summary summary = Bench(1).summary_over(4224, "64 * blockIdx.x + stack[1] + (in[t] != in[t])");
+  CHECK(summary.most.value().what == "270335");
+  CHECK(summary.most.value().first == ThreadId{4223, 63});
+  CHECK(summary.mean == 270335 / 2.0);
+  REQUIRE(summary.histogram.size() == 16);
+  CHECK(summary.histogram[1].what == "16896 .. 33791");
+  CHECK(summary.histogram[1].threads == 16896);
+}
 
 TEST_SUITE("conditions") {
   TEST_CASE("each operation agrees with the host, for each type") {
