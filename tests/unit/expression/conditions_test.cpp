@@ -206,6 +206,21 @@ class Bench {
     CHECK(verdicts[1] == truth);
   }
 
+  /// For registers that the kernel never sets, and that so differ from launch to launch.
+  void check_agreement_in_one_launch(const std::string& text) {
+    CAPTURE(text);
+    preempt::Execution execution(launch_, options_);
+    std::string on_device(kThreads, '-'), on_host;
+    for (const preempt::Hit& hit : execution.run({{{scope_.address, compiled(text)}, {scope_.address}}}, {}).hits) {
+      if (hit.trap == 0) on_device[hit.thread.thread] = 'y';
+    }
+    const Expression condition = Expression::parse(text);
+    Evaluator evaluator(symbols_, execution.stop(), *device_, *launch_.module);
+    for (uint32_t thread = 0; thread < kThreads; ++thread)
+      on_host += evaluator.holds(condition, {0, thread}, scope_) ? 'y' : '-';
+    CHECK(on_device == on_host);
+  }
+
   /// A summary over a grid whose blocks are all copies of the one that stopped.
   Summary summary_over(uint32_t blocks, const std::string& text) {
     state::Stop grid = stop_;
