@@ -300,9 +300,11 @@ TEST_SUITE("conditions") {
 
   TEST_CASE("conditions read registers and predicates, even those that they borrow") {
     Bench bench(1, true);
+    bench.check_agreement("$R1");
     for (const char* text :
-         {"$R4 - $R5 * ($R6 + $R7 * ($R8 ^ $R9))", "$R1", "$P0", "$P1 + 2 * $P6", "$UR4 ^ $UR5", "$UP0"})
-      bench.check_agreement(text);
+         {"($R4 - $R5 * ($R6 + $R7 * ($R8 ^ $R9))) & 4", "$P0", "$P1 != $P6", "$UR4 >> t % 32 & 1", "$UP0", "!$UP1"}) {
+      bench.check_agreement_in_one_launch(text);
+    }
   }
 
   TEST_CASE("what cannot be compiled says why") {
