@@ -24,6 +24,7 @@ struct Libdw {
   }
 
   void* handle = open();
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is also the name that is declared
 #define WARPSTOP_IMPORT(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
   WARPSTOP_IMPORT(elf_version);
   WARPSTOP_IMPORT(elf_memory);

@@ -39,8 +39,8 @@ class LineTable::Reader {
 
   void read_header(ByteReader header) {
     address_step_ = header.read<uint8_t>();
-    header.take(1);  // default_is_stmt: every row is a statement
-    line_base_ = header.read<int8_t>();
+    header.take(1);                      // default_is_stmt: every row is a statement
+    line_base_ = header.read<int8_t>();  // NOLINT(bugprone-signed-char-misuse): it is a signed number
     line_range_ = header.read<uint8_t>();
     first_special_ = header.read<uint8_t>();
     if (line_range_ == 0 || first_special_ == 0) throw Error("malformed line table: its header allows no rows");
