@@ -18,7 +18,7 @@ std::string take_path(std::string_view& text) {
   if (!text.starts_with('"') && !text.starts_with('\'')) return std::string(take_word(text));
   const size_t close = text.find(text[0], 1);
   if (close == text.npos) throw Error("A quotation mark is not closed: {}", printable(text));
-  const std::string path(text.substr(1, close - 1));
+  std::string path(text.substr(1, close - 1));
   text = trim(text.substr(close + 1));
   return path;
 }

@@ -69,9 +69,22 @@ std::vector<bool> Flow::leading_to(std::span<const uint32_t> goals, uint32_t fro
   return leads;
 }
 
+/// For each instruction from the first origin to `last`, whether a path forwards from an origin meets it.
+std::vector<bool> Flow::following(std::span<const uint32_t> origins, uint32_t last) const {
+  const uint32_t from = origins[0];
+  std::vector<bool> follows(last - from + 1);
+  for (const uint32_t origin : origins) follows[origin - from] = true;
+  for (uint32_t number = from; number < last; ++number) {
+    for (const uint32_t next : nodes_[number].successors) {
+      if (next > number && next <= last && follows[number - from]) follows[next - from] = true;
+    }
+  }
+  return follows;
+}
+
 /// The optimizer lifts a line's constants and address arithmetic above the tests, loops and barriers that come before
-/// it. A stop there would be too early, and in threads that never get to the line.
-std::vector<uint32_t> Flow::without_hoisted(std::span<const uint32_t> instructions) const {
+/// it, and computes them again for later lines. A stop there would be at the wrong time, or in the wrong threads.
+std::vector<uint32_t> Flow::without_strays(std::span<const uint32_t> instructions) const {
   Weight heaviest = Weight::kSetUp;
   for (const uint32_t number : instructions) heaviest = std::max(heaviest, behaviour(number).weight);
   std::vector<uint32_t> anchors;
@@ -79,16 +92,18 @@ std::vector<uint32_t> Flow::without_hoisted(std::span<const uint32_t> instructio
     if (behaviour(number).weight == heaviest) anchors.push_back(number);
   }
   const std::vector<bool> leads = leading_to(anchors, instructions[0]);
-  const auto is_hoisted = [&](uint32_t number) {
+  const std::vector<bool> follows = following(anchors, instructions.back());
+  const auto is_stray = [&](uint32_t number) {
     if (behaviour(number).weight == heaviest) return false;
     if (behaviour(number).weight == Weight::kSetUp) return true;
+    if (number > anchors[0] && follows[number - anchors[0]]) return true;
     const auto repeats_alone = [&](const Loop& loop) {
       return loop.holds_any({&number, 1}) && !loop.holds_any(anchors);
     };
     return number < anchors.back() && leads[number - instructions[0]] && std::ranges::none_of(loops_, repeats_alone);
   };
   std::vector<uint32_t> kept(instructions.begin(), instructions.end());
-  std::erase_if(kept, is_hoisted);
+  std::erase_if(kept, is_stray);
   return kept;
 }
 
@@ -99,11 +114,13 @@ bool Flow::joins_at_the_end(std::span<const uint32_t> instructions, uint32_t num
 }
 
 /// With `each_trip`, entering, repeating or leaving a loop that holds some of the instructions begins a new pass:
-/// peeling and unrolling put copies of a line before, in and after its loop.
+/// peeling and unrolling put copies of a line before, in and after its loop. A loop that they close themselves, as
+/// those of an inlined function or a `for` line do, is part of one pass.
 std::vector<uint32_t> Flow::first_on_each_path(std::span<const uint32_t> instructions, bool each_trip) const {
   std::vector<Loop> loops;
   for (const Loop& loop : loops_) {
-    if (each_trip && loop.holds_any(instructions)) loops.push_back(loop);
+    const bool own = std::ranges::binary_search(instructions, loop.last);
+    if (each_trip && !own && loop.holds_any(instructions)) loops.push_back(loop);
   }
   const uint32_t base = instructions[0];
   std::vector<bool> passed(instructions.back() - base + 1);  // on every path to the end of that instruction
@@ -151,7 +168,7 @@ std::vector<Flow::Start> Flow::starts_of(std::vector<uint32_t> instructions, boo
     return starts;
   }
 
-  const std::vector<uint32_t> kept = without_hoisted(instructions);
+  const std::vector<uint32_t> kept = without_strays(instructions);
   const std::vector<uint32_t> firsts = first_on_each_path(kept, true);
   // In `if (x) y = 1;` the test is part of the line, so every thread runs the line.
   const bool tests = std::ranges::any_of(instructions, [&](uint32_t number) { return behaviour(number).compares; });

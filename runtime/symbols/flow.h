@@ -43,7 +43,8 @@ class Flow {
   void mark_reachable(std::vector<uint32_t> entries);
   void find_loops();
   std::vector<bool> leading_to(std::span<const uint32_t> goals, uint32_t from) const;
-  std::vector<uint32_t> without_hoisted(std::span<const uint32_t> instructions) const;
+  std::vector<bool> following(std::span<const uint32_t> origins, uint32_t last) const;
+  std::vector<uint32_t> without_strays(std::span<const uint32_t> instructions) const;
   bool joins_at_the_end(std::span<const uint32_t> instructions, uint32_t number) const;
   std::vector<uint32_t> first_on_each_path(std::span<const uint32_t> instructions, bool each_trip) const;
   std::optional<Guard> common_guard(std::span<const uint32_t> instructions) const;

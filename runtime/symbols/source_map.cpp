@@ -129,22 +129,39 @@ std::vector<Level> SourceMap::levels_at(CodeAddress address) {
     levels.push_back({row->inlined, row->file, row->line});
   }
   levels.push_back({symbol, row->file, row->line});
-  if (levels.size() == 1 && has_entries()) add_inlined_entries(address, levels);
+  if (levels.size() == 1 && has_entries()) add_inlined_entries(address, {address.section, row->offset}, levels);
   return levels;
 }
 
 /// `levels` starts as the real function with the innermost line. Each inlined call takes that line over, and leaves
 /// its caller the line of the call.
-void SourceMap::add_inlined_entries(CodeAddress address, std::vector<Level>& levels) {
-  for (const Die& scope : entries()->scopes_at(address)) {
-    if (scope.tag() != DW_TAG_inlined_subroutine) continue;
-    const Level callee{scope.symbol(), levels[0].file, levels[0].line, scope.offset()};
-    const std::optional<uint32_t> file =
-        lines().file_index(scope.unit().number(DW_AT_stmt_list).value_or(0), scope.number(DW_AT_call_file).value_or(0));
-    levels[0].file = file.value_or(0);
-    levels[0].line = file ? static_cast<uint32_t>(scope.number(DW_AT_call_line).value_or(0)) : 0;
+void SourceMap::add_inlined_entries(CodeAddress address, CodeAddress row, std::vector<Level>& levels) {
+  const auto calls_at = [&](CodeAddress at) {
+    std::vector<Die> scopes = entries()->scopes_at(at);
+    std::erase_if(scopes, [](const Die& scope) { return scope.tag() != DW_TAG_inlined_subroutine; });
+    return scopes;
+  };
+  const std::vector<Die> calls = calls_at(address);
+  if (calls.empty()) return;
+  for (const Die& call : calls) {
+    const Level callee{call.symbol(), levels[0].file, levels[0].line, call.offset()};
+    set_line(levels[0], call, DW_AT_call_file, DW_AT_call_line);
     levels.insert(levels.begin(), callee);
   }
+  // An inlined call can begin before its first row. The line there is another function's, so it gets its declaration's.
+  const std::vector<Die> owners = calls_at(row);
+  const bool is_callers =
+      levels[0].file == levels[1].file && levels[0].line == levels[1].line && levels[0].symbol != levels[1].symbol;
+  if (is_callers || owners.empty() || owners.back().symbol() != levels[0].symbol) {
+    set_line(levels[0], calls.back(), DW_AT_decl_file, DW_AT_decl_line);
+  }
+}
+
+void SourceMap::set_line(Level& level, const Die& die, unsigned file_attribute, unsigned line_attribute) {
+  const std::optional<uint32_t> file =
+      lines().file_index(die.unit().number(DW_AT_stmt_list).value_or(0), die.number(file_attribute).value_or(0));
+  level.file = file.value_or(0);
+  level.line = file ? static_cast<uint32_t>(die.number(line_attribute).value_or(0)) : 0;
 }
 
 }  // namespace warpstop::symbols

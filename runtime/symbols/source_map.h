@@ -54,7 +54,8 @@ class SourceMap {
   cubin::CodeAddress find_body(cubin::CodeAddress start);
   std::vector<uint32_t> boundaries(uint32_t section);
   std::vector<Level> levels_at(cubin::CodeAddress address);
-  void add_inlined_entries(cubin::CodeAddress address, std::vector<Level>& levels);
+  void add_inlined_entries(cubin::CodeAddress address, cubin::CodeAddress row, std::vector<Level>& levels);
+  void set_line(Level& level, const Die& die, unsigned file_attribute, unsigned line_attribute);
   const LineTable::Sequence* sequence_at(cubin::CodeAddress address);
 
   const cubin::Cubin& cubin_;

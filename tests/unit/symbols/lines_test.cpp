@@ -55,13 +55,12 @@ TEST_CASE("inlined functions of a second translation unit have their names") {
 
 TEST_CASE("a line has one site, though it has many rows") {
   for (const std::string& name : kBuildsWithLines) {
-    for (const char* mark : {"item", "sum", "guarded", "recurse", "values", "shadow"}) {
+    for (const char* mark : {"item", "sum", "guarded", "recurse", "values", "shadow", "for", "count", "tally"}) {
       CAPTURE(name);
       CAPTURE(std::string(mark));
       CHECK(build(name).sites(mark).size() == 1);
     }
   }
-  CHECK(build("debug").sites("for").size() == 1);
 }
 
 TEST_CASE("a site is not where the optimizer hoisted its line's address arithmetic") {
@@ -113,6 +112,7 @@ TEST_CASE("functions are found however they are spelled") {
       {"fibonacci", 1},
       {"recursive", 1},
       {"middle", 2},
+      {"Tally::add_up", 1},
       {"scale<double>", 1},
       {"::scaled", 0},
       {"scaled(int)", 0},
@@ -123,7 +123,8 @@ TEST_CASE("functions are found however they are spelled") {
   for (const std::string& name : kBuildsWithLines) {
     for (const auto& [typed, count] : counts) {
       CAPTURE(name);
-      CAPTURE(std::string(typed));
+      const std::string spelling = typed;
+      CAPTURE(spelling);
       CHECK(build(name).symbols.find_function(typed).size() == count);
     }
     const Names known = build(name).symbols.function_names();
@@ -189,12 +190,15 @@ TEST_CASE("lines and inlined calls agree with nvdisasm at every instruction") {
       } else if (const size_t offset = text.find(" /*"); offset != std::string::npos && !noted.empty()) {
         after_instruction = true;
         Names found;
-        for (const SourceFrame& frame :
-             subject.symbols.frames_at({section, uint32_t(std::stoul(text.substr(offset + 3), nullptr, 16))})) {
+        const auto at = static_cast<uint32_t>(std::stoul(text.substr(offset + 3), nullptr, 16));
+        const std::vector<SourceFrame> frames = subject.symbols.frames_at({section, at});
+        for (const SourceFrame& frame : frames) {
           if (frame.line) found.push_back(fmt::format("\"{}\", line {}", frame.line->file.path, frame.line->number));
         }
         for (std::string& note : noted) note = std::filesystem::path(note).lexically_normal();
-        if (name.starts_with("debug")) found.resize(1);  // its inlined calls are not in the line table
+        // The line table of a -G build has no inlined calls, and is wrong at the start of this one.
+        if (name.starts_with("debug")) found.resize(1);
+        if (name.starts_with("debug") && frames[0].function == "Tally::Tally") continue;
         const bool padding = text.find("NOP") != std::string::npos || text.find("BRA") != std::string::npos;
         if (padding && (found.empty() || found[0].empty())) continue;
         CAPTURE(text);

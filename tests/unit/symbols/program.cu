@@ -120,3 +120,19 @@ extern "C" __global__ void branches(int* out, int n) {
   }
   out[0] = v;  // @joined
 }
+
+struct Tally {
+  int* at;
+  __device__ __forceinline__ Tally(int* first) : at(first + threadIdx.x) {}
+  __device__ __forceinline__ void add_up(int n) {
+#pragma unroll 1
+    for (int k = 0; k < n; ++k) atomicAdd(at, k);
+    at[1] = 0;
+  }
+};
+
+__global__ void tally(int* out) {
+  int n = 0;
+  for (int k = 0; k < 2; ++k) n += out[threadIdx.x + k];  // @count
+  Tally(out).add_up(n);                                   // @tally
+}
