@@ -143,7 +143,7 @@ LaneMask Divergence::wakeable() const {
 }
 
 LaneMask Divergence::no_longer_held_up() const {
-  LaneMask released = whose_meeting_is_complete(in_state(kMeeting));
+  LaneMask released = 0;
   for (unsigned index = 0; index < kBarriers; ++index) {
     const LaneMask waiting = barriers_[index] & in_state(kBlocked + index);
     if ((barriers_[index] & (ready() | blocked()) & ~waiting) == 0) released |= waiting;
@@ -185,7 +185,7 @@ LaneMask Divergence::pop() {
 // For a group that has ceased to hold anyone up. Those that waited only for it go first, before a sibling path can
 // reuse their barrier.
 void Divergence::switch_away(LaneMask preferred) {
-  switch_to({no_longer_held_up()});
+  switch_to({whose_meeting_is_complete(in_state(kMeeting)), no_longer_held_up()});
   if (active_ == 0) switch_to({pop(), ready(), wakeable() & preferred, wakeable()});
 }
 
