@@ -105,6 +105,7 @@ constexpr std::array kSettings{
 
 void find_unknown_variables(Configuration& configuration) {
   std::vector<std::string> known;
+  known.reserve(kSettings.size());
   for (const Setting& setting : kSettings) known.emplace_back(setting.name);
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));

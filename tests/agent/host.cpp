@@ -23,9 +23,9 @@ using namespace warpstop;
 void launch_saxpy() {
   static std::atomic<control::ModuleId> last_module = 0;
   const control::ModuleId module = ++last_module;
-  const auto cubin = test::load_cubin("agent/saxpy.cubin");
+  auto cubin = test::load_cubin("agent/saxpy.cubin");
   commands::Service& service = agent::Agent::get().service();
-  service.module_loaded(module, [cubin] { return cubin; });
+  service.module_loaded(module, [=] { return cubin; });
 
   std::vector<float> values(32);
   std::iota(values.begin(), values.end(), 0.0F);
