@@ -21,6 +21,11 @@ def test_a_breakpoint_is_in_place_for_the_first_launch(box):
     assert not list(box.folder.iterdir()), "both sockets are removed"
 
 
+def test_wait_follows_a_run_in_the_background(box):
+    finished = debug(box, [f"break {IN_THREAD_5}", "run &", "wait", "print i", "continue"], host(box), "launch")
+    in_order(finished.stdout, "$1 = 5\n", RESULT, "exited normally")
+
+
 def test_a_program_with_no_cuda_just_runs(box):
     script = 'printf "[%s]" "$@"; exit 3'
     finished = debug(box, ["break f", "run"], "sh", "-c", script, "sh", "a b", "--batch", "-ex", "$HOME", status=3)

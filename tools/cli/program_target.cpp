@@ -96,6 +96,7 @@ class ProgramTarget final : public Target {
     const std::string_view name = match ? match->command->name : "";
     if (name == "run") return start(match->arguments);
     if (name == "continue" && run_) return resume(text);
+    if (name == "wait" && run_) return await_stop(success("wait"));
     if (name == "kill" && run_) return kill();
     if (name == "detach" && run_) return detach();
     if (match && is_setting(*match->command)) return change_setting(text);
