@@ -150,7 +150,8 @@ Tally tally_of(std::span<const Numbered> run, std::string what) {
 }
 
 Tally tally_of_value(std::span<const Numbered> sorted, long double number, const Format& format) {
-  const auto run = std::ranges::equal_range(sorted, number, {}, &Numbered::number);
+  const std::span run(std::ranges::lower_bound(sorted, number, {}, &Numbered::number),
+                      std::ranges::upper_bound(sorted, number, {}, &Numbered::number));
   return tally_of(run, format_value(run.front().sample->value, format));
 }
 

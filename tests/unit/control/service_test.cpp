@@ -152,6 +152,9 @@ TEST_CASE_FIXTURE(ServiceFixture, "an interrupt stops the next launch; the stop 
   client = service.connect([this](const Event& event) { events += event.text; });
   CHECK(told().starts_with("Interrupted.\n[CUDA kernel 0, straight<<<"));
 
+  CHECK(complete("print 1 + thr") == std::vector<std::string>{"print 1 + threadIdx"});
+  CHECK(complete("p a+blockDim.") == std::vector<std::string>{"p a+blockDim.x", "p a+blockDim.y", "p a+blockDim.z"});
+
   CHECK(execute("\xef\xbb\xbfstepi\r").ok());
   CHECK(execute("").command == "stepi");
   CHECK(told().find("straight+0x20") != std::string::npos);

@@ -311,7 +311,7 @@ TEST_SUITE("conditions") {
     Bench bench(1);
     CHECK_THROWS_WITH_AS(bench.compiled("(half)f == 1"), "it rounds to a 16-bit float", NotCompilable);
     std::string deep = "i";
-    for (int level = 0; level < 25; ++level) deep = "i && (" + deep + ")";
+    for (int level = 0; level < 25; ++level) deep = fmt::format("i && ({})", deep);
     CHECK_THROWS_WITH_AS(bench.compiled(deep), "it needs more than 48 registers", NotCompilable);
     CHECK_THROWS_WITH(bench.compiled("i = 5"),
                       "An assignment is not allowed here. To compare, use ==.\n  i = 5\n    ^");

@@ -108,7 +108,7 @@ TEST_CASE("built-in functions") {
   CHECK(shown("__float_as_uint(-2)", {}, 'x') == "0xc0000000");
   CHECK(shown("isnann(1)").ends_with("Did you mean \"isnan\"?"));
   std::string doubling = "1 / 0";
-  for (int i = 0; i < 40; ++i) doubling = "abs(" + doubling + ")";
+  for (int i = 0; i < 40; ++i) doubling = fmt::format("abs({})", doubling);
   CHECK(shown(doubling).starts_with("The argument is too complex"));
 }
 
