@@ -163,13 +163,13 @@ void Debugger::resume(const Motion& motion) {
 }
 
 void Debugger::interrupt() {
+  interrupt_ = true;
+  observer_.interest_changed();  // first, so that the notice is true when it is read
   if (target_ == nullptr) {
     observer_.notice(
         "No interruptible kernel is running, so the next launch will stop at its start. To interrupt a kernel that "
         "holds no breakpoint, give \"set kernels NAME\" before it is launched. Interrupt again for the prompt.");
   }
-  interrupt_ = true;
-  observer_.interest_changed();
 }
 
 void Debugger::detach() {
