@@ -194,6 +194,7 @@ std::vector<Tally> commonest_values(const Survey& survey, const Format& format) 
   std::map<std::string, Tally> by_text;
   for (const auto& [thread, value] : survey.samples) count_in(by_text[format_value(value, format)], thread);
   std::vector<Tally> bins;
+  bins.reserve(by_text.size());
   for (const auto& [text, tally] : by_text) bins.push_back({text, tally.threads, tally.first});
   std::ranges::sort(
       bins, [](const Tally& a, const Tally& b) { return std::tie(b.threads, a.first) < std::tie(a.threads, b.first); });
