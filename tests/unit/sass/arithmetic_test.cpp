@@ -5,23 +5,11 @@
 #include <doctest/doctest.h>
 
 #include <bit>
-#include <sstream>
 
-#include "runtime/symbols/nvdisasm.h"
-#include "support/words.h"
+#include "tests/unit/sass/listing.h"
 
 namespace warpstop::sass {
 namespace {
-
-std::vector<std::string> listing_of(const std::vector<Instruction>& code) {
-  std::istringstream text(symbols::run_nvdisasm(std::as_bytes(std::span(code)), {"-b", "SM90"}));
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(text, line);) {
-    const size_t start = line.find("*/"), end = line.find(';');
-    if (start < end && end != line.npos) lines.emplace_back(trim(line.substr(start + 2, end - start - 2)));
-  }
-  return lines;
-}
 
 TEST_CASE("nvdisasm reads each arithmetic form as what it is meant to be") {
   using enum Number;

@@ -1,0 +1,6 @@
+warpstop_cubin(${TEST_DATA}/preempt/special.cubin special.cu -arch=sm_90 -O3)
+warpstop_test(preempt USES warpstop_preempt warpstop_simulator warpstop_symbols DEPENDS ${TEST_DATA}/preempt/special.cubin)
+add_dependencies(test_preempt corpus)
+
+add_test(NAME preempt_gpu COMMAND test_preempt --test-suite=any-device)
+set_tests_properties(preempt_gpu PROPERTIES LABELS gpu ENVIRONMENT TEST_DEVICE=gpu)

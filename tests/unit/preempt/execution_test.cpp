@@ -1,0 +1,124 @@
+#include "runtime/preempt/execution.h"
+
+#include <doctest/doctest.h>
+
+#include <numeric>
+
+#include "instrumentation/rewrite/rewriter.h"
+#include "runtime/preempt/verify.h"
+#include "runtime/symbols/nvdisasm.h"
+#include "tests/unit/preempt/fixture.h"
+
+namespace warpstop::preempt {
+namespace {
+
+using test::Trial;
+
+void check_verifies(const Trial& trial) {
+  const VerifyReport report = verify(trial.launch, {});
+  CHECK(report.verdict == VerifyReport::Verdict::kSame);
+  CHECK(report.reached > 10);
+}
+
+uint64_t allocated(device::Device& device) {
+  const std::vector<device::Range> all = device.allocations();
+  return std::accumulate(all.begin(), all.end(), uint64_t{0},
+                         [](uint64_t sum, device::Range range) { return sum + range.size; });
+}
+
+rewrite::Target prepare(std::shared_ptr<const cubin::Cubin> cubin, std::string_view kernel) {
+  const rewrite::Bindings anywhere{[](const cubin::Symbol&) { return uint64_t{1} << 40; }};
+  return rewrite::prepare(rewrite::link(std::move(cubin), kernel, anywhere), {{2}, {64}}, 1024, uint64_t{1} << 41);
+}
+
+TEST_SUITE("any-device") {
+  TEST_CASE("pointers to parameters and constants survive a stop") {
+    check_verifies(Trial("preempt/special.cubin", "holds_windows"));
+  }
+
+  TEST_CASE("asynchronous copies land before a stop" * doctest::skip(!test::on_gpu()) *
+            doctest::description("needs a GPU: the simulator has no cp.async")) {
+    check_verifies(Trial("preempt/special.cubin", "async_copies"));
+  }
+
+  TEST_CASE("the save area grows with the resident blocks, not with the grid") {
+    const auto needed = [](uint32_t blocks) {
+      const Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{blocks}, {32}});
+      const uint64_t before = allocated(*trial.device);
+      Execution execution(trial.launch);
+      CHECK_FALSE(execution.run({{{execution.trap_addresses()[1]}}}, nullptr).finished);
+      CHECK(execution.stop().block_status(blocks - 1) == state::BlockStatus::kNotStarted);
+      return allocated(*trial.device) - before;
+    };
+    CHECK(needed(50000) - needed(10000) <= 40000 / 4 + 256);
+  }
+}
+
+TEST_CASE("what cannot be saved is refused by name, and verify runs it untouched") {
+  for (const auto& [kernel, reason] :
+       {std::pair{"counted_barrier", "counted barrier"}, {"uses_mbarrier", "mbarriers"}, {"clustered", "clusters"}}) {
+    CHECK_THROWS_WITH_AS(prepare(test::load_cubin("preempt/special.cubin"), kernel), doctest::Contains(reason),
+                         Refusal);
+  }
+  const Trial trial("preempt/special.cubin", "counted_barrier");
+  CHECK(verify(trial.launch, {}).verdict == VerifyReport::Verdict::kRefused);
+  uint32_t wanted = 0, written = 1;
+  trial.device->read(trial.in.start() + 8, writable_bytes_of(wanted));
+  trial.device->read(trial.out.start(), writable_bytes_of(written));
+  CHECK(written == wanted);
+}
+
+TEST_CASE("an unknown control-flow instruction or architecture is refused") {
+  const auto cubin = test::load_cubin("corpus/shapes.O3.cubin");
+  const auto changed = [&](size_t at, uint16_t value) {
+    Bytes image(cubin->image().begin(), cubin->image().end());
+    std::memcpy(&image[at], &value, sizeof value);
+    return cubin::Cubin::parse(std::move(image));
+  };
+  const uint64_t code = cubin->sections()[cubin->kernel("stream").section].header.sh_offset;
+  CHECK_THROWS_WITH_AS(prepare(changed(code + 0x20, 0x794a), "stream"),
+                       doctest::Contains("(opcode 0x94a) at stream+0x20"), Refusal);
+  CHECK_THROWS_WITH_AS(prepare(changed(offsetof(Elf64_Ehdr, e_flags), 70 << 8), "stream"), doctest::Contains("sm_70"),
+                       Refusal);
+}
+
+TEST_CASE("with no memory for the save area, nothing has run") {
+  const Trial trial("corpus/registers.O3.cubin", "full_block_at_64_registers", {{1}, {1024}},
+                    {.memory_size = 256 << 10});
+  Execution execution(trial.launch);
+  CHECK_THROWS_WITH_AS(execution.run({}, nullptr), doctest::Contains("no room for its save area"), Refusal);
+  CHECK_FALSE(execution.started());
+}
+
+TEST_CASE("nvdisasm accepts shadows") {
+  for (const auto& [file, kernel] : {std::pair{"corpus/calls.G.cubin", "virtual_calls"},
+                                     {"corpus/divergence.O3.cubin", "jump_table"},
+                                     {"corpus/registers.O3.cubin", "all_255_registers"}}) {
+    const rewrite::Target target = prepare(test::load_cubin(file), kernel);
+    const rewrite::Trap trap{target.program.address_at(0x20), std::nullopt, true};
+    const std::string text = symbols::run_nvdisasm(rewrite::make_shadow(target, {&trap, 1}, {}, {}).image, {"-c"});
+    CHECK(text.find("OPT_STACK") != std::string::npos);
+  }
+}
+
+TEST_CASE("a corrupt cubin gives an Error or a shadow, and nothing else") {
+  const Bytes original = read_file(test::data_path("corpus/calls.rdc.cubin"));
+  std::mt19937 random(11);
+  unsigned errors = 0, shadows = 0;
+  for (int round = 0; round < 1500; ++round) {
+    Bytes image = original;
+    for (unsigned n = 1 + random() % 24; n > 0; --n) image[random() % image.size()] = std::byte(random());
+    if (round % 50 == 0) image.resize(random() % image.size());
+    try {
+      rewrite::make_shadow(prepare(cubin::Cubin::parse(std::move(image)), "virtual_calls"), {}, {}, {});
+      ++shadows;
+    } catch (const Error&) {
+      ++errors;
+    }
+  }
+  CHECK(errors > 100);
+  CHECK(shadows > 100);
+}
+
+}  // namespace
+}  // namespace warpstop::preempt

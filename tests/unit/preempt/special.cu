@@ -1,0 +1,61 @@
+// Kernels with a feature that the rewriter must refuse, or must treat specially.
+
+#include <cuda_pipeline.h>
+
+#define KERNEL(name) extern "C" __global__ void name(const unsigned* in, unsigned* out, int n)
+
+KERNEL(counted_barrier) {
+  asm volatile("bar.sync 1, 64;");
+  out[threadIdx.x] = in[n];
+}
+
+KERNEL(uses_mbarrier) {
+  __shared__ unsigned long long barrier;
+  asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"l"(__cvta_generic_to_shared(&barrier)));
+  out[0] = in[n];
+}
+
+extern "C" __global__ void __cluster_dims__(2) clustered(const unsigned* in, unsigned* out, int n) { out[0] = in[n]; }
+
+// Only on a GPU: the simulator has no asynchronous copies.
+KERNEL(async_copies) {
+  __shared__ unsigned staged[3][64];
+  for (int stage = 0; stage < 3; ++stage) {
+    __pipeline_memcpy_async(&staged[stage][threadIdx.x], in + 1000 * stage + threadIdx.x + n, 4);
+    __pipeline_commit();
+  }
+  __pipeline_wait_prior(1);
+  unsigned sum = staged[0][threadIdx.x] * 3 + staged[1][threadIdx.x];
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  out[blockIdx.x * 64 + threadIdx.x] += sum + staged[2][63 - threadIdx.x];
+}
+
+struct Arguments {
+  const unsigned* in;
+  unsigned* out;
+  int n;
+};
+__constant__ unsigned weights[4] = {3, 5, 7, 11};
+__device__ __noinline__ unsigned through(const unsigned* pointer, unsigned index) { return pointer[index]; }
+
+// Holds pointers to its parameters and to a constant, both of which the driver moves from launch to launch.
+extern "C" __global__ void holds_windows(const __grid_constant__ Arguments given) {
+  const unsigned index = blockIdx.x * 64 + threadIdx.x;
+  const unsigned* choice = given.in[index] & 1 ? weights : reinterpret_cast<const unsigned*>(&given.n);
+  given.out[index] += through(choice, 0) + 3 * through(weights, index & 3) + 7 * through(choice, 0);
+}
+
+KERNEL(keeps_shared) {
+  __shared__ unsigned kept[64];
+  kept[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  // The second warp writes after the first has stopped, and leaves without ever stopping itself.
+  if (threadIdx.x >= 32) {
+    kept[threadIdx.x] = in[in[threadIdx.x] % 4096] + n;
+    return;
+  }
+  const unsigned own = kept[63 - threadIdx.x - 32] * 5;
+  __syncthreads();
+  out[blockIdx.x * 64 + threadIdx.x] += own + kept[threadIdx.x + 32];
+}

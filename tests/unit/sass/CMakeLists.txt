@@ -1,0 +1,1 @@
+warpstop_test(sass USES warpstop_sass warpstop_symbols)
