@@ -135,7 +135,7 @@ void restore_schedule(Workspace& w) {
 }
 
 /// A lane's pc cannot be written, but the rest of its schedule can. So each suspended group goes to a place of its own
-/// and yields there, or blocks at its BSYNC again. When all have, the lead, which is the group that was running, puts
+/// and yields there, or blocks at its wait again. When all have, the lead, which is the group that was running, puts
 /// back who is ready and who comes next. The order matters: sibling paths reuse each other's barriers and uniform
 /// registers.
 void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
@@ -145,9 +145,12 @@ void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   run_next(w, unparked);
   a.yield();
   a.bind(routines.lead);
-  a.read(w.x, kYieldedPlane);
-  a.read(w.y, kBlockedPlane);
-  a.bit_or(w.x, w.x, w.y);
+  // Only the ready lanes have no bit above the lowest plane.
+  a.read(w.x, lane_state_plane(1));
+  for (unsigned plane = 2; plane < kLaneStatePlanes; ++plane) {
+    a.read(w.y, lane_state_plane(plane));
+    a.bit_or(w.x, w.x, w.y);
+  }
   a.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
   a.subtract(unparked, w.y, w.x);
   a.compare(P0, unparked, Compare::kNotEqual, 0U);

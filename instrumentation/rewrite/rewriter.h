@@ -20,7 +20,7 @@ struct ResumePoint {
   enum class Way : uint8_t {
     kBeforeTraps,
     kPastTraps,
-    kBlocked,  ///< at a BSYNC. Its completion takes the lane along unasked, so this landing is its parking place too
+    kBlocked,  ///< at a wait. Its completion takes the lane along unasked, so this landing is its parking place too
   };
   uint32_t offset = 0;
   Way way = Way::kBeforeTraps;

@@ -66,11 +66,19 @@ void save_warp(Workspace& w) {
   a.store_global(field_at(w.address, offsetof(WarpRecord, uniform_predicates)), w.x);
 }
 
+/// The flag is 0 until a group stops. From then on it holds the lanes that have not stopped.
+void tell_warp(Workspace& w) {
+  Assembler& a = w.code;
+  w.test_warp_stopped();
+  a.when(!P0).mov(w.x, kAllLanes);
+  a.active_lanes(w.y);
+  a.subtract(w.x, w.x, w.y);
+  a.write(w.target.analysis.stopped_flag, w.x);
+  if (const auto hint = w.target.analysis.spare_predicate) a.set(*hint, true);
+}
+
 void announce_stop(Workspace& w) {
   Assembler& a = w.code;
-  a.mov(w.x, kAllLanes);
-  a.write(w.target.analysis.stopped_flag, w.x);
-
   a.mov64(w.address, w.target.control);
   a.load_constant(w.x, {0, a.architecture().local_window}, Width::k64);
   a.store_global(field_at(w.address, offsetof(Control, local_window)), w.x, Width::k64);
@@ -175,7 +183,7 @@ void emit_save(Workspace& w, const Routines& routines) {
 
   // Whoever this exit releases must find the flag set.
   a.bind(leave);
-  if (const auto hint = w.target.analysis.spare_predicate) a.set(*hint, true);
+  tell_warp(w);
   a.fence();
   a.mov_offset(w.pause, exit);
   if (slot.shared_bytes > 0) emit_update_shared(w, routines.update_shared);

@@ -106,7 +106,7 @@ std::map<ResumePoint, uint32_t> Sites::emit_landings(const std::set<ResumePoint>
 void Sites::stop_if_p0(Place place) {
   using Way = ResumePoint::Way;
   stops_.insert({place.offset, place.pause == Pause::kReady ? Way::kBeforeTraps : Way::kPastTraps});
-  if (place.pause == Pause::kAtConvergence) stops_.insert({place.offset, Way::kBlocked});
+  if (place.pause != Pause::kReady && place.pause != Pause::kAtTrap) stops_.insert({place.offset, Way::kBlocked});
   if (place.after_jump) w_.recall_group();
   a_.mov(w_.pause, place.offset | static_cast<uint32_t>(place.pause));
   a_.when(P0).branch(place.after_jump ? routines_.save_with_group : routines_.save);
@@ -116,6 +116,11 @@ void Sites::stop_if_p0(Place place) {
 void Sites::confirm_warp_running(Place place) {
   w_.open();
   w_.test_warp_stopped();
+  if (place.partners) {
+    w_.read_program_register(w_.y, *place.partners);
+    a_.bit_and(w_.x, w_.x, w_.y);
+    a_.compare(P0, w_.x, Compare::kNotEqual, w_.y, P0);
+  }
   stop_if_p0(place);
 }
 
@@ -374,7 +379,7 @@ void Sites::in_collective(uint32_t start, const std::function<void()>& body) {
 
 /// As emit_block_barrier, for lanes that may be divergent. The compiler makes these regions of the whole warp.
 void Sites::emit_collective_barrier(uint32_t start, unsigned id) {
-  if (!is_for_whole_warp(program_.at(start))) {
+  if (mask_register(program_.at(start))) {
     throw Refusal("the barrier at {} is for part of a warp", program_.describe(start));
   }
   w_.open();
@@ -398,7 +403,9 @@ void Sites::emit_collective(uint32_t start) {
     emit_collective_barrier(start, barrier->id);
   } else if (!barrier && !omits(Omission::kWarpSyncChecks)) {
     in_collective(start, [&] { a_.nop(); });
-    check_warp({start, Pause::kAtWarpSync});
+    // The region's groups come to this check one by one, and must all decide alike. A stop elsewhere in the warp may
+    // come between them, so it does not count: they run the region, and stop after it.
+    check_warp({.offset = start, .pause = Pause::kAtWarpSync, .partners = mask_register(program_.at(start))});
   }
   if (!replaced) {
     const Label after = a_.label();

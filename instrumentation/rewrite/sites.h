@@ -30,6 +30,7 @@ class Sites {
     uint32_t offset;
     Pause pause;
     bool after_jump = false;
+    std::optional<sass::Reg> partners;  ///< stop only if a lane of this mask has stopped
   };
   static Place before(uint32_t offset) { return {offset, Pause::kReady}; }
 

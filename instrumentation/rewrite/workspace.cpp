@@ -117,7 +117,7 @@ void Workspace::shared_window(Reg to) {
 
 void Workspace::test_warp_stopped() {
   code.read(x, target.analysis.stopped_flag);
-  code.compare(P0, x, Compare::kEqual, kAllLanes);
+  code.compare(P0, x, Compare::kNotEqual, 0U);
 }
 
 void Workspace::exit() {

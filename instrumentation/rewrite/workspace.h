@@ -61,7 +61,7 @@ class Workspace {
   void block_index(sass::Reg to, sass::Reg spare);
   /// The pair `to` = the generic address of shared address 0.
   void shared_window(sass::Reg to);
-  /// P0 = whether a group of this warp has stopped. Changes `x`.
+  /// P0 = whether a group of this warp has stopped. If one has, `x` = the lanes that have not.
   void test_warp_stopped();
   void exit();
 

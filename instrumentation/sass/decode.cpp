@@ -153,7 +153,9 @@ bool may_diverge(Instruction instruction) {
 
 bool is_call(Instruction instruction) { return is_operation(instruction, {op::kCallRel, op::kCallAbs}); }
 
-bool is_for_whole_warp(Instruction instruction) { return opcode_of(instruction) == op::kWarpsync; }
+std::optional<Reg> mask_register(Instruction instruction) {
+  return opcode_of(instruction) == op::kWarpsync ? std::nullopt : std::optional(call_register(instruction));
+}
 
 bool is_nop(Instruction instruction) { return opcode_of(instruction) == op::kNop; }
 

@@ -43,8 +43,8 @@ bool is_conditional(Instruction instruction);
 /// Whether the lanes that execute a branch may go different ways.
 bool may_diverge(Instruction instruction);
 bool is_call(Instruction instruction);
-/// Whether a WARPSYNC is for all lanes, and so names no mask.
-bool is_for_whole_warp(Instruction instruction);
+/// The register with a collective region's lanes; none if it is for the whole warp.
+std::optional<Reg> mask_register(Instruction instruction);
 bool is_nop(Instruction instruction);
 bool is_async_copy(Instruction instruction);
 /// The queue that it leaves a result on with no scoreboard.

@@ -57,11 +57,11 @@ enum class LaneState : uint8_t {
   kReady = 1,
   kYielded = 3,
   kLeavingCollective = 9,
-  kBlocked = 16,  ///< plus the number of its barrier
+  kAtWarpSync = 11,  ///< and the odd numbers up to 15, for its several forms
+  kAtBarrier = 16,   ///< plus the number of its convergence barrier
 };
 /// The plane that tells kYielded from kReady.
 constexpr Barrier kYieldedPlane = lane_state_plane(1);
-constexpr Barrier kBlockedPlane = lane_state_plane(4);
 
 /// An instruction's second source: a register or a 32-bit immediate.
 struct Source {

@@ -44,12 +44,13 @@ unsigned saved_state(const state::Warp& warp, uint32_t lane) {
 }
 
 bool is_blocked(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
-  return thread.status == ThreadStatus::kAtConvergence &&
-         saved_state(warp, lane) >= static_cast<unsigned>(LaneState::kBlocked);
+  const auto saved = static_cast<LaneState>(saved_state(warp, lane));
+  if (saved >= LaneState::kAtBarrier) return thread.status == ThreadStatus::kAtConvergence;
+  const bool syncs = thread.status == ThreadStatus::kAtWarpSync || thread.status == ThreadStatus::kAtBlockBarrier;
+  return syncs && saved >= LaneState::kAtWarpSync;
 }
 
-/// A lane that slept, or that must wait at a warp sync again, comes back yielded: it holds nobody up, and gets its
-/// turn.
+/// A lane that slept, or whose wait ended during the stop, comes back yielded: it holds nobody up, and gets its turn.
 unsigned restored_state(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
   const unsigned saved = saved_state(warp, lane);
   const bool left_collective =

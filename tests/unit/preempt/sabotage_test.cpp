@@ -12,8 +12,10 @@ using rewrite::Omission;
 using test::Trial;
 using Verdict = VerifyReport::Verdict;
 
-void check_caught(const char* cubin, const char* kernel, const VerifyRequest& broken, LaunchShape shape = {{2}, {64}}) {
+void check_caught(const std::string& cubin, const std::string& kernel, const VerifyRequest& broken,
+                  LaunchShape shape = {{2}, {64}}) {
   CAPTURE(kernel);
+  CAPTURE(broken.omitted);
   CHECK(verify(Trial(cubin, kernel, shape).launch, {}).verdict == Verdict::kSame);
   CHECK(verify(Trial(cubin, kernel, shape).launch, broken).verdict == Verdict::kDifferent);
 }
