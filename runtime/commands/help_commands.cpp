@@ -43,7 +43,7 @@ std::string render_help(const Json& data) {
     const Json& command = data["command"];
     std::string text = fmt::format("{}\n{}\n", trim(command.value("name", "") + ' ' + command.value("usage", "")),
                                    command.value("summary", ""));
-    if (command["help"] != "") text += fmt::format("{}\n", trim(command.value("help", "")));
+    if (!command.value("help", "").empty()) text += fmt::format("{}\n", trim(command.value("help", "")));
     std::string aliases;
     for (const Json& alias : command["aliases"]) aliases += (aliases.empty() ? "" : ", ") + alias.get<std::string>();
     return aliases.empty() ? text : fmt::format("{}Also spelt: {}\n", text, aliases);

@@ -142,7 +142,7 @@ bool Debugger::has_breakpoint_in(Module& module, std::string_view kernel) const 
 }
 
 std::shared_ptr<Module> Debugger::module_of(const device::Launch& launch) {
-  const std::shared_ptr<const cubin::Cubin> cubin = launch.module->cubin();
+  std::shared_ptr<const cubin::Cubin> cubin = launch.module->cubin();
   for (const auto& [id, module] : modules_) {
     if (module->is_known_as(*cubin)) return module;
   }

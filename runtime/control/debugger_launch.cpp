@@ -13,9 +13,8 @@ namespace warpstop::control {
 namespace {
 
 /// Undoes a temporary change, however its scope is left.
-template <typename Action>
 struct OnLeaving {
-  Action action;
+  std::function<void()> action;
   ~OnLeaving() { action(); }
 };
 

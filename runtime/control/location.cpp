@@ -90,7 +90,7 @@ Location Location::parse(std::string_view text) {
 }
 
 std::string Location::text() const {
-  const std::string shown = printable(name);
+  std::string shown = printable(name);
   if (kind == Kind::kFunction) return shown;
   return kind == Kind::kOffset ? fmt::format("{}+{:#x}", shown, number) : fmt::format("{}:{}", shown, number);
 }

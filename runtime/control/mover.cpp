@@ -38,7 +38,7 @@ const Addresses& Mover::line_starts() {
       if (next != instructions().end() && next->section == start.section) line_starts_->push_back(*next);
     }
     std::ranges::sort(*line_starts_);
-    line_starts_->erase(std::ranges::unique(*line_starts_).begin(), line_starts_->end());
+    line_starts_->erase(std::unique(line_starts_->begin(), line_starts_->end()), line_starts_->end());
   }
   return *line_starts_;
 }
