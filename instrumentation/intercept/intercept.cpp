@@ -77,10 +77,10 @@ class Interceptor {
     if (event == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return forget(data.context);
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
     if (event == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-      if (modules_.remove(module.moduleId)) listener_.module_unloaded(module.moduleId);
+      for (const uint32_t id : modules_.remove(data.context, module.moduleId)) listener_.module_unloaded(id);
     } else if (!driver::OwnCalls::in_progress()) {
       const ByteView image = std::as_bytes(std::span(module.pCubin, module.cubinSize));
-      listener_.module_loaded(modules_.add(module.moduleId, data.context, image));
+      listener_.module_loaded(modules_.add(data.context, module.moduleId, image));
     }
   }
 
@@ -103,7 +103,7 @@ class Interceptor {
 
  private:
   void forget(CUcontext context) {
-    for (const uint32_t id : modules_.remove_context(context)) listener_.module_unloaded(id);
+    for (const uint32_t id : modules_.remove(context, std::nullopt)) listener_.module_unloaded(id);
     allocations.forget(context);
     listener_.context_destroyed(context);
     const std::lock_guard lock(mutex_);

@@ -58,31 +58,24 @@ bool LoadedModule::may_define(std::string_view symbol) {
   return memmem(image_.data(), image_.size(), symbol.data(), symbol.size()) != nullptr;
 }
 
-std::shared_ptr<LoadedModule> Modules::add(uint32_t id, CUcontext context, ByteView image) {
-  loading = {loading.count + 1, id};
-  auto module = std::make_shared<LoadedModule>(id, context, image);
+std::shared_ptr<LoadedModule> Modules::add(CUcontext context, uint32_t number, ByteView image) {
   const std::lock_guard lock(mutex_);
-  return images_[id] = std::move(module);
+  loading = {loading.count + 1, ++last_id_};
+  return images_[last_id_] = std::make_shared<LoadedModule>(last_id_, context, number, image);
 }
 
-bool Modules::remove(uint32_t id) {
+std::vector<uint32_t> Modules::remove(CUcontext context, std::optional<uint32_t> number) {
   const std::lock_guard lock(mutex_);
-  if (images_.erase(id) == 0) return false;
-  ties_.erase(id);
-  // The driver will hand the same addresses out again.
-  std::erase_if(functions_, [&](const auto& entry) { return !entry.second->image || entry.second->image->id == id; });
-  return true;
-}
-
-std::vector<uint32_t> Modules::remove_context(CUcontext context) {
   std::vector<uint32_t> ids;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [id, image] : images_) {
-      if (image->context == context) ids.push_back(id);
-    }
+  for (const auto& [id, image] : images_) {
+    if (image->context == context && number.value_or(image->number) == image->number) ids.push_back(id);
   }
-  for (const uint32_t id : ids) remove(id);
+  for (const uint32_t id : ids) {
+    images_.erase(id);
+    ties_.erase(id);
+    // The driver will hand the same addresses out again.
+    std::erase_if(functions_, [&](const auto& entry) { return !entry.second->image || entry.second->image->id == id; });
+  }
   return ids;
 }
 

@@ -13,11 +13,12 @@ namespace warpstop::intercept {
 /// A module as the driver loaded it for one context. Its image is parsed only when somebody asks.
 class LoadedModule {
  public:
-  LoadedModule(uint32_t module_id, CUcontext owner, ByteView image)
-      : id(module_id), context(owner), image_(image.begin(), image.end()) {}
+  LoadedModule(uint32_t serial, CUcontext owner, uint32_t cupti_number, ByteView image)
+      : id(serial), context(owner), number(cupti_number), image_(image.begin(), image.end()) {}
 
-  const uint32_t id;
+  const uint32_t id;  ///< unique in the process
   CUctx_st* const context;
+  const uint32_t number;  ///< CUPTI's, which is unique only in its context
 
   /// Always the same object. Throws an Error if the image is malformed.
   std::shared_ptr<const cubin::Cubin> cubin();
@@ -44,11 +45,9 @@ struct Function {
 /// side effect of some other call is recognised by its kernels.
 class Modules {
  public:
-  std::shared_ptr<LoadedModule> add(uint32_t id, CUcontext context, ByteView image);
-  /// Returns whether the module was known.
-  bool remove(uint32_t id);
-  /// Returns the ids of the modules that it held.
-  std::vector<uint32_t> remove_context(CUcontext context);
+  std::shared_ptr<LoadedModule> add(CUcontext context, uint32_t number, ByteView image);
+  /// Forgets one module of a context, or all. Returns the ids of those that were known.
+  std::vector<uint32_t> remove(CUcontext context, std::optional<uint32_t> number);
 
   /// These surround a driver call that may load a module, on the thread that makes it.
   static void begin_loading();
@@ -63,6 +62,7 @@ class Modules {
 
   std::mutex mutex_;
   std::map<uint32_t, std::shared_ptr<LoadedModule>> images_;
+  uint32_t last_id_ = 0;
   std::map<uint32_t, CUmodule> ties_;
   std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<const Function>> functions_;
 };

@@ -110,7 +110,8 @@ bool Agent::connect_to_cli() {
 void Agent::end(int status) {
   try {
     // Only a client that attached needs the status: the CLI that started a program learns it as its parent.
-    service_.program_exited(server_.attached() && !has_cli_ ? std::optional(status) : std::nullopt);
+    const bool cli_is_waiting = has_cli_ && getppid() == first_parent_;
+    service_.program_exited(server_.attached() && !cli_is_waiting ? std::optional(status) : std::nullopt);
     server_.finish();
   } catch (const std::exception& error) {
     log_.write(LogLevel::kError, error.what());

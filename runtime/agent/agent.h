@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -39,6 +41,7 @@ class Agent final : private control::Host {
   const Configuration configuration_;
   const Log log_;
   bool has_cli_ = false;
+  const pid_t first_parent_ = getppid();
 
   std::mutex mutex_;
   std::condition_variable released_;

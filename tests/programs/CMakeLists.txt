@@ -19,7 +19,7 @@ product(stops stops.cu ${optimized})
 product(features features.cu ${optimized})
 product(driver driver.cu -arch=sm_90 -cudart=none -x c++ -lcuda)
 product(module.cubin module.cu ${optimized} -cubin)
-product(other.cubin module.cu ${optimized} -cubin -DOTHER)
+product(other.cubin other.cu ${optimized} -cubin)
 product(module.fatbin module.cu ${optimized} -fatbin)
 product(module.ptx module.cu ${optimized} -ptx)
 

@@ -42,6 +42,7 @@ __global__ void both(int* whole, float* real, float by) {
 }
 
 // As a generated kernel's, this line table names a file that is not beside the code.
+// clang-format off
 #line 1 "/another/machine/project/moved/model.txt"
 __global__ void generated(int* out) {
   out[threadIdx.x] = 7;
