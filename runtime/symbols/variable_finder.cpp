@@ -151,8 +151,7 @@ Location VariableFinder::locate(const Die& die, const Type& type, CodeAddress ad
   if (first.atom == DW_OP_fbreg) return locate_on_stack(expression, address);
   if (first.atom == DW_OP_addr && expression.size() == 1) return locate_static(die, first.number, address);
   if (first.atom == DW_OP_regx && expression.size() == 1) {
-    auto pieces = registers_->find(address, first.number, type.size);
-    if (!pieces) pieces = locate_by_branch(die, type.size, address);
+    const auto pieces = registers_->find(address, register_on_path(die, address), type.size);
     return pieces ? Location(InPieces{*pieces}) : not_live;
   }
   if (first.atom == DW_OP_bregx && expression.size() == 1) {
@@ -167,26 +166,22 @@ Location VariableFinder::locate(const Die& die, const Type& type, CodeAddress ad
 }
 
 /// A location list follows the order of addresses, not of execution: in an `else` it still names the register that the
-/// `if` branch assigned. This goes back along the only path to an address, to the branch where the list was right.
-/// It gives up at any sign of an assignment on the way.
-std::optional<std::vector<Piece>> VariableFinder::locate_by_branch(const Die& die, uint64_t size, CodeAddress address) {
+/// `if` branch assigned, which may be live there and hold something else. This goes back along the only path to an
+/// address, as far as the last assignment or join, and takes the register that is listed there. 0 stands for none.
+uint64_t VariableFinder::register_on_path(const Die& die, CodeAddress address) {
   constexpr unsigned kLongestPath = 1024;
   const auto listed_at = [&](uint32_t number) -> uint64_t {
     const auto expression = die.expression(DW_AT_location, {address.section, number * kInstructionSize});
     return expression.size() == 1 && expression[0].atom == DW_OP_regx ? expression[0].number : 0;
-  };
-  const auto is_live = [&](uint32_t number) {
-    return registers_->find({address.section, number * kInstructionSize}, listed_at(number), size).has_value();
   };
   const Flow& flow = map_.flow(address.section);
   uint32_t number = address.offset / kInstructionSize;
   for (unsigned steps = 0; steps < kLongestPath && flow.predecessors(number).size() == 1; ++steps) {
     const uint32_t from = flow.predecessors(number)[0];
     if (from >= number || listed_at(number) != listed_at(number - 1)) break;
-    if (is_live(from)) return from + 1 == number ? std::nullopt : registers_->find(address, listed_at(from), size);
     number = from;
   }
-  return std::nullopt;
+  return listed_at(number);
 }
 
 Location VariableFinder::locate_static(const Die& die, uint64_t address, CodeAddress code) {

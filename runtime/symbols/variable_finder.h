@@ -34,7 +34,7 @@ class VariableFinder {
 
   Variable read_variable(const Die& die, Scope scope);
   Location locate(const Die& die, const Type& type, CodeAddress address);
-  std::optional<std::vector<Piece>> locate_by_branch(const Die& die, uint64_t size, CodeAddress address);
+  uint64_t register_on_path(const Die& die, CodeAddress address);
   Location locate_static(const Die& die, uint64_t address, CodeAddress code);
   Location locate_on_stack(std::span<const Dwarf_Op> expression, CodeAddress address);
   std::optional<Unavailable> check_assigned(const Die& die, const Variable& variable, Scope scope);
