@@ -2,7 +2,8 @@
 """Runs the same scripts under cuda-gdb and warpstop, and compares the lines visited, backtraces and values.
 
 On a GPU both debuggers run the same program. With --recorded, cuda-gdb's side is read from transcripts that
---transcripts saved earlier, and warpstop may then run on the simulator.
+--transcripts saved earlier, and warpstop may then run on the simulator. Where a live cuda-gdb loses the kernel in a
+step, the rest of its answers come from the recordings in recorded/.
 """
 
 import argparse
@@ -24,21 +25,31 @@ from scripts import EXPLAINED, SCRIPTS, SOURCE, Script
 
 PROMPT = "(debugger) "  # in a transcript, each command follows this and is followed by its answer
 HOST_NOISE = re.compile(r"^(#\d+ +0x\w+ in \S+ \(\).*|.*libthread_db.*|\[Detaching .*)\n", re.MULTILINE)
-FEWEST_VALUES = 4  # a script that compares fewer has gone astray
+LOST_KERNEL = re.compile(r"^\[Switching to Thread ", re.MULTILINE)  # cuda-gdb's focus has gone to a host thread
+RECORDINGS = SOURCE.with_name("recorded")
+FEWEST_VALUES = 10  # a script that compares fewer has gone astray
 
 
 def program(script: Script, options: argparse.Namespace) -> list:
     return [options.build / "test-data/differential/program", script.kernel, script.threads]
 
 
+def recording(folder: Path, script: Script) -> str:
+    transcript = (folder / f"{script.kernel}.cuda-gdb.txt").read_text()
+    if LOST_KERNEL.search(transcript):
+        raise Failure(f"cuda-gdb lost the kernel in the recording in {folder}: record it again")
+    return transcript
+
+
 def ask_cuda_gdb(script: Script, options: argparse.Namespace) -> str:
     if options.recorded:
-        return (options.recorded / f"{script.kernel}.cuda-gdb.txt").read_text()
+        return recording(options.recorded, script)
     if not shutil.which(options.cuda_gdb):
         raise Skip(f"{options.cuda_gdb} is not installed")
     commands = ["set breakpoint pending on", "set width 0", "set confirm off", "set print thread-events off"]
-    commands.append("set cuda single_stepping_optimizations off")  # with them, `next` can run to the kernel's end
-    for command in script.commands():
+    if script.by_instruction:
+        commands.append("set cuda single_stepping_optimizations off")
+    for command in script.for_cuda_gdb():
         commands += [f"echo {PROMPT}{command}\\n", command]
     words = [word for command in commands for word in ("-ex", command)]
     errors_in_order = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
@@ -53,7 +64,7 @@ def ask_cuda_gdb(script: Script, options: argparse.Namespace) -> str:
 
 
 def ask_warpstop(script: Script, options: argparse.Namespace) -> str:
-    commands = script.commands()
+    commands = script.for_warpstop()
     words = ["--batch", "--json", *(word for command in commands for word in ("-ex", command))]
     if options.device == "sim":
         cubin = options.build / "test-data/differential/kernels.cubin"
@@ -70,37 +81,50 @@ def ask_warpstop(script: Script, options: argparse.Namespace) -> str:
     return transcript + finished.stderr
 
 
-def exchanges(transcript: str, script: Script) -> list[str]:
-    """The answer to each of the script's commands."""
+def exchanges(transcript: str, commands: list[str]) -> list[str]:
+    """The answer to each of the commands."""
     parts = [part.partition("\n") for part in transcript.split(PROMPT)[1:]]
-    if [command for command, _, _ in parts] != script.commands():
+    if [command for command, _, _ in parts] != commands:
         raise Failure(f"this transcript does not follow the script\n{transcript}")
     return [answer for _, _, answer in parts]
 
 
+def cuda_gdb_answers(transcript: str, script: Script) -> list[str]:
+    """cuda-gdb loses the kernel at steps that differ from run to run. warpstop is still held to the whole script."""
+    commands = script.for_cuda_gdb()
+    given = exchanges(transcript, commands)
+    for number, (command, answer) in enumerate(zip(commands, given, strict=True)):
+        if command in ("next", "step", "finish", "continue") and LOST_KERNEL.search(answer):
+            print(f"     {script.kernel}: cuda-gdb lost the kernel at command {number}; its recording gives the rest")
+            return given[:number] + exchanges(recording(RECORDINGS, script), commands)[number:]
+    return given
+
+
 class Comparison:
     def __init__(self, script: Script, theirs: str, ours: str):
-        self.steps = list(zip(script.commands(), exchanges(theirs, script), exchanges(ours, script), strict=True))
+        their_answers = iter(cuda_gdb_answers(theirs, script))
+        self.steps = [
+            (command, "" if command.extra_stop else next(their_answers), answer)
+            for command, answer in zip(script.commands(), exchanges(ours, script.for_warpstop()), strict=True)
+        ]
         self.equal_values = 0
 
     def disagreements(self) -> Iterator[str]:
-        """Values are compared only where both debuggers stand at the same place."""
+        """Ends where the debuggers stand at different places, since nothing after that can be compared."""
         level, stack, move = 0, [], ""
         for number, (command, theirs, ours) in enumerate(self.steps):
-            if command == "backtrace":
-                stack, our_stack = answers.frames(theirs), answers.frames(ours)
-                if not stack:
-                    yield f"after `{move}` (command {number}): cuda-gdb has left the kernel, warpstop is at {our_stack}"
+            if command.text == "backtrace":
+                line = command.extra_stop
+                stack = [(stack[0][0], line), *stack[1:]] if line else answers.frames(theirs)
+                our_stack = answers.frames(ours)
+                if not stack or stack != our_stack:
+                    yield f"after `{move}` (command {number}): warpstop is at {our_stack}, not at {stack}"
                     return
-                if stack != our_stack:
-                    yield f"after `{move}` (command {number}): cuda-gdb is at {stack}, warpstop at {our_stack}"
-                    stack = []
-            elif command.startswith(("info", "print")):
-                if level < len(stack):
-                    yield from self._compare_values(command, stack[level][1], theirs, ours)
-            elif command != "delete":
-                move = command
-                level = {"up": level + 1, "down": level - 1}.get(command, 0)
+            elif command.text.startswith(("info", "print")):
+                yield from self._compare_values(command.text, stack[level][1], theirs, ours)
+            elif command.text != "delete":
+                move = command.text
+                level = {"up": level + 1, "down": level - 1}.get(move, 0)
 
     def _compare_values(self, command: str, line: int, their_answer: str, our_answer: str) -> Iterator[str]:
         theirs, ours = answers.values(their_answer), answers.values(our_answer)
