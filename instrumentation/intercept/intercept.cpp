@@ -115,6 +115,7 @@ class Interceptor {
     if (!function || (function->image && !listener_.wants(function->image->id, function->name))) return;
     try {
       if (!function->image) throw Refusal("several loaded modules could be its own, so its code is not known");
+      if (call.asks_too_much(function->handle)) return;
       call.check(function->handle);
       Launch launch{context, function->module, function->image->cubin(), function->name, call.shape};
       launch.parameters = call.parameters(launch.cubin->kernel(launch.kernel));

@@ -96,11 +96,12 @@ void LaunchCall::check(CUfunction loaded) const {
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE) throw Refusal("it is being captured into a CUDA graph");
   if (attribute_of(loaded, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) > 0)
     throw Refusal("it uses thread block clusters");
-  // A shadow might start where the original does not, and the program must still get its error.
-  if (shape.block.volume() > attribute_of(loaded, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) ||
-      shape.dynamic_shared > attribute_of(loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)) {
-    throw Refusal("the launch asks for more threads or shared memory than the kernel may have");
-  }
+}
+
+bool LaunchCall::asks_too_much(CUfunction loaded) const {
+  return shape.block.volume() > attribute_of(loaded, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) ||
+         shape.dynamic_shared > attribute_of(loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) ||
+         shape.block.volume() == 0 || shape.grid.volume() == 0;
 }
 
 Bytes LaunchCall::parameters(const cubin::Kernel& kernel) const {

@@ -21,8 +21,10 @@ class LaunchCall {
   CUstream stream = nullptr;
   LaunchShape shape;
 
-  /// Throws Refusal if the launch cannot be run in the driver's place, or if the driver is about to reject it.
+  /// Throws Refusal if the launch cannot be run in the driver's place.
   void check(CUfunction loaded) const;
+  /// Whether the driver is about to reject it. A shadow might start where the original does not.
+  bool asks_too_much(CUfunction loaded) const;
   Bytes parameters(const cubin::Kernel& kernel) const;
   /// Makes the driver launch one thread of a kernel without parameters instead. Order and events stay as they were.
   void replace_with(CUfunction nothing) const;

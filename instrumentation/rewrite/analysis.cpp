@@ -37,6 +37,7 @@ class Analyzer {
       check_support(offset);
     }
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) note_control_flow(offset);
+    for (const Program::PointerTarget& target : program_.pointer_targets) found_.arrivals.insert(target.offset);
     for (const auto& [start, section] : program_.layout) mark_padding(start, section);
     for (const uint32_t arrival : found_.arrivals) check_landing(arrival);
     for (const uint32_t target : branch_targets_) check_landing(target);

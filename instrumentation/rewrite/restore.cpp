@@ -119,6 +119,18 @@ void run_next(Workspace& w, Reg lanes) {
   a.write(kDivergenceStack, lanes);
 }
 
+/// Lanes that are put back as leaving a collective region need one to leave, or they would skip the program's next.
+void yield_before_collective(Workspace& w) {
+  Assembler& a = w.code;
+  const Label end = a.label();
+  a.active_lanes(w.y);
+  a.yield();
+  a.begin_collective(w.y, end);
+  a.nop();
+  a.end_collective();
+  a.bind(end);
+}
+
 void restore_schedule(Workspace& w) {
   Assembler& a = w.code;
   const auto restore = [&](Barrier to, size_t field) {
@@ -159,12 +171,13 @@ void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   if (filtered) apply_filter(w);
   a.jump(landing);
 
-  for (const Label place : routines.parking) {
-    a.bind(place);
+  for (unsigned place = 0; place < kParkingPlaces; ++place) {
+    a.bind(routines.parking[place]);
     wake_lead(w);
-    a.yield();
+    place < kWarpSize ? a.yield() : yield_before_collective(w);
     w.test_warp_stopped();
     a.when(P0).branch(routines.save);
+    w.note_group();  // a group that was suspended at a jump parts here instead
     a.jump(landing);
   }
 }

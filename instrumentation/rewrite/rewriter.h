@@ -33,7 +33,7 @@ struct Shadow {
   /// What to put in a saved thread's SlotLayout::kLanding and kParking.
   std::map<ResumePoint, uint32_t> landings;
   uint32_t lead = 0;
-  std::array<uint32_t, kWarpSize> parking{};
+  std::array<uint32_t, kParkingPlaces> parking{};
   std::map<uint32_t, uint32_t> moved;  ///< where each displaced instruction went
 };
 

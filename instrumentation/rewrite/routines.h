@@ -20,7 +20,7 @@ struct Routines {
   sass::Label update_shared;
   /// Where a warp's restored groups wait: the running one, and each other one by its lowest lane.
   sass::Label lead;
-  std::array<sass::Label, kWarpSize> parking;
+  std::array<sass::Label, kParkingPlaces> parking;
 };
 
 void emit_save(Workspace& workspace, const Routines& routines);

@@ -68,6 +68,10 @@ struct alignas(16) WarpRecord {
   std::array<LaneMask, 5> lane_states{};  ///< bit planes
 };
 
+/// A suspended group waits at the place with its lowest lane's number; 32 further on if it is leaving a collective
+/// region.
+constexpr unsigned kParkingPlaces = 2 * kWarpSize;
+
 /// One block's state. First come the threads' words, each word as a row with a column for every thread, so that a
 /// warp's stores are coalesced. Then a record for each warp, then shared memory.
 struct SlotLayout {

@@ -251,7 +251,9 @@ void Sites::emit_body(uint32_t offset) {
       }
       [[fallthrough]];
     case Kind::kReturn:
+      if (w_.borrowed) w_.open();
       w_.note_group();
+      if (w_.borrowed) w_.close();
       displace(offset);
       return go_on_at(next, may_diverge(instruction));
     default: displace(offset); return go_on_at(next, false);
@@ -311,9 +313,9 @@ void Sites::emit_pointer_call(uint32_t offset) {
     a_.when(P0).mov_offset(way, ways.emplace_back(a_.label()));
   }
   w_.write_program_register(kReturnAddress, way);
+  w_.note_group();
   w_.close();
   a_.mov(kReturnAddress + 1, RZ);
-  w_.note_group();
   a_.jump(kReturnAddress);
 
   for (size_t i = 0; i < ways.size(); ++i) {

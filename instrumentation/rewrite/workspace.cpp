@@ -45,11 +45,8 @@ At Workspace::home(Reg program) const {
 }
 
 void Workspace::note_group() {
-  if (borrowed) open();
   code.active_lanes(group());
-  if (!borrowed) return;
-  code.store_local({kStackPointer, -int64_t{stack_bytes()}}, group());
-  close();
+  if (borrowed) code.store_local({kStackPointer, -int64_t{stack_bytes()}}, group());
 }
 
 void Workspace::recall_group() {

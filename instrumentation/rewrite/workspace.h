@@ -41,7 +41,8 @@ class Workspace {
   const sass::Reg temp;        ///< an aligned pair; from temp + 2 on, an aligned quad
 
   /// Lanes that jump through a register may be suspended at the jump, together, and part only on waking. So that they
-  /// can be restored together, they note who they are before it (with the workspace closed) and recall it on arrival.
+  /// can be restored together, they note who they are before it and recall it on arrival. Added registers
+  /// need not be open for that.
   void note_group();
   void recall_group();
   sass::Reg group() const { return temp + 5; }

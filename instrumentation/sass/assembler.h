@@ -110,7 +110,8 @@ class Assembler {
   void block_barrier(unsigned id);
   /// A block barrier that also gives every thread the OR of a predicate.
   void block_any(Pred to, unsigned id, Pred of);
-  /// Ends a region that a copied WARPSYNC.COLLECTIVE began.
+  /// `end` is just past the region's end_collective().
+  void begin_collective(Reg lanes, Label end);
   void end_collective();
 
   // For defining more instructions in this folder.

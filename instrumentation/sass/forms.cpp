@@ -254,6 +254,10 @@ void Assembler::block_any(Pred to, unsigned id, Pred of) {
   wait_for_result();
 }
 
+void Assembler::begin_collective(Reg lanes, Label end) {
+  emit_branch(with_operands(op::kWarpsyncRegister, kAlways, kNone, lanes, kNone).set(field::kCollective, 1), end);
+}
+
 void Assembler::end_collective() { emit({op::kEndCollective, kAlways}, Timing::kBranch); }
 
 }  // namespace warpstop::sass

@@ -56,9 +56,9 @@ enum class LaneState : uint8_t {
   kExited = 0,
   kReady = 1,
   kYielded = 3,
-  kLeavingCollective = 9,
-  kAtWarpSync = 11,  ///< and the odd numbers up to 15, for its several forms
-  kAtBarrier = 16,   ///< plus the number of its convergence barrier
+  kLeavingCollective = 9,  ///< another group ran its region, so it will pass over the next WARPSYNC.COLLECTIVE
+  kAtWarpSync = 11,        ///< and the odd numbers up to 15, for its several forms
+  kAtBarrier = 16,         ///< plus the number of its convergence barrier
 };
 /// The plane that tells kYielded from kReady.
 constexpr Barrier kYieldedPlane = lane_state_plane(1);

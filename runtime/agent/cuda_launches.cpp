@@ -7,6 +7,7 @@
 
 #include "instrumentation/intercept/intercept.h"
 #include "runtime/device/cuda_device.h"
+#include "runtime/symbols/names.h"
 #include "support/text.h"
 
 namespace warpstop::agent {
@@ -46,7 +47,8 @@ class LaunchListener final : public intercept::Listener {
   }
 
   void refused(std::string_view kernel, std::string_view reason) override {
-    std::string message = fmt::format("{} runs untouched: {}", printable(demangle(kernel)), reason);
+    std::string message =
+        fmt::format("{} runs untouched: {}", printable(symbols::FunctionName::of(kernel).qualified), reason);
     const std::lock_guard lock(mutex_);
     if (told_.insert(message).second) service_.notice(std::move(message));
   }

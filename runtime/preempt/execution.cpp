@@ -70,11 +70,10 @@ struct Execution::Parts {
     for (uint64_t block = 0; waiting > 0 && block < stop.started.size(); ++block) {
       if (!stop.started[block]) area.set_mode(block, BlockMode::kStart);
     }
-    Bytes slot(target.slot.size());
-    for (const uint64_t block : blocks) {
+    for (const uint64_t block : blocks) area.enter(block);
+    area.write_slots([&](uint64_t block, std::span<std::byte> slot) {
       pack_slot(target, shadow.shadow, stop.blocks.at(block), chosen_warps(plan), slot);
-      launch.device->write(area.enter(block), slot);
-    }
+    });
     if (std::ranges::any_of(plan.traps, [](const rewrite::Trap& trap) { return trap.condition.has_value(); })) {
       std::vector<device::Range> readable = launch.device->allocations();
       std::ranges::copy(originals.variables(), std::back_inserter(readable));
@@ -122,29 +121,28 @@ struct Execution::Parts {
     }
     std::multimap<cubin::CodeAddress, uint32_t> traps;
     for (uint32_t i = 0; i < plan.traps.size(); ++i) traps.emplace(plan.traps[i].address, i);
-    std::map<uint32_t, const rewrite::DirectoryEntry*> entries;
+    const auto is_saved = [held = holds_warps(plan)](const rewrite::DirectoryEntry& entry) {
+      return held || entry.saved_lanes != decltype(entry.saved_lanes){};
+    };
     for (const rewrite::DirectoryEntry& entry : area.directory()) {
-      if (entry.key != 0) entries[entry.key - 1] = &entry;
+      if (entry.key != 0 && !is_saved(entry)) stop.blocks.erase(entry.key - 1);
     }
     Outcome outcome;
-    for (const auto& [block, entry] : entries) collect_block(plan, traps, *entry, outcome.hits);
+    area.read_slots(is_saved, [&](const rewrite::DirectoryEntry& entry, ByteView slot) {
+      collect_block(plan, traps, entry, slot, outcome.hits);
+    });
+    std::ranges::stable_sort(outcome.hits, {}, &Hit::thread);
     outcome.finished =
         stop.blocks.empty() && std::find(stop.started.begin(), stop.started.end(), false) == stop.started.end();
     return outcome;
   }
 
   void collect_block(const Plan& plan, const std::multimap<cubin::CodeAddress, uint32_t>& traps,
-                     const rewrite::DirectoryEntry& entry, std::vector<Hit>& hits) {
+                     const rewrite::DirectoryEntry& entry, ByteView slot, std::vector<Hit>& hits) {
     const uint64_t index = entry.key - 1;
-    if (entry.saved_lanes == decltype(entry.saved_lanes){} && !holds_warps(plan)) {
-      stop.blocks.erase(index);
-      return;
-    }
-    slot_bytes.resize(target.slot.size());
-    launch.device->read(entry.slot, slot_bytes);
     if (!stop.blocks.contains(index)) stop.blocks[index] = empty_block(target);
     state::Block& block = stop.blocks[index];
-    for (const Match& match : unpack_slot(target, entry, slot_bytes, chosen_warps(plan), block)) {
+    for (const Match& match : unpack_slot(target, entry, slot, chosen_warps(plan), block)) {
       auto trap = traps.lower_bound(block.threads[match.thread].pc);
       for (uint32_t rest = match.traps; rest != 0 && trap != traps.end(); rest >>= 1, ++trap) {
         if ((rest & 1) != 0) hits.push_back({trap->second, {index, match.thread}, match.undecided});
@@ -160,7 +158,6 @@ struct Execution::Parts {
   ShadowCache shadows;
   state::Stop stop;
   const LoadedShadow* running = nullptr;
-  Bytes slot_bytes;
   bool started = false;
 };
 

@@ -7,6 +7,7 @@ namespace {
 
 using rewrite::BlockMode;
 using rewrite::Control;
+using rewrite::DirectoryEntry;
 
 constexpr unsigned kModesPerWord = 16;
 constexpr uint32_t kAllSkip = 0x55555555;
@@ -36,6 +37,7 @@ void SaveArea::reserve(std::optional<device::Buffer>& buffer, uint64_t size) {
 }
 
 void SaveArea::reset(uint64_t blocks, uint64_t slot_size) {
+  slot_size_ = slot_size;
   // One entry stays free, so that every search ends.
   directory_.assign(blocks + 1, {});
   const uint64_t directory_size = round_up(std::span(directory_).size_bytes(), 256);
@@ -57,12 +59,43 @@ BlockMode SaveArea::mode(uint64_t block) const {
   return static_cast<BlockMode>(modes_.at(block / kModesPerWord) >> 2 * (block % kModesPerWord) & 3);
 }
 
-device::Address SaveArea::enter(uint64_t block) {
+void SaveArea::enter(uint64_t block) {
   set_mode(block, BlockMode::kRestore);
   uint32_t index = control_.first_entry(block);
   while (directory_[index].key != 0) index = (index + 1) % control_.capacity;
   directory_[index].key = block + 1;
-  return directory_[index].slot;
+}
+
+/// Neighbouring slots travel together, since a copy's fixed cost is that of many small slots.
+std::vector<std::span<const DirectoryEntry>> SaveArea::runs(const Wanted& wanted) const {
+  constexpr uint64_t kMostBytes = 4 << 20;
+  std::vector<std::span<const DirectoryEntry>> all;
+  for (const DirectoryEntry& entry : directory_) {
+    if (entry.key == 0 || !wanted(entry)) continue;
+    if (!all.empty() && &all.back().back() + 1 == &entry && all.back().size() * slot_size_ < kMostBytes) {
+      all.back() = {all.back().data(), all.back().size() + 1};
+    } else {
+      all.emplace_back(&entry, 1);
+    }
+  }
+  return all;
+}
+
+void SaveArea::write_slots(const std::function<void(uint64_t, std::span<std::byte>)>& pack) {
+  for (const auto run : runs([](const DirectoryEntry&) { return true; })) {
+    staging_.resize(run.size() * slot_size_);
+    for (size_t i = 0; i < run.size(); ++i)
+      pack(run[i].key - 1, std::span(staging_).subspan(i * slot_size_, slot_size_));
+    device_->write(run.front().slot, staging_);
+  }
+}
+
+void SaveArea::read_slots(const Wanted& wanted, const std::function<void(const DirectoryEntry&, ByteView)>& unpack) {
+  for (const auto run : runs(wanted)) {
+    staging_.resize(run.size() * slot_size_);
+    device_->read(run.front().slot, staging_);
+    for (size_t i = 0; i < run.size(); ++i) unpack(run[i], ByteView(staging_).subspan(i * slot_size_, slot_size_));
+  }
 }
 
 void SaveArea::set_readable(std::vector<device::Range> ranges) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "instrumentation/rewrite/save_area.h"
 #include "runtime/device/device.h"
 
@@ -18,8 +20,10 @@ class SaveArea {
   /// Makes room for so many blocks to be saved, and has all blocks skip. Throws Refusal if the device has no room.
   void reset(uint64_t blocks, uint64_t slot_size);
   void set_mode(uint64_t block, rewrite::BlockMode mode);
-  /// Has a block restored from the slot at the address returned, which the caller fills.
-  device::Address enter(uint64_t block);
+  /// Has a block restored.
+  void enter(uint64_t block);
+  /// `pack` fills the slot of each block that was entered.
+  void write_slots(const std::function<void(uint64_t block, std::span<std::byte> slot)>& pack);
   void set_readable(std::vector<device::Range> ranges);
   /// `settings` has the flags and the filter.
   void upload(const rewrite::Control& settings, ByteView parameters);
@@ -31,9 +35,13 @@ class SaveArea {
   const rewrite::Control& results() const { return control_; }
   rewrite::BlockMode mode(uint64_t block) const;
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
+  using Wanted = std::function<bool(const rewrite::DirectoryEntry&)>;
+  void read_slots(const Wanted& wanted,
+                  const std::function<void(const rewrite::DirectoryEntry&, ByteView slot)>& unpack);
   void scrub();
 
  private:
+  std::vector<std::span<const rewrite::DirectoryEntry>> runs(const Wanted& wanted) const;
   void reserve(std::optional<device::Buffer>& buffer, uint64_t size);
 
   std::shared_ptr<device::Device> device_;
@@ -41,6 +49,8 @@ class SaveArea {
   uint64_t parameters_at_;
   device::Buffer fixed_;  ///< the Control, the modes and the parameters
   std::optional<device::Buffer> slots_, readable_;
+  uint64_t slot_size_ = 0;
+  Bytes staging_;
   rewrite::Control control_;
   std::vector<rewrite::DirectoryEntry> directory_;
 };

@@ -50,12 +50,11 @@ bool is_blocked(const state::Warp& warp, uint32_t lane, const state::Thread& thr
   return syncs && saved >= LaneState::kAtWarpSync;
 }
 
-/// A lane that slept, or whose wait ended during the stop, comes back yielded: it holds nobody up, and gets its turn.
+/// A lane that slept, or that must wait again though it was not blocked, comes back yielded: it holds nobody up.
 unsigned restored_state(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
   const unsigned saved = saved_state(warp, lane);
-  const bool left_collective =
-      LaneState(saved) == LaneState::kLeavingCollective && thread.status == ThreadStatus::kReady;
-  const bool kept = LaneState(saved) == LaneState::kReady || left_collective || is_blocked(warp, lane, thread);
+  const bool kept = LaneState(saved) == LaneState::kReady || LaneState(saved) == LaneState::kLeavingCollective ||
+                    is_blocked(warp, lane, thread);
   return kept ? saved : static_cast<unsigned>(LaneState::kYielded);
 }
 
@@ -79,7 +78,9 @@ void pack_warp(const rewrite::Target& target, const rewrite::Shadow& shadow, con
     const uint32_t landing = shadow.landings.at(point);
     uint32_t parking = has_bit(warp.running, lane) ? shadow.lead : landing;
     if (!has_bit(warp.running, lane) && point.way != Way::kBlocked) {
-      parking = shadow.parking[std::ranges::find(threads, thread.group, &state::Thread::group) - threads.begin()];
+      const bool leaving = LaneState(saved_state(warp, lane)) == LaneState::kLeavingCollective;
+      const size_t lowest = std::ranges::find(threads, thread.group, &state::Thread::group) - threads.begin();
+      parking = shadow.parking[lowest + (leaving ? kWarpSize : 0)];
     }
     const auto word = [&, column = first + lane](SlotLayout::Word row) { return layout.row(row) + 4 * column; };
     put(slot, word(SlotLayout::kPause), point.offset | static_cast<uint32_t>(thread.status));

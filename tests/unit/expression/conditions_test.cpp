@@ -120,7 +120,7 @@ class Bench {
   explicit Bench(uint64_t seed, bool frugal = false)
       : device_(on_gpu() ? device::open_gpu(0) : simulator::open({.seed = seed, .strict = true})),
         symbols_(test::load_cubin("expression/operands.cubin")),
-        in_(device_, 8 * kWordsPerThread * kThreads),
+        in_(device_, 8 * kWordsPerThread * kThreads + 8),  // an odd size, so that no allocation can follow directly
         want_(device_, 8 * kThreads),
         launch_{device_, device_->load(test::load_cubin("expression/operands.cubin")), "operands", {{}, {16, 4}}},
         scope_(symbols_.find_line("operands.cu", kConditionLine).at(0).scope),
@@ -290,7 +290,7 @@ TEST_SUITE("conditions") {
       CHECK(bench.on_device({fmt::format("t < 0 && {}", bad)})[0] == nowhere);
     }
     CHECK(bench.on_device({"t == 1 || (t == 2 && *(int*)0)"})[0] == "-y?" + nowhere.substr(3));
-    CHECK(bench.on_device({"t < 2 && (in[1023 + t] | 1)"})[0] == "y?" + nowhere.substr(2));
+    CHECK(bench.on_device({"t < 2 && (in[1025 + t] | 1)"})[0] == "y?" + nowhere.substr(2));
   }
 
   TEST_CASE("dividing doubles at the ends of their range is left to the host") {

@@ -47,7 +47,7 @@ TEST_CASE("a lost order of divergent paths is caught") {
 }
 
 TEST_CASE("each kind of sync site is needed") {
-  check_caught("corpus/warps.O3.cubin", "uniforms_in_sibling_paths", {.omitted = Omission::kBranchChecks});
+  check_caught("corpus/calls.G.cubin", "nested_calls", {.omitted = Omission::kBranchChecks});
   check_caught("corpus/divergence.O3.cubin", "nested_branches", {.omitted = Omission::kConvergenceChecks});
   check_caught("corpus/warps.O3.cubin", "shuffle_from_two_branches", {.omitted = Omission::kWarpSyncChecks});
   check_caught("corpus/blocks.O3.cubin", "tree_reduction", {.omitted = Omission::kBarrierChecks}, {{2}, {128}});

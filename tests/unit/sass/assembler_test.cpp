@@ -131,6 +131,7 @@ TEST_CASE_FIXTURE(Listing, "control flow and barrier forms") {
   a.write(kDivergenceStack, R8), gives("BMOV.32 OPT_STACK, R8");
   a.block_barrier(5), gives("BAR.SYNC.DEFER_BLOCKING 0x5");
   a.block_any(P1, 2, P3), gives("BAR.RED.OR.DEFER_BLOCKING 0x2, P3", "B2R.RESULT RZ, P1", "NOP");
+  a.begin_collective(R20, place), gives("WARPSYNC.COLLECTIVE R20, 0x40");
   a.end_collective(), gives("ENDCOLLECTIVE");
   check();
 }
