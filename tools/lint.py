@@ -45,9 +45,12 @@ def tidy_commands(paths: list[Path]) -> list[Command]:
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         file, words = Path(entry["file"]), shlex.split(entry["command"])
         target = re.search(r"CMakeFiles/(.+)\.dir/", words[words.index("-o") + 1])
-        if file in wanted and target:
-            name = f"{target[1]}-{file.parent.name}"
-            units[name].append(file)
+        # A unity build's file only includes the real ones.
+        sources = map(Path, re.findall(r'#include "(.+)"', file.read_text())) if "Unity" in file.parts else [file]
+        for source in sorted(wanted.intersection(sources)):
+            assert target, f"no target compiles {file}"
+            name = f"{target[1]}-{source.parent.name}"
+            units[name].append(source)
             flags[name] = [word for word in words[1 : words.index("-o")] if not word.startswith(("-W", "-O"))]
 
     commands: list[Command] = []

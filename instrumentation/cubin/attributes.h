@@ -9,7 +9,6 @@ namespace warpstop::cubin {
 
 /// The records of `.nv.info` sections that this project reads or must carry along.
 enum class AttributeId : uint8_t {
-  kCtaidZUsed = 0x04,
   kMaxThreads = 0x05,
   kParameterBank = 0x0a,
   kExterns = 0x0f,
@@ -19,26 +18,18 @@ enum class AttributeId : uint8_t {
   kParameter = 0x17,
   kMaxRegisters = 0x1b,
   kExitOffsets = 0x1c,
-  kCallStackSize = 0x1e,
-  kMaxStackSize = 0x23,
-  kCooperativeOffsets = 0x28,
-  kCooperativeMasks = 0x29,
   kRegisterCount = 0x2f,
-  kWarpWideOffsets = 0x31,
   kIndirectBranchTargets = 0x34,
-  kMbarrierCount = 0x38,
-  kMbarrierOffsets = 0x39,
   kBlocksPerCluster = 0x3d,
   kExplicitCluster = 0x3e,
   kRegisterMap = 0x40,
+  kUsesReservedShared = 0x41,
   kUnusedLoadOffsets = 0x44,
   kLargeParameter = 0x45,
-  kSyscallOffsets = 0x46,
   kBarrierCount = 0x4c,
   kEntryFragments = 0x4f,
   kTensorMemoryOneBlock = 0x51,
   kTensorMemoryTwoBlocks = 0x52,
-  kRegisterReconfiguration = 0x54,
   kAnnotations = 0x55,
 };
 

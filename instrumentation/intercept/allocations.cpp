@@ -80,7 +80,7 @@ void Allocations::forget(CUcontext context) {
   std::erase_if(live_, [&](const auto& entry) { return entry.second.context == context; });
 }
 
-std::vector<std::pair<uint64_t, uint64_t>> Allocations::reachable_from(CUcontext context) {
+std::vector<std::pair<uint64_t, uint64_t>> Allocations::made_in(CUcontext context) {
   const std::lock_guard lock(mutex_);
   std::vector<std::pair<uint64_t, uint64_t>> all;
   for (const auto& [start, allocation] : live_) {

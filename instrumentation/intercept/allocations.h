@@ -19,7 +19,7 @@ class Allocations {
   /// Takes any driver call as it begins. By its end, another thread may have been given the same address.
   void note_release(CUpti_CallbackId call, const CUpti_CallbackData& data);
   void forget(CUcontext context);
-  std::vector<std::pair<uint64_t, uint64_t>> reachable_from(CUcontext context);
+  std::vector<std::pair<uint64_t, uint64_t>> made_in(CUcontext context);
 
  private:
   struct Allocation {

@@ -8,6 +8,7 @@
 #include "instrumentation/intercept/allocations.h"
 #include "instrumentation/intercept/arguments.h"
 #include "instrumentation/intercept/launch_call.h"
+#include "instrumentation/intercept/stream_claims.h"
 #include "instrumentation/intercept/subscription.h"
 #include "support/error.h"
 
@@ -72,6 +73,7 @@ class Interceptor {
   explicit Interceptor(Listener& listener) : listener_(listener) {}
 
   Allocations allocations;
+  StreamClaims claims;
 
   void on_resource(CUpti_CallbackId event, const CUpti_ResourceData& data) {
     if (event == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return forget(data.context);
@@ -112,7 +114,9 @@ class Interceptor {
 
   void on_launch(const LaunchCall& call, CUcontext context) {
     const std::shared_ptr<const Function> function = modules_.identify(context, call.function);
-    if (!function || (function->image && !listener_.wants(function->image->id, function->name))) return;
+    const bool wanted = function && (!function->image || listener_.wants(function->image->id, function->name));
+    claims.claim(context, call.stream, wanted);
+    if (!wanted) return;
     try {
       if (!function->image) throw Refusal("several loaded modules could be its own, so its code is not known");
       if (call.asks_too_much(function->handle)) return;
@@ -163,11 +167,9 @@ void on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     if (const std::optional<LaunchCall> launch = LaunchCall::of(call, data)) launch->replace_with(self_test_stand_in);
   }
   if (driver::OwnCalls::in_progress()) return;
-  if (entering) {
-    interceptor->on_entry(call, data);
-  } else if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS) {
-    interceptor->on_success(call, data);
-  }
+  if (entering) return interceptor->on_entry(call, data);
+  interceptor->claims.release();
+  if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS) interceptor->on_success(call, data);
 }
 
 void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -200,7 +202,7 @@ void start(Listener& listener) {
 }
 
 std::vector<std::pair<uint64_t, uint64_t>> allocations(CUcontext context) {
-  return interceptor->allocations.reachable_from(context);
+  return interceptor->allocations.made_in(context);
 }
 
 }  // namespace warpstop::intercept

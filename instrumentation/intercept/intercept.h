@@ -43,7 +43,7 @@ class Listener {
 /// Once in a process; the listener must never be destroyed. Throws an Error if CUPTI is missing or taken.
 void start(Listener& listener);
 
-/// The start and size of each of the program's allocations that a context's kernels can reach.
+/// The start and size of each of the program's allocations that were made in a context.
 std::vector<std::pair<uint64_t, uint64_t>> allocations(CUcontext context);
 
 }  // namespace warpstop::intercept

@@ -93,6 +93,7 @@ class Analyzer {
       const cubin::Symbol* function = program_.cubin->function_at(program_.address_at(offset));
       found_.unbounded_stack |= function != nullptr && function->entry.st_value != 0;
     }
+    if (sass::is_texture_load(instruction) && !sass::has_write_scoreboard(instruction)) join_texture_loads(offset);
     // Until alloca has aligned it, nothing can be stored at the stack pointer.
     if (sass::stack_effect(instruction) == sass::StackEffect::kAligned) join_stack_change(offset);
   }
@@ -142,6 +143,18 @@ class Analyzer {
       throw Refusal("the barrier result at {} is cut off from its barrier", program_.describe(result));
     }
     join_span(barrier, result + kInstructionSize);
+  }
+
+  /// Only a later load's scoreboard can tell that one without any has landed.
+  void join_texture_loads(uint32_t untracked) {
+    for (uint32_t offset = untracked; offset < program_.size(); offset += kInstructionSize) {
+      const sass::Instruction instruction = program_.at(offset);
+      if (sass::kind_of(instruction) != Kind::kPlain) break;
+      if (sass::is_texture_load(instruction) && sass::has_write_scoreboard(instruction)) {
+        return join_span(untracked, offset + kInstructionSize);
+      }
+    }
+    throw Refusal("nothing tells when the texture or surface load at {} has ended", program_.describe(untracked));
   }
 
   void join_stack_change(uint32_t aligning) {

@@ -177,7 +177,7 @@ class Linker {
     std::set<uint64_t> slots;
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
       if (!sass::may_read_bank(program_.at(offset), kAddressBank)) continue;
-      const auto constant = sass::constant_read(*program_.architecture, program_.through(offset));
+      const auto constant = sass::constant_read(program_.through(offset));
       if (!constant) return std::nullopt;
       slots.insert(constant->offset / 8);
     }
@@ -204,7 +204,7 @@ class Linker {
   /// So code that asks bank 0 where they are is given addresses that do not move.
   void pin_window(uint32_t offset) {
     const sass::Architecture& architecture = *program_.architecture;
-    const std::optional<sass::Constant> constant = sass::constant_read(architecture, program_.through(offset));
+    const std::optional<sass::Constant> constant = sass::constant_read(program_.through(offset));
     if (!constant || constant->bank != 0) return;
     for (const auto& [window, address] : {std::pair(architecture.constant_window, bindings_.constant_window),
                                           std::pair(architecture.parameter_window, bindings_.parameter_window)}) {

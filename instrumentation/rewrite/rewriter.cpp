@@ -21,7 +21,9 @@ SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const 
   uint32_t stack = kernel.stack_size == cubin::Kernel::kUnboundedStack ? kernel.frame_size : kernel.stack_size;
   if (analysis.unbounded_stack) stack += stack_limit;
   uint64_t shared = 0;
-  if (kernel.static_shared > 0 || shape.dynamic_shared > 0) {
+  // Cooperative groups keep the state of tiles larger than a warp in the reserved part.
+  const bool reserved = cubin::find_attribute(kernel.attributes, cubin::AttributeId::kUsesReservedShared) != nullptr;
+  if (kernel.static_shared > 0 || shape.dynamic_shared > 0 || reserved) {
     shared = uint64_t{std::max(kernel.static_shared, program.architecture->reserved_shared)} + shape.dynamic_shared;
   }
   if (shared > kMostShared) throw Refusal("it asks for {} bytes of shared memory, more than a GPU has", shared);
@@ -58,7 +60,7 @@ Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, 
 
 Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
                    const Variant& variant) {
-  Workspace workspace(target, temporaries_needed(traps), !variant.frugal);
+  Workspace workspace(target, temporaries_needed(traps), !variant.frugal && !variant.keep_occupancy);
   sass::Assembler& code = workspace.code;
   const Routines routines(code);
   Sites sites(workspace, routines, traps, variant);

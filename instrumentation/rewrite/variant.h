@@ -18,6 +18,8 @@ struct Variant {
   /// Makes do as for a kernel with no spare register or uniform predicate, so that small kernels can test that path.
   bool frugal = false;
   Omission omitted = Omission::kNothing;
+  /// Borrows registers even if there is room for more, so that as many blocks fit on the device as before.
+  bool keep_occupancy = false;
 };
 
 }  // namespace warpstop::rewrite

@@ -10,7 +10,6 @@ namespace {
 constexpr std::array kArchitectures{
     Architecture{.sm = 90,
                  .split_distance = true,
-                 .has_collectives = true,
                  .has_uniform_branch = true,
                  .uniform_registers = 63,
                  .zero_uniform_register = 63,

@@ -12,7 +12,6 @@ struct Architecture {
 
   // Encodings.
   bool split_distance = false;      ///< a branch's distance lies in two fields
-  bool has_collectives = false;     ///< WARPSYNC.COLLECTIVE, and LEPC with a target
   bool has_uniform_branch = false;  ///< BRA.U on a uniform predicate
   unsigned uniform_registers = 0;
   unsigned zero_uniform_register = 0;

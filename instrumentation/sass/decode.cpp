@@ -161,9 +161,18 @@ bool is_nop(Instruction instruction) { return opcode_of(instruction) == op::kNop
 
 bool is_async_copy(Instruction instruction) { return is_operation(instruction, {op::kLdgsts}); }
 
+bool is_texture_load(Instruction instruction) {
+  constexpr unsigned kFirstTexture = 0x160, kLastTexture = 0x171, kFirstSurface = 0x193, kLastSurface = 0x19a;
+  const unsigned operation = operation_of(instruction);
+  return (operation >= kFirstTexture && operation <= kLastTexture) ||
+         (operation >= kFirstSurface && operation <= kLastSurface);
+}
+
+bool has_write_scoreboard(Instruction instruction) { return instruction.get(field::kWriteScoreboard) != kNoScoreboard; }
+
 std::optional<Queue> untracked_queue(Instruction instruction) {
   constexpr unsigned kLdsm = 0x83b, kAtoms = 0x38c;
-  if (instruction.get(field::kWriteScoreboard) != kNoScoreboard) return std::nullopt;
+  if (has_write_scoreboard(instruction)) return std::nullopt;
   if (is_operation(instruction, {op::kShflImmediate})) return Queue::kShuffle;
   if (is_operation(instruction, {op::kLds, kLdsm, kAtoms})) return Queue::kShared;
   if (is_operation(instruction, {op::kLdc})) return Queue::kConstant;
@@ -236,7 +245,7 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code) {
   return described;
 }
 
-std::optional<Constant> constant_read(const Architecture& /*architecture*/, std::span<const Instruction> code) {
+std::optional<Constant> constant_read(std::span<const Instruction> code) {
   const Instruction instruction = code.back();
   const Constant constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
                           static_cast<uint32_t>(instruction.get(field::kConstantOffset))};

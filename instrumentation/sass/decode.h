@@ -50,6 +50,10 @@ bool is_async_copy(Instruction instruction);
 /// The queue that it leaves a result on with no scoreboard.
 std::optional<Queue> untracked_queue(Instruction instruction);
 
+/// Whether it reads a texture or a surface. That queue cannot be flushed: a dummy would need a texture of its own.
+bool is_texture_load(Instruction instruction);
+bool has_write_scoreboard(Instruction instruction);
+
 /// Whether it holds a distance to other code, which must be corrected when it moves.
 bool has_target(Instruction instruction);
 int64_t target_of(const Architecture& architecture, Instruction instruction, uint32_t offset);
@@ -70,7 +74,7 @@ struct BlockBarrier {
 BlockBarrier describe_block_barrier(std::span<const Instruction> code);
 
 /// The constant that the last instruction of `code` reads, if its place is known.
-std::optional<Constant> constant_read(const Architecture& architecture, std::span<const Instruction> code);
+std::optional<Constant> constant_read(std::span<const Instruction> code);
 bool may_read_bank(Instruction instruction, unsigned bank);
 void set_constant(Instruction& instruction, Constant constant);
 

@@ -154,6 +154,11 @@ class CudaDevice : public ProgramContext {
     return limit;
   }
 
+  void wait_for_program() override {
+    const OwnCalls own(context_);
+    CU(cuCtxSynchronize);
+  }
+
   void dirty() override {
     const OwnCalls own(context_);
     const int shared = attribute_of(device_, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);

@@ -81,6 +81,9 @@ class Device : public Memory {
   /// A device that starts every block with garbage has nothing to do.
   virtual void dirty() {}
 
+  /// Waits for whatever the program has running on its own streams.
+  virtual void wait_for_program() {}
+
   virtual std::shared_ptr<Module> load(std::shared_ptr<const cubin::Cubin> cubin) = 0;
 
   /// Waits a moment (a millisecond or so) for the running launch; true once it has ended. Throws Fault.

@@ -22,7 +22,7 @@ struct Execution::Parts {
         target(rewrite::prepare(
             rewrite::link(launch.module->cubin(), launch.kernel, originals.bindings(area.parameter_copy())),
             launch.shape, launch.device->stack_limit(), area.control())),
-        shadows(*launch.device, target, options.variant),
+        shadows(launch, target, options.variant),
         stop{.cubin = target.program.cubin,
              .kernel = launch.kernel,
              .shape = launch.shape,
@@ -63,10 +63,22 @@ struct Execution::Parts {
     return false;
   }
 
-  void set_up(const Plan& plan, const std::vector<uint64_t>& blocks, const LoadedShadow& shadow) {
+  /// Returns how many blocks may start. With too little memory for new ones too, the saved ones go on alone.
+  uint64_t make_room(const Plan& plan, uint64_t restored, uint32_t resident) {
     // Blocks start only until one stops, so no more can be saved than were before and than fit on the device at once.
     const uint64_t waiting = plan.only ? 0 : std::count(stop.started.begin(), stop.started.end(), false);
-    area.reset(blocks.size() + std::min<uint64_t>(waiting, shadow.resident_blocks), target.slot.size());
+    try {
+      area.reset(restored + std::min<uint64_t>(waiting, resident), target.slot.size());
+      return waiting;
+    } catch (const Refusal&) {
+      if (restored == 0) throw;
+      area.reset(restored, target.slot.size());
+      return 0;
+    }
+  }
+
+  void set_up(const Plan& plan, const std::vector<uint64_t>& blocks, const LoadedShadow& shadow) {
+    const uint64_t waiting = make_room(plan, blocks.size(), shadow.resident_blocks);
     for (uint64_t block = 0; waiting > 0 && block < stop.started.size(); ++block) {
       if (!stop.started[block]) area.set_mode(block, BlockMode::kStart);
     }
@@ -216,7 +228,9 @@ Outcome Execution::run(const Plan& plan, const Poll& poll) {
     parts.area.scrub();
     parts.launch.device->dirty();
   }
-  return outcome;
+  // The saved blocks had to go on alone, and have finished without a stop.
+  const bool more_to_start = !outcome.finished && !plan.only && parts.area.results().flags == 0;
+  return more_to_start ? run(plan, poll) : outcome;
 }
 
 }  // namespace warpstop::preempt

@@ -6,7 +6,7 @@
 
 namespace warpstop::preempt {
 
-/// A copy of all the memory that a launch can write: every allocation, and its module's variables.
+/// A copy of every allocation of a launch's device, and of its module's variables.
 class MemoryImage {
  public:
   /// Copies the memory as it is now.

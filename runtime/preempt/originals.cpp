@@ -1,5 +1,7 @@
 #include "runtime/preempt/originals.h"
 
+#include <map>
+
 #include "support/text.h"
 
 namespace warpstop::preempt {
@@ -36,14 +38,17 @@ device::Address Originals::address_of(const cubin::Symbol& symbol) {
   throw Refusal("its variable {} cannot be found by name", printable(demangle(symbol.name)));
 }
 
-/// Nothing writes a string literal, so any copy of it will do.
+/// Nothing writes a string literal, so any copy of it will do. A kernel may store the pointer, so the copy is never
+/// freed.
 device::Address Originals::copy_literal(const cubin::Symbol& symbol) {
+  static std::map<std::weak_ptr<device::Device>, std::map<Bytes, device::Address>, std::owner_less<>> copies;
   const ByteView text = ByteReader(cubin_->sections()[symbol.section()].data, "cubin")
                             .seek(symbol.entry.st_value)
                             .take(symbol.entry.st_size);
-  const auto [copy, added] = literals_.try_emplace(&symbol, launch_.device, text.size());
-  if (added) launch_.device->write(copy->second.start(), text);
-  return copy->second.start();
+  device::Address& copy = copies[launch_.device][Bytes(text.begin(), text.end())];
+  if (copy == 0) copy = launch_.device->allocate(text.size());
+  launch_.device->write(copy, text);
+  return copy;
 }
 
 Bytes Originals::read_constants() const {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "instrumentation/rewrite/program.h"
 #include "runtime/device/device.h"
 
@@ -27,7 +25,6 @@ class Originals {
   std::shared_ptr<const cubin::Cubin> cubin_;
   std::unordered_map<std::string_view, unsigned> name_uses_;
   std::vector<std::pair<uint64_t, device::Range>> constants_;  ///< by offset in the bank
-  std::map<const cubin::Symbol*, device::Buffer> literals_;
 };
 
 }  // namespace warpstop::preempt

@@ -124,7 +124,11 @@ void SaveArea::upload(const Control& settings, ByteView parameters) {
 }
 
 void SaveArea::request_stop() {
-  device_->write(control() + offsetof(Control, flags), bytes_of(control_.flags | Control::kStopping));
+  try {
+    device_->write(control() + offsetof(Control, flags), bytes_of(control_.flags | Control::kStopping));
+  } catch (const Error&) {
+    // The kernel has just faulted, which the wait for it will report.
+  }
 }
 
 void SaveArea::download() {

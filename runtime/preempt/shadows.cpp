@@ -4,6 +4,14 @@
 
 namespace warpstop::preempt {
 
+LoadedShadow ShadowCache::load(const std::vector<rewrite::Trap>& traps,
+                               const std::set<rewrite::ResumePoint>& landings) const {
+  LoadedShadow made{traps, rewrite::make_shadow(target_, traps, landings, variant_)};
+  made.module = launch_.device->load(cubin::Cubin::parse(std::move(made.shadow.image)));
+  made.resident_blocks = made.module->resident_blocks(launch_.kernel, launch_.shape);
+  return made;
+}
+
 const LoadedShadow& ShadowCache::get(const std::vector<rewrite::Trap>& traps,
                                      const std::set<rewrite::ResumePoint>& resume_points) {
   constexpr size_t kMostShadows = 8;
@@ -17,9 +25,14 @@ const LoadedShadow& ShadowCache::get(const std::vector<rewrite::Trap>& traps,
     recent_.pop_front();
   }
 
-  LoadedShadow made{traps, rewrite::make_shadow(target_, traps, landings, variant_)};
-  made.module = device_.load(cubin::Cubin::parse(std::move(made.shadow.image)));
-  made.resident_blocks = made.module->resident_blocks(target_.program.kernel.name, target_.shape);
+  LoadedShadow made = load(traps, landings);
+  // If all blocks of the original run at once they may wait for each other, so all of the shadow's must too.
+  const uint64_t blocks = launch_.shape.grid.volume();
+  if (made.resident_blocks < blocks && blocks <= launch_.module->resident_blocks(launch_.kernel, launch_.shape)) {
+    variant_.keep_occupancy = true;
+    made = load(traps, landings);
+    if (made.resident_blocks < blocks) throw Refusal("its blocks would no longer all fit on the device at once");
+  }
   if (made.resident_blocks == 0) throw Refusal("the device cannot launch it with this shape");
   if (recent_.size() == kMostShadows) recent_.pop_back();
   return recent_.emplace_front(std::move(made));

@@ -17,14 +17,16 @@ struct LoadedShadow {
 /// The last few shadows of one launch. Stepping goes back and forth between the same ones.
 class ShadowCache {
  public:
-  ShadowCache(device::Device& device, const rewrite::Target& target, const rewrite::Variant& variant)
-      : device_(device), target_(target), variant_(variant) {}
+  ShadowCache(const device::Launch& launch, const rewrite::Target& target, const rewrite::Variant& variant)
+      : launch_(launch), target_(target), variant_(variant) {}
 
   /// Valid until the next call. Throws Refusal if the device cannot load or launch it.
   const LoadedShadow& get(const std::vector<rewrite::Trap>& traps, const std::set<rewrite::ResumePoint>& resume_points);
 
  private:
-  device::Device& device_;
+  LoadedShadow load(const std::vector<rewrite::Trap>& traps, const std::set<rewrite::ResumePoint>& landings) const;
+
+  const device::Launch& launch_;
   const rewrite::Target& target_;
   rewrite::Variant variant_;
   std::list<LoadedShadow> recent_;

@@ -79,9 +79,13 @@ class Verifier {
   uint32_t pick(uint32_t choices) { return random_() % choices; }
 
   ThreadFilter random_filter() {
-    const auto bits = [this] { return static_cast<uint32_t>(random_()); };
-    const std::array lanes{kAllLanes, 1U << pick(kWarpSize), bits() & bits(), bits() & bits() & bits()};
-    const std::array warps{~0U, 1U << pick(launch_.shape.warps_per_block()), bits()};
+    const auto sparse = [this](unsigned halvings) {
+      uint32_t bits = ~0U;
+      while (halvings-- > 0) bits &= random_();
+      return bits;
+    };
+    const std::array lanes{kAllLanes, 1U << pick(kWarpSize), sparse(2), sparse(3)};
+    const std::array warps{~0U, 1U << pick(launch_.shape.warps_per_block()), sparse(1)};
     return {lanes[pick(lanes.size())], warps[pick(warps.size())], pick(3) == 0 ? 1U : 0U, 0};
   }
 
@@ -135,7 +139,16 @@ class Verifier {
 }  // namespace
 
 VerifyReport verify(const device::Launch& launch, const VerifyRequest& request) {
-  return Verifier(launch, request).run();
+  std::optional<Verifier> verifier;
+  try {
+    // Memory is about to be wound back many times, which must not undo the work of other streams.
+    launch.device->wait_for_program();
+    verifier.emplace(launch, request);
+  } catch (const std::exception& error) {
+    device::run_untouched(launch);
+    return {Verdict::kRefused, fmt::format("its memory could not be copied ({})", error.what())};
+  }
+  return verifier->run();
 }
 
 }  // namespace warpstop::preempt

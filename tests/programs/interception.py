@@ -113,6 +113,7 @@ CASES = {
     "default stream, per-thread": case("./launches-per-thread default_stream", ["stir"] * 2),
     "order in streams": case("./launches ordering", ["stir"] * 4),
     "four threads": case("./launches four_threads", ["stir"] * 20),
+    "two threads, one stream": case("./launches shared_stream", ["slowly_add"]),
     "four threads, per-thread stream": case("./launches-per-thread four_threads", ["stir"] * 20),
     "large parameters and shared memory": case("./launches large", ["roomy"]),
     "invalid launches": case("./launches invalid", ["stir"]),

@@ -13,6 +13,14 @@ __global__ void slowly_square(unsigned* data) {
   data[threadIdx.x] = data[threadIdx.x] * data[threadIdx.x] + 1;
 }
 
+__global__ void slowly_add(volatile unsigned* total, unsigned amount, unsigned long long pause) {
+  const unsigned before = *total;
+  for (const auto start = nanoseconds(); nanoseconds() - start < pause;) continue;
+  *total = before + amount;  // @slowly_add
+}
+
+__global__ void add_one(unsigned* total) { ++*total; }
+
 __global__ void await_host(volatile unsigned* flag, unsigned* seen) {
   for (const auto start = nanoseconds(); *flag == 0 && nanoseconds() - start < 5'000'000'000;) continue;
   *seen = *flag;
@@ -96,6 +104,20 @@ void four_threads() {
   data.print("four threads");
 }
 
+// An addition is lost if one thread's kernel runs while the other's does.
+void shared_stream() {
+  const Words total(1);
+  std::thread other([&total] {
+    for (int round = 0; round < 60; ++round) {
+      add_one<<<1, 1>>>(total.get());
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  });
+  slowly_add<<<1, 1>>>(total.get(), 1000, 200'000'000);
+  other.join();
+  total.print("shared stream");
+}
+
 // The kernel sees the flag only if its launch returns while it runs.
 void asynchronous() {
   const Words data(32), seen(1);
@@ -146,6 +168,7 @@ int main(int argc, char** argv) {
                    {"default_stream", default_stream},
                    {"ordering", ordering},
                    {"four_threads", four_threads},
+                   {"shared_stream", shared_stream},
                    {"asynchronous", asynchronous},
                    {"large", large},
                    {"invalid", invalid},

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "instrumentation/rewrite/rewriter.h"
+#include "instrumentation/sass/decode.h"
 #include "runtime/preempt/verify.h"
 #include "runtime/symbols/nvdisasm.h"
 #include "tests/unit/preempt/fixture.h"
@@ -39,6 +40,18 @@ TEST_SUITE("any-device") {
   TEST_CASE("asynchronous copies land before a stop" * doctest::skip(!test::on_gpu()) *
             doctest::description("needs a GPU: the simulator has no cp.async")) {
     check_verifies(Trial("preempt/special.cubin", "async_copies"));
+  }
+
+  TEST_CASE("the reserved part of shared memory is saved" * doctest::skip(!test::on_gpu()) *
+            doctest::description("needs a GPU: the simulator has no tiles larger than a warp")) {
+    check_verifies(Trial("preempt/special.cubin", "large_tile"));
+  }
+
+  TEST_CASE("blocks that all ran at once still do") {
+    Trial trial("preempt/special.cubin", "blocks_meet", {{1}, {1024}});
+    trial.launch.shape.grid.x = trial.launch.module->resident_blocks("blocks_meet", trial.launch.shape);
+    REQUIRE(trial.launch.shape.grid.x == 2 * trial.device->describe().multiprocessors);
+    CHECK(Execution(trial.launch).run({}, [polls = 0]() mutable { return ++polls > 2000; }).finished);
   }
 
   TEST_CASE("the save area grows with the resident blocks, not with the grid") {
@@ -88,6 +101,36 @@ TEST_CASE("with no memory for the save area, nothing has run") {
   Execution execution(trial.launch);
   CHECK_THROWS_WITH_AS(execution.run({}, nullptr), doctest::Contains("no room for its save area"), Refusal);
   CHECK_FALSE(execution.started());
+}
+
+TEST_CASE("with memory for one set of resident blocks only, a launch still ends") {
+  const auto output = [](uint64_t memory, bool debugged) {
+    const Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{40}, {32}}, {.memory_size = memory});
+    if (debugged) {
+      Execution execution(trial.launch);
+      REQUIRE_FALSE(execution.run({{{execution.trap_addresses()[1]}}}, nullptr).finished);
+      const device::Buffer rest(trial.device, memory - allocated(*trial.device) - 2048);
+      CHECK(execution.run({}, nullptr).finished);
+    } else {
+      device::run_untouched(trial.launch);
+    }
+    Bytes bytes(trial.out.range().size);
+    trial.device->read(trial.out.start(), bytes);
+    return bytes;
+  };
+  CHECK(output(1 << 20, true) == output(1 << 20, false));
+}
+
+TEST_CASE("no site follows a texture load that has no scoreboard") {
+  const rewrite::Target target = prepare(test::load_cubin("preempt/special.cubin"), "fetches");
+  unsigned untracked = 0;
+  for (uint32_t offset = 0; offset < target.program.size(); offset += sass::kInstructionSize) {
+    const sass::Instruction instruction = target.program.at(offset);
+    if (!sass::is_texture_load(instruction) || sass::has_write_scoreboard(instruction)) continue;
+    CHECK_FALSE(target.analysis.can_hold_site(offset + sass::kInstructionSize));
+    ++untracked;
+  }
+  CHECK(untracked > 0);
 }
 
 TEST_CASE("nvdisasm accepts shadows") {

@@ -1,5 +1,7 @@
 // Kernels with a feature that the rewriter must refuse, or must treat specially.
 
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda_pipeline.h>
 
 #define KERNEL(name) extern "C" __global__ void name(const unsigned* in, unsigned* out, int n)
@@ -58,4 +60,32 @@ KERNEL(keeps_shared) {
   const unsigned own = kept[63 - threadIdx.x - 32] * 5;
   __syncthreads();
   out[blockIdx.x * 64 + threadIdx.x] += own + kept[threadIdx.x + 32];
+}
+
+// Its only shared memory is the part that the driver reserves.
+KERNEL(large_tile) {
+  namespace groups = cooperative_groups;
+  const auto tile = groups::tiled_partition<64>(groups::this_thread_block());
+  out[blockIdx.x * 64 + threadIdx.x] += groups::reduce(tile, in[threadIdx.x + n], groups::plus<unsigned>());
+}
+
+// Ends only if all its blocks run at once. At 32 registers, a multiprocessor holds all the threads that it can.
+KERNEL(blocks_meet) {
+  unsigned held[20];
+#pragma unroll
+  for (int i = 0; i < 20; ++i) held[i] = static_cast<const volatile unsigned*>(in)[threadIdx.x + i];
+  if (threadIdx.x == 0) atomicAdd(out, 1);
+  while (*static_cast<volatile unsigned*>(out) < gridDim.x) {
+  }
+  unsigned sum = n;
+#pragma unroll
+  for (const unsigned value : held) sum = sum * 3 + value;
+  if (blockIdx.x == 0) out[1 + threadIdx.x] = sum;
+}
+
+extern "C" __global__ void fetches(cudaTextureObject_t texture, unsigned* out) {
+  unsigned sum = 0;
+#pragma unroll
+  for (int i = 0; i < 24; ++i) sum = sum * 3 + tex1Dfetch<unsigned>(texture, threadIdx.x + 37 * i);
+  out[threadIdx.x] = sum;
 }
