@@ -290,7 +290,7 @@ TEST_SUITE("conditions") {
       CHECK(bench.on_device({fmt::format("t < 0 && {}", bad)})[0] == nowhere);
     }
     CHECK(bench.on_device({"t == 1 || (t == 2 && *(int*)0)"})[0] == "-y?" + nowhere.substr(3));
-    CHECK(bench.on_device({"t < 2 && (in[1025 + t] | 1)"})[0] == "y?" + nowhere.substr(2));
+    CHECK(bench.on_device({"t < 2 && (in[1024 + t] | 1)"})[0] == "y?" + nowhere.substr(2));
   }
 
   TEST_CASE("dividing doubles at the ends of their range is left to the host") {

@@ -104,13 +104,18 @@ TEST_CASE("with no memory for the save area, nothing has run") {
 }
 
 TEST_CASE("with memory for one set of resident blocks only, a launch still ends") {
-  const auto output = [](uint64_t memory, bool debugged) {
-    const Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{40}, {32}}, {.memory_size = memory});
+  const auto output = [](bool debugged) {
+    const Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{40}, {32}}, {.memory_size = 1 << 20});
     if (debugged) {
       Execution execution(trial.launch);
-      REQUIRE_FALSE(execution.run({{{execution.trap_addresses()[1]}}}, nullptr).finished);
-      const device::Buffer rest(trial.device, memory - allocated(*trial.device) - 2048);
-      CHECK(execution.run({}, nullptr).finished);
+      Plan plan{{{.address = execution.trap_addresses()[1], .filtered = true}}};
+      REQUIRE_FALSE(execution.run(plan, nullptr).finished);
+      const auto take_all_memory = [&] {
+        while (true) trial.device->allocate(1024);
+      };
+      CHECK_THROWS_AS(take_all_memory(), Error);
+      plan.filter.lanes = 0;
+      CHECK(execution.run(plan, nullptr).finished);
     } else {
       device::run_untouched(trial.launch);
     }
@@ -118,7 +123,7 @@ TEST_CASE("with memory for one set of resident blocks only, a launch still ends"
     trial.device->read(trial.out.start(), bytes);
     return bytes;
   };
-  CHECK(output(1 << 20, true) == output(1 << 20, false));
+  CHECK(output(true) == output(false));
 }
 
 TEST_CASE("no site follows a texture load that has no scoreboard") {

@@ -19,7 +19,7 @@ struct Trial {
   static constexpr size_t kWords = 4096;
 
   Trial(std::string_view cubin, std::string kernel, LaunchShape shape = {{2}, {64}},
-        simulator::Options options = {.seed = 1})
+        const simulator::Options& options = {.seed = 1})
       : device(on_gpu() ? device::open_gpu(0) : simulator::open(options)),
         in(device, 4 * kWords),
         out(device, 4 * kWords) {
