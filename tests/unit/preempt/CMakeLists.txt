@@ -1,4 +1,4 @@
-warpstop_cubin(${TEST_DATA}/preempt/special.cubin special.cu -arch=sm_90 -O3)
+warpstop_cubin(${TEST_DATA}/preempt/special.cubin special.cu -arch=sm_90a -O3)
 warpstop_test(preempt USES warpstop_preempt warpstop_simulator warpstop_symbols DEPENDS ${TEST_DATA}/preempt/special.cubin)
 add_dependencies(test_preempt corpus)
 

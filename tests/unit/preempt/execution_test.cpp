@@ -68,8 +68,14 @@ TEST_SUITE("any-device") {
 }
 
 TEST_CASE("what cannot be saved is refused by name, and verify runs it untouched") {
-  for (const auto& [kernel, reason] :
-       {std::pair{"counted_barrier", "counted barrier"}, {"uses_mbarrier", "mbarriers"}, {"clustered", "clusters"}}) {
+  for (const auto& [kernel, reason] : {std::pair{"counted_barrier", "counted barrier"},
+                                       {"uses_mbarrier", "mbarriers"},
+                                       {"clustered", "clusters"},
+                                       {"arrives", "bar.arrive"},
+                                       {"meets_cluster", "clusters"},
+                                       {"bulk_store", "TMA"},
+                                       {"warpgroup_product", "wgmma"},
+                                       {"gives_up_registers", "setmaxnreg"}}) {
     CHECK_THROWS_WITH_AS(prepare(test::load_cubin("preempt/special.cubin"), kernel), doctest::Contains(reason),
                          Refusal);
   }
