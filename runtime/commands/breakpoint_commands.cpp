@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -154,6 +155,36 @@ Json delete_breakpoints(Session& session, std::string_view arguments) {
   return {{"numbers", numbers}};
 }
 
+/// Whether a breakpoint was set with these words, or is bound at a place that they name.
+bool is_at(Session& session, const Breakpoint& breakpoint, const control::Location& location) {
+  for (const auto& [id, module] : session.debugger().modules()) {
+    const auto own = breakpoint.sites.find(id);
+    if (own == breakpoint.sites.end()) continue;
+    for (const symbols::Site& named : control::resolve(location, module->symbols()).sites) {
+      const auto is_named = [&](const symbols::Site& site) { return site.scope.address == named.scope.address; };
+      if (std::ranges::any_of(own->second, is_named)) return true;
+    }
+  }
+  return breakpoint.location.text() == location.text();
+}
+
+Json clear_breakpoints(Session& session, std::string_view arguments) {
+  const control::Location location = read_location(session, arguments);
+  std::vector<uint32_t> numbers;
+  for (const auto& [number, breakpoint] : session.debugger().breakpoints()) {
+    if (is_at(session, breakpoint, location)) numbers.push_back(number);
+  }
+  if (numbers.empty()) throw Error("No breakpoint at {}.", location.text());
+  for (const uint32_t number : numbers) session.debugger().delete_breakpoint(number);
+  return {{"numbers", numbers}};
+}
+
+std::string render_cleared(const Json& data) {
+  std::string text = data["numbers"].size() == 1 ? "Deleted breakpoint" : "Deleted breakpoints";
+  for (const Json& number : data["numbers"]) text += ' ' + number.dump();
+  return text + '\n';
+}
+
 template <bool kEnabled>
 Json set_enabled(Session& session, std::string_view arguments) {
   const std::set<uint32_t> numbers = chosen_breakpoints(session, arguments);
@@ -227,8 +258,10 @@ void add_breakpoint_setters(Table& table) {
                  "LOCATION is FILE:LINE, LINE, FUNCTION or FUNCTION+0xOFFSET; with none, it is where the selected\n"
                  "frame is. It binds in every module, instantiation and inlined copy, and is pending until a module\n"
                  "has it. A line with no code stands for the next line of its function that has some.\n"
+                 "In a stop, +N and -N count lines from the selected frame's.\n"
                  "The GPU tests EXPR in each thread, so a false condition causes no stop. You are told if only the\n"
                  "host can test it. A condition that fails, as on a bad address, stops and says why.\n"
+                 "Where its names exist at only some of a kernel's places, it stops at those, and names the others.\n"
                  "One stop reports all the threads that hit a breakpoint before the kernel had left the GPU.",
              .run = [](Session& session, std::string_view text) { return add_breakpoint(session, text, false); },
              .render = render_added,
@@ -284,6 +317,13 @@ void add_breakpoint_commands(Table& table) {
              .help = "Here and in the other lists of numbers, `2-5` is a range.",
              .run = delete_breakpoints,
              .complete = complete_breakpoint});
+  table.add({.name = "clear",
+             .topic = Topic::kBreakpoints,
+             .usage = "[LOCATION]",
+             .summary = "Delete the breakpoints at a place, or where the selected frame is.",
+             .run = clear_breakpoints,
+             .render = render_cleared,
+             .complete = complete_location});
   table.add({.name = "enable",
              .aliases = {"enable breakpoints"},
              .topic = Topic::kBreakpoints,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "runtime/commands/places.h"
 #include "runtime/commands/text.h"
@@ -58,12 +59,33 @@ std::string stop_causes(const Json& stop) {
   return text;
 }
 
+/// As in gdb, a step shows the arguments only when it ends in another call.
+std::string stop_place_text(const Json& stop) {
+  if (!stop.contains("place")) return "an unknown place";
+  if (stop["reason"] == "instruction") return place_text(stop["place"], true);
+  return stop.value("same_call", false) ? place_text(stop["place"]) : call_text(stop);
+}
+
+/// The call that the last stop was in. Recursive calls differ in their stack.
+struct LastCall {
+  std::string symbol;
+  std::optional<uint32_t> cfa;
+
+  bool operator==(const LastCall&) const = default;
+};
+
+/// Remembers the focus thread's call, and tells whether the stop before was in it too.
+bool note_call(Session& session) {
+  const symbols::Frame frame = session.target().frame();
+  const LastCall call{std::string(frame.source.symbol), frame.cfa};
+  return std::exchange(session.state<LastCall>(), call) == call;
+}
+
 std::string render_stopped(const Json& stop) {
   if (stop.value("silent", false)) return "";
-  const bool by_instruction = stop["reason"] == "instruction";
-  const std::string place = stop.contains("place") ? place_text(stop["place"], by_instruction) : "an unknown place";
+  const std::string place = stop_place_text(stop);
   std::string text = stop_causes(stop);
-  if (by_instruction || stop["reason"] == "step" || stop["reason"] == "finish") {
+  if (stop["reason"] == "instruction" || stop["reason"] == "step" || stop["reason"] == "finish") {
     return fmt::format("{}[{}] {}\n{}", text, thread_text(stop["focus"]), place, stop_details_text(stop));
   }
   text += focus_text(stop, stop.contains("exited") ? "Switching focus to " : "");
@@ -136,6 +158,8 @@ Event stopped_event(Session& session, const control::StopReport& report) {
   Json data = focus_data(session);
   data["reason"] = enum_name(
       report.reason, {"breakpoint", "launch", "interrupt", "step", "instruction", "finish", "thread-exited", "error"});
+  const bool same_call = data.contains("place") && note_call(session);
+  if (report.reason == control::StopReport::Reason::kStep) data["same_call"] = same_call;
   data["breakpoints"] = Json::array();
   for (const control::BreakpointHit& hit : report.hits) data["breakpoints"].push_back(hit_data(target, hit));
   if (report.exited) data["exited"] = thread_data(target.launch().shape, *report.exited);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "runtime/commands/frame_arguments.h"
 #include "runtime/commands/places.h"
 #include "runtime/commands/source_text.h"
 #include "runtime/commands/table.h"
@@ -66,12 +67,8 @@ Json frame_data(Session& session, Viewpoint& view, const ShownFrames& frames, si
 }
 
 std::string frame_text(const Json& frame) {
-  std::string arguments = frame.contains("error") ? fmt::format("<error: {}>", frame.value("error", "")) : "";
-  for (const Json& argument : frame["arguments"]) {
-    arguments +=
-        fmt::format("{}{}={}", arguments.empty() ? "" : ", ", styled(Style::kVariable, argument.value("name", "")),
-                    argument.contains("unavailable") ? "<unavailable>" : argument.value("value", ""));
-  }
+  const std::string arguments = frame.contains("error") ? fmt::format("<error: {}>", frame.value("error", ""))
+                                                        : arguments_text(frame["arguments"]);
   const std::string function =
       frame.contains("kernel") ? kernel_text(frame["kernel"]) : styled(Style::kFunction, frame.value("function", ""));
   const std::string line = line_text(frame);
@@ -163,6 +160,25 @@ std::string render_selected_frame(const Json& data) {
 }
 
 }  // namespace
+
+Json selected_arguments(Session& session) {
+  Viewpoint view(session);
+  Json arguments = Json::array();
+  for (const symbols::Variable& variable : session.target().symbols().variables_in(view.frame().scope)) {
+    if (variable.role != symbols::Variable::Role::kParameter) continue;
+    arguments.push_back(frame_variable(view, variable, view.frame(), true));
+  }
+  return arguments;
+}
+
+std::string arguments_text(const Json& arguments) {
+  std::string text;
+  for (const Json& argument : arguments) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : ", ", styled(Style::kVariable, argument.value("name", "")),
+                        argument.contains("unavailable") ? "<unavailable>" : argument.value("value", ""));
+  }
+  return text;
+}
 
 void add_frame_commands(Table& table) {
   table.add({.name = "backtrace",

@@ -66,6 +66,11 @@ Json accept_pending(Session&, std::string_view value) {
   return Json::object();
 }
 
+Json accept_off(Session&, std::string_view value) {
+  if (value != "off") throw Error("Output is never paged, and no command asks first: only \"off\" fits.");
+  return Json::object();
+}
+
 }  // namespace
 
 void add_help_commands(Table& table) {
@@ -80,6 +85,9 @@ void add_help_commands(Table& table) {
              .usage = "on",
              .summary = "Do nothing: it lets scripts for cuda-gdb run unchanged.",
              .run = accept_pending});
+  for (const std::string_view name : {"set confirm", "set pagination"}) {
+    table.add({.name = name, .usage = "off", .summary = "Do nothing: it is always off.", .run = accept_off});
+  }
   // The client acts on it: the debugger may have other clients.
   table.add({.name = "quit",
              .aliases = {"q", "exit"},

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runtime/commands/text.h"
+#include "support/words.h"
 
 namespace warpstop::commands {
 namespace {
@@ -28,10 +29,21 @@ std::string default_source_file(Session& session) {
   return *paths.begin();
 }
 
+/// `+2` or `-1`: lines from the selected frame's.
+control::Location relative_line(Session& session, std::string_view text) {
+  const uint64_t distance = parse_number(trim(text.substr(1)), "A number of lines", INT32_MAX);
+  const std::optional<symbols::SourceLine> line = session.target().frame().source.line;
+  if (!line) throw Error("The selected frame has no line to count from.");
+  if (text[0] == '-' && distance >= line->number) throw Error("Line numbers start at 1.");
+  const uint64_t number = text[0] == '-' ? line->number - distance : line->number + distance;
+  return {control::Location::Kind::kLine, line->file.path, static_cast<uint32_t>(number)};
+}
+
 }  // namespace
 
 control::Location read_location(Session& session, std::string_view text) {
   if (text.empty() && session.is_stopped()) return selected_instruction(session.target());
+  if (text.starts_with('+') || text.starts_with('-')) return relative_line(session, text);
   control::Location location = control::Location::parse(text);
   if (location.kind == control::Location::Kind::kLine && location.name.empty()) {
     location.name = default_source_file(session);

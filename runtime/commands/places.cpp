@@ -2,12 +2,22 @@
 
 #include <nlohmann/json.hpp>
 
+#include "runtime/commands/frame_arguments.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "runtime/symbols/names.h"
 #include "support/text.h"
 
 namespace warpstop::commands {
+namespace {
+
+std::string place_name(const Json& place, bool with_pc) {
+  return styled(Style::kFunction, printable(place.value(with_pc || !place.contains("line") ? "pc" : "function", "")));
+}
+
+std::string at_line(const Json& place) { return place.contains("line") ? " at " + line_text(place) : ""; }
+
+}  // namespace
 
 Json coordinates_data(Dim3 at) { return {at.x, at.y, at.z}; }
 
@@ -40,11 +50,7 @@ std::string line_text(const Json& place) {
   return fmt::format("{}:{}", styled(Style::kFile, printable(place.value("file", ""))), place.value("line", 0U));
 }
 
-std::string place_text(const Json& place, bool with_pc) {
-  const std::string line = line_text(place);
-  const std::string name = printable(place.value(with_pc || line.empty() ? "pc" : "function", ""));
-  return styled(Style::kFunction, name) + (line.empty() ? "" : " at " + line);
-}
+std::string place_text(const Json& place, bool with_pc) { return place_name(place, with_pc) + at_line(place); }
 
 Json kernel_data(const device::Launch& launch) {
   return {{"name", symbols::FunctionName::of(launch.kernel).qualified},
@@ -71,6 +77,7 @@ Json focus_data(Session& session) {
     }
   };
   add("place", [&] { return place_data(target.symbols(), target.frame().scope); });
+  add("arguments", [&] { return selected_arguments(session); });
   for (const StopDetail& detail : command_table().stop_details()) {
     add(detail.key, [&] { return detail.gather(session); });
   }
@@ -80,6 +87,12 @@ Json focus_data(Session& session) {
 std::string focus_text(const Json& focus, std::string_view lead) {
   return fmt::format("[{}CUDA kernel {}, {}, {}]\n", lead, focus["kernel"].value("number", uint64_t{0}),
                      kernel_text(focus["kernel"]), thread_text(focus["focus"]));
+}
+
+std::string call_text(const Json& focus) {
+  const Json& place = focus["place"];
+  if (!focus.contains("arguments")) return place_text(place);
+  return fmt::format("{} ({}){}", place_name(place, false), arguments_text(focus["arguments"]), at_line(place));
 }
 
 std::string stop_details_text(const Json& focus) {

@@ -27,10 +27,12 @@ std::string line_text(const Json& place);
 Json kernel_data(const device::Launch& launch);
 std::string kernel_text(const Json& kernel);
 
-/// The stopped launch's "kernel", its "focus", that thread's "place", and a member for each StopDetail.
+/// The stopped launch's "kernel", its "focus", that thread's "place" and "arguments", and a member for each StopDetail.
 Json focus_data(Session& session);
 /// `[CUDA kernel 0, saxpy<<<...>>>, block (0,0,0), thread (5,0,0)]`, as a whole line with `lead` after the bracket.
 std::string focus_text(const Json& focus, std::string_view lead = "");
+/// `scale (n=4) at k.cu:12`, for a focus that has a "place".
+std::string call_text(const Json& focus);
 std::string stop_details_text(const Json& focus);
 
 }  // namespace warpstop::commands

@@ -178,6 +178,7 @@ void add_stepping_commands(Table& table) {
   add({.name = "finish",
        .aliases = {"fin"},
        .summary = "Run the focus thread until the selected frame returns.",
+       .help = "The value that it returned is not shown. Use `next`, and print the variable that takes it.",
        .run = finish_frame});
 }
 

@@ -96,7 +96,7 @@ Json change_focus(Session& session, std::string_view arguments) {
 
 std::string render_focus(const Json& data) {
   if (data["switched"] == true) {
-    return focus_text(data, "Switching focus to ") + (data.contains("place") ? place_text(data["place"]) + '\n' : "") +
+    return focus_text(data, "Switching focus to ") + (data.contains("place") ? call_text(data) + '\n' : "") +
            stop_details_text(data);
   }
   std::string text;

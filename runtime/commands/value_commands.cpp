@@ -65,9 +65,14 @@ Json assign_value(Session& session, std::string_view arguments) {
 Json assign_without_var(Session& session, std::string_view arguments) {
   if (arguments.find('=') != arguments.npos) return assign_value(session, arguments);
   if (arguments.empty()) throw Error("\"set\" needs a setting or an assignment. Try \"help set\".");
-  const std::string_view word = take_word(arguments);
-  throw Error("Undefined set command: \"{}\".{}", printable(word),
-              did_you_mean(near_names(word, command_table().words_after("set"))));
+  std::string group = "set";
+  std::string_view word = take_word(arguments);
+  if (const std::string longer = fmt::format("set {}", word); !command_table().words_after(longer).empty()) {
+    group = longer;
+    word = take_word(arguments);
+  }
+  const std::string offer = did_you_mean(near_names(word, command_table().words_after(group)));
+  throw Error("Undefined {} command: \"{}\".{}", group, printable(word), offer.empty() ? " Try \"help\"." : offer);
 }
 
 Json set_print_elements(Session& session, std::string_view arguments) {

@@ -30,6 +30,32 @@ BreakpointNews on_host_news(uint32_t number, std::string_view reason) {
           fmt::format("The condition of breakpoint {} is tested on the host, which is slower: {}.", number, reason)};
 }
 
+/// As gdb does, this leaves out the sites where a condition has no meaning: a line of a lambda also has code where the
+/// lambda captures, and its parameters are unknown there. If that is so of every site all stay, to show the error.
+std::vector<symbols::Site> meaningful_sites(const Breakpoint& breakpoint, const std::vector<symbols::Site>& sites,
+                                            Target& target, const expression::History& history,
+                                            const BreakpointTraps::Tell& tell) {
+  if (!breakpoint.condition || sites.size() < 2) return sites;
+  std::vector<symbols::Site> kept;
+  std::vector<std::string> messages;
+  for (const symbols::Site& site : sites) {
+    try {
+      lower_at(*breakpoint.condition, site.scope, target, history);
+      kept.push_back(site);
+    } catch (const expression::NotCompilable&) {
+      kept.push_back(site);
+    } catch (const Error& error) {
+      const std::string_view reason = error.what();
+      messages.push_back(fmt::format("Breakpoint {} does not stop at {}, where its condition has no meaning: {}",
+                                     breakpoint.number, printable(target.symbols().describe(site.scope.address)),
+                                     reason.substr(0, reason.find('\n'))));
+    }
+  }
+  if (kept.empty()) return sites;
+  for (const std::string& message : messages) tell({BreakpointNews::Kind::kBound, breakpoint.number, message});
+  return kept;
+}
+
 }  // namespace
 
 BreakpointTraps::BreakpointTraps(const Breakpoints& breakpoints, Target& target, expression::History& history,
@@ -38,8 +64,12 @@ BreakpointTraps::BreakpointTraps(const Breakpoints& breakpoints, Target& target,
   for (const auto& [number, breakpoint] : breakpoints) {
     const auto sites = breakpoint.sites.find(target.module().id());
     if (!breakpoint.enabled || sites == breakpoint.sites.end()) continue;
+    std::vector<symbols::Site> placed;
     for (const symbols::Site& site : sites->second) {
-      if (const auto placed = place(breakpoint, site, tell)) add({number, *placed, breakpoint.condition}, tell);
+      if (const auto here = place(breakpoint, site, tell)) placed.push_back(*here);
+    }
+    for (const symbols::Site& site : meaningful_sites(breakpoint, placed, target, history, tell)) {
+      add({number, site, breakpoint.condition}, tell);
     }
   }
 }

@@ -140,6 +140,22 @@ def test_command_files_as_people_save_them(box):
     in_order(outputs.pop(), "$1 = 42", "exited normally")
 
 
+def test_paths_with_spaces_and_accents_and_full_paths(box):
+    command = counter(box)
+    site = json.loads(box.run(*command, "--batch", "--json", "-ex", "break count_runs").stdout.splitlines()[-1])
+    path, line = (site["data"]["sites"][0][key] for key in ("path", "line"))
+    folder = box.folder / "mes données"
+    folder.mkdir()
+    (folder / "noyau é.cubin").write_bytes(command[2].read_bytes())
+    command[2] = folder / "noyau é.cubin"
+    outputs = set()
+    for file in ("kernels.cu", path, f'"{path}"'):
+        (folder / "à faire").write_text(f"break {file}:{line}\nrun\ncontinue\n", encoding="utf-8")
+        outputs.add(box.run(*command, "--batch", "-x", folder / "à faire").stdout)
+    assert path.startswith("/") and len(outputs) == 1, (path, outputs)
+    in_order(outputs.pop(), "Breakpoint 1, count_runs", f"kernels.cu:{line}", "exited normally")
+
+
 def test_a_list_with_no_end_is_reported(box):
     finished = box.run(*counter(box), "--batch", *commands("break count_runs", "commands", "run"), status=1)
     in_order(finished.stderr, "no `end`")
