@@ -100,6 +100,7 @@ class Linker {
       return;
     }
     if (relocation.type != RelocationType::kImmediateLow && relocation.type != RelocationType::kImmediateHigh) {
+      if (symbol.is_kernel()) throw Refusal("it uses dynamic parallelism");
       throw Refusal("its code has a relocation of unknown type {:#x}", static_cast<uint32_t>(relocation.type));
     }
     // An address inside a function is a return address. The address of a function's start is a function pointer.

@@ -82,6 +82,19 @@ def unbound_breakpoints(bench: Bench) -> None:
     expect("the stops", {place_of(stop) for stop in debugger.events("stopped")}, {line_of("store")})
 
 
+def pending_condition(bench: Bench) -> None:
+    """It names a variable of each kind before their module is loaded, and holds for one thread of the first launch."""
+    command = ["./sharing-G", "variables"]
+    debugger = bench.warpstop("--args", *command)
+    debugger.ask(f"break {line_of('count')} if counters[threadIdx.x] == 10 * factors[0] && managed_total == 100", "run")
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+    hits = [
+        (hit["thread"], hit["threads"]) for stop in debugger.events("stopped") for hit in stop["data"]["breakpoints"]
+    ]
+    expect("the hits", hits, [([6, 0, 0], 1)])
+
+
 def verify_program(bench: Bench, program: str, launches: int) -> None:
     command = program.split()
     verifier = bench.warpstop("verify", "--sample", 10, "--args", *command)
@@ -119,6 +132,7 @@ CASES = {
     "invalid launches": case("./launches invalid", ["stir"]),
     "device reset": case("./launches device_reset", ["stir"] * 2),
     "other kernels stay asynchronous": stays_asynchronous,
+    "pending condition": pending_condition,
     "unbound breakpoints": unbound_breakpoints,
     "verify a program": partial(verify_program, program="./reduce", launches=1),
     "verify a program with variables": partial(verify_program, program="./sharing variables", launches=6),
