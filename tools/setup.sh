@@ -41,11 +41,13 @@ find_missing() {
   for pair in g++:g++ cmake:cmake ninja:ninja-build python3:python3 git:git; do
     have "${pair%:*}" || packages+=("${pair#*:}")
   done
-  for pair in boost/context/fiber.hpp:libboost-context-dev fmt/core.h:libfmt-dev doctest/doctest.h:doctest-dev \
+  for pair in fmt/core.h:libfmt-dev doctest/doctest.h:doctest-dev \
               elfutils/libdw.h:libdw-dev libelf.h:libelf-dev CLI/App.hpp:libcli11-dev histedit.h:libedit-dev \
               nlohmann/json.hpp:nlohmann-json3-dev; do
     have_header "${pair%:*}" || packages+=("${pair#*:}")
   done
+  # Boost's headers come in one package, so they say nothing of this library.
+  [[ $(g++ -print-file-name=libboost_context.so 2>/dev/null) == /* ]] || packages+=(libboost-context-dev)
   have_nvcc || cuda+=(nvcc)
   have_cupti || cuda+=(cupti)
   for part in nvdisasm cuobjdump; do have $part || cuda+=("$part"); done
