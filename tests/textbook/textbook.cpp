@@ -1,17 +1,16 @@
 #include "tests/textbook/textbook.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <map>
 
 #include "runtime/device/cuda_device.h"
 #include "runtime/simulator/simulator.h"
+#include "tests/unit/test_device.h"
 
 namespace warpstop::test {
 
 std::shared_ptr<device::Device> requested_gpu() {
-  const char* choice = std::getenv("TEST_DEVICE");
-  static const auto gpu = choice != nullptr && std::string_view(choice) == "gpu" ? device::open_gpu(0) : nullptr;
+  static const auto gpu = on_gpu() ? device::open_gpu(0) : nullptr;
   return gpu;
 }
 

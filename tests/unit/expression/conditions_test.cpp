@@ -12,16 +12,14 @@
 #include "runtime/preempt/execution.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
+#include "tests/unit/test_device.h"
 
 namespace warpstop::expression {
 namespace {
 
 constexpr uint32_t kThreads = 64, kWordsPerThread = 16, kConditionLine = 36;
 
-bool on_gpu() {
-  const char* device = std::getenv("TEST_DEVICE");
-  return device != nullptr && std::string_view(device) == "gpu";
-}
+using test::on_gpu;
 
 class Chance {
  public:

@@ -1,18 +1,13 @@
 #pragma once
 
-#include <cstdlib>
 #include <random>
 
 #include "runtime/device/cuda_device.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
+#include "tests/unit/test_device.h"
 
 namespace warpstop::test {
-
-inline bool on_gpu() {
-  const char* device = std::getenv("TEST_DEVICE");
-  return device != nullptr && std::string_view(device) == "gpu";
-}
 
 /// A launch of a kernel with the corpus's signature, (const unsigned* in, unsigned* out, int n).
 struct Trial {
