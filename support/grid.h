@@ -28,6 +28,8 @@ struct Dim3 {
 struct LaunchShape {
   Dim3 grid, block;
   uint32_t dynamic_shared = 0;
+  Dim3 cluster;              ///< in blocks, whether the kernel or its launch asks for it
+  bool cooperative = false;  ///< all blocks run at once, and may synchronize as a grid
 
   uint32_t threads_per_block() const { return static_cast<uint32_t>(block.volume()); }
   uint32_t warps_per_block() const { return (threads_per_block() + kWarpSize - 1) / kWarpSize; }
