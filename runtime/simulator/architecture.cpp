@@ -58,7 +58,8 @@ const Architecture& Architecture::of(unsigned sm) {
                                   .multiprocessors = 0x10c,
                                   .reserved_shared = 0x114,
                                   .parameters_address = 0x198,
-                                  .descriptor = 0x208}}),
+                                  .descriptor = 0x208,
+                                  .grid_workspace = 0x44}}),
   };
   for (const Architecture& architecture : known) {
     if (architecture.sm == sm) return architecture;

@@ -25,6 +25,7 @@ struct Opcode {
 struct LaunchConstants {
   uint32_t block_size, grid_size, shared_window, local_window, stack_top, dynamic_shared, grid_id;
   uint32_t user_constants_address, multiprocessors, reserved_shared, parameters_address, descriptor;
+  uint32_t grid_workspace;  ///< %envreg1 and %envreg2: the high word first
 };
 
 /// All that differs between architectures, but for the rows of the decoding tables that name their own range.

@@ -67,7 +67,8 @@ uint32_t resident_blocks(const Machine& machine, const cubin::Kernel& kernel, co
   const uint32_t by_shared = architecture.shared_per_multiprocessor / shared_size(architecture, kernel, shape);
   const uint32_t by_warps = warps_that_fit(architecture, kernel) / shape.warps_per_block();
   const uint32_t each = std::min({architecture.blocks_per_multiprocessor, by_shared, by_warps});
-  return std::min(machine.options.resident_blocks, each * machine.options.multiprocessors);
+  const uint32_t fit = each * machine.options.multiprocessors;
+  return shape.cooperative ? fit : std::min(machine.options.resident_blocks, fit);
 }
 
 Grid::Grid(Machine& machine, std::shared_ptr<Program> program, const cubin::Kernel& kernel, const LaunchShape& shape,
@@ -88,13 +89,20 @@ Grid::Grid(Machine& machine, std::shared_ptr<Program> program, const cubin::Kern
     throw Error("cannot launch {}: it takes {} bytes of parameters, not {}", printable(kernel.name),
                 kernel.parameter_size, parameters.size());
   }
+  const uint32_t most = resident_blocks(machine, kernel, shape);
+  if (shape.cooperative && unstarted_ > most) {
+    throw Error("cannot launch {}: a cooperative launch has {} blocks, and only {} fit at once", printable(kernel.name),
+                unstarted_, most);
+  }
   ++machine.launches;
   bind_constants(kernel, parameters, launch_bank);
   choose_block_order();
-  for (const uint32_t most = resident_blocks(machine, kernel, shape); unstarted_ > 0 && resident_.size() < most;) {
+  while (unstarted_ > 0 && resident_.size() < most) {
     resident_.push_back(start_block(resident_.size() % machine.options.multiprocessors));
   }
 }
+
+Grid::~Grid() { environment_.machine.memory.release(workspace_, GlobalMemory::Owner::kDevice); }
 
 void Grid::bind_constants(const cubin::Kernel& kernel, ByteView parameters, Address launch_bank) {
   constexpr unsigned kUserBank = 3;
@@ -120,7 +128,17 @@ void Grid::bind_constants(const cubin::Kernel& kernel, ByteView parameters, Addr
   put(at.reserved_shared, machine.architecture.reserved_shared);
   put(at.parameters_address, launch_bank + kernel.parameter_base);
   put(at.descriptor, kMemoryDescriptor);
+  if (environment_.shape.cooperative) put(at.grid_workspace, std::rotl(make_workspace(), 32));
   std::ranges::copy(parameters, bank.begin() + kernel.parameter_base);
+}
+
+// Its size, then the count of arrivals. Each launch has a new one, so a pointer kept from the one before faults.
+Address Grid::make_workspace() {
+  constexpr uint32_t kContents[] = {8, 0};
+  GlobalMemory& memory = environment_.machine.memory;
+  workspace_ = memory.allocate(sizeof kContents, GlobalMemory::Owner::kDevice);
+  std::ranges::copy(bytes_of(kContents), memory.view(workspace_, sizeof kContents).begin());
+  return workspace_;
 }
 
 // A stride that shares no factor with the number of blocks visits each once, and needs no list of them.

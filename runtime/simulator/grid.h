@@ -16,12 +16,16 @@ class Grid {
   /// `launch_bank` is the memory to use as constant bank 0. Throws an Error if the kernel cannot be launched so.
   Grid(Machine& machine, std::shared_ptr<Program> program, const cubin::Kernel& kernel, const LaunchShape& shape,
        ByteView parameters, Address launch_bank);
+  ~Grid();
+  Grid(const Grid&) = delete;
+  Grid& operator=(const Grid&) = delete;
 
   /// Runs about that many warp instructions; true once every block has ended. Throws device::Fault.
   bool run(uint64_t instructions);
 
  private:
   void bind_constants(const cubin::Kernel& kernel, ByteView parameters, Address launch_bank);
+  Address make_workspace();
   void choose_block_order();
   std::unique_ptr<Block> start_block(unsigned multiprocessor);
   void take_turn(Warp& warp);
@@ -30,6 +34,7 @@ class Grid {
 
   std::shared_ptr<Program> program_;
   Environment environment_;
+  Address workspace_ = 0;  // where the blocks of a cooperative launch meet
   std::vector<std::unique_ptr<Block>> resident_;
   uint64_t unstarted_, next_block_ = 0, block_stride_ = 1;
 };

@@ -18,6 +18,7 @@ struct Options {
   unsigned sm = 90;
   unsigned multiprocessors = 2;
   /// The most blocks that the whole device holds at once. Registers, threads and shared memory may allow fewer.
+  /// Only they limit a cooperative launch.
   uint32_t resident_blocks = 8;
   /// Of global memory, in bytes.
   uint64_t memory_size = uint64_t{4} << 30;
