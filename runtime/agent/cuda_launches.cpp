@@ -26,7 +26,7 @@ class LaunchListener final : public intercept::Listener {
 
   void context_destroyed(CUcontext context) override {
     const std::lock_guard lock(mutex_);
-    contexts_.erase(context);
+    if (const auto gone = contexts_.extract(context)) gone.mapped()->retire();
   }
 
   bool armed() override { return service_.armed(); }

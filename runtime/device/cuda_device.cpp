@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <map>
-#include <thread>
 
 #include "instrumentation/driver/own_kernels.h"
 
@@ -25,7 +25,8 @@ Device::Description describe_gpu(CUdevice device) {
   const int sm = 10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                  attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   return {name.data(), static_cast<unsigned>(sm),
-          static_cast<unsigned>(attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)), device};
+          static_cast<unsigned>(attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)), device,
+          attribute_of(device, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0};
 }
 
 class CudaModule : public Module {
@@ -39,6 +40,9 @@ class CudaModule : public Module {
     const OwnCalls own(context_);
     CU_TRY(cuModuleUnload, module_);
   }
+
+  /// Its context has gone, and taken the module along.
+  void disown() { owned_ = false; }
 
   std::shared_ptr<const cubin::Cubin> cubin() override { return cubin_; }
 
@@ -108,6 +112,8 @@ class CudaDevice : public ProgramContext {
   }
 
   Description describe() override { return description_; }
+  bool alive() override { return *alive_; }
+  void retire() override { *alive_ = false; }
 
   void read(Address from, std::span<std::byte> to) override {
     if (to.empty()) return;
@@ -134,7 +140,19 @@ class CudaDevice : public ProgramContext {
     return start;
   }
 
+  std::shared_ptr<std::byte[]> allocate_staging(uint64_t size) override {
+    const OwnCalls own(context_);
+    void* start = nullptr;
+    CU(cuMemHostAlloc, &start, size, 0);
+    return {static_cast<std::byte*>(start), [context = context_, alive = alive_](std::byte* pinned) {
+              if (!*alive) return;
+              const OwnCalls freeing(context);
+              CU_TRY(cuMemFreeHost, pinned);
+            }};
+  }
+
   void release(Address start) override {
+    if (!alive()) return;
     const OwnCalls own(context_);
     own_allocations_.erase(start);
     CU(cuMemFree, start);
@@ -178,7 +196,10 @@ class CudaDevice : public ProgramContext {
     const OwnCalls own(context_);
     CUmodule module = nullptr;
     CU(cuModuleLoadData, &module, cubin->image().data());
-    return std::make_shared<CudaModule>(context_, kernels_, module, std::move(cubin), true);
+    return {new CudaModule(context_, kernels_, module, std::move(cubin), true), [alive = alive_](CudaModule* loaded) {
+              if (!*alive) loaded->disown();
+              delete loaded;
+            }};
   }
 
   std::shared_ptr<Module> borrow(CUmodule module, std::shared_ptr<const cubin::Cubin> cubin) override {
@@ -188,15 +209,12 @@ class CudaDevice : public ProgramContext {
   bool finished() override {
     using namespace std::chrono_literals;
     const OwnCalls own(context_);
-    // Steps and short kernels end within the spin. A long one costs a fraction of a core.
-    const auto until = std::chrono::steady_clock::now() + 300us;
+    // It spins, as the driver's own waits do: a sleep would delay every interrupt, and the end of every slice.
+    const auto until = std::chrono::steady_clock::now() + 20us;
     CUresult state = CU_TRY(cuStreamQuery, kernels_);
     while (state == CUDA_ERROR_NOT_READY && std::chrono::steady_clock::now() < until)
       state = CU_TRY(cuStreamQuery, kernels_);
-    if (state == CUDA_ERROR_NOT_READY) {
-      std::this_thread::sleep_for(700us);
-      return false;
-    }
+    if (state == CUDA_ERROR_NOT_READY) return false;
     // Synchronizing also prints what the kernel wrote with printf.
     if (state == CUDA_SUCCESS) state = CU_TRY(cuStreamSynchronize, kernels_);
     if (state != CUDA_SUCCESS) throw Fault("{}", driver::describe(state));
@@ -211,6 +229,7 @@ class CudaDevice : public ProgramContext {
 
   CUcontext context_;
   std::function<std::vector<Range>()> program_allocations_;
+  std::shared_ptr<std::atomic<bool>> alive_ = std::make_shared<std::atomic<bool>>(true);
   CUdevice device_ = 0;
   Description description_;
   CUstream kernels_ = nullptr, copies_ = nullptr;

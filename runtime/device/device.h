@@ -65,12 +65,17 @@ class Device : public Memory {
     unsigned sm = 0;  ///< 90 for sm_90
     unsigned multiprocessors = 0;
     std::optional<int> ordinal;  ///< none for the simulator
+    bool time_limit = false;     ///< a watchdog ends kernels that run for long
   };
   virtual Description describe() = 0;
+  /// False once the program has destroyed the context. What was allocated or loaded in it may then only be dropped.
+  virtual bool alive() { return true; }
 
   /// Throws an Error when memory runs out. The contents start undefined.
   virtual Address allocate(uint64_t size) = 0;
   virtual void release(Address start) = 0;
+  /// Host memory that read() and write() copy at full speed. Getting it is slow, so keep it.
+  virtual std::shared_ptr<std::byte[]> allocate_staging(uint64_t size) { return std::make_shared<std::byte[]>(size); }
   virtual void fill(Range range, uint8_t value) = 0;
   /// Every live allocation in address order, those made through allocate() included. Module variables are not.
   virtual std::vector<Range> allocations() = 0;
@@ -86,7 +91,7 @@ class Device : public Memory {
 
   virtual std::shared_ptr<Module> load(std::shared_ptr<const cubin::Cubin> cubin) = 0;
 
-  /// Waits a moment (a millisecond or so) for the running launch; true once it has ended. Throws Fault.
+  /// Waits a moment (at most a millisecond or so) for the running launch; true once it has ended. Throws Fault.
   /// Between calls, write() reaches the memory that the running kernel sees.
   virtual bool finished() = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <chrono>
 #include <numeric>
 
 #include "instrumentation/rewrite/rewriter.h"
@@ -51,7 +52,8 @@ TEST_SUITE("any-device") {
     Trial trial("preempt/special.cubin", "blocks_meet", {{1}, {1024}});
     trial.launch.shape.grid.x = trial.launch.module->resident_blocks("blocks_meet", trial.launch.shape);
     REQUIRE(trial.launch.shape.grid.x == 2 * trial.device->describe().multiprocessors);
-    CHECK(Execution(trial.launch).run({}, [polls = 0]() mutable { return ++polls > 2000; }).finished);
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+    CHECK(Execution(trial.launch).run({}, [&] { return std::chrono::steady_clock::now() > deadline; }).finished);
   }
 
   TEST_CASE("the save area grows with the resident blocks, not with the grid") {
