@@ -28,9 +28,11 @@ struct Dim3 {
 struct LaunchShape {
   Dim3 grid, block;
   uint32_t dynamic_shared = 0;
-  Dim3 cluster;              ///< in blocks, whether the kernel or its launch asks for it
-  bool cooperative = false;  ///< all blocks run at once, and may synchronize as a grid
+  Dim3 cluster;                   ///< in blocks, whether the kernel or its launch asks for it
+  bool cooperative = false;       ///< all blocks run at once, and may synchronize as a grid
+  bool explicit_cluster = false;  ///< a cluster was asked for. Some instructions need that, even if it has one block
 
+  bool has_clusters() const { return explicit_cluster || cluster.volume() > 1; }
   uint32_t threads_per_block() const { return static_cast<uint32_t>(block.volume()); }
   uint32_t warps_per_block() const { return (threads_per_block() + kWarpSize - 1) / kWarpSize; }
   bool operator==(const LaunchShape&) const = default;

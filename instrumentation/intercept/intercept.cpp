@@ -113,16 +113,21 @@ class Interceptor {
   }
 
   void on_launch(const LaunchCall& call, CUcontext context) {
-    const std::shared_ptr<const Function> function = modules_.identify(context, call.function);
+    const std::shared_ptr<const Function> function = modules_.identify(context, call.kernel.function);
     const bool wanted = function && (!function->image || listener_.wants(function->image->id, function->name));
     claims.claim(context, call.stream, wanted);
     if (!wanted) return;
     try {
       if (!function->image) throw Refusal("several loaded modules could be its own, so its code is not known");
-      if (call.asks_too_much(function->handle)) return;
-      call.check(function->handle);
-      Launch launch{context, function->module, function->image->cubin(), function->name, call.shape};
-      launch.parameters = call.parameters(launch.cubin->kernel(launch.kernel));
+      CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+      CU(cuStreamIsCapturing, call.stream, &capture);
+      if (capture != CU_STREAM_CAPTURE_STATUS_NONE) throw Refusal("it is being captured into a CUDA graph");
+      const std::optional<LaunchShape> shape = accepted_shape(function->handle, call.kernel.shape);
+      if (!shape) return;
+      Launch launch{context, function->module, function->image->cubin(), function->name, *shape};
+      const cubin::Kernel kernel = launch.cubin->kernel(launch.kernel);
+      launch.parameters = call.kernel.parameters(kernel.parameters);
+      launch.parameters.resize(kernel.parameter_size);
       CUfunction nothing = take_turn(call, context);
       if (listener_.run(launch)) call.replace_with(nothing);
     } catch (const std::exception& error) {

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "instrumentation/intercept/arguments.h"
-#include "support/error.h"
 
 namespace warpstop::intercept {
 namespace {
@@ -26,10 +25,31 @@ bool is_extended(CUpti_CallbackId call) {
   return call == CALL(cuLaunchKernelEx) || call == CALL(cuLaunchKernelEx_ptsz);
 }
 
-uint64_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
-  int value = 0;
-  CU(cuFuncGetAttribute, &value, attribute, function);
-  return value;
+bool is_cooperative(CUpti_CallbackId call) {
+  return call == CALL(cuLaunchCooperativeKernel) || call == CALL(cuLaunchCooperativeKernel_ptsz);
+}
+
+bool defaults_to_own_stream(CUpti_CallbackId call) {
+  return call == CALL(cuLaunchKernel_ptsz) || call == CALL(cuLaunchKernelEx_ptsz) ||
+         call == CALL(cuLaunchCooperativeKernel_ptsz);
+}
+
+/// Other work may wait for these. The rest describe the kernel, and may not suit its stand-in.
+bool records_event(const CUlaunchAttribute& attribute) {
+  return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+         attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+}
+
+/// The program's own configuration is not ours to change, and the copy must outlive the callback.
+const CUlaunchConfig* stand_in_config(const CUlaunchConfig& original) {
+  thread_local CUlaunchConfig config;
+  thread_local std::vector<CUlaunchAttribute> attributes;
+  attributes.clear();
+  std::ranges::copy_if(std::span(original.attrs, original.numAttrs), std::back_inserter(attributes), records_event);
+  shrink(config = original);
+  config.attrs = attributes.data();
+  config.numAttrs = attributes.size();
+  return &config;
 }
 
 }  // namespace
@@ -37,7 +57,7 @@ uint64_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
 std::span<const CUpti_CallbackId> LaunchCall::calls() {
   static constexpr auto kCalls = std::to_array<CUpti_CallbackId>(
       {CALL(cuLaunchKernel), CALL(cuLaunchKernel_ptsz), CALL(cuLaunchKernelEx), CALL(cuLaunchKernelEx_ptsz),
-       CALL(cuLaunchCooperativeKernel), CALL(cuLaunchCooperativeKernel_ptsz), CALL(cuGraphAddKernelNode_v2)});
+       CALL(cuLaunchCooperativeKernel), CALL(cuLaunchCooperativeKernel_ptsz)});
   return kCalls;
 }
 
@@ -47,99 +67,37 @@ std::optional<LaunchCall> LaunchCall::of(CUpti_CallbackId call, const CUpti_Call
   launch.data_ = &data;
   if (call == CALL(cuLaunchKernel) || call == CALL(cuLaunchKernel_ptsz)) {
     const auto& given = arguments<cuLaunchKernel_params>(data);
-    launch.function = given.f;
+    launch.kernel = {given.f, shape_of(given), given.kernelParams, given.extra};
     launch.stream = given.hStream;
-    launch.shape = shape_of(given);
-    launch.values_ = given.kernelParams;
-    launch.extra_ = given.extra;
   } else if (is_extended(call)) {
     const auto& given = arguments<cuLaunchKernelEx_params>(data);
     if (given.config == nullptr || (given.config->attrs == nullptr && given.config->numAttrs > 0)) return std::nullopt;
-    launch.function = given.f;
+    launch.kernel = {given.f, shape_of(*given.config), given.kernelParams, given.extra};
     launch.stream = given.config->hStream;
-    launch.shape = shape_of(*given.config);
-    launch.values_ = given.kernelParams;
-    launch.extra_ = given.extra;
-    launch.attributes_ = {given.config->attrs, given.config->numAttrs};
-  } else if (call == CALL(cuLaunchCooperativeKernel) || call == CALL(cuLaunchCooperativeKernel_ptsz)) {
-    launch.function = arguments<cuLaunchCooperativeKernel_params>(data).f;
-  } else if (call == CALL(cuGraphAddKernelNode_v2)) {
-    const CUDA_KERNEL_NODE_PARAMS* node = arguments<cuGraphAddKernelNode_v2_params>(data).nodeParams;
-    if (node != nullptr)
-      launch.function = node->func != nullptr ? node->func : reinterpret_cast<CUfunction>(node->kern);
-  }
-  const bool per_thread = call == CALL(cuLaunchKernel_ptsz) || call == CALL(cuLaunchKernelEx_ptsz);
-  if (per_thread && launch.stream == nullptr) launch.stream = CU_STREAM_PER_THREAD;
-  return launch.function != nullptr ? std::optional(launch) : std::nullopt;
-}
-
-void LaunchCall::check_attributes() const {
-  for (const CUlaunchAttribute& attribute : attributes_) {
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0) {
-      throw Refusal("it is a cooperative launch");
+    for (const CUlaunchAttribute& attribute : std::span(given.config->attrs, given.config->numAttrs)) {
+      launch.kernel.apply(attribute.id, attribute.value);
     }
-    const auto& cluster = attribute.value.clusterDim;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && cluster.x * cluster.y * cluster.z > 1) {
-      throw Refusal("it uses thread block clusters");
-    }
+  } else if (is_cooperative(call)) {
+    const auto& given = arguments<cuLaunchCooperativeKernel_params>(data);
+    launch.kernel = {given.f, shape_of(given), given.kernelParams};
+    launch.kernel.shape.cooperative = true;
+    launch.stream = given.hStream;
   }
-}
-
-void LaunchCall::check(CUfunction loaded) const {
-  if (call_ == CALL(cuGraphAddKernelNode_v2)) throw Refusal("it is a node of a CUDA graph");
-  if (call_ == CALL(cuLaunchCooperativeKernel) || call_ == CALL(cuLaunchCooperativeKernel_ptsz)) {
-    throw Refusal("it is a cooperative launch");
-  }
-  check_attributes();
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  CU(cuStreamIsCapturing, stream, &capture);
-  if (capture != CU_STREAM_CAPTURE_STATUS_NONE) throw Refusal("it is being captured into a CUDA graph");
-  if (attribute_of(loaded, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) > 0)
-    throw Refusal("it uses thread block clusters");
-}
-
-bool LaunchCall::asks_too_much(CUfunction loaded) const {
-  return shape.block.volume() > attribute_of(loaded, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) ||
-         shape.dynamic_shared > attribute_of(loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) ||
-         shape.block.volume() == 0 || shape.grid.volume() == 0;
-}
-
-Bytes LaunchCall::parameters(const cubin::Kernel& kernel) const {
-  Bytes bytes(kernel.parameter_size);
-  if (bytes.empty()) return bytes;
-  if (values_ != nullptr && extra_ == nullptr) {
-    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-      std::memcpy(bytes.data() + kernel.parameters[i].offset, values_[i], kernel.parameters[i].size);
-    }
-    return bytes;
-  }
-  const void* buffer = nullptr;
-  size_t size = 0;
-  for (void** option = extra_; option != nullptr && option[0] != CU_LAUNCH_PARAM_END; option += 2) {
-    if (option[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = option[1];
-    if (option[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<const size_t*>(option[1]);
-  }
-  if (buffer == nullptr || values_ != nullptr) throw Refusal("the launch does not give its parameters in one way");
-  std::memcpy(bytes.data(), buffer, std::min(size, bytes.size()));
-  return bytes;
+  if (defaults_to_own_stream(call) && launch.stream == nullptr) launch.stream = CU_STREAM_PER_THREAD;
+  return launch.kernel.function != nullptr ? std::optional(launch) : std::nullopt;
 }
 
 void LaunchCall::replace_with(CUfunction nothing) const {
-  const auto replace = [&](auto& given) {
-    given.f = nothing;
-    given.kernelParams = given.extra = nullptr;
-  };
-  if (!is_extended(call_)) {
-    replace(arguments<cuLaunchKernel_params>(*data_));
-    shrink(arguments<cuLaunchKernel_params>(*data_));
-    return;
+  if (is_extended(call_)) {
+    auto& given = arguments<cuLaunchKernelEx_params>(*data_);
+    given = {stand_in_config(*given.config), nothing};
+  } else if (is_cooperative(call_)) {
+    auto& given = arguments<cuLaunchCooperativeKernel_params>(*data_);
+    shrink(given = {.f = nothing, .hStream = given.hStream});
+  } else {
+    auto& given = arguments<cuLaunchKernel_params>(*data_);
+    shrink(given = {.f = nothing, .hStream = given.hStream});
   }
-  // The program's own configuration is not ours to change, and the copy must outlive this callback.
-  thread_local CUlaunchConfig config;
-  auto& given = arguments<cuLaunchKernelEx_params>(*data_);
-  shrink(config = *given.config);
-  given.config = &config;
-  replace(given);
 }
 
 }  // namespace warpstop::intercept

@@ -48,6 +48,8 @@ uint64_t checked_block_count(const LaunchShape& shape) {
   if (shape.grid.volume() == 0 || shape.block.volume() == 0 || shape.block.volume() > kMostThreads) {
     throw Refusal("no GPU can launch its shape");
   }
+  if (shape.cluster.volume() > 1) throw Refusal("it uses thread block clusters");
+  if (shape.cooperative) throw Refusal("it is a cooperative launch");
   return shape.grid.volume();
 }
 

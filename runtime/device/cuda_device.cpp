@@ -6,18 +6,14 @@
 #include <chrono>
 #include <map>
 
+#include "instrumentation/driver/launching.h"
 #include "instrumentation/driver/own_kernels.h"
 
 namespace warpstop::device {
 namespace {
 
+using driver::attribute_of;
 using driver::OwnCalls;
-
-int attribute_of(CUdevice device, CUdevice_attribute attribute) {
-  int value = 0;
-  CU(cuDeviceGetAttribute, &value, attribute, device);
-  return value;
-}
 
 Device::Description describe_gpu(CUdevice device) {
   std::array<char, 256> name{};
@@ -64,31 +60,19 @@ class CudaModule : public Module {
 
   uint32_t resident_blocks(std::string_view kernel, const LaunchShape& shape) override {
     const OwnCalls own(context_);
-    CUdevice device = 0;
-    int each = 0;
-    CU(cuCtxGetDevice, &device);
-    CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, function_for(kernel, shape),
-       static_cast<int>(shape.threads_per_block()), shape.dynamic_shared);
-    return each * attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    return driver::resident_blocks(function_for(kernel, shape), shape);
   }
 
   void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) override {
     const OwnCalls own(context_);
-    size_t size = parameters.size();
-    std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(parameters.data()),
-                               CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    CU(cuLaunchKernel, function_for(kernel, shape), shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
-       shape.block.y, shape.block.z, shape.dynamic_shared, stream_, nullptr, size == 0 ? nullptr : extra.data());
+    driver::launch(function_for(kernel, shape), shape, stream_, parameters);
   }
 
  private:
   CUfunction function_for(std::string_view kernel, const LaunchShape& shape) const {
     CUfunction function = nullptr;
     CU(cuModuleGetFunction, &function, module_, std::string(kernel).c_str());
-    if (owned_ && shape.dynamic_shared > 0) {
-      CU(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-         static_cast<int>(shape.dynamic_shared));
-    }
+    if (owned_) driver::allow_shape(function, shape);
     return function;
   }
 

@@ -40,6 +40,23 @@ class Memory {
   virtual void write(Address to, ByteView from) = 0;
 };
 
+/// Where memory differs from a checkpoint.
+struct Mismatch {
+  Range range;          ///< the first of the checkpoint's that differs
+  uint64_t offset = 0;  ///< of the first such byte in it
+  uint8_t found = 0, saved = 0;
+  uint64_t bytes = 0;  ///< that differ, in all ranges
+};
+
+/// A copy of some ranges of memory, as they were when it was made. It must not outlive its device.
+class Checkpoint {
+ public:
+  virtual ~Checkpoint() = default;
+  /// Writes back what has changed.
+  virtual void restore() = 0;
+  virtual std::optional<Mismatch> compare() = 0;
+};
+
 /// A cubin that is loaded on a device. It must not outlive the device.
 class Module {
  public:
@@ -85,6 +102,16 @@ class Device : public Memory {
   /// Overwrites what a kernel left in registers, shared and local memory, so that a faulty restore cannot pass by luck.
   /// A device that starts every block with garbage has nothing to do.
   virtual void dirty() {}
+
+  /// Makes the next launch compete with other work, so that its blocks and warps run in another order than usual.
+  /// A device that varies the order anyway has nothing to do.
+  virtual void disturb() {}
+
+  /// A checkpoint in the device's own memory, which allocations() does not list. Null if there is no room.
+  virtual std::unique_ptr<Checkpoint> checkpoint(std::span<const Range> /*ranges*/) { return nullptr; }
+
+  /// Makes the program's later calls fail, as they do after a kernel's fault. For a launch that cannot be finished.
+  virtual void fail_program() {}
 
   /// Waits for whatever the program has running on its own streams.
   virtual void wait_for_program() {}
