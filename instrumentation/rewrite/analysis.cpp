@@ -53,7 +53,8 @@ class Analyzer {
     found_.has_async_copies |= sass::is_async_copy(instruction);
     found_.sets_stack_pointer |= sass::writes_stack_pointer(instruction);
     found_.unbounded_stack |= sass::stack_effect(instruction) != sass::StackEffect::kNone;
-    if (const auto queue = sass::untracked_queue(instruction)) found_.untracked_queues.set(static_cast<size_t>(*queue));
+    if (const auto queue = sass::untracked_queue(*program_.architecture, instruction))
+      found_.untracked_queues.set(static_cast<size_t>(*queue));
   }
 
   void check_support(uint32_t offset) const {
@@ -94,6 +95,13 @@ class Analyzer {
       found_.unbounded_stack |= function != nullptr && function->entry.st_value != 0;
     }
     if (sass::is_texture_load(instruction) && !sass::has_write_scoreboard(instruction)) join_texture_loads(offset);
+    if (sass::parks_value(instruction)) {
+      join_span(offset, offset + kInstructionSize *
+                                     sass::parked_length(std::span(program_.code).subspan(offset / kInstructionSize)));
+    }
+    if (sass::fetches_parked_value(instruction) && found_.can_hold_site(offset)) {
+      throw Refusal("the instruction at {} reads a pc that a site would overwrite", program_.describe(offset));
+    }
     // Until alloca has aligned it, nothing can be stored at the stack pointer.
     if (sass::stack_effect(instruction) == sass::StackEffect::kAligned) join_stack_change(offset);
   }

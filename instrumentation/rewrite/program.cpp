@@ -103,6 +103,9 @@ class Linker {
       if (symbol.is_kernel()) throw Refusal("it uses dynamic parallelism");
       throw Refusal("its code has a relocation of unknown type {:#x}", static_cast<uint32_t>(relocation.type));
     }
+    if (relocation.addend_in_place && sass::immediate_of(program_.at(offset)) != 0) {
+      throw Refusal("the relocation at {} keeps its addend in the instruction", program_.describe(offset));
+    }
     // An address inside a function is a return address. The address of a function's start is a function pointer.
     const bool returns = cubin_.sections()[symbol.section()].is_code() && relocation.addend != 0;
     const uint64_t value = returns ? place(symbol, relocation.addend) : original_address(symbol, relocation.addend);
@@ -180,7 +183,7 @@ class Linker {
       if (!sass::may_read_bank(program_.at(offset), kAddressBank)) continue;
       const auto constant = sass::constant_read(program_.through(offset));
       if (!constant) return std::nullopt;
-      slots.insert(constant->offset / 8);
+      slots.insert({constant->offset / 8, (constant->offset + sass::constant_size(program_.at(offset)) - 1) / 8});
     }
     return slots;
   }
@@ -207,10 +210,16 @@ class Linker {
     const sass::Architecture& architecture = *program_.architecture;
     const std::optional<sass::Constant> constant = sass::constant_read(program_.through(offset));
     if (!constant || constant->bank != 0) return;
+    const uint32_t end = constant->offset + sass::constant_size(program_.at(offset));
+    const uint64_t parameters =
+        bindings_.parameter_window - (architecture.parameter_window_is_bank ? program_.kernel.parameter_base : 0);
     for (const auto& [window, address] : {std::pair(architecture.constant_window, bindings_.constant_window),
-                                          std::pair(architecture.parameter_window, bindings_.parameter_window)}) {
-      const uint32_t half = constant->offset - window;
-      if (half < 8) sass::set_constant(instruction(offset), {kAddressBank, slot_for(address) + half});
+                                          std::pair(architecture.parameter_window, parameters)}) {
+      if (end <= window || constant->offset >= window + 8) continue;
+      if (constant->offset < window || end > window + 8) {
+        throw Refusal("the load at {} takes a window's address along with other constants", program_.describe(offset));
+      }
+      sass::set_constant(instruction(offset), {kAddressBank, slot_for(address) + constant->offset - window});
     }
   }
 

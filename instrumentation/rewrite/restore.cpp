@@ -54,6 +54,7 @@ void restore_shared(Workspace& w) {
 }
 
 void clear_hint(Workspace& w) {
+  if (!w.code.architecture().starts_with_clear_barriers) w.code.write(w.target.analysis.stopped_flag, RZ);
   if (const auto hint = w.target.analysis.spare_predicate) w.code.set(*hint, false);
   if (const auto counter = w.target.analysis.spare_uniform) w.code.clear(*counter);
 }

@@ -14,6 +14,8 @@ namespace {
 // The directory's keys are 32 bits wide.
 constexpr uint64_t kMostBlocks = UINT32_MAX - 1;
 constexpr uint32_t kMostThreads = 1024, kMostStack = 512 << 10, kMostShared = 1 << 20;
+// A block gets shared memory in multiples of this.
+constexpr uint32_t kSharedGranule = 128;
 
 SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const LaunchShape& shape,
                         uint32_t stack_limit) {
@@ -25,6 +27,9 @@ SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const 
   const bool reserved = cubin::find_attribute(kernel.attributes, cubin::AttributeId::kUsesReservedShared) != nullptr;
   if (kernel.static_shared > 0 || shape.dynamic_shared > 0 || reserved) {
     shared = uint64_t{std::max(kernel.static_shared, program.architecture->reserved_shared)} + shape.dynamic_shared;
+  }
+  if (const uint32_t after = program.architecture->reserved_shared_after; reserved && after > 0) {
+    shared = round_up(shared + after, kSharedGranule);
   }
   if (shared > kMostShared) throw Refusal("it asks for {} bytes of shared memory, more than a GPU has", shared);
   return {.threads = shape.threads_per_block(),

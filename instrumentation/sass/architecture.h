@@ -9,26 +9,46 @@ namespace warpstop::sass {
 /// Everything that the rewriter must do differently from one GPU generation to another.
 struct Architecture {
   unsigned sm = 0;
+  bool run_on_hardware = false;     ///< the project's tests have run on such a card
+  bool needs_exact_device = false;  ///< on any other card the driver builds the code anew, which would undo a patch
 
   // Encodings.
-  bool split_distance = false;      ///< a branch's distance lies in two fields
-  bool has_uniform_branch = false;  ///< BRA.U on a uniform predicate
+  bool split_distance = false;        ///< a branch's distance lies in two fields
+  bool has_uniform_branch = false;    ///< BRA.U on a uniform predicate
+  bool has_collectives = false;       ///< WARPSYNC.COLLECTIVE. Else lanes meet at a WARPSYNC, and go on together
+  bool has_label_address = false;     ///< LEPC takes a target. Else it gives its own address
+  bool has_deferred_barrier = false;  ///< BAR.DEFER_BLOCKING
+  bool has_uniform_loads = false;     ///< LDCU, which unlike ULDC needs a scoreboard
+  bool widens_first_half = false;     ///< HADD2.F32 takes its number as the first source, not the second
   unsigned uniform_registers = 0;
   unsigned zero_uniform_register = 0;
   unsigned to_uniform_opcode = 0;  ///< R2UR
   unsigned strong_order = 0;       ///< the ordering field of a global access that all blocks agree on
+
+  // Timing.
+  bool to_uniform_is_tracked = false;   ///< R2UR needs a scoreboard
+  bool doubles_are_tracked = false;     ///< so does arithmetic on doubles
+  unsigned stalls_between_doubles = 0;  ///< of the longest kind
+  unsigned stalls_to_settle = 0;        ///< after a branch, these outlast every fixed latency
+
+  bool starts_with_clear_barriers = false;  ///< a new warp's convergence barriers are known to be empty
 
   // Offsets in constant bank 0.
   uint32_t stack_top = 0;
   uint32_t local_window = 0;
   std::optional<uint32_t> shared_window;  ///< else its high word is a special register
   uint32_t constant_window = 0;           ///< the generic address of bank 3
-  uint32_t parameter_window = 0;          ///< the generic address of the parameters
+  uint32_t parameter_window = 0;          ///< the generic address of the parameters,
+  bool parameter_window_is_bank = false;  ///< or of the start of their bank
 
-  uint32_t reserved_shared = 0;  ///< bytes that the driver puts before the kernel's own shared memory
+  // Bytes of a block's shared memory that are the driver's.
+  uint32_t reserved_shared = 0;        ///< before the kernel's own
+  uint32_t reserved_shared_after = 0;  ///< after it
 };
 
 std::span<const Architecture> architectures();
+/// Null for one that is not in the table.
+const Architecture* find_architecture(unsigned sm);
 /// Throws Refusal for one that is not in the table.
 const Architecture& architecture(unsigned sm);
 

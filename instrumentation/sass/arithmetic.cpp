@@ -11,7 +11,6 @@ namespace {
 using Timing = Assembler::Timing;
 
 constexpr unsigned kFsetp = 0x20b, kFmul = 0x220, kFadd = 0x221, kFaddImmediate = 0x421, kHadd2 = 0x230;
-constexpr unsigned kDmul = 0x228, kDadd = 0x229, kDsetp = 0x22a, kDfma = 0x22b;
 constexpr unsigned kF2i = 0x305, kI2f = 0x306, kF2fWide = 0x310, kF2iWide = 0x311, kI2fWide = 0x312;
 
 constexpr Field kNegatedB{63, 1}, kNegatedA{72, 1}, kNegatedC{75, 1};
@@ -20,8 +19,6 @@ constexpr Field kSignedResult{72, 1}, kSignedSource{74, 1}, kResultSize{75, 2}, 
 constexpr unsigned kNotEqualOrUnordered = 13, kExclusiveOr = 0x3c;
 
 constexpr Reg kUnused{0};
-// Doubles have a fixed latency on sm_90. Cards with few units for them would need a scoreboard here.
-constexpr Timing kDoubleTiming = Timing::kSlow;
 
 Reg high_word(Reg pair) { return pair == RZ ? RZ : pair + 1; }
 
@@ -34,11 +31,19 @@ Assembler::Registers span_of(Number type, Reg first) { return {first, is_wide(ty
 
 }  // namespace
 
+void Arithmetic::emit_double(Instruction instruction, Assembler::Registers writes,
+                             std::initializer_list<Assembler::Registers> reads, Pred guard) {
+  const Architecture& architecture = as_.architecture();
+  as_.stall(architecture.stalls_between_doubles);
+  as_.when(guard).emit(instruction, architecture.doubles_are_tracked ? Timing::kVariable : Timing::kSlow, writes,
+                       reads);
+}
+
 void Arithmetic::add_signed(Number type, Reg to, Reg a, Source b, bool negate_b, Pred guard) {
   if (type == Number::kF64) {
-    Instruction instruction = Assembler::with_operands(kDadd, 0, to, a, kUnused);
+    Instruction instruction = Assembler::with_operands(op::kDadd, 0, to, a, kUnused);
     instruction.set(field::kSourceC, pair_in(b).number).set(kNegatedC, negate_b);
-    return as_.when(guard).emit(instruction, kDoubleTiming, {to, 2}, {{a, 2}, {b.reg, 2}});
+    return emit_double(instruction, {to, 2}, {{a, 2}, {b.reg, 2}}, guard);
   }
   if (b.is_immediate && negate_b) {
     return add_signed(type, to, a, type == Number::kF32 ? b.immediate ^ 0x80000000 : 0 - b.immediate, false, guard);
@@ -62,7 +67,7 @@ void Arithmetic::subtract(Number type, Reg to, Reg a, Source b, Pred guard) { ad
 
 void Arithmetic::multiply(Number type, Reg to, Reg a, Source b, Reg spare) {
   if (type == Number::kF64) {
-    as_.emit(Assembler::with_operands(kDmul, 0, to, a, pair_in(b)), kDoubleTiming, {to, 2}, {{a, 2}, {b.reg, 2}});
+    emit_double(Assembler::with_operands(op::kDmul, 0, to, a, pair_in(b)), {to, 2}, {{a, 2}, {b.reg, 2}});
   } else if (type == Number::kF32) {
     as_.emit(Assembler::with_operands(kFmul, 0x400000, to, a, b), Timing::kQuick, to, {a, b.reg});
   } else if (!is_wide(type)) {
@@ -99,19 +104,18 @@ void Arithmetic::shift_right(Number type, Reg to, Reg a, Source count) {
 }
 
 void Arithmetic::compare(Number type, Pred to, Reg a, Compare compare, Source b, Pred also) {
-  const auto emit = [&](Instruction instruction, Assembler::Registers first, Assembler::Registers second) {
-    instruction.set(field::kPredicateOut, to.number).set(field::kPredicateIn, also.encoded());
-    as_.emit(instruction, Timing::kSlow, RZ, {first, second});
+  const auto with_predicates = [&](Instruction instruction) {
+    return instruction.set(field::kPredicateOut, to.number).set(field::kPredicateIn, also.encoded());
   };
   if (is_float(type)) {
-    Instruction instruction = is_wide(type) ? Assembler::with_operands(kDsetp, 0x700000, kUnused, a, pair_in(b))
+    Instruction instruction = is_wide(type) ? Assembler::with_operands(op::kDsetp, 0x700000, kUnused, a, pair_in(b))
                                             : Assembler::with_operands(kFsetp, 0x700000, kUnused, a, b);
     instruction.set(kFloatCompare,
                     compare == Compare::kNotEqual ? kNotEqualOrUnordered : static_cast<unsigned>(compare));
-    emit(instruction, span_of(type, a), span_of(type, b.reg));
-    // DSETP may take longer than one stall can cover, if the next instruction is guarded by its result.
-    if (is_wide(type)) as_.emit({op::kNop, 0}, Timing::kQuick);
-    return;
+    if (!is_wide(type)) return as_.emit(with_predicates(instruction), Timing::kSlow, RZ, {a, b.reg});
+    emit_double(with_predicates(instruction), RZ, {{a, 2}, {b.reg, 2}});
+    // Even a fixed latency may be longer than one stall can cover, if the next instruction is guarded by the result.
+    return as_.architecture().doubles_are_tracked ? as_.wait_for_result() : as_.nop();
   }
   if (is_wide(type)) {
     as_.compare(carry_, a, compare, pair_in(b));
@@ -121,7 +125,7 @@ void Arithmetic::compare(Number type, Pred to, Reg a, Compare compare, Source b,
   Instruction instruction = Assembler::with_operands(op::kIsetp, 0x700070, kUnused, a, b);
   instruction.set(field::kCompare, static_cast<unsigned>(compare)).set(kSignedComparison, is_signed(type));
   if (is_wide(type)) instruction.set(kExtendsComparison, 1).set(kLowerComparison, carry_.encoded());
-  emit(instruction, a, b.reg);
+  as_.emit(with_predicates(instruction), Timing::kSlow, RZ, {a, b.reg});
 }
 
 void Arithmetic::select(Reg to, Reg a, Source b, Pred choose_a) {
@@ -142,13 +146,16 @@ void Arithmetic::convert(Number to_type, Reg to, Number from_type, Reg from) {
     instruction.set(kSignedResult, is_signed(to_type));
   }
   instruction.set(kResultSize, is_wide(to_type) ? 3 : 2).set(kSourceSize, is_wide(from_type) ? 3 : 2);
+  if (wide) as_.stall(as_.architecture().stalls_between_doubles);
   as_.emit(instruction, Timing::kVariable, span_of(to_type, to), {span_of(from_type, from)});
 }
 
 void Arithmetic::widen_half(Reg to, Reg from) {
   constexpr Field kHalvesOfB{60, 2};
   constexpr unsigned kLowHalf = 2;
-  Instruction instruction = Assembler::with_operands(kHadd2, 0x4100, to, RZ, from);
+  Instruction instruction = as_.architecture().widens_first_half
+                                ? Assembler::with_operands(kHadd2, 0x4800, to, from, RZ).set(kNegatedB, 1)
+                                : Assembler::with_operands(kHadd2, 0x4100, to, RZ, from);
   as_.emit(instruction.set(kHalvesOfB, kLowHalf), Timing::kSlow, to, {from});
 }
 
@@ -162,9 +169,9 @@ void Arithmetic::approximate_reciprocal(Number type, Reg to, Reg from) {
 }
 
 void Arithmetic::fused(Reg to, Reg a, Reg b, Reg c, bool negate_product) {
-  Instruction instruction = Assembler::with_operands(kDfma, 0, to, a, b);
+  Instruction instruction = Assembler::with_operands(op::kDfma, 0, to, a, b);
   instruction.set(field::kSourceC, c.number).set(kNegatedA, negate_product);
-  as_.emit(instruction, kDoubleTiming, {to, 2}, {{a, 2}, {b, 2}, {c, 2}});
+  emit_double(instruction, {to, 2}, {{a, 2}, {b, 2}, {c, 2}});
 }
 
 void Arithmetic::fused_add(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, false); }

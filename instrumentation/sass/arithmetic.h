@@ -46,6 +46,8 @@ class Arithmetic {
 
  private:
   void add_signed(Number type, Reg to, Reg a, Source b, bool negate_b, Pred guard);
+  void emit_double(Instruction instruction, Assembler::Registers writes,
+                   std::initializer_list<Assembler::Registers> reads, Pred guard = PT);
   void funnel_shift(uint64_t modifiers, Reg to, Reg low, Source count, Reg high);
   void fused(Reg to, Reg a, Reg b, Reg c, bool negate_product);
 

@@ -63,17 +63,22 @@ uint32_t Assembler::offset_of(Label label) const {
   return *offset;
 }
 
+void Assembler::resolve(const Fixup& fixup) {
+  Instruction& instruction = code_[fixup.offset / kInstructionSize];
+  const uint32_t target = offset_of(fixup.label);
+  switch (fixup.form) {
+    case Fixup::Form::kTarget: return set_target(architecture_, instruction, fixup.offset, target);
+    case Fixup::Form::kOffset: return set_immediate(instruction, target);
+    case Fixup::Form::kFromLineStart:
+      ensure(target / kLineSize == fixup.offset / kLineSize, "a label is too far from where its address is taken");
+      return set_immediate(instruction, target % kLineSize);
+  }
+}
+
 std::vector<Instruction> Assembler::finish() {
   branch(label_here());
   for (unsigned pads = 0; pads < 8 || code_.size() % 8 != 0; ++pads) nop();
-  for (const Fixup& fixup : fixups_) {
-    Instruction& instruction = code_[fixup.offset / kInstructionSize];
-    if (fixup.immediate) {
-      instruction.set(field::kImmediate, offset_of(fixup.label));
-    } else {
-      set_target(architecture_, instruction, fixup.offset, offset_of(fixup.label));
-    }
-  }
+  for (const Fixup& fixup : fixups_) resolve(fixup);
   return std::move(code_);
 }
 
@@ -120,12 +125,12 @@ void Assembler::emit(Instruction instruction, Timing timing, Registers writes, s
 }
 
 void Assembler::emit_branch(Instruction instruction, Label to) {
-  fixups_.push_back({here(), to, false});
+  fixups_.push_back({here(), to});
   emit(instruction, Timing::kBranch);
 }
 
 void Assembler::mov_offset(Reg to, Label label) {
-  fixups_.push_back({here(), label, true});
+  fixups_.push_back({here(), label, Fixup::Form::kOffset});
   mov(to, 0U);
 }
 
@@ -135,7 +140,7 @@ void Assembler::copy(Instruction instruction, std::optional<Label> target) {
     nop();
     code_.back().set(field::kWaitMask, waits);
   }
-  if (target) fixups_.push_back({here(), *target, false});
+  if (target) fixups_.push_back({here(), *target});
   code_.push_back(instruction.set(field::kReuse, 0));
 }
 
@@ -143,20 +148,24 @@ void Assembler::divert(uint32_t offset, Label to) {
   const size_t index = offset / kInstructionSize;
   code_.at(index) = Instruction(op::kBra, 0).set(field::kGuard, PT.encoded()).set(field::kPredicateIn, PT.encoded());
   set_timing(code_[index], stall_after(Timing::kBranch), 0);
-  fixups_.push_back({offset, to, false});
+  fixups_.push_back({offset, to});
   // An operand kept for the next instruction would be stale after the detour.
   if (index > 0) code_[index - 1].set(field::kReuse, 0);
 }
 
 void Assembler::wait_for_program() {
-  // No fixed latency is longer than these two stalls and the branch that led here.
-  emit({op::kNop, 0}, Timing::kSlow);
+  stall(1);
   code_.back().set(field::kWaitMask, kAllBoards);
   take_waits(true, true);
-  emit({op::kNop, 0}, Timing::kSlow);
+  stall(architecture_.stalls_to_settle - 1);
+}
+
+void Assembler::stall(unsigned count) {
+  for (unsigned i = 0; i < count; ++i) emit({op::kNop, 0}, Timing::kSlow);
 }
 
 void Assembler::flush(Queue queue) {
+  const Reg no_uniform{static_cast<uint8_t>(architecture_.zero_uniform_register)};
   switch (queue) {
     case Queue::kShuffle:
       emit(Instruction(op::kShflImmediate | 0x1f00ffff0000, 0x000e0000), Timing::kVariable);  // SHFL.IDX RZ, RZ, 0, 31
@@ -164,6 +173,16 @@ void Assembler::flush(Queue queue) {
     case Queue::kShared: load_shared(RZ, {RZ}); break;
     case Queue::kTranscendental: emit(with_operands(op::kMufu, 0x1000, RZ, Reg{0}, RZ), Timing::kVariable); break;
     case Queue::kConstant: load_constant(RZ, {0, 0}); break;
+    case Queue::kUniformConstant:
+      emit(with_operands(op::kLdcu, 0x08000800, no_uniform, no_uniform, Reg{0}), Timing::kVariable);
+      break;
+    case Queue::kDouble:
+      stall(architecture_.stalls_between_doubles);
+      emit(with_operands(op::kDadd, 0xff, RZ, RZ, Reg{0}), Timing::kVariable);
+      break;
+    case Queue::kToUniform:
+      emit(with_operands(architecture_.to_uniform_opcode, 0x000e0000, no_uniform, RZ, Reg{0}), Timing::kVariable);
+      break;
   }
   wait_for_result();
 }

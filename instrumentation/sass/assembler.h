@@ -98,9 +98,11 @@ class Assembler {
   void branch_if(UniformPred condition, Label to);
   /// Each lane goes to the code offset in its own register pair.
   void jump(Reg offset);
-  /// The pair `to` = where `label` is loaded.
+  /// The pair `to` = where `label` is loaded. The label must be bound within the next five instructions.
   void absolute_address(Reg to, Label label);
   void nop();
+  /// Lets time pass, as that many of the longest stalls.
+  void stall(unsigned count);
   void exit();
   void yield();
 
@@ -110,7 +112,7 @@ class Assembler {
   void block_barrier(unsigned id);
   /// A block barrier that also gives every thread the OR of a predicate.
   void block_any(Pred to, unsigned id, Pred of);
-  /// `end` is just past the region's end_collective().
+  /// `end` is just past the region's end_collective(). An architecture without regions gets a plain warp sync.
   void begin_collective(Reg lanes, Label end);
   void end_collective();
 
@@ -135,10 +137,19 @@ class Assembler {
 
  private:
   struct Fixup {
+    enum class Form : uint8_t {
+      kTarget,
+      kOffset,         ///< the immediate is the label's offset
+      kFromLineStart,  ///< the immediate is its distance from the start of this instruction's line of code
+    };
     uint32_t offset;
     Label label;
-    bool immediate;
+    Form form = Form::kTarget;
   };
+  /// Code is loaded at a multiple of this.
+  static constexpr uint32_t kLineSize = 128;
+
+  void resolve(const Fixup& fixup);
   unsigned take_waits(bool reads_done, bool writes_done);
   void emit_branch(Instruction instruction, Label to);
   Instruction global_access(unsigned opcode, uint64_t modifiers, Reg to, At at, Reg value) const;

@@ -45,12 +45,20 @@ bool may_write_uniform_state(Instruction instruction) {
                       {kElect, kR2urBeforeSm90, kS2ur, kRedux, kSetMaxReg, kSyncsUniform, kSyncsLoad, op::kLdcu});
 }
 
+bool has_uniform_index(Instruction instruction) {
+  return opcode_of(instruction) == op::kLdcu || opcode_of(instruction) == op::kUldcIndexed;
+}
+
+Field constant_offset_field(Instruction instruction) {
+  return opcode_of(instruction) == op::kLdcu ? field::kUniformConstantOffset : field::kConstantOffset;
+}
+
 bool has_constant_operand(Instruction instruction) {
   // Arithmetic has a form for a constant as its second source, and one for its third.
   const uint64_t form = instruction.get(field::kForm);
   const bool arithmetic = operation_of(instruction) < 0x080 && (form == 3 || form == 5);
   const bool load = opcode_of(instruction) == op::kUldc || opcode_of(instruction) == op::kLdc;
-  return (arithmetic || load) && instruction.get(field::kUniformForm) == 0;
+  return ((arithmetic || load) && instruction.get(field::kUniformForm) == 0) || has_uniform_index(instruction);
 }
 
 /// The value that an instruction certainly leaves in its destination.
@@ -64,6 +72,7 @@ std::optional<uint32_t> value_moved(Instruction instruction) {
     case op::kImad: return is_zero(field::kSourceA) && is_zero(field::kSourceC) ? std::optional(0U) : std::nullopt;
     case op::kImadImmediateAddend: return is_zero(field::kSourceA) ? std::optional(immediate) : std::nullopt;
     case op::kHfma2ImmediateAddend:
+    case op::kHfma2MmaImmediateAddend:
       return is_zero(field::kSourceA) && is_zero(field::kSourceC) && immediate == 0 ? std::optional(0U) : std::nullopt;
     default: return std::nullopt;
   }
@@ -123,6 +132,8 @@ Kind kind_of(Instruction instruction) {
       return instruction.get(field::kBarrierState) < kBarrierCount ? Kind::kPlain : Kind::kUnknownControl;
     case op::kBssy:
     case op::kBpt:
+    case op::kRpcmovWrite:
+    case op::kRpcmovRead:
     case op::kLepc:
     case op::kLepcTarget: return Kind::kPlain;
     default: return belongs_to_branch_unit(instruction) ? Kind::kUnknownControl : Kind::kPlain;
@@ -170,15 +181,35 @@ bool is_texture_load(Instruction instruction) {
 
 bool has_write_scoreboard(Instruction instruction) { return instruction.get(field::kWriteScoreboard) != kNoScoreboard; }
 
-std::optional<Queue> untracked_queue(Instruction instruction) {
+std::optional<Queue> untracked_queue(const Architecture& architecture, Instruction instruction) {
   constexpr unsigned kLdsm = 0x83b, kAtoms = 0x38c;
   if (has_write_scoreboard(instruction)) return std::nullopt;
   if (is_operation(instruction, {op::kShflImmediate})) return Queue::kShuffle;
   if (is_operation(instruction, {op::kLds, kLdsm, kAtoms})) return Queue::kShared;
   if (is_operation(instruction, {op::kLdc})) return Queue::kConstant;
+  if (architecture.has_uniform_loads && is_operation(instruction, {op::kLdcu})) return Queue::kUniformConstant;
+  if (architecture.doubles_are_tracked && is_operation(instruction, {op::kDadd, op::kDmul, op::kDfma, op::kDsetp})) {
+    return Queue::kDouble;
+  }
+  if (architecture.to_uniform_is_tracked && opcode_of(instruction) == architecture.to_uniform_opcode)
+    return Queue::kToUniform;
   // Conversions and bit counts share the transcendental unit.
   const unsigned operation = operation_of(instruction);
   return operation >= 0x100 && operation <= 0x113 ? std::optional(Queue::kTranscendental) : std::nullopt;
+}
+
+bool parks_value(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovWrite; }
+
+bool fetches_parked_value(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovRead; }
+
+size_t parked_length(std::span<const Instruction> code) {
+  size_t length = 0;
+  for (size_t i = 1; i < code.size() && kind_of(code[i]) == Kind::kPlain; ++i) {
+    if (code[i].get(field::kRpcHalf) != code.front().get(field::kRpcHalf)) continue;
+    if (parks_value(code[i])) break;
+    if (fetches_parked_value(code[i])) length = i + 1;
+  }
+  return length;
 }
 
 bool has_target(Instruction instruction) {
@@ -224,6 +255,8 @@ void make_return_relative(const Architecture& architecture, Instruction& instruc
   set_target(architecture, instruction.set(field::kReturnIsAbsolute, 0), offset, 0);
 }
 
+uint32_t immediate_of(Instruction instruction) { return instruction.get(field::kImmediate); }
+
 void set_immediate(Instruction& instruction, uint32_t value) { instruction.set(field::kImmediate, value); }
 
 BlockBarrier describe_block_barrier(std::span<const Instruction> code) {
@@ -248,11 +281,20 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code) {
 std::optional<Constant> constant_read(std::span<const Instruction> code) {
   const Instruction instruction = code.back();
   const Constant constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
-                          static_cast<uint32_t>(instruction.get(field::kConstantOffset))};
+                          static_cast<uint32_t>(instruction.get(constant_offset_field(instruction)))};
   if (!has_constant_operand(instruction)) return std::nullopt;
+  if (has_uniform_index(instruction)) {
+    const bool unindexed = opcode_of(instruction) == op::kLdcu && instruction.get(field::kSourceA) == RZ.number;
+    return unindexed ? std::optional(constant) : std::nullopt;
+  }
   if (opcode_of(instruction) != op::kLdc) return constant;
   const std::optional<uint32_t> index = known_value(code.first(code.size() - 1), instruction.get(field::kSourceA));
   return index ? std::optional(Constant{constant.bank, constant.offset + *index}) : std::nullopt;
+}
+
+uint32_t constant_size(Instruction instruction) {
+  if (!is_operation(instruction, {op::kLdc, op::kUldc, op::kUldcIndexed, op::kLdcu})) return 4;
+  return 4 * register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
 }
 
 bool may_read_bank(Instruction instruction, unsigned bank) {
@@ -261,13 +303,13 @@ bool may_read_bank(Instruction instruction, unsigned bank) {
 
 void set_constant(Instruction& instruction, Constant constant) {
   if (opcode_of(instruction) == op::kLdc) instruction.set(field::kSourceA, RZ.number);
-  instruction.set(field::kConstantBank, constant.bank).set(field::kConstantOffset, constant.offset);
+  instruction.set(field::kConstantBank, constant.bank).set(constant_offset_field(instruction), constant.offset);
 }
 
 bool writes_stack_pointer(Instruction instruction) {
   return instruction.get(field::kDestination) == kStackPointer.number &&
-         is_operation(instruction,
-                      {op::kMov, op::kIadd3, op::kImad, op::kLop3, op::kViadd, op::kLea, op::kSel, op::kLdc});
+         is_operation(instruction, {op::kMov, op::kIadd3, op::kImad, op::kLop3, op::kViadd, op::kIadd, op::kLea,
+                                    op::kSel, op::kLdc});
 }
 
 StackEffect stack_effect(Instruction instruction) {
@@ -276,6 +318,7 @@ StackEffect stack_effect(Instruction instruction) {
     case op::kLdc:
     case op::kMovFromConstant:
     case op::kImadConstantAddend:
+    case op::kIadd + op::kImmediateForm:
     case op::kViadd + op::kImmediateForm:
     case op::kIadd3 + op::kImmediateForm: return StackEffect::kNone;
     default: return is_operation(instruction, {op::kLop3}) ? StackEffect::kAligned : StackEffect::kComputed;

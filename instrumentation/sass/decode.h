@@ -48,11 +48,17 @@ std::optional<Reg> mask_register(Instruction instruction);
 bool is_nop(Instruction instruction);
 bool is_async_copy(Instruction instruction);
 /// The queue that it leaves a result on with no scoreboard.
-std::optional<Queue> untracked_queue(Instruction instruction);
+std::optional<Queue> untracked_queue(const Architecture& architecture, Instruction instruction);
 
 /// Whether it reads a texture or a surface. That queue cannot be flushed: a dummy would need a texture of its own.
 bool is_texture_load(Instruction instruction);
 bool has_write_scoreboard(Instruction instruction);
+
+/// The compiler may park a value in the register that holds a suspended lane's pc, which any branch overwrites.
+bool parks_value(Instruction instruction);
+bool fetches_parked_value(Instruction instruction);
+/// `code` begins with an instruction that parks a value. How many it takes to fetch it; 0 if control flow comes first.
+size_t parked_length(std::span<const Instruction> code);
 
 /// Whether it holds a distance to other code, which must be corrected when it moves.
 bool has_target(Instruction instruction);
@@ -63,6 +69,7 @@ Reg call_register(Instruction instruction);
 bool is_absolute_return(Instruction instruction);
 /// Makes an absolute return take its register as an offset from the start of the code.
 void make_return_relative(const Architecture& architecture, Instruction& instruction, uint32_t offset);
+uint32_t immediate_of(Instruction instruction);
 void set_immediate(Instruction& instruction, uint32_t value);
 
 struct BlockBarrier {
@@ -75,6 +82,8 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code);
 
 /// The constant that the last instruction of `code` reads, if its place is known.
 std::optional<Constant> constant_read(std::span<const Instruction> code);
+/// How many bytes of a constant it may read.
+uint32_t constant_size(Instruction instruction);
 bool may_read_bank(Instruction instruction, unsigned bank);
 void set_constant(Instruction& instruction, Constant constant);
 

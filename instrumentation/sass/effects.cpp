@@ -19,8 +19,8 @@ bool is_operation_between(Instruction instruction, unsigned first, unsigned last
 }
 
 bool sets_only_predicates(Instruction instruction) {
-  constexpr unsigned kFsetp = 0x20b, kDsetp = 0x22a, kHsetp2 = 0x234, kPlop3 = 0x81c;
-  return is_any_form_of(instruction, {op::kIsetp, op::kUisetp, kFsetp, kDsetp, kHsetp2, kPlop3});
+  constexpr unsigned kFsetp = 0x20b, kHsetp2 = 0x234, kPlop3 = 0x81c;
+  return is_any_form_of(instruction, {op::kIsetp, op::kUisetp, kFsetp, op::kDsetp, kHsetp2, kPlop3});
 }
 
 constexpr unsigned kS2urAnyTarget = 0x9c3, kR2urFromSm90 = 0x2ca, kR2urUpToSm89 = 0x3c2;

@@ -20,6 +20,7 @@ constexpr Field kMemoryOffset{40, 24};
 constexpr Field kMemoryWidth{73, 3};
 constexpr Field kMemoryOrder{77, 4};
 constexpr Field kConstantOffset{38, 16};
+constexpr Field kUniformConstantOffset{37, 17};  // of LDCU
 constexpr Field kConstantBank{54, 5};
 constexpr Field kLookupTable{72, 8};
 constexpr Field kSpecial{72, 8};
@@ -40,6 +41,7 @@ constexpr Field kReturnIsAbsolute{85, 1};
 constexpr Field kCollective{86, 1};
 constexpr Field kConvergenceBarrier{16, 4};
 constexpr Field kBarrierState{24, 6};
+constexpr Field kRpcHalf{31, 1};
 
 constexpr Field kBlockBarrierId{54, 4};
 constexpr Field kBlockBarrierCount{42, 12};
@@ -63,10 +65,12 @@ constexpr unsigned kMov = 0x202, kMovFromUniform = 0xc02, kMovFromConstant = 0xa
 constexpr unsigned kP2r = 0x803, kR2p = 0x804, kCs2r = 0x805, kVote = 0x806, kSel = 0x207, kIsetp = 0x20c;
 constexpr unsigned kIadd3 = 0x210, kLea = 0x211, kLop3 = 0x212, kShf = 0x219, kImad = 0x224, kImadWide = 0x225;
 constexpr unsigned kImadImmediateAddend = 0x424, kImadConstantAddend = 0x624;
-constexpr unsigned kHfma2ImmediateAddend = 0x435, kViadd = 0x236, kErrbar = 0x9ab;
+constexpr unsigned kHfma2ImmediateAddend = 0x431, kHfma2MmaImmediateAddend = 0x435;
+constexpr unsigned kIadd = 0x235;  // on sm_120; before that the same bits are HFMA2.MMA
+constexpr unsigned kDmul = 0x228, kDadd = 0x229, kDsetp = 0x22a, kDfma = 0x22b, kViadd = 0x236, kErrbar = 0x9ab;
 constexpr unsigned kMufu = 0x308, kPopc = 0x309, kNop = 0x918, kS2r = 0x919, kShflImmediate = 0xf89;
 constexpr unsigned kUmov = 0x882, kUp2ur = 0x883, kUr2up = 0x884, kUisetp = 0x28c, kUiadd3Immediate = 0x890;
-constexpr unsigned kUldc = 0xab9, kLdcu = 0x7ac, kLdc = 0xb82;
+constexpr unsigned kUldc = 0xab9, kUldcIndexed = 0xabb, kLdcu = 0x7ac, kLdc = 0xb82;
 constexpr unsigned kLdg = 0x381, kStg = 0x386, kStl = 0x387, kSts = 0x388, kLdl = 0x983, kLds = 0x984;
 constexpr unsigned kAtomg = 0x3a8, kAtomgCas = 0x3a9, kMembar = 0x992, kLdgsts = 0xfae, kLdgdepbar = 0x9af;
 constexpr unsigned kBar = 0xb1d, kBarRegisters = 0x31d, kBarRegisterId = 0x51d, kBarRegisterCount = 0x91d;
@@ -76,6 +80,7 @@ constexpr unsigned kBra = 0x947, kBraUniform = 0x547, kBrx = 0x949, kBrxu = 0x95
 constexpr unsigned kCallRel = 0x944, kCallRelRegister = 0x344, kCallAbs = 0x943, kCallAbsRegister = 0x343;
 constexpr unsigned kWarpsync = 0x948, kWarpsyncRegister = 0x348, kWarpsyncConstant = 0xb48, kWarpsyncUniform = 0xd48;
 constexpr unsigned kLepc = 0x34e, kLepcTarget = 0x94e, kBmovRead = 0x355, kBmovWrite = 0x356;
+constexpr unsigned kRpcmovWrite = 0x352, kRpcmovRead = 0x353;
 constexpr unsigned kNanosleep = 0x95d, kNanosleepRegister = 0x35d, kNanosleepConstant = 0xb5d,
                    kNanosleepUniform = 0xd5d;
 

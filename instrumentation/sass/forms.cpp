@@ -9,7 +9,6 @@ namespace {
 
 constexpr uint64_t kAlways = 0x03800000;  // the second predicate of a branch-unit instruction is PT
 constexpr uint64_t kUniformOperand = 0x08000000;
-constexpr uint64_t kDeferBlocking = 0x10000;
 constexpr uint32_t kAllPredicates = 0x7f;
 constexpr unsigned kAnd = 0xc0, kOr = 0xfc;
 
@@ -24,6 +23,12 @@ Instruction sized(Instruction instruction, Width width) {
 
 Instruction logic(unsigned table, Reg to, Reg a, Source b) {
   return Assembler::with_operands(op::kLop3, 0x078e00ff, to, a, b).set(field::kLookupTable, table);
+}
+
+Instruction barrier_with(const Architecture& architecture, uint64_t modifiers, unsigned id) {
+  constexpr uint64_t kDeferBlocking = 0x10000;
+  const uint64_t deferral = architecture.has_deferred_barrier ? kDeferBlocking : 0;
+  return Instruction(op::kBar, modifiers | deferral).set(field::kBlockBarrierId, id);
 }
 
 // An operand slot that the instruction does not have.
@@ -117,8 +122,10 @@ void Assembler::read(Reg to, UniformReg from) {
 }
 
 void Assembler::write(UniformReg to, Reg from) {
-  emit(with_operands(architecture_.to_uniform_opcode, 0x000e0000, Reg{to.number}, from, kNone), Timing::kSlow, RZ,
-       {from});
+  const bool tracked = architecture_.to_uniform_is_tracked;
+  emit(with_operands(architecture_.to_uniform_opcode, 0x000e0000, Reg{to.number}, from, kNone),
+       tracked ? Timing::kVariable : Timing::kSlow, RZ, {from});
+  if (tracked) wait_for_result();
 }
 
 void Assembler::set(UniformPred to, bool value) {
@@ -211,6 +218,7 @@ void Assembler::fence() {
 void Assembler::branch(Label to) { emit_branch({op::kBra, kAlways}, to); }
 
 void Assembler::branch_if(UniformPred condition, Label to) {
+  ensure(architecture_.has_uniform_branch, "this architecture cannot branch on a uniform predicate");
   Instruction instruction(op::kBraUniform, kUniformOperand | kAlways);
   instruction.set(field::kBranchUniformPredicate, Pred{condition.number, condition.negated}.encoded());
   emit_branch(instruction.set(field::kBranchMode, 1), to);
@@ -222,8 +230,15 @@ void Assembler::jump(Reg offset) {
 }
 
 void Assembler::absolute_address(Reg to, Label label) {
-  fixups_.push_back({here(), label, false});
-  emit(with_operands(op::kLepcTarget, 0, to, kNone, kNone), Timing::kSlow, {to, 2});
+  if (architecture_.has_label_address) {
+    fixups_.push_back({here(), label});
+    return emit(with_operands(op::kLepcTarget, 0, to, kNone, kNone), Timing::kSlow, {to, 2});
+  }
+  // Within one line of code the sum cannot carry, so it needs no predicate.
+  while (here() % kLineSize != 0) nop();
+  emit(with_operands(op::kLepc, 0, to, kNone, kNone), Timing::kSlow, {to, 2});
+  fixups_.push_back({here(), label, Fixup::Form::kFromLineStart});
+  add(to, to, 0U);
 }
 
 void Assembler::nop() { emit({op::kNop, 0}, Timing::kQuick); }
@@ -241,23 +256,27 @@ void Assembler::write(Barrier to, Reg from) {
 }
 
 void Assembler::block_barrier(unsigned id) {
-  emit(Instruction(op::kBar, kDeferBlocking).set(field::kBlockBarrierId, id), Timing::kBranch);
+  emit(barrier_with(architecture_, 0, id), Timing::kBranch);
   code_.back().set(field::kStall, 6);  // the least that the compiler gives a barrier
 }
 
 void Assembler::block_any(Pred to, unsigned id, Pred of) {
   constexpr uint64_t kReduceWithOr = 0x4800, kResult = 0x4000;
-  Instruction barrier(op::kBar, kDeferBlocking | kReduceWithOr);
-  emit(barrier.set(field::kBlockBarrierId, id).set(field::kPredicateIn, of.encoded()), Timing::kBranch);
+  emit(barrier_with(architecture_, kReduceWithOr, id).set(field::kPredicateIn, of.encoded()), Timing::kBranch);
   code_.back().set(field::kStall, 6);
   emit(with_operands(op::kB2r, kResult, RZ, kNone, kNone).set(field::kPredicateOut, to.number), Timing::kVariable);
   wait_for_result();
 }
 
 void Assembler::begin_collective(Reg lanes, Label end) {
+  if (!architecture_.has_collectives) {
+    return emit(with_operands(op::kWarpsyncRegister, kAlways, kNone, kNone, lanes), Timing::kBranch);
+  }
   emit_branch(with_operands(op::kWarpsyncRegister, kAlways, kNone, lanes, kNone).set(field::kCollective, 1), end);
 }
 
-void Assembler::end_collective() { emit({op::kEndCollective, kAlways}, Timing::kBranch); }
+void Assembler::end_collective() {
+  if (architecture_.has_collectives) emit({op::kEndCollective, kAlways}, Timing::kBranch);
+}
 
 }  // namespace warpstop::sass

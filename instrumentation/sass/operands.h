@@ -104,7 +104,7 @@ enum class Special : uint8_t {
 };
 
 /// Units whose operations complete in order, which lets the compiler leave some of them without a scoreboard.
-enum class Queue : uint8_t { kShuffle, kShared, kTranscendental, kConstant };
-constexpr unsigned kQueueCount = 4;
+enum class Queue : uint8_t { kShuffle, kShared, kTranscendental, kConstant, kUniformConstant, kDouble, kToUniform };
+constexpr unsigned kQueueCount = 7;
 
 }  // namespace warpstop::sass
