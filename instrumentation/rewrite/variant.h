@@ -20,6 +20,8 @@ struct Variant {
   Omission omitted = Omission::kNothing;
   /// Borrows registers even if there is room for more, so that as many blocks fit on the device as before.
   bool keep_occupancy = false;
+
+  bool operator==(const Variant&) const = default;
 };
 
 }  // namespace warpstop::rewrite

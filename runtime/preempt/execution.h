@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -9,6 +10,8 @@
 #include "runtime/state/stop.h"
 
 namespace warpstop::preempt {
+
+class Cache;
 
 /// The threads for which filtered traps fire.
 struct ThreadFilter {
@@ -29,6 +32,9 @@ struct Plan {
   std::vector<rewrite::Trap> traps;  ///< each at an address for which can_trap_at() holds
   ThreadFilter filter;
   std::optional<Selection> only;  ///< the rest of the launch stays as it is
+  /// Unless zero, the kernel leaves the device about this often. It goes on by itself, but for a selection, which
+  /// comes back with no hits.
+  std::chrono::microseconds slice{};
 };
 
 struct Hit {
@@ -42,13 +48,23 @@ struct Outcome {
   std::vector<Hit> hits;  ///< every thread that matched a trap in this run, in thread order
 };
 
-/// Called about once a millisecond while the kernel runs. Returning true asks it to stop.
+/// How a launch has used the device so far.
+struct Residency {
+  uint64_t slices = 0;                  ///< times that it left only because its slice was over
+  std::chrono::microseconds longest{};  ///< of its stays, from the launch call until the host saw that it had left
+};
+
+/// Called at least about once a millisecond while the kernel runs. Returning true asks it to stop.
 using Poll = std::function<bool()>;
 
 struct Options {
   rewrite::Variant variant;
   /// After each stop, overwrite the save area and dirty the device: nothing but the Stop may carry the state.
   bool scrub = false;
+  /// Where to find, and to leave, what other launches of the kernel can use again. It must outlive the Execution.
+  Cache* cache = nullptr;
+  /// The caller's memory for the copy of the parameters, if saved threads already point into one there.
+  std::optional<device::Address> parameter_copy;
 };
 
 /// One debugged launch, from before its first instruction to its end. Between runs nothing of it is on the GPU.
@@ -59,6 +75,10 @@ class Execution {
   ~Execution();
 
   const device::Launch& launch() const;
+  /// Where a pointer to a `__grid_constant__` parameter leads. Each run fills it from the Stop.
+  device::Address parameter_copy() const;
+  /// The device's allocations, but for those that hold save areas.
+  std::vector<device::Range> program_allocations() const;
 
   /// The code sections that this kernel can reach; its own comes first.
   std::vector<uint32_t> sections() const;
@@ -76,9 +96,13 @@ class Execution {
   /// the stop is intact, so if started() is still false the caller can run the original kernel instead.
   Outcome run(const Plan& plan, const Poll& poll);
   bool started() const;
+  const Residency& residency() const;
 
   /// The state between runs. What the caller changes in it, the next run restores.
   state::Stop& stop();
+  /// Goes on from a stop of the same kernel, made at any time or in another process. Throws an Error if it does not
+  /// fit.
+  void adopt(state::Stop stop);
 
  private:
   struct Parts;

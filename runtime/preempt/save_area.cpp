@@ -1,6 +1,8 @@
 #include "runtime/preempt/save_area.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace warpstop::preempt {
 namespace {
@@ -10,138 +12,132 @@ using rewrite::Control;
 using rewrite::DirectoryEntry;
 
 constexpr unsigned kModesPerWord = 16;
-constexpr uint32_t kAllSkip = 0x55555555;
-static_assert(static_cast<uint32_t>(BlockMode::kSkip) == 1);
+// A grid may have millions of blocks, so modes are handled a word at a time.
+constexpr uint32_t kLowBits = 0x55555555, kAllSkip = kLowBits, kAllStart = 0;
+static_assert(static_cast<uint32_t>(BlockMode::kStart) == 0 && static_cast<uint32_t>(BlockMode::kSkip) == 1);
 
-template <typename Allocate>
-auto or_refuse(uint64_t size, Allocate allocate) {
-  try {
-    return allocate();
-  } catch (const Error& error) {
-    throw Refusal("there is no room for its save area of {} MiB ({})", divide_up(size, 1 << 20), error.what());
-  }
-}
+/// The low bit of each mode in a word that is kStart.
+uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
 
 }  // namespace
 
-SaveArea::SaveArea(std::shared_ptr<device::Device> device, uint64_t grid_blocks, size_t parameter_size)
-    : device_(std::move(device)),
-      modes_(divide_up(grid_blocks, kModesPerWord)),
-      parameters_at_(round_up(sizeof(Control) + 4 * modes_.size(), 256)),
-      fixed_(or_refuse(parameters_at_, [&] { return device::Buffer(device_, parameters_at_ + parameter_size); })) {}
+FixedArea::FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size)
+    : parameters_at_(round_up(sizeof(Control) + 4 * divide_up(grid_blocks, kModesPerWord), 256)),
+      buffer_(allocate_for_save_area(device, parameters_at_ + parameter_size)) {}
 
-void SaveArea::reserve(std::optional<device::Buffer>& buffer, uint64_t size) {
-  if (buffer && buffer->range().size >= size) return;
-  buffer.reset();
-  or_refuse(size, [&] { buffer.emplace(device_, size); });
-}
-
-void SaveArea::reset(uint64_t blocks, uint64_t slot_size) {
-  slot_size_ = slot_size;
-  // One entry stays free, so that every search ends.
-  directory_.assign(blocks + 1, {});
+SaveArea::SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks,
+                   uint64_t saved_blocks, uint64_t slot_size)
+    : device_(device),
+      fixed_(fixed),
+      room_(room),
+      grid_blocks_(grid_blocks),
+      slot_size_(slot_size),
+      modes_(divide_up(grid_blocks, kModesPerWord), kAllSkip),
+      directory_(saved_blocks + 1) {  // one entry stays free, so that every search ends
   const uint64_t directory_size = round_up(std::span(directory_).size_bytes(), 256);
-  reserve(slots_, directory_size + directory_.size() * slot_size);
-  for (size_t i = 0; i < directory_.size(); ++i) directory_[i].slot = slots_->start() + directory_size + i * slot_size;
-  std::ranges::fill(modes_, kAllSkip);
-  control_ = {.capacity = static_cast<uint32_t>(directory_.size()),
-              .spread = static_cast<uint32_t>(divide_up(uint64_t{1} << 32, directory_.size())),
-              .directory = slots_->start()};
+  control_.directory = room.reserve(Room::Use::kSlots, directory_size + directory_.size() * slot_size);
+  control_.capacity = directory_.size();
+  control_.spread = divide_up(uint64_t{1} << 32, directory_.size());
+  first_slot_ = control_.directory + directory_size;
+  for (size_t i = 0; i < directory_.size(); ++i) directory_[i].slot = slot(i);
 }
 
-void SaveArea::set_mode(uint64_t block, BlockMode mode) {
+void SaveArea::start_all() {
+  std::ranges::fill(modes_, kAllStart);
+  if (const unsigned last = grid_blocks_ % kModesPerWord; last != 0) modes_.back() = kAllSkip << 2 * last;
+}
+
+void SaveArea::start_the_rest(const std::vector<bool>& started) {
+  start_all();
+  auto next = started.begin();
+  for (uint32_t& word : modes_) {
+    uint32_t skipped = 0;
+    for (unsigned shift = 0; shift < 32 && next != started.end(); shift += 2) skipped |= uint32_t{*next++} << shift;
+    word |= skipped;
+  }
+}
+
+DirectoryEntry& SaveArea::enter(uint64_t block) {
   const unsigned shift = 2 * (block % kModesPerWord);
   uint32_t& word = modes_.at(block / kModesPerWord);
-  word = (word & ~(3U << shift)) | static_cast<uint32_t>(mode) << shift;
-}
-
-BlockMode SaveArea::mode(uint64_t block) const {
-  return static_cast<BlockMode>(modes_.at(block / kModesPerWord) >> 2 * (block % kModesPerWord) & 3);
-}
-
-void SaveArea::enter(uint64_t block) {
-  set_mode(block, BlockMode::kRestore);
+  word = (word & ~(3U << shift)) | static_cast<uint32_t>(BlockMode::kRestore) << shift;
   uint32_t index = control_.first_entry(block);
   while (directory_[index].key != 0) index = (index + 1) % control_.capacity;
   directory_[index].key = block + 1;
+  return directory_[index];
 }
 
-/// Neighbouring slots travel together, since a copy's fixed cost is that of many small slots.
-std::vector<std::span<const DirectoryEntry>> SaveArea::runs(const Wanted& wanted) const {
-  constexpr uint64_t kMostBytes = 4 << 20;
-  std::vector<std::span<const DirectoryEntry>> all;
-  for (const DirectoryEntry& entry : directory_) {
-    if (entry.key == 0 || !wanted(entry)) continue;
-    if (!all.empty() && &all.back().back() + 1 == &entry && all.back().size() * slot_size_ < kMostBytes) {
-      all.back() = {all.back().data(), all.back().size() + 1};
-    } else {
-      all.emplace_back(&entry, 1);
-    }
+void SaveArea::restore(std::span<const uint64_t> blocks,
+                       const std::function<void(size_t, std::span<std::byte>)>& pack) {
+  // Wherever their entries fall, these blocks take the first slots, which then travel with no gaps.
+  std::vector<device::Address> slots;
+  for (const uint64_t block : blocks) slots.push_back(enter(block).slot = slot(slots.size()));
+  size_t next = slots.size();
+  for (DirectoryEntry& entry : directory_) {
+    if (entry.key == 0) entry.slot = slot(next++);
   }
-  return all;
+  room_.write(slots, slot_size_, pack);
 }
 
-void SaveArea::write_slots(const std::function<void(uint64_t, std::span<std::byte>)>& pack) {
-  for (const auto run : runs([](const DirectoryEntry&) { return true; })) {
-    staging_.resize(run.size() * slot_size_);
-    for (size_t i = 0; i < run.size(); ++i)
-      pack(run[i].key - 1, std::span(staging_).subspan(i * slot_size_, slot_size_));
-    device_->write(run.front().slot, staging_);
-  }
+device::Address SaveArea::put_table(Room::Use use, ByteView bytes) {
+  const device::Address start = room_.reserve(use, std::bit_ceil(std::max<uint64_t>(bytes.size(), 4096)));
+  device_.write(start, bytes);
+  return start;
 }
 
-void SaveArea::read_slots(const Wanted& wanted, const std::function<void(const DirectoryEntry&, ByteView)>& unpack) {
-  for (const auto run : runs(wanted)) {
-    staging_.resize(run.size() * slot_size_);
-    device_->read(run.front().slot, staging_);
-    for (size_t i = 0; i < run.size(); ++i) unpack(run[i], ByteView(staging_).subspan(i * slot_size_, slot_size_));
-  }
-}
-
-void SaveArea::set_readable(std::vector<device::Range> ranges) {
-  std::ranges::sort(ranges);
-  std::vector<uint64_t> bounds;
-  for (const device::Range& range : ranges) bounds.insert(bounds.end(), {range.start, range.start + range.size});
-  reserve(readable_, round_up(8 * bounds.size() + 1, 4096));
-  device_->write(readable_->start(), std::as_bytes(std::span(bounds)));
-  control_.allocations = readable_->start();
-  control_.allocation_count = ranges.size();
-}
-
-void SaveArea::upload(const Control& settings, ByteView parameters) {
-  control_.flags = settings.flags;
-  control_.filter_lanes = settings.filter_lanes;
-  control_.filter_warps = settings.filter_warps;
-  control_.filter_block_mask = settings.filter_block_mask;
-  control_.filter_block_value = settings.filter_block_value;
+void SaveArea::upload(ByteView parameters) {
   Bytes fixed;
   append(fixed, bytes_of(control_));
   append(fixed, std::as_bytes(std::span(modes_)));
-  fixed.resize(parameters_at_);
+  fixed.resize(fixed_.parameter_copy() - fixed_.control());
   append(fixed, parameters);
-  device_->write(control(), fixed);
-  device_->write(control_.directory, std::as_bytes(std::span(directory_)));
+  device_.write(fixed_.control(), fixed);
+  device_.write(control_.directory, std::as_bytes(std::span(directory_)));
 }
 
 void SaveArea::request_stop() {
   try {
-    device_->write(control() + offsetof(Control, flags), bytes_of(control_.flags | Control::kStopping));
+    device_.write(fixed_.control() + offsetof(Control, flags), bytes_of(control_.flags | Control::kStopping));
   } catch (const Error&) {
     // The kernel has just faulted, which the wait for it will report.
   }
 }
 
 void SaveArea::download() {
-  device_->read(control(), writable_bytes_of(control_));
+  device_.read(fixed_.control(), writable_bytes_of(control_));
   // With no flag set, nothing was saved or deferred.
   if (control_.flags == 0) return;
-  device_->read(control() + sizeof(Control), std::as_writable_bytes(std::span(modes_)));
-  device_->read(control_.directory, std::as_writable_bytes(std::span(directory_)));
+  if (std::ranges::any_of(modes_, starting)) device_.read(fixed_.modes(), std::as_writable_bytes(std::span(modes_)));
+  device_.read(control_.directory, std::as_writable_bytes(std::span(directory_)));
+}
+
+void SaveArea::note_started(std::vector<bool>& started) {
+  for (size_t word = 0; word < modes_.size();) {
+    const auto first = started.begin() + static_cast<ptrdiff_t>(word * kModesPerWord);
+    size_t whole = 0;
+    while (word + whole < modes_.size() && modes_[word + whole] == kAllStart) ++whole;
+    std::fill(first, first + static_cast<ptrdiff_t>(whole * kModesPerWord), true);
+    for (uint32_t rest = whole == 0 ? starting(modes_[word]) : 0; rest != 0; rest &= rest - 1) {
+      first[std::countr_zero(rest) / 2] = true;
+    }
+    word += std::max<size_t>(whole, 1);
+  }
+}
+
+void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,
+                          const std::function<void(size_t, ByteView)>& unpack) {
+  std::vector<size_t> order(entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t nth) { return entries[nth]->slot; });
+  std::vector<device::Address> slots;
+  slots.reserve(order.size());
+  for (const size_t nth : order) slots.push_back(entries[nth]->slot);
+  room_.read(slots, slot_size_, [&](size_t piece, ByteView bytes) { unpack(order[piece], bytes); });
 }
 
 void SaveArea::scrub() {
-  device_->fill(fixed_.range(), 0xee);
-  if (slots_) device_->fill(slots_->range(), 0xee);
+  device_.fill(fixed_.range(), 0xee);
+  device_.fill({control_.directory, slot(directory_.size()) - control_.directory}, 0xee);
 }
 
 }  // namespace warpstop::preempt

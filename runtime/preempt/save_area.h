@@ -3,55 +3,70 @@
 #include <functional>
 
 #include "instrumentation/rewrite/save_area.h"
-#include "runtime/device/device.h"
+#include "runtime/preempt/room.h"
 
 namespace warpstop::preempt {
 
-/// The host's side of the device memory that rewrite/save_area.h lays out. It carries nothing from one run to the next.
-class SaveArea {
+/// The part of a save area whose address is in the shadows' code: the Control, the modes and the parameters.
+class FixedArea {
  public:
   /// Throws Refusal if the device has no room.
-  SaveArea(std::shared_ptr<device::Device> device, uint64_t grid_blocks, size_t parameter_size);
+  FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size);
 
-  device::Address control() const { return fixed_.start(); }
+  device::Range range() const { return buffer_->range(); }
+  device::Address control() const { return buffer_->start(); }
+  device::Address modes() const { return control() + sizeof(rewrite::Control); }
   device::Address parameter_copy() const { return control() + parameters_at_; }
 
-  // Setting up a run, in this order.
+ private:
+  uint64_t parameters_at_;
+  std::unique_ptr<device::Buffer> buffer_;
+};
+
+/// The host's side of the device memory that rewrite/save_area.h lays out, for one run.
+class SaveArea {
+ public:
   /// Makes room for so many blocks to be saved, and has all blocks skip. Throws Refusal if the device has no room.
-  void reset(uint64_t blocks, uint64_t slot_size);
-  void set_mode(uint64_t block, rewrite::BlockMode mode);
-  /// Has a block restored.
-  void enter(uint64_t block);
-  /// `pack` fills the slot of each block that was entered.
-  void write_slots(const std::function<void(uint64_t block, std::span<std::byte> slot)>& pack);
-  void set_readable(std::vector<device::Range> ranges);
-  /// `settings` has the flags and the filter.
-  void upload(const rewrite::Control& settings, ByteView parameters);
+  SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks, uint64_t saved_blocks,
+           uint64_t slot_size);
+
+  /// Before a run, the caller sets the flags, the filter and its tables here. After download() it has the results.
+  rewrite::Control& control() { return control_; }
+
+  // Setting up a run, in this order.
+  void start_all();
+  /// Has the blocks start that are false here.
+  void start_the_rest(const std::vector<bool>& started);
+  /// Has blocks restored. `pack` fills the slot of each, and is called for several at once.
+  void restore(std::span<const uint64_t> blocks,
+               const std::function<void(size_t nth, std::span<std::byte> slot)>& pack);
+  /// Puts data that generated code reads on the device, and tells where.
+  device::Address put_table(Room::Use use, ByteView bytes);
+  void upload(ByteView parameters);
 
   void request_stop();
 
   // After a run.
   void download();
-  const rewrite::Control& results() const { return control_; }
-  rewrite::BlockMode mode(uint64_t block) const;
+  /// Marks the blocks that were to start, and did not defer themselves.
+  void note_started(std::vector<bool>& started);
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
-  using Wanted = std::function<bool(const rewrite::DirectoryEntry&)>;
-  void read_slots(const Wanted& wanted,
-                  const std::function<void(const rewrite::DirectoryEntry&, ByteView slot)>& unpack);
+  /// `unpack` is called for several at once.
+  void read_slots(std::span<const rewrite::DirectoryEntry* const> entries,
+                  const std::function<void(size_t nth, ByteView slot)>& unpack);
   void scrub();
 
  private:
-  std::vector<std::span<const rewrite::DirectoryEntry>> runs(const Wanted& wanted) const;
-  void reserve(std::optional<device::Buffer>& buffer, uint64_t size);
+  rewrite::DirectoryEntry& enter(uint64_t block);
+  device::Address slot(size_t index) const { return first_slot_ + index * slot_size_; }
 
-  std::shared_ptr<device::Device> device_;
-  std::vector<uint32_t> modes_;
-  uint64_t parameters_at_;
-  device::Buffer fixed_;  ///< the Control, the modes and the parameters
-  std::optional<device::Buffer> slots_, readable_;
-  uint64_t slot_size_ = 0;
-  Bytes staging_;
+  device::Device& device_;
+  const FixedArea& fixed_;
+  Room& room_;
+  uint64_t grid_blocks_, slot_size_;
+  device::Address first_slot_ = 0;
   rewrite::Control control_;
+  std::vector<uint32_t> modes_;
   std::vector<rewrite::DirectoryEntry> directory_;
 };
 

@@ -4,15 +4,15 @@
 
 namespace warpstop::preempt {
 
-LoadedShadow ShadowCache::load(const std::vector<rewrite::Trap>& traps,
+LoadedShadow ShadowCache::load(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
                                const std::set<rewrite::ResumePoint>& landings) const {
   LoadedShadow made{traps, rewrite::make_shadow(target_, traps, landings, variant_)};
-  made.module = launch_.device->load(cubin::Cubin::parse(std::move(made.shadow.image)));
-  made.resident_blocks = made.module->resident_blocks(launch_.kernel, launch_.shape);
+  made.module = launch.device->load(cubin::Cubin::parse(std::move(made.shadow.image)));
+  made.resident_blocks = made.module->resident_blocks(launch.kernel, launch.shape);
   return made;
 }
 
-const LoadedShadow& ShadowCache::get(const std::vector<rewrite::Trap>& traps,
+const LoadedShadow& ShadowCache::get(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
                                      const std::set<rewrite::ResumePoint>& resume_points) {
   constexpr size_t kMostShadows = 8;
   std::set<rewrite::ResumePoint> landings = resume_points;
@@ -25,12 +25,12 @@ const LoadedShadow& ShadowCache::get(const std::vector<rewrite::Trap>& traps,
     recent_.pop_front();
   }
 
-  LoadedShadow made = load(traps, landings);
+  LoadedShadow made = load(launch, traps, landings);
   // If all blocks of the original run at once they may wait for each other, so all of the shadow's must too.
-  const uint64_t blocks = launch_.shape.grid.volume();
-  if (made.resident_blocks < blocks && blocks <= launch_.module->resident_blocks(launch_.kernel, launch_.shape)) {
+  const uint64_t blocks = launch.shape.grid.volume();
+  if (made.resident_blocks < blocks && blocks <= launch.module->resident_blocks(launch.kernel, launch.shape)) {
     variant_.keep_occupancy = true;
-    made = load(traps, landings);
+    made = load(launch, traps, landings);
     if (made.resident_blocks < blocks) throw Refusal("its blocks would no longer all fit on the device at once");
   }
   if (made.resident_blocks == 0) throw Refusal("the device cannot launch it with this shape");

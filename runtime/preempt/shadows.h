@@ -14,19 +14,19 @@ struct LoadedShadow {
   uint32_t resident_blocks = 0;
 };
 
-/// The last few shadows of one launch. Stepping goes back and forth between the same ones.
+/// The last few shadows of one kernel in one shape. Stepping goes back and forth between the same ones.
 class ShadowCache {
  public:
-  ShadowCache(const device::Launch& launch, const rewrite::Target& target, const rewrite::Variant& variant)
-      : launch_(launch), target_(target), variant_(variant) {}
+  ShadowCache(const rewrite::Target& target, const rewrite::Variant& variant) : target_(target), variant_(variant) {}
 
   /// Valid until the next call. Throws Refusal if the device cannot load or launch it.
-  const LoadedShadow& get(const std::vector<rewrite::Trap>& traps, const std::set<rewrite::ResumePoint>& resume_points);
+  const LoadedShadow& get(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
+                          const std::set<rewrite::ResumePoint>& resume_points);
 
  private:
-  LoadedShadow load(const std::vector<rewrite::Trap>& traps, const std::set<rewrite::ResumePoint>& landings) const;
+  LoadedShadow load(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
+                    const std::set<rewrite::ResumePoint>& landings) const;
 
-  const device::Launch& launch_;
   const rewrite::Target& target_;
   rewrite::Variant variant_;
   std::list<LoadedShadow> recent_;

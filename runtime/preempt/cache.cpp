@@ -1,0 +1,70 @@
+#include "runtime/preempt/cache.h"
+
+#include <algorithm>
+
+namespace warpstop::preempt {
+namespace {
+
+constexpr size_t kMostKernels = 32;
+
+constexpr auto kIsIdle = [](const auto& kept) { return kept.use_count() == 1; };
+
+}  // namespace
+
+PreparedKernel::PreparedKernel(const device::Launch& launch, Originals& originals, const Options& options)
+    : options_(options),
+      parameter_size_(launch.parameters.size()),
+      stack_limit_(launch.device->stack_limit()),
+      area_(launch.device, rewrite::checked_block_count(launch.shape), parameter_size_),
+      target_(rewrite::prepare(link(launch, originals), launch.shape, stack_limit_, area_.control())),
+      shadows_(target_, options.variant) {}
+
+rewrite::Program PreparedKernel::link(const device::Launch& launch, Originals& originals) {
+  rewrite::Bindings bindings = originals.bindings(parameter_copy());
+  bindings.address_of = [this, find = bindings.address_of](const cubin::Symbol& symbol) {
+    return bound_[&symbol] = find(symbol);
+  };
+  return rewrite::link(launch.module->cubin(), launch.kernel, bindings);
+}
+
+bool PreparedKernel::suits(const device::Launch& launch, Originals& originals, const Options& options) const {
+  const rewrite::Program& program = target_.program;
+  if (program.cubin != launch.module->cubin() || program.kernel.name != launch.kernel) return false;
+  if (target_.shape != launch.shape || parameter_size_ != launch.parameters.size()) return false;
+  if (options_.variant != options.variant || options_.parameter_copy != options.parameter_copy) return false;
+  const rewrite::Bindings now = originals.bindings(parameter_copy());
+  return stack_limit_ == launch.device->stack_limit() && program.constant_window == now.constant_window &&
+         std::ranges::all_of(bound_, [&](const auto& bound) { return now.address_of(*bound.first) == bound.second; });
+}
+
+std::shared_ptr<PreparedKernel> Cache::kernel(const device::Launch& launch, Originals& originals,
+                                              const Options& options) {
+  std::erase_if(shelves_, [](const auto& shelf) { return !shelf.first->alive(); });
+  auto& kernels = shelves_[launch.device].kernels;
+  const auto found = std::ranges::find_if(
+      kernels, [&](const auto& kept) { return kIsIdle(kept) && kept->suits(launch, originals, options); });
+  if (found != kernels.end()) {
+    kernels.splice(kernels.begin(), kernels, found);
+  } else {
+    kernels.push_front(std::make_shared<PreparedKernel>(launch, originals, options));
+    if (kernels.size() > kMostKernels) kernels.pop_back();
+  }
+  return kernels.front();
+}
+
+std::shared_ptr<Room> Cache::room(const std::shared_ptr<device::Device>& device) {
+  auto& rooms = shelves_[device].rooms;
+  const auto found = std::ranges::find_if(rooms, kIsIdle);
+  return found != rooms.end() ? *found : rooms.emplace_back(std::make_shared<Room>(device));
+}
+
+std::vector<device::Range> Cache::ranges(const std::shared_ptr<device::Device>& device) const {
+  std::vector<device::Range> all;
+  const auto shelf = shelves_.find(device);
+  if (shelf == shelves_.end()) return all;
+  for (const auto& kernel : shelf->second.kernels) all.push_back(kernel->area().range());
+  for (const auto& room : shelf->second.rooms) std::ranges::copy(room->ranges(), std::back_inserter(all));
+  return all;
+}
+
+}  // namespace warpstop::preempt

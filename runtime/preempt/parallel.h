@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace warpstop::preempt {
+
+/// How many threads are worth starting to go through so many bytes. At least one.
+unsigned workers_for(uint64_t bytes);
+
+/// Calls `work` for each item below `items`, on up to `workers` threads, of which the caller's is the first. No two
+/// calls at a time get the same `worker`. If calls throw, so does this, once all have ended.
+void in_parallel(size_t items, unsigned workers, const std::function<void(size_t item, unsigned worker)>& work);
+
+}  // namespace warpstop::preempt

@@ -1,0 +1,177 @@
+#include "runtime/preempt/run.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/preempt/parallel.h"
+#include "runtime/preempt/slots.h"
+
+namespace warpstop::preempt {
+namespace {
+
+using rewrite::Control;
+using rewrite::DirectoryEntry;
+
+uint64_t count_unstarted(const std::vector<bool>& started, uint64_t at_most) {
+  // Blocks start roughly in order, so from the end this is soon done.
+  uint64_t count = 0;
+  for (auto block = started.rbegin(); block != started.rend() && count < at_most; ++block) count += *block ? 0 : 1;
+  return count;
+}
+
+void add_resume_points(const rewrite::Program& program, const state::Block& block,
+                       std::set<rewrite::ResumePoint>& points) {
+  for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
+    const LaneMask running = block.warps[warp].running;
+    const state::Thread* lead = nullptr;
+    for (LaneMask rest = block.warps[warp].live; rest != 0; rest &= rest - 1) {
+      const uint32_t lane = std::countr_zero(rest), index = warp * kWarpSize + lane;
+      const state::Thread& thread = block.threads[index];
+      // Most lanes were running together, and come back alike.
+      if ((running >> lane & 1) != 0) {
+        if (lead != nullptr && lead->pc == thread.pc && lead->status == thread.status) continue;
+        lead = &thread;
+      }
+      points.insert(resume_point(program, block, index));
+    }
+  }
+}
+
+}  // namespace
+
+struct Run::Fetched {
+  state::Block* block = nullptr;
+  bool is_new = false;
+  std::vector<Hit> hits;
+};
+
+Run::Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state::Stop& stop, const Plan& plan)
+    : target_(kernel.target()),
+      stop_(stop),
+      plan_(plan),
+      restored_(chosen_blocks()),
+      holds_warps_(holds_warps()),
+      shadow_(kernel.shadows().get(launch, plan.traps, resume_points())),
+      area_(make_room(launch, kernel.area(), room)) {
+  area_.restore(restored_, [&](size_t nth, std::span<std::byte> slot) {
+    pack_slot(target_, shadow_.shadow, stop_.blocks.at(restored_[nth]), chosen_warps(), slot);
+  });
+  Control& control = area_.control();
+  control.flags = holds_warps_ ? Control::kWarpsHeld : 0;
+  control.filter_lanes = plan.filter.lanes;
+  control.filter_warps = plan.filter.warps;
+  control.filter_block_mask = plan.filter.block_mask;
+  control.filter_block_value = plan.filter.block_value;
+}
+
+/// The saved blocks that the plan restores, in order.
+std::vector<uint64_t> Run::chosen_blocks() const {
+  if (plan_.only && !stop_.blocks.contains(plan_.only->block)) throw Error("the block to run has no saved state");
+  if (plan_.only) return {plan_.only->block};
+  std::vector<uint64_t> all;
+  for (const auto& [index, block] : stop_.blocks) all.push_back(index);
+  return all;
+}
+
+bool Run::holds_warps() const {
+  if (!plan_.only) return false;
+  const std::vector<state::Warp>& warps = stop_.blocks.at(plan_.only->block).warps;
+  for (size_t warp = 0; warp < warps.size(); ++warp) {
+    if (warps[warp].live != 0 && (plan_.only->warps >> warp & 1) == 0) return true;
+  }
+  return false;
+}
+
+std::set<rewrite::ResumePoint> Run::resume_points() const {
+  std::vector<std::set<rewrite::ResumePoint>> points(
+      workers_for(restored_.size() * target_.slot.threads * sizeof(state::Thread)));
+  in_parallel(restored_.size(), points.size(), [&](size_t nth, unsigned worker) {
+    add_resume_points(target_.program, stop_.blocks.at(restored_[nth]), points[worker]);
+  });
+  for (size_t worker = 1; worker < points.size(); ++worker) points.front().merge(points[worker]);
+  return std::move(points.front());
+}
+
+/// With too little memory for new blocks too, the saved ones go on alone.
+SaveArea Run::make_room(const device::Launch& launch, const FixedArea& fixed, Room& room) const {
+  const auto area_for = [&](uint64_t blocks) {
+    return SaveArea(*launch.device, fixed, room, stop_.started.size(), blocks, target_.slot.size());
+  };
+  // Blocks start only until one stops, so no more can be saved than were before and than fit on the device at once.
+  const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, shadow_.resident_blocks);
+  try {
+    SaveArea area = area_for(restored_.size() + more);
+    if (more > 0) area.start_the_rest(stop_.started);
+    return area;
+  } catch (const Refusal&) {
+    if (restored_.empty()) throw;
+    return area_for(restored_.size());
+  }
+}
+
+/// In the order of their blocks.
+std::vector<const DirectoryEntry*> Run::saved_entries() const {
+  std::vector<const DirectoryEntry*> saved;
+  for (const DirectoryEntry& entry : area_.directory()) {
+    if (entry.key != 0 && (holds_warps_ || entry.saved_lanes != decltype(entry.saved_lanes){})) saved.push_back(&entry);
+  }
+  std::ranges::sort(saved, {}, &DirectoryEntry::key);
+  return saved;
+}
+
+/// Drops the blocks that have finished, and adds those that have stopped for the first time. These take over the memory
+/// of those, since touching fresh pages costs more than all the copying.
+std::vector<Run::Fetched> Run::arrange_blocks(std::span<const DirectoryEntry* const> saved) {
+  std::vector<state::Block> spare;
+  for (const uint64_t index : restored_) {
+    if (std::ranges::binary_search(saved, index + 1, {}, &DirectoryEntry::key)) continue;
+    spare.push_back(std::move(stop_.blocks.extract(index).mapped()));
+  }
+  std::vector<Fetched> fetched;
+  for (const DirectoryEntry* entry : saved) {
+    const auto [place, is_new] = stop_.blocks.try_emplace(entry->key - 1);
+    if (is_new && !spare.empty()) {
+      place->second = std::move(spare.back());
+      spare.pop_back();
+    }
+    fetched.push_back({&place->second, is_new});
+  }
+  return fetched;
+}
+
+void Run::unpack(const DirectoryEntry& entry, ByteView slot, Fetched& into) const {
+  std::optional<cubin::CodeAddress> address;
+  std::vector<uint32_t> traps_there;
+  for (const Match& match : unpack_slot(target_, entry, slot, chosen_warps(), *into.block)) {
+    if (const cubin::CodeAddress pc = into.block->threads[match.thread].pc; address != pc) {
+      address = pc;
+      traps_there.clear();
+      for (uint32_t trap = 0; trap < plan_.traps.size(); ++trap) {
+        if (plan_.traps[trap].address == pc) traps_there.push_back(trap);
+      }
+    }
+    for (uint32_t rest = match.traps; rest != 0; rest &= rest - 1) {
+      into.hits.push_back({traps_there.at(std::countr_zero(rest)), {entry.key - 1, match.thread}, match.undecided});
+    }
+  }
+}
+
+Outcome Run::collect() {
+  if (!plan_.only) area_.note_started(stop_.started);
+  if (const Control& results = area_.control(); results.stack_top != 0) {
+    stop_.windows = {results.local_window, results.shared_window, stop_.windows.constant, results.stack_top};
+  }
+  const std::vector<const DirectoryEntry*> saved = saved_entries();
+  std::vector<Fetched> fetched = arrange_blocks(saved);
+  const state::Block blank = std::ranges::any_of(fetched, &Fetched::is_new) ? empty_block(target_) : state::Block();
+  area_.read_slots(saved, [&](size_t nth, ByteView slot) {
+    if (fetched[nth].is_new) *fetched[nth].block = blank;
+    unpack(*saved[nth], slot, fetched[nth]);
+  });
+
+  Outcome outcome{.finished = stop_.blocks.empty() && count_unstarted(stop_.started, 1) == 0};
+  for (const Fetched& one : fetched) outcome.hits.insert(outcome.hits.end(), one.hits.begin(), one.hits.end());
+  return outcome;
+}
+
+}  // namespace warpstop::preempt
