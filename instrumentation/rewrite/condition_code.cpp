@@ -113,7 +113,7 @@ class ConditionCompiler {
   void coordinate(Reg to, uint64_t which) {
     constexpr Special kIndexes[] = {Special::kThreadX, Special::kThreadY, Special::kThreadZ,
                                     Special::kBlockX,  Special::kBlockY,  Special::kBlockZ};
-    const auto& [grid, block, shared] = w_.target.shape;
+    const Dim3 grid = w_.target.shape.grid, block = w_.target.shape.block;
     const uint32_t extents[] = {block.x, block.y, block.z, grid.x, grid.y, grid.z};
     which < std::size(kIndexes) ? a_.read(to, kIndexes[which]) : a_.mov(to, extents[which - std::size(kIndexes)]);
   }
