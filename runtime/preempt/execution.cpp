@@ -149,6 +149,8 @@ Execution::~Execution() { parts_->room->trim(); }
 
 const device::Launch& Execution::launch() const { return parts_->launch; }
 
+const rewrite::Target& Execution::target() const { return parts_->kernel->target(); }
+
 device::Address Execution::parameter_copy() const { return parts_->kernel->parameter_copy(); }
 
 std::vector<device::Range> Execution::program_allocations() const { return parts_->program_allocations(); }

@@ -9,6 +9,10 @@
 #include "runtime/device/device.h"
 #include "runtime/state/stop.h"
 
+namespace warpstop::rewrite {
+struct Target;
+}
+
 namespace warpstop::preempt {
 
 class Cache;
@@ -75,6 +79,8 @@ class Execution {
   ~Execution();
 
   const device::Launch& launch() const;
+  /// The linked code, and the layout of a saved block.
+  const rewrite::Target& target() const;
   /// Where a pointer to a `__grid_constant__` parameter leads. Each run fills it from the Stop.
   device::Address parameter_copy() const;
   /// The device's allocations, but for those that hold save areas.
