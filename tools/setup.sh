@@ -43,7 +43,7 @@ find_missing() {
   done
   for pair in fmt/core.h:libfmt-dev doctest/doctest.h:doctest-dev \
               elfutils/libdw.h:libdw-dev libelf.h:libelf-dev CLI/App.hpp:libcli11-dev histedit.h:libedit-dev \
-              nlohmann/json.hpp:nlohmann-json3-dev; do
+              nlohmann/json.hpp:nlohmann-json3-dev zstd.h:libzstd-dev; do
     have_header "${pair%:*}" || packages+=("${pair#*:}")
   done
   # Boost's headers come in one package, so they say nothing of this library.
