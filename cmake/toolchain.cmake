@@ -30,5 +30,14 @@ find_path(CUPTI_INCLUDE cupti.h HINTS ${CUDA_INCLUDE} ${CUDA_ROOT}/extras/CUPTI/
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE} ${CUPTI_INCLUDE})
 
+# What set-up had to fetch is found at run time in libexec/warpstop, beside bin and lib.
+file(GLOB FETCHED_TOOLS ${tools}/bin/nvdisasm ${tools}/bin/cuobjdump ${tools}/conda/lib/libcupti.so.??
+     ${tools}/wheels/nvidia/cu13/lib/libcupti.so.??)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/warpstop)
+foreach(tool IN LISTS FETCHED_TOOLS)
+  cmake_path(GET tool FILENAME name)
+  file(CREATE_LINK ${tool} ${PROJECT_BINARY_DIR}/libexec/warpstop/${name} SYMBOLIC)
+endforeach()
+
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)

@@ -3,44 +3,14 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <filesystem>
-#include <vector>
 
+#include "instrumentation/driver/driver.h"
+#include "instrumentation/intercept/cupti_library.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace warpstop::intercept {
 namespace {
-
-std::vector<std::filesystem::path> cupti_folders() {
-  std::vector<std::filesystem::path> folders{""};  // the loader's own search comes first
-  for (const char* toolkit : {static_cast<const char*>(std::getenv("CUDA_HOME")), "/usr/local/cuda"}) {
-    if (toolkit == nullptr) continue;
-    folders.push_back(std::filesystem::path(toolkit) / "lib64");
-    folders.push_back(std::filesystem::path(toolkit) / "extras/CUPTI/lib64");
-  }
-  // Where the set-up script puts one, as seen from build/lib.
-  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&cupti_folders), &self) != 0) {
-    const std::filesystem::path tools = std::filesystem::path(self.dli_fname).parent_path() / "../../.tools";
-    folders.push_back(tools / "conda/lib");
-    folders.push_back(tools / "wheels/nvidia/cu13/lib");
-  }
-  return folders;
-}
-
-void* open_cupti() {
-  constexpr std::array kNames{"libcupti.so.13", "libcupti.so.12"};
-  // A process can have only one CUPTI, so the program's own wins.
-  for (const char* name : kNames) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD)) return library;
-  }
-  for (const char* name : kNames) {
-    for (const std::filesystem::path& folder : cupti_folders()) {
-      if (void* library = dlopen((folder / name).c_str(), RTLD_NOW)) return library;
-    }
-  }
-  throw Error("CUPTI ({}) was not found. Set CUDA_HOME, or add its folder to LD_LIBRARY_PATH", kNames.front());
-}
 
 template <typename Function>
 Function* find_in(void* library, const char* name) {
@@ -74,7 +44,9 @@ CUpti_SubscriberHandle take_slot(void* library, CUpti_CallbackFunc callback) {
 
 void subscribe(CUpti_CallbackFunc callback, std::span<const CUpti_CallbackId> driver_calls,
                std::span<const CUpti_CallbackId> resource_events) {
-  void* library = open_cupti();
+  int cuda_version = 0;
+  CU(cuDriverGetVersion, &cuda_version);  // which needs no cuInit
+  void* library = open_cupti(cuda_version);
   CUpti_SubscriberHandle subscriber = take_slot(library, callback);
   auto* enable = find_in<decltype(cuptiEnableCallback)>(library, "cuptiEnableCallback");
   for (const CUpti_CallbackId id : resource_events)

@@ -32,6 +32,11 @@ Agent& Agent::get() {
   return agent;
 }
 
+bool Agent::started() {
+  const std::lock_guard lock(agent_mutex);
+  return process_agent != nullptr;
+}
+
 Agent::Agent()
     : configuration_(read_configuration()),
       log_(configuration_),

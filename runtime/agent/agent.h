@@ -21,6 +21,7 @@ class Agent final : private control::Host {
   /// Starts it on first use, and returns once the breakpoints of the environment, or of the CLI that started the
   /// program, are in place. Throws an Error if it cannot start.
   static Agent& get();
+  static bool started();
 
   commands::Service& service() { return service_; }
   Pilot& pilot() { return pilot_; }

@@ -74,6 +74,12 @@ void read_devices_variable(Configuration& configuration, std::string_view value)
   configuration.devices = std::move(devices);
 }
 
+void read_summary_variable(Configuration& configuration, std::string_view value) {
+  configuration.summary = value == "1" || value == "on";
+  if (!configuration.summary && value != "0" && value != "off") throw Error("expected 1, on, 0 or off");
+  if (configuration.summary) configuration.startup.push_back({"set summary on", "WARPSTOP_SUMMARY"});
+}
+
 void read_log_variable(Configuration& configuration, std::string_view value) {
   constexpr std::array<std::string_view, 4> kLevels{"error", "warning", "info", "debug"};
   const size_t end = std::min(value.find_first_of(":,"), value.size());
@@ -91,6 +97,7 @@ struct Setting {
 };
 
 constexpr std::array kSettings{
+    Setting{"WARPSTOP_SUMMARY", read_summary_variable},
     Setting{"WARPSTOP_KERNELS", read_kernels_variable},
     Setting{"WARPSTOP_BREAK", read_break_variable},
     Setting{"WARPSTOP_SCRIPT", read_script_variable},
@@ -98,6 +105,7 @@ constexpr std::array kSettings{
     Setting{"WARPSTOP_DEVICES", read_devices_variable},
     Setting{"WARPSTOP_LOG", read_log_variable},
     Setting{"WARPSTOP_SOCKET_DIR", [](Configuration&, std::string_view) {}},  // socket_directory() reads it
+    Setting{"WARPSTOP_CUPTI", [](Configuration&, std::string_view) {}},       // and open_cupti() this
     Setting{kCliVariable, [](Configuration& to, std::string_view value) { to.cli_socket = value; }},
     Setting{"WARPSTOP_CATCH", refuse_later_variable},
     Setting{"WARPSTOP_SLICE_MS", refuse_later_variable},

@@ -23,6 +23,7 @@ struct Configuration {
   /// What to do at a stop before resuming it. It may end with "wait", which leaves the stop as it is.
   std::vector<std::string> on_stop{"wait"};
   std::optional<std::vector<int>> devices;
+  bool summary = false;
   LogLevel log_level = LogLevel::kWarning;
   std::string log_file;  ///< empty for standard error
   std::string cli_socket;

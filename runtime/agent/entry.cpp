@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <cerrno>
 #include <cstdlib>
 
 #include "runtime/agent/agent.h"
 #include "runtime/agent/cuda_launches.h"
+#include "runtime/commands/launch_tally.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {
@@ -26,6 +28,13 @@ void claim_injection(const Log& log) {
   }
 }
 
+/// A process that never initializes CUDA has no agent to say so.
+void summarize_without_cuda() {
+  if (Agent::started()) return;
+  Log(read_configuration())
+      .report(fmt::format("No kernel has run: {} never initialized CUDA.", program_invocation_name));
+}
+
 /// Starts no thread and opens no socket: a preloaded library also lands in shells and tools that never use CUDA.
 __attribute__((constructor)) void on_library_load() {
   const Log log;
@@ -34,6 +43,7 @@ __attribute__((constructor)) void on_library_load() {
     const Configuration configuration = read_configuration();
     if (!configuration.cli_socket.empty()) return;  // the CLI has reported them
     for (const std::string& problem : configuration.problems) log.report(problem);
+    if (configuration.summary) std::atexit(summarize_without_cuda);
   } catch (const std::exception& error) {
     log.report(error.what());
   }
@@ -49,6 +59,7 @@ extern "C" WARPSTOP_API int InitializeInjection() {
     Agent& agent = Agent::get();
     intercept_cuda_launches(agent.service(), agent.configuration().devices);
   } catch (const std::exception& error) {
+    if (Agent::started()) Agent::get().service().launches().doubt(error.what());
     Log().report(fmt::format("The program runs without the debugger: {}", error.what()));
   }
   return 1;

@@ -8,6 +8,7 @@ const Table& command_table() {
     auto* all = new Table;
     add_breakpoint_commands(*all);
     add_run_commands(*all);
+    add_launch_commands(*all);
     add_thread_commands(*all);
     add_frame_commands(*all);
     add_source_commands(*all);

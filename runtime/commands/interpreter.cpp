@@ -142,7 +142,7 @@ std::vector<Event> Interpreter::current_stop() {
 }
 
 void Interpreter::program_exited(std::optional<int> status) {
-  outlets_.event(exited_event(debugger_.breakpoints(), status));
+  outlets_.event(launches_.added_to(exited_event(debugger_.breakpoints(), status)));
   debugger_.program_exited();
   exit_status_ = status;
   session_.program_exited = true;

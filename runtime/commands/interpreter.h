@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/commands/launch_tally.h"
 #include "runtime/commands/output.h"
 #include "runtime/commands/session.h"
 #include "runtime/commands/table.h"
@@ -31,6 +32,8 @@ class Interpreter : private control::Observer {
   Interpreter(control::Scheduler& scheduler, control::Host& host, Outlets outlets);
 
   control::Debugger& debugger() { return debugger_; }
+  /// Unlike the rest, for any thread.
+  LaunchTally& launches() { return launches_; }
 
   /// Runs a line, waits for the program if the command calls for that, and delivers the result.
   void execute(Dialogue& dialogue, std::string_view line, const std::function<void(const Result&)>& deliver);
@@ -62,6 +65,7 @@ class Interpreter : private control::Observer {
   Outlets outlets_;
   control::Debugger debugger_;
   Session session_;
+  LaunchTally& launches_ = session_.state<LaunchTally>();
   Event last_stop_;
   std::optional<int> exit_status_;
   uint64_t waiting_ = 0;  ///< commands, for the program

@@ -105,6 +105,8 @@ void Service::module_unloaded(control::ModuleId module) {
   parts_->scheduler.post([&parts = *parts_, module] { parts.interpreter.debugger().remove_module(module); });
 }
 
+LaunchTally& Service::launches() { return parts_->interpreter.launches(); }
+
 bool Service::armed() const { return parts_->armed; }
 
 bool Service::wants(control::ModuleId module, std::string_view kernel) {

@@ -14,6 +14,8 @@
 
 namespace warpstop::commands {
 
+class LaunchTally;
+
 /// The debugger, as any thread may use it. All its state lives on one control thread, which this object owns.
 ///
 /// Callbacks run on the control thread, in the order in which things happened. They must not block. They may call the
@@ -57,6 +59,9 @@ class Service {
   /// Error, which becomes a notice. Both return at once.
   void module_loaded(control::ModuleId module, control::CubinSource cubin);
   void module_unloaded(control::ModuleId module);
+
+  /// Where the host counts every launch, for `info launches`.
+  LaunchTally& launches();
 
   /// False while no launch can be of interest: one atomic load.
   bool armed() const;

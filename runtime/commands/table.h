@@ -83,6 +83,7 @@ const Table& command_table();
 
 void add_breakpoint_commands(Table& table);
 void add_run_commands(Table& table);
+void add_launch_commands(Table& table);
 void add_thread_commands(Table& table);
 void add_frame_commands(Table& table);
 void add_source_commands(Table& table);

@@ -30,6 +30,19 @@ std::string render_warning(const Json& data) {
   return data.contains("warning") ? fmt::format("warning: {}\n", data["warning"].get<std::string>()) : "";
 }
 
+/// What a front end needs to expand a value.
+void describe_parts(const Value& value, Json& data) {
+  using Kind = symbols::Type::Kind;
+  const symbols::Type& type = value.type->kind == Kind::kReference ? *value.type->target : *value.type;
+  if (type.kind == Kind::kStruct) data["members"] = expression::member_names(type);
+  if (type.kind == Kind::kArray) data["elements"] = type.count;
+  if (value.type->kind == Kind::kPointer && value.label.empty()) {
+    data["pointer"] = {{"address", fmt::format("{:#x}", value.bits())},
+                       {"space", expression::space_name(value.space).substr(1)},
+                       {"size", type.target->size}};
+  }
+}
+
 Json print_value(Session& session, std::string_view arguments, bool record) {
   const char letter = take_format_letter(arguments);
   Viewpoint view(session);
@@ -164,7 +177,11 @@ expression::Format Viewpoint::format(char letter) {
 
 Json Viewpoint::describe(const Value& value, const expression::Format& format) {
   Json data{{"type", printable(symbols::type_name(*value.type))}, {"value", expression::format_value(value, format)}};
-  if (!value.unavailable.empty()) data["unavailable"] = value.unavailable;
+  if (value.unavailable.empty()) {
+    describe_parts(value, data);
+  } else {
+    data["unavailable"] = value.unavailable;
+  }
   return data;
 }
 

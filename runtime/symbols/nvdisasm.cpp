@@ -1,6 +1,5 @@
 #include "runtime/symbols/nvdisasm.h"
 
-#include <dlfcn.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -8,10 +7,10 @@
 
 #include <cerrno>
 #include <csignal>
-#include <sstream>
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/toolkit.h"
 
 namespace warpstop::symbols {
 namespace {
@@ -34,28 +33,11 @@ class MemoryFile {
   int descriptor_;
 };
 
-/// The library or the program that this code is in.
-Path own_file() {
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(&own_file), &info);
-  const Path file = info.dli_fname == nullptr ? "" : info.dli_fname;
-  std::error_code ignored;
-  return std::filesystem::canonical(file.extension() == ".so" ? file : "/proc/self/exe", ignored);
-}
-
 Path find_nvdisasm() {
-  const auto variable = [](const char* name) { return std::getenv(name) == nullptr ? "" : std::getenv(name); };
-  std::vector<Path> folders;
-  std::istringstream search_path(variable("PATH"));
-  for (std::string folder; std::getline(search_path, folder, ':');) folders.emplace_back(folder);
-  for (const char* toolkit : {"CUDA_HOME", "CUDA_PATH"}) folders.push_back(Path(variable(toolkit)) / "bin");
-  folders.emplace_back("/usr/local/cuda/bin");
-  folders.push_back(own_file().parent_path() / "../../.tools/bin");
-  for (const Path& folder : folders) {
-    // A relative folder would mean whichever one the debugged program has moved to.
-    if (folder.is_absolute() && access((folder / "nvdisasm").c_str(), X_OK) == 0) return folder / "nvdisasm";
-  }
-  throw Error("disassembling needs nvdisasm, from the CUDA toolkit: put it on the PATH, or set CUDA_HOME");
+  Path tool = find_tool("nvdisasm");
+  if (tool.empty())
+    throw Error("disassembling needs nvdisasm, from the CUDA toolkit: put it on the PATH, or set CUDA_HOME");
+  return tool;
 }
 
 pid_t spawn_with_files(std::vector<std::string> command, const MemoryFile& input, const MemoryFile& output) {

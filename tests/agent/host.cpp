@@ -13,6 +13,7 @@
 #include <warpstop/warpstop.hpp>
 
 #include "runtime/agent/agent.h"
+#include "runtime/commands/launch_tally.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
 
@@ -41,6 +42,7 @@ void launch_saxpy() {
 
   device::Launch launch{device, device->load(cubin), "saxpy", {.block = {32}}};
   append(launch.parameters, bytes_of(parameters));
+  service.launches().count(launch.kernel, commands::LaunchTally::kSimulator, launch.shape);
   if (!(service.armed() && service.wants(module, launch.kernel) && service.debug(launch))) run_untouched(launch);
   device->read(y.start(), bytes);
   fmt::print("y[5] = {}\n", values[5]);

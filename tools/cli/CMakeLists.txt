@@ -1,7 +1,7 @@
 find_path(CLI11_INCLUDE CLI/App.hpp REQUIRED)
 find_library(LIBEDIT edit REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(warpstop ${sources})
 target_include_directories(warpstop SYSTEM PRIVATE ${CLI11_INCLUDE})
 target_link_libraries(warpstop PRIVATE warpstop_agent warpstop_simulator cuda_headers ${LIBEDIT})

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/agent/server.h"
+#include "runtime/commands/launch_tally.h"
 #include "runtime/symbols/symbols.h"
 #include "support/text.h"
 #include "tools/cli/kernel_launch.h"
@@ -84,6 +85,9 @@ class KernelTarget final : public Target, private control::Host {
   }
 
   void run_kernel(const device::Launch& launch) {
+    service_.launches().clear();
+    service_.launches().count(
+        launch.kernel, launch.device->describe().ordinal.value_or(commands::LaunchTally::kSimulator), launch.shape);
     // At a prompt the kernel is always debugged, so that Ctrl-C can stop it.
     const bool wanted = !options_.batch || (service_.armed() && service_.wants(kOnlyModule, launch.kernel));
     try {

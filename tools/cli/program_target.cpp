@@ -11,7 +11,9 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/agent/server.h"
+#include "runtime/commands/launch_tally.h"
 #include "runtime/commands/table.h"
+#include "support/toolkit.h"
 #include "support/words.h"
 #include "tools/cli/child.h"
 #include "tools/cli/target.h"
@@ -30,8 +32,7 @@ struct HostWithNoProgram : control::Host {
 };
 
 std::filesystem::path find_library() {
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  auto library = prefix / "lib" / "libwarpstop.so";
+  auto library = own_prefix() / "lib" / "libwarpstop.so";
   if (!exists(library)) throw Error("{} is missing", library.string());
   return library;
 }
@@ -99,6 +100,7 @@ class ProgramTarget final : public Target {
     if (name == "wait" && run_) return await_stop(success("wait"));
     if (name == "kill" && run_) return kill();
     if (name == "detach" && run_) return detach();
+    if (name == "set summary") return ask(own(), text);  // the CLI sums up all the processes
     if (match && is_setting(*match->command)) return change_setting(text);
 
     Peer& peer = current();
@@ -117,6 +119,7 @@ class ProgramTarget final : public Target {
   struct Run {
     Child child;
     unsigned processes = 0;                   ///< that have connected
+    unsigned farewells = 0;                   ///< how many of them have said that they are ending
     std::optional<commands::Event> farewell;  ///< the "exited" event that lists the fewest unbound breakpoints
     bool killed = false, detached = false;
   };
@@ -166,6 +169,7 @@ class ProgramTarget final : public Target {
       return failure("run", error.what());
     }
     status_ = 0;
+    own_service_.launches().clear();
     return arguments == "&" ? success("run") : await_stop(success("run"));
   }
 
@@ -216,6 +220,8 @@ class ProgramTarget final : public Target {
       }
     }
     if (event.kind != "exited") return Target::on_event(peer, event);
+    ++run_->farewells;
+    if (event.data->contains("summary")) own_service_.launches().merge(event.data->at("summary"));
     const auto unbound = [](const commands::Event& of) { return of.data->value("unbound", Json::array()).size(); };
     if (!run_->farewell || unbound(event) < unbound(*run_->farewell)) run_->farewell = event;
   }
@@ -248,11 +254,14 @@ class ProgramTarget final : public Target {
     Json data = run.farewell ? *run.farewell->data : Json{{"unbound", Json::array()}};
     data.update({{"pid", run.child.id()}, {"status", ending.status}});
     if (ending.signal != 0) data["signal"] = ending.signal;
+    if (run.farewells < run.processes)
+      own_service_.launches().doubt("a process did not exit normally, and could not report them");
     if (run.killed) return printer_.event("exited", data, fmt::format("[Process {} killed]\n", run.child.id()));
 
     status_ = ending.status;
     if (run.processes == 0) printer_.notice("The program never initialized CUDA, so no kernel was debugged.");
-    printer_.event("exited", data, (run.farewell ? run.farewell->text : "") + describe_ending(run.child.id(), ending));
+    const std::string text = (run.farewell ? run.farewell->text : "") + describe_ending(run.child.id(), ending);
+    printer_.event(own_service_.launches().added_to({{std::make_shared<Json>(std::move(data)), text, text}, "exited"}));
   }
 
   std::optional<agent::Listener> listener_;
