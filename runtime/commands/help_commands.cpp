@@ -88,6 +88,16 @@ void add_help_commands(Table& table) {
   for (const std::string_view name : {"set confirm", "set pagination"}) {
     table.add({.name = name, .usage = "off", .summary = "Do nothing: it is always off.", .run = accept_off});
   }
+  // A client that is attached to several processes answers these itself.
+  const Handler needs_ranks = [](Session&, std::string_view) -> Json {
+    throw Error("This needs several processes: use `warpstop attach all`.");
+  };
+  table.add({.name = "rank",
+             .usage = "[all|RANKS] [COMMAND]",
+             .summary = "Choose the ranks that commands go to, or send them one command.",
+             .help = "RANKS is a list such as 0-3,7. It is for `warpstop attach` with several processes.",
+             .run = needs_ranks});
+  table.add({.name = "info ranks", .summary = "List the attached processes, and where each is.", .run = needs_ranks});
   // The client acts on it: the debugger may have other clients.
   table.add({.name = "quit",
              .aliases = {"q", "exit"},
