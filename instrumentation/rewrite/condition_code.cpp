@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/condition_steps.h"
+#include "instrumentation/rewrite/check_steps.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
@@ -41,9 +41,20 @@ std::optional<Compare> comparison_of(const Condition& node) {
   }
 }
 
+/// Whether its code gives a predicate, which has to be made into a number.
+bool is_test(const Condition& node) {
+  return comparison_of(node) || node.operation == Operation::kSpoils || node.operation == Operation::kBadAccess;
+}
+
 /// Of two values, the one that needs more slots is computed first, and then waits in one.
 unsigned slots_for(const Condition& node) {
   if (node.operands.empty()) return 1;
+  if (node.operation == Operation::kBadAccess) {
+    return std::max(slots_for(node.operands[0]), 1 + slots_for(node.operands[1]));
+  }
+  if (node.operation == Operation::kSpoils) {
+    return std::max({slots_for(node.operands[0]), 1 + slots_for(node.operands[1]), 2 + slots_for(node.operands[2])});
+  }
   if (node.operands.size() == 1)
     return std::max(slots_for(node.operands[0]), node.operation == Operation::kLoad ? 2U : 1U);
   const unsigned a = slots_for(node.operands.end()[-2]), b = slots_for(node.operands.back());
@@ -58,7 +69,7 @@ class ConditionCompiler {
 
   void emit(const Condition& root) {
     a_.compare(kUndecided, RZ, Compare::kNotEqual, RZ);
-    if (comparison_of(root)) return compare(root, w_.temp, {});
+    if (is_test(root)) return test(root, w_.temp, {});
     compute(root, w_.temp, {});
     math_.compare(number_type(root), P0, w_.temp, Compare::kNotEqual, RZ);
   }
@@ -78,8 +89,8 @@ class ConditionCompiler {
       compute(node.operands[0], to, needed);
       return unary(node, to, needed);
     }
-    if (comparison_of(node)) {
-      compare(node, to, needed);
+    if (is_test(node)) {
+      test(node, to, needed);
       return math_.select(to, RZ, 1U, !P0);
     }
     const Operands operands = compute_operands(node, to, needed);
@@ -98,6 +109,7 @@ class ConditionCompiler {
       case Operation::kUniformPredicate: return uniform_predicate(to, UniformPred{number});
       case Operation::kSpecial: return coordinate(to, node.value);
       case Operation::kWindow: return emit_window(w_, to, node.space);
+      case Operation::kImport: return a_.load_constant(to, {4, static_cast<uint32_t>(node.value)}, Width::k64);
       default: ensure(false, "a condition that cannot be compiled reached the rewriter");
     }
   }
@@ -154,7 +166,18 @@ class ConditionCompiler {
   }
 
   /// Leaves the result in P0.
-  void compare(const Condition& node, Reg to, Needed needed) {
+  void test(const Condition& node, Reg to, Needed needed) {
+    if (node.operation == Operation::kSpoils) {
+      for (unsigned i = 0; i < 3; ++i) compute(node.operands[i], to + 2 * i, needed);
+      return emit_float_check(w_, node, number_type(node.operands[0]), to);
+    }
+    if (node.operation == Operation::kBadAccess) {
+      const Condition& executes = node.operands[1];
+      const bool always = is_immediate(executes) && executes.value != 0;
+      compute(node.operands[0], to, needed);
+      if (!always) compute(executes, to + 2, needed);
+      return emit_access_check(w_, node, to, always ? Needed() : to + 2);
+    }
     const auto [first, second] = compute_operands(node, to, needed);
     math_.compare(number_type(node.operands[0]), P0, first, *comparison_of(node), second);
   }
@@ -233,6 +256,11 @@ std::optional<std::string> why_not_compilable(const Condition& condition) {
   if (temporaries_for(condition) > kMostTemporaries)
     return fmt::format("it needs more than {} registers", kMostTemporaries);
   return host_only_part(condition);
+}
+
+bool reads_memory(const Condition& condition) {
+  const bool global = condition.space == Condition::Space::kGeneric || condition.space == Condition::Space::kGlobal;
+  return (condition.operation == Operation::kLoad && global) || std::ranges::any_of(condition.operands, reads_memory);
 }
 
 unsigned temporaries_for(const Condition& condition) { return 2 * slots_for(condition); }

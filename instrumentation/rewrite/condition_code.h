@@ -12,6 +12,9 @@ class Workspace;
 /// Why only the host can test a condition, worded with no capital or full stop; none if the GPU can.
 std::optional<std::string> why_not_compilable(const Condition& condition);
 
+/// Whether its code searches the allocations that the launch's Control lists.
+bool reads_memory(const Condition& condition);
+
 /// How many registers, from Workspace::temp up, a condition's code needs.
 unsigned temporaries_for(const Condition& condition);
 

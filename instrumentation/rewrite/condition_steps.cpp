@@ -8,16 +8,6 @@ namespace {
 using namespace sass;
 using Space = Condition::Space;
 
-void set_where(Assembler& code, Pred where, Pred flag, bool value) {
-  code.when(where).compare(flag, RZ, value ? Compare::kEqual : Compare::kNotEqual, RZ);
-}
-
-/// Branches if a predicate is clear in every lane. Changes P0.
-void skip_unless_any(Assembler& code, Pred of, Label to) {
-  code.any(P0, of);
-  code.when(!P0).branch(to);
-}
-
 Width width_of(uint64_t size) {
   return size == 1 ? Width::kU8 : size == 2 ? Width::kU16 : size == 4 ? Width::k32 : Width::k64;
 }
@@ -66,23 +56,6 @@ class CheckedLoad {
  private:
   static constexpr Pred kWanted = P2;   ///< needed and aligned
   static constexpr Pred kMissing = P3;  ///< needed and not loaded yet
-  static constexpr uint32_t kEntrySize = 16;
-
-  /// Leaves `w_.address` at the last allocation that starts at or below the address, or else at the first.
-  /// Every lane makes the same number of trips. Wants the count in `y`.
-  void search_allocations() {
-    const Reg entry = w_.address, half = w_.x, count = w_.y;
-    w_.load_control(entry, offsetof(Control, allocations), Width::k64);
-    const Label again = a_.label_here();
-    a_.shift_right(half, count, 1U);
-    a_.multiply_add_wide(result_, half, kEntrySize, entry);
-    a_.load_global(result_, {result_}, Width::k64);
-    math_.compare(Number::kU64, P0, result_, Compare::kLessEqual, address_);
-    a_.when(P0).multiply_add_wide(entry, half, kEntrySize, entry);
-    a_.subtract(count, count, half);
-    a_.compare(P0, count, Compare::kGreater, 1U);
-    a_.when(P0).branch(again);
-  }
 
   void try_global() {
     const Reg start = result_, end = w_.address, last_byte = w_.x;
@@ -90,7 +63,8 @@ class CheckedLoad {
     w_.load_control(w_.y, offsetof(Control, allocation_count));
     a_.compare(P0, w_.y, Compare::kEqual, 0U);
     a_.when(P0).branch(none);
-    search_allocations();
+    w_.load_control(w_.address, offsetof(Control, allocations), Width::k64);
+    search_ranges(w_, address_, result_);
     a_.load_global(start, {w_.address}, Width::k64);
     a_.load_global(end, {w_.address, 8}, Width::k64);
     a_.bit_or(last_byte, address_, size_ - 1);
@@ -266,6 +240,32 @@ class Divider {
 };
 
 }  // namespace
+
+void set_where(Assembler& code, Pred where, Pred flag, bool value) {
+  code.when(where).compare(flag, RZ, value ? Compare::kEqual : Compare::kNotEqual, RZ);
+}
+
+void skip_unless_any(Assembler& code, Pred of, Label to) {
+  code.any(P0, of);
+  code.when(!P0).branch(to);
+}
+
+// Every lane makes the same number of trips.
+void search_ranges(Workspace& workspace, Reg address, Reg spare) {
+  constexpr uint32_t kEntrySize = 16;
+  Assembler& code = workspace.code;
+  Arithmetic math(code, kCarry);
+  const Reg entry = workspace.address, half = workspace.x, count = workspace.y;
+  const Label again = code.label_here();
+  code.shift_right(half, count, 1U);
+  code.multiply_add_wide(spare, half, kEntrySize, entry);
+  math.load_unchanging(spare, {spare}, Width::k64);
+  math.compare(Number::kU64, P0, spare, Compare::kLessEqual, address);
+  code.when(P0).multiply_add_wide(entry, half, kEntrySize, entry);
+  code.subtract(count, count, half);
+  code.compare(P0, count, Compare::kGreater, 1U);
+  code.when(P0).branch(again);
+}
 
 void test_needed(Workspace& workspace, Pred to, Needed needed, Pred also) {
   workspace.code.compare(to, needed.value_or(RZ), needed ? Compare::kNotEqual : Compare::kEqual, RZ, also);

@@ -14,6 +14,13 @@ constexpr sass::Pred kUndecided = sass::P1, kCarry = sass::P6;
 /// A register that is zero in the lanes that will not use a step's value; none if all will.
 using Needed = std::optional<sass::Reg>;
 
+void set_where(sass::Assembler& code, sass::Pred where, sass::Pred flag, bool value);
+/// Branches, with P0 clear, if a predicate is clear in every lane.
+void skip_unless_any(sass::Assembler& code, sass::Pred of, sass::Label to);
+/// Wants the workspace's `address` at `y` sorted pairs of start and end, at least one. Leaves it at the last that
+/// starts at or below `address`, or else at the first. Changes the pair `spare`.
+void search_ranges(Workspace& workspace, sass::Reg address, sass::Reg spare);
+
 /// to = whether this lane will use the value, and `also`.
 void test_needed(Workspace& workspace, sass::Pred to, Needed needed, sass::Pred also = sass::PT);
 /// Copies a register, or a pair for a wide type.

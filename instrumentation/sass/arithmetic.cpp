@@ -103,6 +103,11 @@ void Arithmetic::shift_right(Number type, Reg to, Reg a, Source count) {
                is_wide(type) ? high_word(a) : a);
 }
 
+void Arithmetic::shift_right_low(Reg to, Reg pair, Source count) {
+  constexpr uint64_t kRightU64 = 0x1200;
+  funnel_shift(kRightU64, to, pair, count, high_word(pair));
+}
+
 void Arithmetic::compare(Number type, Pred to, Reg a, Compare compare, Source b, Pred also) {
   const auto with_predicates = [&](Instruction instruction) {
     return instruction.set(field::kPredicateOut, to.number).set(field::kPredicateIn, also.encoded());
@@ -174,6 +179,12 @@ void Arithmetic::fused(Reg to, Reg a, Reg b, Reg c, bool negate_product) {
   emit_double(instruction, {to, 2}, {{a, 2}, {b, 2}, {c, 2}});
 }
 
+void Arithmetic::fused_add(Number type, Reg to, Reg a, Reg b, Reg c) {
+  constexpr unsigned kFfma = 0x223;
+  if (is_wide(type)) return fused_add(to, a, b, c);
+  as_.emit(Assembler::with_operands(kFfma, 0, to, a, b).set(field::kSourceC, c.number), Timing::kQuick, to, {a, b, c});
+}
+
 void Arithmetic::fused_add(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, false); }
 
 void Arithmetic::fused_subtract(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, true); }
@@ -182,6 +193,14 @@ void Arithmetic::load_constant(Reg to, uint32_t bank, Reg offset, Width width) {
   Instruction instruction = Assembler::with_operands(op::kLdc, 0, to, offset, kUnused);
   instruction.set(field::kMemoryWidth, static_cast<unsigned>(width)).set(field::kConstantBank, bank);
   as_.emit(instruction, Timing::kVariable, {to, register_count(width)}, {offset});
+}
+
+void Arithmetic::load_unchanging(Reg to, At from, Width width) {
+  const unsigned weak_order = as_.architecture().sm < 80 ? 7 : 0;
+  Instruction instruction = Assembler::with_operands(op::kLdg, 0x001e0100, to, from.base, kUnused);
+  instruction.set(field::kMemoryOffset, from.offset).set(field::kMemoryWidth, static_cast<unsigned>(width));
+  as_.emit(instruction.set(field::kMemoryOrder, weak_order), Timing::kVariable, {to, register_count(width)},
+           {{from.base, 2}});
 }
 
 }  // namespace warpstop::sass

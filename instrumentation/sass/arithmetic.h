@@ -25,6 +25,8 @@ class Arithmetic {
   /// A count from the type's width up shifts every bit out.
   void shift_left(Number type, Reg to, Reg a, Source count);
   void shift_right(Number type, Reg to, Reg a, Source count);
+  /// The low word of an unsigned pair, after a shift.
+  void shift_right_low(Reg to, Reg pair, Source count);
 
   /// to = (a compare b) && also. Only kNotEqual holds for a NaN.
   void compare(Number type, Pred to, Reg a, Compare compare, Source b, Pred also = PT);
@@ -37,12 +39,16 @@ class Arithmetic {
   void widen_half(Reg to, Reg from);
   /// Good to about 22 bits. For doubles it reads and writes only the high words of the pairs.
   void approximate_reciprocal(Number type, Reg to, Reg from);
+  /// to = c + a * b, rounded once.
+  void fused_add(Number type, Reg to, Reg a, Reg b, Reg c);
   /// Doubles, rounded once: to = c + a * b, and to = c - a * b.
   void fused_add(Reg to, Reg a, Reg b, Reg c);
   void fused_subtract(Reg to, Reg a, Reg b, Reg c);
 
   /// Loads from a constant bank, at the offset in a register.
   void load_constant(Reg to, uint32_t bank, Reg offset, Width width);
+  /// Loads global memory that nothing writes while the kernel runs, so the multiprocessor's cache may serve it.
+  void load_unchanging(Reg to, At from, Width width);
 
  private:
   void add_signed(Number type, Reg to, Reg a, Source b, bool negate_b, Pred guard);

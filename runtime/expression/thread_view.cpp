@@ -68,6 +68,9 @@ uint64_t ThreadView::compute(const Term& term) const {
     case Operation::kWindow: return spaces.window(term.space);
     case Operation::kUnavailable: throw UnavailableValue("{}", term.reason);
     case Operation::kSelect: return compute(term.operands[compute(term.operands[0]) != 0 ? 1 : 2]);
+    case Operation::kSpoils:
+    case Operation::kBadAccess:
+    case Operation::kImport: throw Error("internal error: only the GPU can make this check");
     case Operation::kLoad: {
       uint64_t bits = 0;
       spaces.read(thread, term.space, compute(term.operands[0]), writable_bytes_of(bits).first(term.value));
