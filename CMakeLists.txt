@@ -22,6 +22,7 @@ add_subdirectory(runtime/control)
 add_subdirectory(runtime/commands)
 add_subdirectory(runtime/agent)
 add_subdirectory(tools/cli)
+add_subdirectory(tools/self_test)
 add_subdirectory(examples)
 
 enable_testing()

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "runtime/commands/table.h"
+#include "runtime/preempt/self_test.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/words.h"
@@ -106,6 +107,8 @@ constexpr std::array kSettings{
     Setting{"WARPSTOP_LOG", read_log_variable},
     Setting{"WARPSTOP_SOCKET_DIR", [](Configuration&, std::string_view) {}},  // socket_directory() reads it
     Setting{"WARPSTOP_CUPTI", [](Configuration&, std::string_view) {}},       // and open_cupti() this
+    Setting{preempt::kSelfTestVariable,
+            [](Configuration&, std::string_view value) { preempt::parse_self_test_mode(value); }},
     Setting{kCliVariable, [](Configuration& to, std::string_view value) { to.cli_socket = value; }},
     Setting{"WARPSTOP_CATCH", refuse_later_variable},
     Setting{"WARPSTOP_SLICE_MS", refuse_later_variable},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device/cuda_device.h"
+#include "runtime/preempt/self_test.h"
 #include "runtime/simulator/simulator.h"
 #include "runtime/symbols/names.h"
 #include "support/files.h"
@@ -51,9 +52,6 @@ KernelArgument argument_for(const cubin::Parameter& parameter, const std::string
   }
 }
 
-/// Machine code runs on its own architecture, and on later ones of the same generation.
-bool gpu_can_run(unsigned gpu_sm, unsigned code_sm) { return gpu_sm / 10 == code_sm / 10 && gpu_sm >= code_sm; }
-
 }  // namespace
 
 KernelLaunch::KernelLaunch(const KernelOptions& options, const DeviceChoice& choice)
@@ -91,7 +89,7 @@ void KernelLaunch::choose_device() {
   std::string reason = fmt::format("no GPU here runs sm_{} code", cubin_->sm());
   try {
     for (const device::Device::Description& gpu : device::list_gpus()) {
-      if (!gpu.ordinal || !gpu_can_run(gpu.sm, cubin_->sm())) continue;
+      if (!gpu.ordinal || !preempt::card_runs(gpu.sm, cubin_->sm())) continue;
       choice_.kind = DeviceChoice::Kind::kGpu;
       choice_.ordinal = *gpu.ordinal;
       explanation_ = fmt::format("Using GPU {}: {} (sm_{}).", *gpu.ordinal, gpu.name, gpu.sm);
