@@ -1,0 +1,72 @@
+"""The rows about how much slower a debugged kernel runs."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from bench import Bench, Figure, Row, geometric_mean, marked_lines
+from rows_torch import FALSE_CONDITION, Times, torch_findings
+from sessions import Failure, run
+
+HOT_LINES = {mark.removeprefix("hot "): line for mark, line in marked_lines("kernels.cu").items()}
+
+
+def same_results(plain: Mapping[str, float], other: Mapping[str, float]) -> Mapping[str, float]:
+    if differing := [name for name in plain if name.endswith("checksum") and other[name] != plain[name]]:
+        raise Failure(f"results differ from the plain run's: {', '.join(differing)}")
+    return other
+
+
+def ratio_rows(name: str, measure: str, ratios: Mapping[str, float], mean: float, worst: float) -> Iterator[Row]:
+    yield Row(name, f"{measure}: geometric mean of {len(ratios)} kernels", "x", geometric_mean(ratios.values()), mean)
+    slowest = max(ratios, key=lambda kernel: ratios[kernel])
+    yield Row(f"{name}-worst", f"The worst of them (`{slowest}`)", "x", ratios[slowest], worst)
+
+
+def overhead(bench: Bench) -> Iterator[Row]:
+    program = bench.program("kernels", "all", 9, 0)
+    breakpoints = ";".join(f"kernels.cu:{line} if {FALSE_CONDITION}" for line in HOT_LINES.values())
+    plain = run(program)
+    ready = same_results(plain, run(program, bench.injected(kernels=" ".join(HOT_LINES))))
+    tested = same_results(plain, run(program, bench.injected(**{"break": breakpoints})))
+    times = {kernel: Times(plain[kernel], ready[kernel], tested[kernel]) for kernel in HOT_LINES}
+    if bench.torch:
+        times |= torch_findings(bench).kernels
+
+    conditions = {kernel: each.condition / each.plain for kernel, each in times.items()}
+    readiness = {kernel: each.interruptible / each.plain for kernel, each in times.items()}
+    yield from ratio_rows(
+        "false-condition", "Kernel time with a false condition on its hottest line", conditions, 1.25, 2
+    )
+    yield from ratio_rows("interruptible", "Kernel time when merely interruptible", readiness, 1.05, 1.2)
+    for kernel, each in times.items():
+        details = {"interruptible": readiness[kernel]}
+        yield Row(kernel, f"`{kernel}`", "x", conditions[kernel], plain=each.plain, table="kernels", details=details)
+
+
+def memcheck(bench: Bench) -> Iterator[Row]:
+    program = bench.program("kernels", "all", 1, 1)
+    plain = run(program)
+
+    def slowdown(found: Mapping[str, float]) -> float:
+        same_results(plain, found)
+        return geometric_mean(found[kernel] / plain[kernel] for kernel in HOT_LINES)
+
+    ours = slowdown(run(program, bench.injected(catch="memory")))
+    theirs = slowdown(run(["compute-sanitizer", "--tool", "memcheck", *program]))
+    measure = f"Kernel time under `catch memory`, mean of {len(HOT_LINES)} (beside it, compute-sanitizer's memcheck)"
+    yield Row("memcheck", measure, "x", ours, theirs / 2, other=Figure(theirs))
+
+
+def slicing(bench: Bench) -> Iterator[Row]:
+    seconds = 1 if bench.quick else 10
+    plain = run(bench.program("kernels", "long", seconds, 0))
+    with bench.warpstop(bench.program("kernels", "long", seconds, int(plain["trips"]))) as debugger:
+        debugger.ask("set slice 10")
+        debugger.ask("run")
+        sliced = same_results(plain, debugger.findings)
+        launches = [json.loads(line)["data"] for line in debugger.transcript if '"launch-ended"' in line]
+    ended = next(launch for launch in launches if launch["kernel"]["name"] == "hot_loop")
+    measure = f"A {seconds} s kernel on a full GPU, sliced at 10 ms, with the same result"
+    details = {"slices": ended["slices"]}
+    yield Row("sliced", measure, "s", sliced["seconds"], 1.05 * plain["seconds"], plain["seconds"], details=details)
+    yield Row("sliced-stay", "Its longest stay on the GPU", "s", ended["longest_stay_ms"] / 1000, 0.012)
