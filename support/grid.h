@@ -35,6 +35,14 @@ struct LaunchShape {
   bool has_clusters() const { return explicit_cluster || cluster.volume() > 1; }
   uint32_t threads_per_block() const { return static_cast<uint32_t>(block.volume()); }
   uint32_t warps_per_block() const { return (threads_per_block() + kWarpSize - 1) / kWarpSize; }
+  /// A block's place in its cluster, and the block that has some other place there.
+  uint32_t rank_in_cluster(uint64_t index) const {
+    const Dim3 at = grid.unflatten(index);
+    return static_cast<uint32_t>(cluster.flatten({at.x % cluster.x, at.y % cluster.y, at.z % cluster.z}));
+  }
+  uint64_t block_in_cluster(uint64_t index, uint64_t rank) const {
+    return index - grid.flatten(cluster.unflatten(rank_in_cluster(index))) + grid.flatten(cluster.unflatten(rank));
+  }
   bool operator==(const LaunchShape&) const = default;
 };
 

@@ -20,6 +20,7 @@ enum class AttributeId : uint8_t {
   kExitOffsets = 0x1c,
   kRegisterCount = 0x2f,
   kIndirectBranchTargets = 0x34,
+  kMemoryBarrierOffsets = 0x39,
   kBlocksPerCluster = 0x3d,
   kExplicitCluster = 0x3e,
   kRegisterMap = 0x40,

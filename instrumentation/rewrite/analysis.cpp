@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 #include "support/error.h"
 
@@ -14,8 +15,6 @@ using sass::kInstructionSize;
 void check_attributes(const cubin::Kernel& kernel) {
   for (const cubin::Attribute& attribute : kernel.attributes) {
     switch (attribute.id) {
-      case cubin::AttributeId::kBlocksPerCluster:
-      case cubin::AttributeId::kExplicitCluster: throw Refusal("it uses thread block clusters");
       case cubin::AttributeId::kEntryFragments:
       case cubin::AttributeId::kTensorMemoryOneBlock:
       case cubin::AttributeId::kTensorMemoryTwoBlocks: throw Refusal("it uses tensor memory");
@@ -34,13 +33,15 @@ class Analyzer {
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
       found_.site_for.emplace_back(offset);
       note_resources(program_.at(offset));
+      note_cooperation(offset);
       check_support(offset);
     }
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) note_control_flow(offset);
     for (const Program::PointerTarget& target : program_.pointer_targets) found_.arrivals.insert(target.offset);
     for (const auto& [start, section] : program_.layout) mark_padding(start, section);
     for (const uint32_t arrival : found_.arrivals) check_landing(arrival);
-    for (const uint32_t target : branch_targets_) check_landing(target);
+    for (const int64_t target : branch_targets_) check_landing(target);
+    found_.branch_targets.insert(branch_targets_.begin(), branch_targets_.end());
     find_spares();
     return std::move(found_);
   }
@@ -57,6 +58,24 @@ class Analyzer {
       found_.untracked_queues.set(static_cast<size_t>(*queue));
   }
 
+  void note_cooperation(uint32_t offset) {
+    using sass::Cooperation;
+    const sass::Instruction instruction = program_.at(offset);
+    if (sass::kind_of(instruction) == Kind::kBlockBarrier) {
+      found_.counts_at_barriers |= !sass::describe_block_barrier(program_.through(offset)).whole_block;
+    }
+    const Cooperation cooperation = sass::cooperation_of(instruction);
+    found_.cooperates |= cooperation != Cooperation::kNone || found_.counts_at_barriers;
+    found_.has_proxies |= cooperation == Cooperation::kMemoryBarrier || cooperation == Cooperation::kBulkCopy ||
+                          cooperation == Cooperation::kProduct;
+    if (cooperation == Cooperation::kRegisterLimit) {
+      found_.register_limits.insert(sass::register_limit_of(instruction).registers);
+    }
+    if (cooperation == Cooperation::kProduct && sass::guard_of(instruction) != sass::PT) {
+      throw Refusal("the wgmma at {} is under a predicate", program_.describe(offset));
+    }
+  }
+
   void check_support(uint32_t offset) const {
     const sass::Instruction instruction = program_.at(offset);
     if (const auto feature = sass::unsupported_feature(instruction)) throw Refusal("it uses {}", *feature);
@@ -65,10 +84,6 @@ class Analyzer {
                           !program_.import_calls.contains(offset);
     if (kind == Kind::kUnknownControl || unlinked) {
       throw Refusal("it has an unknown control-flow instruction (opcode {:#x}) at {}", sass::opcode_of(instruction),
-                    program_.describe(offset));
-    }
-    if (kind == Kind::kBlockBarrier && !sass::describe_block_barrier(program_.through(offset)).whole_block) {
-      throw Refusal("it has a counted barrier (bar.sync with a thread count, or bar.arrive) at {}",
                     program_.describe(offset));
     }
   }

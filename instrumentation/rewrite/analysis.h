@@ -15,12 +15,18 @@ struct Analysis {
   std::vector<std::optional<uint32_t>> site_for;
   /// Where lanes come out of a jump through a register. They may have been suspended on the way.
   std::set<uint32_t> arrivals;
+  std::set<uint32_t> branch_targets;
 
   bool has_break = false;
   bool has_async_copies = false;
   bool sets_stack_pointer = false;  ///< R1 is the stack pointer, as in all compiled code
   bool unbounded_stack = false;     ///< recursion, alloca or calls through pointers
   std::bitset<sass::kQueueCount> untracked_queues;
+
+  bool cooperates = false;          ///< its warps depend on each other in some way that an exit does not end
+  bool counts_at_barriers = false;  ///< some block barrier may have a thread count
+  bool has_proxies = false;         ///< other units than the load-store unit reach its shared memory
+  std::set<uint32_t> register_limits;  ///< those that `setmaxnreg` asks for
 
   /// Warp state that the program never touches, for the shadow's own use.
   sass::Barrier stopped_flag, spare_barrier;

@@ -183,6 +183,7 @@ class ContainerWriter {
       case AttributeId::kExterns:
       case AttributeId::kBarrierCount:
       case AttributeId::kIndirectBranchTargets:
+      case AttributeId::kMemoryBarrierOffsets:
       case AttributeId::kRegisterMap:
       case AttributeId::kUnusedLoadOffsets:
       case AttributeId::kAnnotations: return std::nullopt;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <set>
 #include <utility>
 
+#include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -43,11 +45,13 @@ class Linker {
     for (auto next = program_.layout.begin(); next != program_.layout.end(); ++next)
       relocate(next->second.section, next->first);
     copy_banks();
+    list_windows();
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
       if (sass::is_absolute_return(program_.at(offset))) {
         sass::make_return_relative(*program_.architecture, instruction(offset), offset);
       }
       pin_window(offset);
+      instruction(offset) = sass::with_short_sleep(program_.at(offset));
     }
   }
 
@@ -204,17 +208,24 @@ class Linker {
     }
   }
 
+  void list_windows() {
+    const sass::Architecture& architecture = *program_.architecture;
+    const uint64_t bank = bindings_.parameter_window - program_.kernel.parameter_base;
+    windows_[architecture.constant_window] = bindings_.constant_window;
+    windows_[architecture.parameter_window] = architecture.parameter_window_is_bank ? bank : bindings_.parameter_window;
+    if (architecture.bank_window) windows_[*architecture.bank_window] = bank;
+    if (!bindings_.grid_workspace) return;
+    if (!architecture.grid_workspace) throw Refusal("it is a cooperative launch on sm_{}", architecture.sm);
+    windows_[*architecture.grid_workspace] = std::rotl(*bindings_.grid_workspace, 32);
+  }
+
   /// The driver moves a launch's parameters and a module's constants, yet pointers to them may be held across a stop.
   /// So code that asks bank 0 where they are is given addresses that do not move.
   void pin_window(uint32_t offset) {
-    const sass::Architecture& architecture = *program_.architecture;
     const std::optional<sass::Constant> constant = sass::constant_read(program_.through(offset));
     if (!constant || constant->bank != 0) return;
     const uint32_t end = constant->offset + sass::constant_size(program_.at(offset));
-    const uint64_t parameters =
-        bindings_.parameter_window - (architecture.parameter_window_is_bank ? program_.kernel.parameter_base : 0);
-    for (const auto& [window, address] : {std::pair(architecture.constant_window, bindings_.constant_window),
-                                          std::pair(architecture.parameter_window, parameters)}) {
+    for (const auto& [window, address] : windows_) {
       if (end <= window || constant->offset >= window + 8) continue;
       if (constant->offset < window || end > window + 8) {
         throw Refusal("the load at {} takes a window's address along with other constants", program_.describe(offset));
@@ -238,6 +249,7 @@ class Linker {
   const cubin::Cubin& cubin_;
   const Bindings& bindings_;
   std::map<uint32_t, uint32_t> starts_;
+  std::map<uint32_t, uint64_t> windows_;  ///< by their place in bank 0
   std::map<uint64_t, uint32_t> pinned_;
   bool pointer_targets_placed_ = false;
 };

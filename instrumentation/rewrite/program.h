@@ -19,6 +19,8 @@ struct Bindings {
   uint64_t constant_window = 0;
   /// The generic address of a copy of the parameters, which unlike the driver's stays put from launch to launch.
   uint64_t parameter_window = 0;
+  /// For a cooperative launch: where its blocks meet. The driver's own place is new for each launch.
+  std::optional<uint64_t> grid_workspace;
 };
 
 /// A kernel and every function that it can reach, linked into one run of code that starts with the kernel.

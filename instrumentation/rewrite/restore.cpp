@@ -1,5 +1,7 @@
 // The code by which a block starts, or comes back.
 
+#include "instrumentation/rewrite/meetings.h"
+#include "instrumentation/rewrite/register_limits.h"
 #include "instrumentation/rewrite/routines.h"
 
 namespace warpstop::rewrite {
@@ -9,8 +11,6 @@ using namespace sass;
 
 // From restore_warp() until the groups are in place: a pair.
 Reg warp_record(const Workspace& w) { return w.temp + 4; }
-
-At offset_from(Reg base, uint64_t offset) { return {base, static_cast<int64_t>(offset)}; }
 
 /// Leaves this warp's share of the thread filter in the spare barrier, where a trap can read it quickly.
 void apply_filter(Workspace& w) {
@@ -41,9 +41,10 @@ void restore_shared(Workspace& w) {
   a.multiply_add(to, w.y, 16U, RZ);
   a.multiply_add_wide(w.address, w.y, 16U, w.temp);
   advance(w, w.address, slot.shared(), w.y);
+  w.make_shared_address(to, w.y);
 
   const Label next = a.label_here();
-  a.compare(P1, to, Compare::kLess, slot.shared_bytes);
+  w.test_in_shared(P1, to, w.y);
   a.when(P1).load_global(data, {w.address}, Width::k128);
   a.when(P1).store_shared({to}, data, Width::k128);
   a.add(to, to, 16 * slot.threads);
@@ -67,15 +68,13 @@ bool is_the_programs(const Workspace& w, uint8_t barrier) {
 void restore_warp(Workspace& w) {
   Assembler& a = w.code;
   const Reg quad = w.temp + 2;
-  w.warp_index(w.x, w.y);
-  a.multiply_add_wide(w.address, w.x, sizeof(WarpRecord), w.temp);
-  advance(w, w.address, w.target.slot.warp_records(), w.x);
+  find_warp_record(w);
 
-  a.load_global(w.x, offset_from(w.address, offsetof(WarpRecord, uniform_predicates)));
+  a.load_global(w.x, field_at(w.address, offsetof(WarpRecord, uniform_predicates)));
   a.write(UniformReg{0}, w.x);
   a.restore_uniform_predicates(UniformReg{0});
   for (unsigned number = 0; number < a.architecture().uniform_registers; ++number) {
-    const At from = offset_from(w.address, offsetof(WarpRecord, uniform_registers) + 4 * number);
+    const At from = field_at(w.address, offsetof(WarpRecord, uniform_registers) + 4 * number);
     if (number % 4 == 0) a.load_global(quad, from, Width::k128);
     a.write(UniformReg{static_cast<uint8_t>(number)}, quad + number % 4);
   }
@@ -89,23 +88,22 @@ void restore_warp(Workspace& w) {
   a.mov(warp_record(w) + 1, w.address + 1);
 }
 
-/// Wants `address` at the thread's column. The workspace is left open, as it was on saving.
+/// Wants `address` at the thread's column, and the warp's register limit in `pause`. The workspace is left open, as it was on saving.
 void restore_thread(Workspace& w) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.target.slot;
   const auto saved = [&](Reg program) {
-    return offset_from(w.address, slot.row(SlotLayout::kRegisters + program.number));
+    return field_at(w.address, slot.row(SlotLayout::kRegisters + program.number));
   };
   a.load_global(kStackPointer, saved(kStackPointer));
   copy_stack(w, Direction::kRestore, w.temp + 2);
-  for (unsigned number = 0; number < slot.registers; ++number) {
-    const Reg program = Reg{0} + number;
-    if (program == kStackPointer) continue;
+  for_each_register(w, w.pause, [&](Reg program) {
+    if (program == kStackPointer) return;
     a.load_global(w.holds(program) ? w.x : program, saved(program));
     if (w.holds(program)) w.write_program_register(program, w.x);
-  }
-  a.load_global(w.predicates, offset_from(w.address, slot.row(SlotLayout::kPredicates)));
-  a.load_global(w.pause, offset_from(w.address, slot.row(SlotLayout::kPause)));
+  });
+  a.load_global(w.predicates, field_at(w.address, slot.row(SlotLayout::kPredicates)));
+  a.load_global(w.pause, field_at(w.address, slot.row(SlotLayout::kPause)));
 }
 
 /// Has the next YIELD go to the lowest of some ready lanes. Left to itself it might wake one that has yielded.
@@ -135,7 +133,7 @@ void yield_before_collective(Workspace& w) {
 void restore_schedule(Workspace& w) {
   Assembler& a = w.code;
   const auto restore = [&](Barrier to, size_t field) {
-    a.load_global(w.x, offset_from(warp_record(w), field));
+    a.load_global(w.x, field_at(warp_record(w), field));
     a.write(to, w.x);
   };
   for (uint8_t number = 0; number < kBarrierCount; ++number) {
@@ -164,7 +162,7 @@ void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
     a.read(w.y, lane_state_plane(plane));
     a.bit_or(w.x, w.x, w.y);
   }
-  a.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
+  a.load_global(w.y, field_at(warp_record(w), offsetof(WarpRecord, suspended)));
   a.subtract(unparked, w.y, w.x);
   a.compare(P0, unparked, Compare::kNotEqual, 0U);
   a.when(P0).branch(wait);
@@ -183,23 +181,80 @@ void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   }
 }
 
-void emit_restore(Workspace& w, Label gone) {
+/// Leaves `address` at the thread's column, its landing in `temp`, and P0 = whether it has none. Wants `temp` at the slot.
+void load_landing(Workspace& w) {
+  w.thread_index(w.x, w.y);
+  w.code.multiply_add_wide(w.address, w.x, 4U, w.temp);
+  w.code.load_global(w.temp, field_at(w.address, w.target.slot.row(SlotLayout::kLanding)));
+  w.code.compare(P0, w.temp, Compare::kEqual, 0U);
+}
+
+void find_slot(Workspace& w, Label gone) {
+  find_entry(w, gone);
+  load_slot(w, w.temp);
+}
+
+/// Puts the block's record back, waits until the whole cluster is ready, and counts out the lanes that stay behind.
+void restore_cooperation(Workspace& w, const Routines& routines, Label gone) {
+  Assembler& a = w.code;
+  const Label copied = a.label(), counted = a.label();
+  w.warp_index(w.x, w.y);
+  a.compare(P0, w.x, Compare::kNotEqual, 0U);
+  a.when(P0).branch(copied);
+  find_entry(w, gone);
+  copy_record(w, Direction::kRestore);
+  a.bind(copied);
+  if (w.target.analysis.has_proxies) fence_proxies(a);
+  a.fence();
+  a.block_barrier(0);
+  if (w.target.clustered()) cluster_barrier(a);
+  restore_register_limit(w);
+
+  find_slot(w, gone);
+  load_landing(w);
+  a.compare(kDeparting, RZ, Compare::kEqual, 0U, P0);
+  a.any(P0, P0);
+  a.mov_offset(w.pause, counted);
+  a.when(P0).branch(routines.depart);
+  a.bind(counted);
+  load_register_limit(w, w.pause);
+  find_slot(w, gone);
+}
+
+/// A cluster starts whole or not at all, so `flags` becomes what any of its blocks saw.
+void agree_in_cluster(Workspace& w, Reg flags) {
+  Assembler& a = w.code;
+  const At defers = field_at(w.address, offsetof(BlockRecord, cluster_defers));
+  find_first_record(w);
+  a.compare(P0, flags, Compare::kNotEqual, 0U);
+  a.when(P0).store_global(defers, flags);
+  cluster_barrier(a);
+  a.load_global(flags, defers);
+  a.mov64(w.address, w.target.control);
+}
+
+/// The rest of the cluster must not wait for a block that has finished.
+void report_finished(Workspace& w) {
+  find_record(w);
+  w.code.mov(w.x, ~0U);
+  w.code.mov(w.y, w.target.slot.threads);
+  w.code.store_global(field_at(w.address, offsetof(BlockRecord, exited_warps)), w.x, Width::k64);
+}
+
+void emit_restore(Workspace& w, const Routines& routines, Label gone) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.target.slot;
   const Reg landing = w.temp, parking = w.temp + 2;
-  find_entry(w, gone);
-  a.load_global(w.temp, offset_from(w.address, offsetof(DirectoryEntry, slot)), Width::k64);
+  find_slot(w, gone);
   restore_shared(w);
+  if (w.target.keeps_records()) restore_cooperation(w, routines, gone);
   restore_warp(w);
-  w.thread_index(w.x, w.y);
-  a.multiply_add_wide(w.address, w.x, 4U, w.temp);
-  a.load_global(landing, offset_from(w.address, slot.row(SlotLayout::kLanding)));
-  a.compare(P0, landing, Compare::kEqual, 0U);
+  load_landing(w);
   a.when(P0);
   w.exit();
 
   restore_thread(w);
-  a.load_global(parking, offset_from(w.address, slot.row(SlotLayout::kParking)));
+  a.load_global(parking, field_at(w.address, slot.row(SlotLayout::kParking)));
   a.mov(landing + 1, RZ);
   a.mov(parking + 1, RZ);
   a.jump(parking);
@@ -208,21 +263,22 @@ void emit_restore(Workspace& w, Label gone) {
 }  // namespace
 
 void wake_lead(Workspace& w) {
-  w.code.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, suspended)));
+  w.code.load_global(w.y, field_at(warp_record(w), offsetof(WarpRecord, suspended)));
   w.code.read(w.x, kYieldedPlane);
   w.code.bit_and(w.x, w.x, w.y);
   w.code.write(kYieldedPlane, w.x);
-  w.code.load_global(w.y, offset_from(warp_record(w), offsetof(WarpRecord, running)));
+  w.code.load_global(w.y, field_at(warp_record(w), offsetof(WarpRecord, running)));
   run_next(w, w.y);
 }
 
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
   Assembler& a = w.code;
   const Reg shift = w.temp, flags = w.temp + 1, mode = w.y;
-  const At modes = offset_from(w.address, sizeof(Control));
-  const Label restore = a.label(), defer = a.label(), gone = a.label();
+  const At modes = field_at(w.address, sizeof(Control));
+  const Label restore = a.label(), defer = a.label(), skip = a.label(), gone = a.label();
   a.bind(routines.entry);
   w.load_control(flags, offsetof(Control, flags));
+  if (w.target.clustered()) agree_in_cluster(w, flags);
   w.block_index(w.x, w.y);
   a.shift_left(shift, w.x, 1U);
   a.bit_and(shift, shift, 31U);
@@ -232,7 +288,7 @@ void emit_entry(Workspace& w, const Routines& routines, Label start, bool filter
   a.shift_right(mode, mode, shift);
   a.bit_and(mode, mode, 3U);
   a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kSkip));
-  a.when(P0).branch(gone);
+  a.when(P0).branch(skip);
   a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kRestore));
   a.when(P0).branch(restore);
 
@@ -251,11 +307,13 @@ void emit_entry(Workspace& w, const Routines& routines, Label start, bool filter
   w.thread_index(w.x, flags);
   a.compare(P0, w.x, Compare::kEqual, 0U);
   a.when(P0).atomic_or(RZ, modes, mode);
+  a.bind(skip);
+  if (w.target.clustered()) report_finished(w);
   a.bind(gone);
   w.exit();
 
   a.bind(restore);
-  emit_restore(w, gone);
+  emit_restore(w, routines, gone);
   emit_parking(w, routines, filtered);
 }
 

@@ -32,8 +32,9 @@ SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const 
     shared = round_up(shared + after, kSharedGranule);
   }
   if (shared > kMostShared) throw Refusal("it asks for {} bytes of shared memory, more than a GPU has", shared);
+  const uint32_t raised = analysis.register_limits.empty() ? 0 : std::min(*analysis.register_limits.rbegin(), 255U);
   return {.threads = shape.threads_per_block(),
-          .registers = std::max(kernel.registers, 4U) - 2,
+          .registers = std::max({kernel.registers, raised, 4U}) - 2,
           .stack_words = std::min(stack, kMostStack) / 4,
           .shared_bytes = static_cast<uint32_t>(round_up(shared, 16))};
 }
@@ -53,8 +54,6 @@ uint64_t checked_block_count(const LaunchShape& shape) {
   if (shape.grid.volume() == 0 || shape.block.volume() == 0 || shape.block.volume() > kMostThreads) {
     throw Refusal("no GPU can launch its shape");
   }
-  if (shape.cluster.volume() > 1) throw Refusal("it uses thread block clusters");
-  if (shape.cooperative) throw Refusal("it is a cooperative launch");
   return shape.grid.volume();
 }
 
@@ -70,13 +69,14 @@ Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std:
   Workspace workspace(target, temporaries_needed(traps), !variant.frugal && !variant.keep_occupancy);
   sass::Assembler& code = workspace.code;
   const Routines routines(code);
-  Sites sites(workspace, routines, traps, variant);
+  Sites sites(workspace, routines, traps, resume_points, variant);
   emit_entry(workspace, routines, sites.start(), std::ranges::any_of(traps, &Trap::filtered));
   sites.emit();
   emit_save(workspace, routines);
+  emit_departure(workspace, routines);
 
   Shadow shadow{
-      .landings = sites.emit_landings(resume_points), .lead = code.offset_of(routines.lead), .moved = sites.moved()};
+      .landings = sites.emit_landings(), .lead = code.offset_of(routines.lead), .moved = sites.moved()};
   std::ranges::transform(routines.parking, shadow.parking.begin(),
                          [&](sass::Label place) { return code.offset_of(place); });
   shadow.image = write_container(target.program, {.code = code.finish(),

@@ -10,7 +10,8 @@ Routines::Routines(Assembler& code)
     : entry(code.label()),
       save(code.label()),
       save_with_group(code.label()),
-      update_shared(code.label()),
+      depart(code.label()),
+      finish(code.label()),
       lead(code.label()) {
   for (Label& place : parking) place = code.label();
 }
@@ -43,6 +44,30 @@ void find_entry(Workspace& w, std::optional<Label> if_absent) {
   a.compare(P0, w.x, Compare::kNotEqual, key, P0);
   a.any(P0, P0);
   a.when(P0).branch(probe);
+}
+
+void load_slot(Workspace& w, Reg to) {
+  w.code.load_global(to, field_at(w.address, offsetof(DirectoryEntry, slot)), Width::k64);
+}
+
+void find_warp_record(Workspace& w) {
+  w.warp_index(w.x, w.y);
+  w.code.multiply_add_wide(w.address, w.x, sizeof(WarpRecord), w.temp);
+  advance(w, w.address, w.target.slot.warp_records(), w.x);
+}
+
+void rank_among_active(Workspace& w, Reg to, Reg spare) {
+  w.code.active_lanes(to);
+  w.code.read(spare, Special::kLowerLanesMask);
+  w.code.bit_and(to, to, spare);
+  w.code.count_bits(to, to);
+}
+
+void choose_speaker(Workspace& w, Pred speaker, Reg spare, Reg second_spare) {
+  w.code.active_lanes(spare);
+  w.code.read(second_spare, Special::kLowerLanesMask);
+  w.code.bit_and(spare, spare, second_spare);
+  w.code.compare(speaker, spare, Compare::kEqual, 0U);
 }
 
 void advance(Workspace& w, Reg to, uint64_t bytes, Reg spare) {

@@ -6,6 +6,8 @@
 
 namespace warpstop::rewrite {
 
+constexpr sass::Pred kDeparting = sass::P3;
+
 struct Routines {
   explicit Routines(sass::Assembler& code);
 
@@ -15,15 +17,18 @@ struct Routines {
   sass::Label save;
   /// The same, with the workspace's `group()` set too.
   sass::Label save_with_group;
-  /// Brings the saved copy of shared memory up to date, if the block has one. Wants an open workspace, and goes on at
-  /// the code offset in `pause`.
-  sass::Label update_shared;
+  /// For lanes that are about to leave the device, which have kDeparting set: sees to it that what the block's threads
+  /// share is saved, if the block is. Wants an open workspace, and goes on at the code offset in `pause`.
+  sass::Label depart;
+  /// The same, for lanes that have come to their end.
+  sass::Label finish;
   /// Where a warp's restored groups wait: the running one, and each other one by its lowest lane.
   sass::Label lead;
   std::array<sass::Label, kParkingPlaces> parking;
 };
 
 void emit_save(Workspace& workspace, const Routines& routines);
+void emit_departure(Workspace& workspace, const Routines& routines);
 /// `start` is the kernel's first instruction. `filtered` says whether any trap needs the thread filter.
 void emit_entry(Workspace& workspace, const Routines& routines, sass::Label start, bool filtered);
 
@@ -34,10 +39,26 @@ void wake_lead(Workspace& workspace);
 /// without, it claims one. Changes `x`, `y`, `temp` and `temp + 1`.
 void find_entry(Workspace& workspace, std::optional<sass::Label> if_absent);
 
+/// The pair `to` = the slot. Wants `address` at the directory entry.
+void load_slot(Workspace& workspace, sass::Reg to);
+/// Leaves `address` at this warp's record. Wants `temp` at the slot; changes `x` and `y`.
+void find_warp_record(Workspace& workspace);
+
+/// Waits until the active lanes' asynchronous copies have landed.
+void flush_copies(Workspace& workspace);
+
 enum class Direction : uint8_t { kSave, kRestore };
 /// Copies each lane's stack. Wants `address` at the thread's column of the slot; changes `x`, `y` and the pair
 /// `cursor`.
 void copy_stack(Workspace& workspace, Direction direction, sass::Reg cursor);
+/// Copies the block's record. Wants `address` at the directory entry; changes all but `predicates` and `pause`.
+void copy_record(Workspace& workspace, Direction direction);
+
+inline sass::At field_at(sass::Reg base, uint64_t offset) { return {base, static_cast<int64_t>(offset)}; }
+/// `to` = how many active lanes are below this one. Changes `spare`.
+void rank_among_active(Workspace& workspace, sass::Reg to, sass::Reg spare);
+/// Sets `speaker` in the lowest active lane only. Changes both spares.
+void choose_speaker(Workspace& workspace, sass::Pred speaker, sass::Reg spare, sass::Reg second_spare);
 /// The pair `to` += bytes, of any size. Changes `spare`.
 void advance(Workspace& workspace, sass::Reg to, uint64_t bytes, sass::Reg spare);
 

@@ -1,15 +1,12 @@
 // The code by which a group of lanes leaves the GPU.
 
+#include "instrumentation/rewrite/register_limits.h"
 #include "instrumentation/rewrite/routines.h"
 
 namespace warpstop::rewrite {
 namespace {
 
 using namespace sass;
-
-constexpr uint32_t kSharedChunk = 16;
-
-At field_at(Reg base, size_t offset) { return {base, static_cast<int64_t>(offset)}; }
 
 /// Wants `address` at the directory entry.
 void mark_lanes_saved(Workspace& w) {
@@ -21,17 +18,17 @@ void mark_lanes_saved(Workspace& w) {
 }
 
 /// Wants `address` at the thread's column.
-void save_thread(Workspace& w) {
+void save_thread(Workspace& w, Reg limit) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.target.slot;
   a.store_global(field_at(w.address, slot.row(SlotLayout::kPause)), w.pause);
   a.store_global(field_at(w.address, slot.row(SlotLayout::kPredicates)), w.predicates);
   a.store_global(field_at(w.address, slot.row(SlotLayout::kGroup)), w.group());
-  for (unsigned number = 0; number < slot.registers; ++number) {
-    const Reg program = Reg{0} + number;
+  for_each_register(w, limit, [&](Reg program) {
     if (w.holds(program)) w.read_program_register(w.x, program);
-    a.store_global(field_at(w.address, slot.row(SlotLayout::kRegisters + number)), w.holds(program) ? w.x : program);
-  }
+    const At to = field_at(w.address, slot.row(SlotLayout::kRegisters + program.number));
+    a.store_global(to, w.holds(program) ? w.x : program);
+  });
   copy_stack(w, Direction::kSave, w.temp + 2);
 }
 
@@ -90,94 +87,28 @@ void announce_stop(Workspace& w) {
   a.atomic_or(w.x, field_at(w.address, offsetof(Control, flags)), w.x);
 }
 
-/// `to` = how many active lanes are below this one. Changes `spare`.
-void rank_among_active(Workspace& w, Reg to, Reg spare) {
-  w.code.active_lanes(to);
-  w.code.read(spare, Special::kLowerLanesMask);
-  w.code.bit_and(to, to, spare);
-  w.code.count_bits(to, to);
-}
-
-/// The active lanes, however few, copy all of shared memory. Wants `address` at the directory entry; keeps `y` and P1.
-void copy_shared(Workspace& w) {
-  Assembler& a = w.code;
-  const Reg from = w.x, to = w.temp, data = w.temp + 2;
-  a.load_global(to, field_at(w.address, offsetof(DirectoryEntry, slot)), Width::k64);
-  advance(w, to, w.target.slot.shared(), data);
-  rank_among_active(w, data, from);
-  a.multiply_add(from, data, kSharedChunk, RZ);
-  a.multiply_add_wide(to, data, kSharedChunk, to);
-
-  const Label next = a.label_here();
-  a.compare(P2, from, Compare::kLess, w.target.slot.shared_bytes);
-  a.when(P2).load_shared(data, {from}, Width::k128);
-  a.when(P2).store_global({to}, data, Width::k128);
-  a.active_lanes(data);
-  a.count_bits(data, data);
-  a.multiply_add(from, data, kSharedChunk, from);
-  a.multiply_add_wide(to, data, kSharedChunk, to);
-  a.any(P0, P2);
-  a.when(P0).branch(next);
-}
-
-/// Each group that leaves a stopped block asks for a copy, since it cannot know whether it is the last. The first to
-/// ask copies, again and again until no request came meanwhile; the others need not wait.
-void emit_update_shared(Workspace& w, Label start) {
-  Assembler& a = w.code;
-  const At requests = field_at(w.address, offsetof(DirectoryEntry, shared_requests));
-  const Pred speaker = P1;
-  const Reg served = w.y;
-  const Label done = a.label();
-  a.bind(start);
-  find_entry(w, done);
-  rank_among_active(w, w.x, w.y);
-  a.compare(speaker, w.x, Compare::kEqual, 0U);
-  a.mov(w.x, 1U);
-  a.when(speaker).atomic_add(w.x, requests, w.x);
-  a.compare(P0, w.x, Compare::kNotEqual, 0U, speaker);
-  a.any(P0, P0);
-  a.when(P0).branch(done);
-
-  const Label again = a.label_here();
-  a.load_global(served, requests);
-  a.fence();
-  copy_shared(w);
-  a.fence();
-  a.subtract(w.x, RZ, served);
-  a.when(speaker).atomic_add(w.x, requests, w.x);
-  a.compare(P0, w.x, Compare::kNotEqual, served, speaker);
-  a.any(P0, P0);
-  a.when(P0).branch(again);
-
-  a.bind(done);
-  a.mov(w.x, w.pause);
-  a.mov(w.y, RZ);
-  a.jump(w.x);
-}
-
 }  // namespace
 
 void emit_save(Workspace& w, const Routines& routines) {
   Assembler& a = w.code;
-  const SlotLayout& slot = w.target.slot;
+  const Reg limit = w.temp + 2;
   const Label leave = a.label(), exit = a.label();
   a.bind(routines.save);
   a.active_lanes(w.group());
   a.bind(routines.save_with_group);
-  if (w.target.analysis.has_async_copies) a.flush_async_copies();
+  flush_copies(w);
+  load_register_limit(w, limit);
   find_entry(w, std::nullopt);
   mark_lanes_saved(w);
-  a.load_global(w.temp, field_at(w.address, offsetof(DirectoryEntry, slot)), Width::k64);
+  load_slot(w, w.temp);
   w.thread_index(w.x, w.y);
   a.multiply_add_wide(w.address, w.x, 4U, w.temp);
-  save_thread(w);
+  save_thread(w, limit);
 
   // Only a warp's first group sees its barriers as the program left them: exits complete them.
   w.test_warp_stopped();
   a.when(P0).branch(leave);
-  w.warp_index(w.x, w.y);
-  a.multiply_add_wide(w.address, w.x, sizeof(WarpRecord), w.temp);
-  advance(w, w.address, slot.warp_records(), w.x);
+  find_warp_record(w);
   save_warp(w);
   announce_stop(w);
 
@@ -186,7 +117,8 @@ void emit_save(Workspace& w, const Routines& routines) {
   tell_warp(w);
   a.fence();
   a.mov_offset(w.pause, exit);
-  if (slot.shared_bytes > 0) emit_update_shared(w, routines.update_shared);
+  a.any(kDeparting, PT);
+  a.branch(routines.depart);
   a.bind(exit);
   w.exit();
 }

@@ -29,6 +29,9 @@ struct alignas(128) Control {
   uint64_t shared_window = 0;
   uint32_t stack_top = 0;
 
+  /// Where the blocks of a cooperative launch meet: its own size, and a count of arrivals.
+  alignas(128) std::array<uint32_t, 2> grid_workspace{};
+
   /// Where the search for a block begins: about its index modulo the capacity.
   uint32_t first_entry(uint32_t block) const {
     return static_cast<uint32_t>(uint64_t{block * spread} * capacity >> 32);
@@ -68,12 +71,31 @@ struct alignas(16) WarpRecord {
   std::array<LaneMask, 5> lane_states{};  ///< bit planes
 };
 
+/// Where the warps of a kernel that cooperates meet: see docs/preemption.md. Each block of the grid has one, all zero
+/// when a run begins. A saved block has a copy in its slot.
+struct alignas(64) BlockRecord {
+  static constexpr uint32_t kBarriers = 16;
+  /// A barrier's word counts the warps that have come, and above that the times that it has opened.
+  static constexpr uint32_t kBarrierRound = 256;
+
+  // These four words are read as one. The masks have a bit for each warp.
+  /// Coming to the cluster's barrier, a warp flips its bit in each of these in turn.
+  std::array<uint32_t, 2> cluster_arrivals{};
+  uint32_t exited_warps = 0;
+  uint32_t departed = 0;  ///< threads that have left the device in this run, whether saved or not
+
+  std::array<uint32_t, kBarriers> barriers{};
+  std::array<uint32_t, 8> warpgroups{};         ///< a barrier for each four warps
+  std::array<uint16_t, 32> register_limits{};  ///< for each warp; 0 until it has set one
+  uint32_t cluster_defers = 0;                 ///< in the cluster's first block
+};
+
 /// A suspended group waits at the place with its lowest lane's number; 32 further on if it is leaving a collective
 /// region.
 constexpr unsigned kParkingPlaces = 2 * kWarpSize;
 
 /// One block's state. First come the threads' words, each word as a row with a column for every thread, so that a
-/// warp's stores are coalesced. Then a record for each warp, then shared memory.
+/// warp's stores are coalesced. Then a record for each warp, one for the block, and shared memory.
 struct SlotLayout {
   enum Word : uint32_t {
     kPause,
@@ -93,7 +115,8 @@ struct SlotLayout {
   uint32_t row_size() const { return 4 * threads; }
   uint64_t row(uint32_t word) const { return uint64_t{word} * row_size(); }
   uint64_t warp_records() const { return round_up(row(stack_word() + stack_words), 16); }
-  uint64_t shared() const { return round_up(warp_records() + divide_up(threads, kWarpSize) * sizeof(WarpRecord), 128); }
+  uint64_t block_record() const { return warp_records() + divide_up(threads, kWarpSize) * sizeof(WarpRecord); }
+  uint64_t shared() const { return round_up(block_record() + sizeof(BlockRecord), 128); }
   uint64_t size() const { return round_up(shared() + shared_bytes, 128); }
 };
 

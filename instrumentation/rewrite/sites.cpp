@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "instrumentation/rewrite/condition_code.h"
+#include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 #include "support/error.h"
 
@@ -21,13 +22,14 @@ constexpr uint32_t kTripsPerPoll = 32;
 
 }  // namespace
 
-Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const Variant& variant)
+Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points, const Variant& variant)
     : w_(workspace),
       a_(workspace.code),
       program_(workspace.target.program),
       analysis_(workspace.target.analysis),
       routines_(routines),
-      variant_(variant) {
+      variant_(variant),
+      stops_(resume_points) {
   for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
     if (offset == 0 || (analysis_.can_hold_site(offset) && needs_site(offset))) site_at(offset);
   }
@@ -40,15 +42,16 @@ Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Tra
     }
     here.push_back(&trap);
   }
+  if (analysis_.has_proxies) find_product_chains();
 }
 
 bool Sites::needs_site(uint32_t offset) const {
   if (analysis_.arrivals.contains(offset)) return true;
   const Instruction instruction = program_.at(offset);
   switch (kind_of(instruction)) {
-    case Kind::kPlain: return false;
+    case Kind::kPlain: return works_with_others(offset);
     case Kind::kBranch: return may_diverge(instruction) || polls(offset);
-    case Kind::kExit: return w_.target.slot.shared_bytes > 0 || (analysis_.has_break && may_diverge(instruction));
+    case Kind::kExit: return hooks_exits() || (analysis_.has_break && may_diverge(instruction));
     default: return true;
   }
 }
@@ -88,8 +91,7 @@ void Sites::emit() {
   for (const std::function<void()>& part : cold_) part();
 }
 
-std::map<ResumePoint, uint32_t> Sites::emit_landings(const std::set<ResumePoint>& more) {
-  stops_.insert(more.begin(), more.end());
+std::map<ResumePoint, uint32_t> Sites::emit_landings() {
   std::map<ResumePoint, uint32_t> landings;
   for (const ResumePoint point : stops_) {
     const auto site = sites_.find(point.offset);
@@ -177,8 +179,9 @@ void Sites::go_on_at(uint32_t offset, bool check) {
   check&& real ? check_warp(before(offset), enter(offset)) : a_.branch(enter(offset));
 }
 
-void Sites::displace(uint32_t offset, std::optional<Label> target) {
-  const Instruction instruction = program_.at(offset);
+void Sites::displace(uint32_t offset, std::optional<Label> target) { displace_as(offset, program_.at(offset), target); }
+
+void Sites::displace_as(uint32_t offset, Instruction instruction, std::optional<Label> target) {
   if (!target && has_target(instruction)) target = a_.label_at(target_of(a_.architecture(), instruction, offset));
   a_.copy(instruction, target);
   moved_[offset] = a_.here() - kInstructionSize;
@@ -223,6 +226,7 @@ void Sites::emit_traps(uint32_t offset, const Site& site) {
 void Sites::emit_body(uint32_t offset) {
   const Instruction instruction = program_.at(offset);
   const uint32_t next = offset + kInstructionSize;
+  if (meets_in_record(offset)) return emit_meeting(offset);
   switch (kind_of(instruction)) {
     case Kind::kBranch: return emit_branch(offset);
     case Kind::kAbsoluteCall: return emit_call(offset);
@@ -256,7 +260,7 @@ void Sites::emit_body(uint32_t offset) {
       if (w_.borrowed) w_.close();
       displace(offset);
       return go_on_at(next, may_diverge(instruction));
-    default: displace(offset); return go_on_at(next, false);
+    default: emit_plain(offset); return go_on_at(next, false);
   }
 }
 
@@ -329,94 +333,33 @@ void Sites::emit_pointer_call(uint32_t offset) {
   call_driver(offset);
 }
 
-/// Lanes that finish while their block is stopping may have written shared memory since it was saved.
+bool Sites::hooks_exits() const { return w_.target.slot.shared_bytes > 0 || w_.target.keeps_records(); }
+
+/// Lanes that finish while their block is stopping may have written shared memory since it was saved. Where blocks
+/// keep records, all lanes that finish are counted.
 void Sites::emit_exit(uint32_t offset) {
   const Instruction instruction = program_.at(offset);
-  if (w_.target.slot.shared_bytes > 0 && !omits(Omission::kExitHooks)) {
+  if (hooks_exits() && !omits(Omission::kExitHooks)) {
     const Label done = a_.label();
     w_.open();
-    a_.any(P0, guard_of(instruction));
-    a_.when(!P0).branch(done);
-    if (analysis_.has_async_copies) a_.flush_async_copies();
-    w_.load_control(w_.x, offsetof(Control, flags));
-    a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
-    a_.any(P0, P0);
+    a_.mov(w_.x, RZ);
+    a_.when(guard_of(instruction)).mov(w_.x, 1U);
+    a_.compare(kDeparting, w_.x, Compare::kNotEqual, 0U, second_guard_of(instruction));
+    a_.any(P0, kDeparting);
+    if (!w_.target.keeps_records()) {
+      a_.when(!P0).branch(done);
+      flush_copies(w_);
+      w_.load_control(w_.x, offsetof(Control, flags));
+      a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+      a_.any(P0, P0);
+    }
     a_.mov_offset(w_.pause, done);
-    a_.when(P0).branch(routines_.update_shared);
+    a_.when(P0).branch(routines_.finish);
     a_.bind(done);
     w_.close();
   }
   displace(offset);
   go_on_at(offset + kInstructionSize, analysis_.has_break && may_diverge(instruction));
-}
-
-/// Threads that stop release a block barrier, and have set the flag by then. A second barrier makes the block agree on
-/// what it read, so either all wait again after the stop, or none does.
-void Sites::emit_block_barrier(uint32_t offset) {
-  const BlockBarrier barrier = describe_block_barrier(program_.through(offset));
-  if (!omits(Omission::kBarrierChecks)) {
-    const Label decided = a_.label();
-    w_.open();
-    a_.any(P0, guard_of(program_.at(offset)));
-    a_.when(!P0).branch(decided);
-    a_.block_barrier(barrier.id);
-    w_.load_control(w_.x, offsetof(Control, flags));
-    a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
-    a_.block_any(P0, barrier.id, P0);
-    a_.bind(decided);
-    stop_if_p0({offset, Pause::kAtBlockBarrier});
-  }
-  if (barrier.reduces || omits(Omission::kBarrierChecks)) displace(offset);
-  go_on_at(offset + kInstructionSize, false);
-}
-
-/// A region of our own, for the same lanes as the one at `start`.
-void Sites::in_collective(uint32_t start, const std::function<void()>& body) {
-  const Label end = a_.label();
-  a_.copy(program_.at(start), end);
-  body();
-  a_.end_collective();
-  a_.bind(end);
-}
-
-/// As emit_block_barrier, for lanes that may be divergent. The compiler makes these regions of the whole warp.
-void Sites::emit_collective_barrier(uint32_t start, unsigned id) {
-  if (mask_register(program_.at(start))) {
-    throw Refusal("the barrier at {} is for part of a warp", program_.describe(start));
-  }
-  w_.open();
-  in_collective(start, [&] { a_.block_barrier(id); });
-  w_.load_control(w_.x, offsetof(Control, flags));
-  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
-  in_collective(start, [&] { a_.block_any(P0, id, P0); });
-  stop_if_p0({start, Pause::kAtBlockBarrier});
-}
-
-/// A region must not run with lanes missing, so an empty one goes first: only after that can a lane know that they are.
-void Sites::emit_collective(uint32_t start) {
-  const uint32_t end = collective_end(program_, start);
-  skip_unless_guarded(start, end);
-  std::optional<BlockBarrier> barrier;
-  for (uint32_t offset = start; offset < end; offset += kInstructionSize) {
-    if (kind_of(program_.at(offset)) == Kind::kBlockBarrier) barrier = describe_block_barrier(program_.through(offset));
-  }
-  const bool replaced = barrier && !barrier->reduces && !omits(Omission::kBarrierChecks);
-  if (barrier && !omits(Omission::kBarrierChecks)) {
-    emit_collective_barrier(start, barrier->id);
-  } else if (!barrier && !omits(Omission::kWarpSyncChecks)) {
-    in_collective(start, [&] { a_.nop(); });
-    // The region's groups come to this check one by one, and must all decide alike. A stop elsewhere in the warp may
-    // come between them, so it does not count: they run the region, and stop after it.
-    check_warp({.offset = start, .pause = Pause::kAtWarpSync, .partners = mask_register(program_.at(start))});
-  }
-  if (!replaced) {
-    const Label after = a_.label();
-    for (uint32_t offset = start; offset < end; offset += kInstructionSize) {
-      displace(offset, offset == start ? std::optional(after) : std::nullopt);
-    }
-    a_.bind(after);
-  }
-  go_on_at(end, true);
 }
 
 }  // namespace warpstop::rewrite

@@ -11,13 +11,13 @@ namespace warpstop::rewrite {
 /// branches back. No other instruction moves. Offsets are into Program::code.
 class Sites {
  public:
-  Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const Variant& variant);
+  Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points, const Variant& variant);
 
   /// The kernel's first instruction, wherever it has moved to.
   sass::Label start() { return enter(0); }
   void emit();
-  /// Emits a landing for each place where the sites can stop and for `more`, and tells where they are.
-  std::map<ResumePoint, uint32_t> emit_landings(const std::set<ResumePoint>& more);
+  /// Emits a landing for each place where the sites can stop and for the resume points, and tells where they are.
+  std::map<ResumePoint, uint32_t> emit_landings();
   /// Where each displaced instruction now is.
   const std::map<uint32_t, uint32_t>& moved() const { return moved_; }
 
@@ -40,6 +40,7 @@ class Sites {
   Site& site_at(uint32_t offset);
   sass::Label enter(uint32_t offset);
   bool polls(uint32_t offset) const;
+  bool hooks_exits() const;
   bool omits(Omission part) const { return variant_.omitted == part; }
   std::optional<sass::UniformPred> hint() const;
 
@@ -51,6 +52,7 @@ class Sites {
   void read_launch_stopping();
   void go_on_at(uint32_t offset, bool check);
   void displace(uint32_t offset, std::optional<sass::Label> target = {});
+  void displace_as(uint32_t offset, sass::Instruction instruction, std::optional<sass::Label> target = {});
   void skip_unless_guarded(uint32_t offset, uint32_t next);
   void call_driver(uint32_t offset);
 
@@ -61,10 +63,24 @@ class Sites {
   void emit_call(uint32_t offset);
   void emit_pointer_call(uint32_t offset);
   void emit_exit(uint32_t offset);
+
+  // Those in waiting_sites.cpp.
+  bool works_with_others(uint32_t offset) const;
+  bool meets_in_record(uint32_t offset) const;
+  void find_product_chains();
+  void meet(std::span<const sass::Instruction> code, uint32_t offset);
+  void for_whole_warp(const std::function<void()>& body);
+  void check_partners(uint32_t start);
+  void displace_after_meeting(uint32_t offset);
+  void displace_region(uint32_t start, uint32_t end);
+  void emit_plain(uint32_t offset);
+  void emit_product(uint32_t offset);
+  void emit_register_limit(uint32_t offset);
+  void emit_meeting(uint32_t offset);
   void emit_block_barrier(uint32_t offset);
-  void emit_collective(uint32_t offset);
+  void emit_collective(uint32_t start);
   void emit_collective_barrier(uint32_t start, unsigned id);
-  void in_collective(uint32_t start, const std::function<void()>& body);
+  void emit_collective_meeting(uint32_t start, uint32_t meeting);
 
   Workspace& w_;
   sass::Assembler& a_;
@@ -75,6 +91,7 @@ class Sites {
   std::map<uint32_t, Site> sites_;
   std::vector<std::function<void()>> cold_;  ///< seldom-run code, which goes after all the rest
   std::set<ResumePoint> stops_;
+  std::set<uint32_t> chain_starts_, chain_ends_;
   std::map<uint32_t, uint32_t> moved_;
 };
 

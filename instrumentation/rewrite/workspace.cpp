@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "instrumentation/sass/cooperation.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
@@ -11,6 +12,7 @@ using namespace sass;
 
 // Clear of R1, and low enough for every kernel.
 constexpr Reg kFirstBorrowed{4};
+constexpr uint32_t kSharedWindowSize = 1 << 24;
 
 uint32_t first_added(const Target& target) { return round_up(target.slot.registers, 4); }
 
@@ -24,7 +26,8 @@ bool is_launchable(uint32_t declared, const LaunchShape& shape) {
 Workspace::Workspace(const Target& for_target, unsigned temporaries, bool may_add_registers)
     : target(for_target),
       size(std::max<unsigned>(kLeastRegisters, round_up(kFixedRegisters + temporaries, 2))),
-      borrowed(!may_add_registers || !is_launchable(declared(first_added(target) + size), target.shape)),
+      // Warps that trade registers count on the size of the block's pool.
+      borrowed(!may_add_registers || !target.analysis.register_limits.empty() || !is_launchable(declared(first_added(target) + size), target.shape)),
       code(*target.program.architecture, target.program.code),
       address(borrowed ? kFirstBorrowed : Reg{static_cast<uint8_t>(first_added(target))}),
       x(address + 2),
@@ -33,7 +36,11 @@ Workspace::Workspace(const Target& for_target, unsigned temporaries, bool may_ad
       pause(address + 5),
       temp(address + kFixedRegisters) {
   if (borrowed && !target.analysis.sets_stack_pointer) throw Refusal("it has neither spare registers nor a stack");
-  if (!is_launchable(register_count(), target.shape)) throw Refusal("its conditions need too many registers");
+  const std::set<uint32_t>& limits = target.analysis.register_limits;
+  if (!is_launchable(register_count(), target.shape) ||
+      (!limits.empty() && declared(address.number + size) > *limits.begin())) {
+    throw Refusal("its conditions need too many registers");
+  }
 }
 
 uint32_t Workspace::register_count() const {
@@ -53,11 +60,20 @@ void Workspace::recall_group() {
   if (borrowed) code.load_local(group(), {kStackPointer, -int64_t{stack_bytes()}});
 }
 
+void Workspace::flush(Queue queue) {
+  if (queue == Queue::kShared && target.clustered()) {
+    // No register is free yet for the address of a dummy load. Shuffles go through the same unit.
+    fence_block(code);
+    code.flush(Queue::kShuffle);
+  } else if (queue != Queue::kShared || target.slot.shared_bytes > 0) {
+    code.flush(queue);
+  }
+}
+
 void Workspace::open() {
   code.wait_for_program();
   for (unsigned queue = 0; queue < kQueueCount; ++queue) {
-    const bool reachable = Queue(queue) != Queue::kShared || target.slot.shared_bytes > 0;
-    if (target.analysis.untracked_queues[queue] && reachable) code.flush(Queue(queue));
+    if (target.analysis.untracked_queues[queue]) flush(Queue(queue));
   }
   // In pairs, because a stack frame is only aligned to eight bytes.
   for (unsigned i = 0; borrowed && i < size; i += 2) code.store_local(home(address + i), address + i, Width::k64);
@@ -110,6 +126,17 @@ void Workspace::shared_window(Reg to) {
     code.mov(to, RZ);
     code.read(to + 1, Special::kSharedWindowHigh);
   }
+}
+
+void Workspace::make_shared_address(Reg offset, Reg spare) {
+  if (!target.clustered()) return;
+  code.read(spare, Special::kClusterRank);
+  code.multiply_add(offset, spare, kSharedWindowSize, offset);
+}
+
+void Workspace::test_in_shared(Pred to, Reg shared_address, Reg spare) {
+  if (target.clustered()) code.bit_and(spare, shared_address, kSharedWindowSize - 1);
+  code.compare(to, target.clustered() ? spare : shared_address, Compare::kLess, target.slot.shared_bytes);
 }
 
 void Workspace::test_warp_stopped() {

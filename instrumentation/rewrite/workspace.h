@@ -13,6 +13,10 @@ struct Target {
   LaunchShape shape;
   SlotLayout slot;
   uint64_t control = 0;  ///< the address of the launch's Control
+  uint64_t records = 0;  ///< that of the first BlockRecord, if it keeps them
+
+  bool clustered() const { return shape.cluster.volume() > 1; }
+  bool keeps_records() const { return analysis.cooperates || clustered(); }
 };
 
 /// The registers that generated code works in, and the steps that all its routines share.
@@ -62,6 +66,10 @@ class Workspace {
   void block_index(sass::Reg to, sass::Reg spare);
   /// The pair `to` = the generic address of shared address 0.
   void shared_window(sass::Reg to);
+  /// Turns an offset into this block's shared memory into its address, which in a cluster names the block too.
+  void make_shared_address(sass::Reg offset, sass::Reg spare);
+  /// `to` = whether such an address is inside the saved part.
+  void test_in_shared(sass::Pred to, sass::Reg shared_address, sass::Reg spare);
   /// P0 = whether a group of this warp has stopped. If one has, `x` = the lanes that have not.
   void test_warp_stopped();
   void exit();
@@ -71,6 +79,7 @@ class Workspace {
   const std::vector<uint32_t>& exits() const { return exits_; }
 
  private:
+  void flush(sass::Queue queue);
   sass::At home(sass::Reg program) const;
   void flatten(sass::Reg to, sass::Reg spare, sass::Special first, Dim3 extent);
 

@@ -25,7 +25,8 @@ constexpr Architecture turing() {
           .shared_window = 0x18,
           .constant_window = 0x50,
           .parameter_window = 0x40,
-          .parameter_window_is_bank = true};
+          .parameter_window_is_bank = true,
+          .grid_workspace = 0x8c};
 }
 
 /// Ada too. Code for one of these runs unchanged on the later ones, so they must not differ.
@@ -55,6 +56,8 @@ constexpr Architecture hopper() {
   made.constant_window = 0xd0;
   made.parameter_window = 0x198;
   made.parameter_window_is_bank = false;
+  made.bank_window = 0xc0;
+  made.grid_workspace = 0x44;
   made.reserved_shared = 0x400;
   made.reserved_shared_after = 0;
   return made;
@@ -73,6 +76,7 @@ constexpr Architecture blackwell() {
   made.local_window = 0x2f8;
   made.constant_window = 0x120;
   made.parameter_window = 0x348;
+  made.bank_window = made.grid_workspace = std::optional<uint32_t>();
   return made;
 }
 

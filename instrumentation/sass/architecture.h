@@ -40,6 +40,8 @@ struct Architecture {
   uint32_t constant_window = 0;           ///< the generic address of bank 3
   uint32_t parameter_window = 0;          ///< the generic address of the parameters,
   bool parameter_window_is_bank = false;  ///< or of the start of their bank
+  std::optional<uint32_t> bank_window;    ///< the start of their bank, where the above is not
+  std::optional<uint32_t> grid_workspace;  ///< where a cooperative launch's blocks meet: the high word first
 
   // Bytes of a block's shared memory that are the driver's.
   uint32_t reserved_shared = 0;        ///< before the kernel's own

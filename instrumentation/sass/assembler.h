@@ -130,6 +130,7 @@ class Assembler {
   };
   /// `instruction` has its operands, and no guard or control bits yet.
   void emit(Instruction instruction, Timing timing, Registers writes = RZ, std::initializer_list<Registers> reads = {});
+  void emit_branch(Instruction instruction, Label to);
   /// Waits for the last instruction, when it has a variable latency and its result is not a general register.
   void wait_for_result();
   /// An instruction with the three usual operands, in its register or immediate form.
@@ -151,7 +152,6 @@ class Assembler {
 
   void resolve(const Fixup& fixup);
   unsigned take_waits(bool reads_done, bool writes_done);
-  void emit_branch(Instruction instruction, Label to);
   Instruction global_access(unsigned opcode, uint64_t modifiers, Reg to, At at, Reg value) const;
   void atomic(unsigned operation, Reg old, At word, Reg value);
 

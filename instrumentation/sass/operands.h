@@ -101,6 +101,7 @@ enum class Special : uint8_t {
   kSharedWindowHigh = 0x2f,
   kOwnLaneMask = 0x38,
   kLowerLanesMask = 0x39,
+  kClusterRank = 0x88,
 };
 
 /// Units whose operations complete in order, which lets the compiler leave some of them without a scoreboard.

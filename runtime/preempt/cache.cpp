@@ -15,12 +15,15 @@ PreparedKernel::PreparedKernel(const device::Launch& launch, Originals& original
     : options_(options),
       parameter_size_(launch.parameters.size()),
       stack_limit_(launch.device->stack_limit()),
-      area_(launch.device, rewrite::checked_block_count(launch.shape), parameter_size_),
+      area_(launch.device, rewrite::checked_block_count(launch.shape), parameter_size_, launch.module->cubin()->kernel(launch.kernel).parameter_base),
       target_(rewrite::prepare(link(launch, originals), launch.shape, stack_limit_, area_.control())),
-      shadows_(target_, options.variant) {}
+      shadows_(target_, options.variant) {
+  if (target_.keeps_records()) target_.records = area_.add_records(launch.device, launch.shape.grid.volume());
+}
 
 rewrite::Program PreparedKernel::link(const device::Launch& launch, Originals& originals) {
   rewrite::Bindings bindings = originals.bindings(parameter_copy());
+  if (launch.shape.cooperative) bindings.grid_workspace = area_.control() + offsetof(rewrite::Control, grid_workspace);
   bindings.address_of = [this, find = bindings.address_of](const cubin::Symbol& symbol) {
     return bound_[&symbol] = find(symbol);
   };
@@ -62,7 +65,7 @@ std::vector<device::Range> Cache::ranges(const std::shared_ptr<device::Device>& 
   std::vector<device::Range> all;
   const auto shelf = shelves_.find(device);
   if (shelf == shelves_.end()) return all;
-  for (const auto& kernel : shelf->second.kernels) all.push_back(kernel->area().range());
+  for (const auto& kernel : shelf->second.kernels) std::ranges::copy(kernel->area().ranges(), std::back_inserter(all));
   for (const auto& room : shelf->second.rooms) std::ranges::copy(room->ranges(), std::back_inserter(all));
   return all;
 }

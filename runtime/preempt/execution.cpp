@@ -30,7 +30,7 @@ struct Execution::Parts {
 
   std::vector<device::Range> program_allocations() const {
     std::vector<device::Range> own = cache.ranges(launch.device), all = launch.device->allocations();
-    own.push_back(kernel->area().range());
+    std::ranges::copy(kernel->area().ranges(), std::back_inserter(own));
     std::erase_if(all, [&](device::Range range) { return std::ranges::count(own, range) != 0; });
     return all;
   }

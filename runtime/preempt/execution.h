@@ -25,7 +25,8 @@ struct ThreadFilter {
   uint32_t block_mask = 0, block_value = 0;
 };
 
-/// Some warps of one saved block. While any other live warp of it is held, these stop at the next block barrier.
+/// Some warps of one saved block. While any other live warp of it is held, these stop at the next block barrier, and
+/// the rest of its cluster is held too. If none is, the whole cluster runs.
 struct Selection {
   uint64_t block = 0;
   uint32_t warps = ~0U;

@@ -19,6 +19,13 @@ uint64_t count_unstarted(const std::vector<bool>& started, uint64_t at_most) {
   return count;
 }
 
+/// Blocks may wait for earlier ones. The last saved block comes back only if all before it can be resident with it.
+uint64_t blocks_under_way(const state::Stop& stop) {
+  if (stop.blocks.empty()) return 0;
+  const auto last = stop.started.begin() + static_cast<ptrdiff_t>(stop.blocks.rbegin()->first);
+  return stop.blocks.size() + std::count(stop.started.begin(), last, false);
+}
+
 void add_resume_points(const rewrite::Program& program, const state::Block& block,
                        std::set<rewrite::ResumePoint>& points) {
   for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
@@ -51,13 +58,14 @@ Run::Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state
       plan_(plan),
       restored_(chosen_blocks()),
       holds_warps_(holds_warps()),
-      shadow_(kernel.shadows().get(launch, plan.traps, resume_points())),
+      shadow_(kernel.shadows().get(launch, plan.traps, resume_points(), plan.only ? 0 : blocks_under_way(stop))),
       area_(make_room(launch, kernel.area(), room)) {
   area_.restore(restored_, [&](size_t nth, std::span<std::byte> slot) {
-    pack_slot(target_, shadow_.shadow, stop_.blocks.at(restored_[nth]), chosen_warps(), slot);
+    pack_slot(target_, shadow_.shadow, stop_.blocks.at(restored_[nth]), chosen_warps(restored_[nth]), slot);
   });
   Control& control = area_.control();
   control.flags = holds_warps_ ? Control::kWarpsHeld : 0;
+  control.grid_workspace = {sizeof control.grid_workspace, stop.grid_arrivals};
   control.filter_lanes = plan.filter.lanes;
   control.filter_warps = plan.filter.warps;
   control.filter_block_mask = plan.filter.block_mask;
@@ -67,10 +75,20 @@ Run::Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state
 /// The saved blocks that the plan restores, in order.
 std::vector<uint64_t> Run::chosen_blocks() const {
   if (plan_.only && !stop_.blocks.contains(plan_.only->block)) throw Error("the block to run has no saved state");
-  if (plan_.only) return {plan_.only->block};
   std::vector<uint64_t> all;
+  // A block may use the shared memory of any other in its cluster.
+  for (uint32_t rank = 0; plan_.only && rank < stop_.shape.cluster.volume(); ++rank) {
+    const uint64_t index = stop_.shape.block_in_cluster(plan_.only->block, rank);
+    if (stop_.blocks.contains(index)) all.push_back(index);
+  }
+  if (plan_.only) return all;
   for (const auto& [index, block] : stop_.blocks) all.push_back(index);
   return all;
+}
+
+uint32_t Run::chosen_warps(uint64_t block) const {
+  if (!holds_warps_) return ~0U;
+  return block == plan_.only->block ? plan_.only->warps : 0;
 }
 
 bool Run::holds_warps() const {
@@ -142,7 +160,7 @@ std::vector<Run::Fetched> Run::arrange_blocks(std::span<const DirectoryEntry* co
 void Run::unpack(const DirectoryEntry& entry, ByteView slot, Fetched& into) const {
   std::optional<cubin::CodeAddress> address;
   std::vector<uint32_t> traps_there;
-  for (const Match& match : unpack_slot(target_, entry, slot, chosen_warps(), *into.block)) {
+  for (const Match& match : unpack_slot(target_, entry, slot, chosen_warps(entry.key - 1), *into.block)) {
     if (const cubin::CodeAddress pc = into.block->threads[match.thread].pc; address != pc) {
       address = pc;
       traps_there.clear();
@@ -158,6 +176,7 @@ void Run::unpack(const DirectoryEntry& entry, ByteView slot, Fetched& into) cons
 
 Outcome Run::collect() {
   if (!plan_.only) area_.note_started(stop_.started);
+  stop_.grid_arrivals = area_.control().grid_workspace[1];
   if (const Control& results = area_.control(); results.stack_top != 0) {
     stop_.windows = {results.local_window, results.shared_window, stop_.windows.constant, results.stack_top};
   }

@@ -20,7 +20,7 @@ class Run {
   struct Fetched;
 
   std::vector<uint64_t> chosen_blocks() const;
-  uint32_t chosen_warps() const { return plan_.only ? plan_.only->warps : ~0U; }
+  uint32_t chosen_warps(uint64_t block) const;
   bool holds_warps() const;
   std::set<rewrite::ResumePoint> resume_points() const;
   SaveArea make_room(const device::Launch& launch, const FixedArea& fixed, Room& room) const;

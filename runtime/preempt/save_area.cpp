@@ -21,9 +21,23 @@ uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
 
 }  // namespace
 
-FixedArea::FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size)
-    : parameters_at_(round_up(sizeof(Control) + 4 * divide_up(grid_blocks, kModesPerWord), 256)),
+FixedArea::FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size, uint32_t parameter_base)
+    // A parameter such as a tensor map is aligned within the bank, and its copy must be too.
+    : parameters_at_(round_up(sizeof(Control) + 4 * divide_up(grid_blocks, kModesPerWord), 256) + parameter_base % 256),
       buffer_(allocate_for_save_area(device, parameters_at_ + parameter_size)) {}
+
+device::Address FixedArea::add_records(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks) {
+  records_ = allocate_for_save_area(device, grid_blocks * sizeof(rewrite::BlockRecord));
+  return records_->start();
+}
+
+void FixedArea::clear_records(device::Device& device) const {
+  if (records_) device.fill(records_->range(), 0);
+}
+
+std::vector<device::Range> FixedArea::ranges() const {
+  return records_ ? std::vector{buffer_->range(), records_->range()} : std::vector{buffer_->range()};
+}
 
 SaveArea::SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks,
                    uint64_t saved_blocks, uint64_t slot_size)
@@ -92,6 +106,7 @@ void SaveArea::upload(ByteView parameters) {
   fixed.resize(fixed_.parameter_copy() - fixed_.control());
   append(fixed, parameters);
   device_.write(fixed_.control(), fixed);
+  fixed_.clear_records(device_);
   device_.write(control_.directory, std::as_bytes(std::span(directory_)));
 }
 
@@ -136,7 +151,7 @@ void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,
 }
 
 void SaveArea::scrub() {
-  device_.fill(fixed_.range(), 0xee);
+  for (const device::Range range : fixed_.ranges()) device_.fill(range, 0xee);
   device_.fill({control_.directory, slot(directory_.size()) - control_.directory}, 0xee);
 }
 

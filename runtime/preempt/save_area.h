@@ -11,16 +11,20 @@ namespace warpstop::preempt {
 class FixedArea {
  public:
   /// Throws Refusal if the device has no room.
-  FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size);
+  FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size, uint32_t parameter_base);
 
-  device::Range range() const { return buffer_->range(); }
+  /// Adds a BlockRecord for each block, and tells where. Throws Refusal if the device has no room.
+  device::Address add_records(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks);
+  void clear_records(device::Device& device) const;
+
+  std::vector<device::Range> ranges() const;
   device::Address control() const { return buffer_->start(); }
   device::Address modes() const { return control() + sizeof(rewrite::Control); }
   device::Address parameter_copy() const { return control() + parameters_at_; }
 
  private:
   uint64_t parameters_at_;
-  std::unique_ptr<device::Buffer> buffer_;
+  std::unique_ptr<device::Buffer> buffer_, records_;
 };
 
 /// The host's side of the device memory that rewrite/save_area.h lays out, for one run.

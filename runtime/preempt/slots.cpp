@@ -116,6 +116,31 @@ void unpack_rows(const SlotLayout& layout, ByteView rows, WarpSpan warp, std::ve
   }
 }
 
+/// The two masks of arrivals at the cluster's barrier count in a Gray code: 00, 01, 11, 10.
+uint32_t gray(uint32_t two_bits) { return two_bits ^ two_bits >> 1; }
+
+rewrite::BlockRecord record_of(const state::Block& block) {
+  rewrite::BlockRecord record;
+  std::ranges::copy(block.barrier_arrivals, record.barriers.begin());
+  for (uint32_t index = 0; index < block.warps.size(); ++index) {
+    const state::Warp& warp = block.warps[index];
+    for (const unsigned bit : {0, 1}) record.cluster_arrivals[bit] |= (gray(warp.cluster_arrivals) >> bit & 1) << index;
+    record.exited_warps |= (warp.live == 0 ? 1U : 0U) << index;
+    record.register_limits[index] = warp.register_limit;
+  }
+  return record;
+}
+
+void unpack_record(const rewrite::BlockRecord& record, state::Block& block) {
+  std::ranges::transform(record.barriers, block.barrier_arrivals.begin(),
+                         [](uint32_t word) { return word % rewrite::BlockRecord::kBarrierRound; });
+  for (uint32_t index = 0; index < block.warps.size(); ++index) {
+    const auto [low, high] = record.cluster_arrivals;
+    block.warps[index].cluster_arrivals = gray((low >> index & 1) | (high >> index & 1) << 1);
+    block.warps[index].register_limit = record.register_limits[index];
+  }
+}
+
 }  // namespace
 
 rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Block& block, uint32_t index) {
@@ -133,6 +158,7 @@ void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, con
   std::ranges::copy(std::as_bytes(std::span(block.registers)), slot.data() + layout.row(SlotLayout::kRegisters));
   std::ranges::copy(std::as_bytes(std::span(block.stacks)), slot.data() + layout.row(layout.stack_word()));
   std::ranges::copy(block.shared, slot.data() + layout.shared());
+  put(slot, layout.block_record(), record_of(block));
   for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
     if (has_bit(warps, warp)) pack_warp(target, shadow, block, warp, slot);
   }
@@ -173,6 +199,7 @@ std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::Dir
       if (traps != 0) matches.push_back({thread, traps, (predicates & rewrite::kUndecidedBit) != 0});
     }
   }
+  if (target.keeps_records()) unpack_record(get<rewrite::BlockRecord>(slot, layout.block_record()), block);
   return matches;
 }
 

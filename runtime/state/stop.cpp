@@ -34,6 +34,13 @@ void check_shared(const Block& block, uint64_t address, uint64_t size) {
   }
 }
 
+/// In a cluster, the bits above the window's size hold the rank of the block that is meant.
+std::pair<uint64_t, uint64_t> locate_shared(const LaunchShape& shape, uint64_t block, uint64_t address) {
+  const uint64_t rank = address / Windows::kSize;
+  if (shape.cluster.volume() == 1 || rank >= shape.cluster.volume()) return {block, address};
+  return {shape.block_in_cluster(block, rank), address % Windows::kSize};
+}
+
 }  // namespace
 
 BlockStatus Stop::block_status(uint64_t block) const {
@@ -72,15 +79,17 @@ void Stop::write_local(ThreadId id, uint64_t address, ByteView from) {
 }
 
 void Stop::read_shared(uint64_t block, uint64_t address, std::span<std::byte> to) const {
-  const Block& saved = saved_block(blocks, block);
-  check_shared(saved, address, to.size());
-  std::copy_n(saved.shared.data() + address, to.size(), to.data());
+  const auto [owner, offset] = locate_shared(shape, block, address);
+  const Block& saved = saved_block(blocks, owner);
+  check_shared(saved, offset, to.size());
+  std::copy_n(saved.shared.data() + offset, to.size(), to.data());
 }
 
 void Stop::write_shared(uint64_t block, uint64_t address, ByteView from) {
-  Block& saved = saved_block(blocks, block);
-  check_shared(saved, address, from.size());
-  std::ranges::copy(from, saved.shared.data() + address);
+  const auto [owner, offset] = locate_shared(shape, block, address);
+  Block& saved = saved_block(blocks, owner);
+  check_shared(saved, offset, from.size());
+  std::ranges::copy(from, saved.shared.data() + offset);
 }
 
 }  // namespace warpstop::state

@@ -39,6 +39,9 @@ struct Warp {
   /// The hardware's own record of which lanes are ready, yielded or blocked, and of which run next.
   std::array<LaneMask, 5> lane_states{};
   uint32_t divergence_stack = 0;
+  /// What `setmaxnreg` last gave it, or 0. Registers from two below that up mean nothing. It outlasts the warp's exit.
+  uint16_t register_limit = 0;
+  uint8_t cluster_arrivals = 0;  ///< how often it has come to the cluster's barrier, modulo 4
 
   bool operator==(const Warp&) const = default;
 };
@@ -50,6 +53,8 @@ struct Block {
   std::vector<uint32_t> registers;  ///< [register][thread]
   std::vector<uint32_t> stacks;     ///< [word, counted down from the top of the stack][thread]
   Bytes shared;                     ///< from shared address 0, so with any reserved part
+  /// For each block barrier, the warps that have passed a `bar.arrive` since it last opened.
+  std::array<uint8_t, 16> barrier_arrivals{};
 
   uint32_t register_count() const { return static_cast<uint32_t>(registers.size() / threads.size()); }
   uint32_t& reg(uint32_t thread, uint32_t number) { return registers.at(number * threads.size() + thread); }
@@ -79,6 +84,7 @@ struct Stop {
   LaunchShape shape;
   Bytes parameters;
   Windows windows;
+  uint32_t grid_arrivals = 0;  ///< the word by which the blocks of a cooperative launch synchronize
 
   std::map<uint64_t, Block> blocks;  ///< the saved ones, by flat index
   std::vector<bool> started;         ///< for each block of the grid
@@ -95,7 +101,8 @@ struct Stop {
   /// A thread's stack, by local address. Only the part from its R1 up was saved; outside it these throw an Error.
   void read_local(ThreadId id, uint64_t address, std::span<std::byte> to) const;
   void write_local(ThreadId id, uint64_t address, ByteView from);
-  /// A block's shared memory, by shared address. Outside it these throw an Error.
+  /// Shared memory, by an address as `block` would use it: in a cluster, that may name another block. Outside the saved
+  /// memory these throw an Error.
   void read_shared(uint64_t block, uint64_t address, std::span<std::byte> to) const;
   void write_shared(uint64_t block, uint64_t address, ByteView from);
 
