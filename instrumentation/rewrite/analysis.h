@@ -23,9 +23,9 @@ struct Analysis {
   bool unbounded_stack = false;     ///< recursion, alloca or calls through pointers
   std::bitset<sass::kQueueCount> untracked_queues;
 
-  bool cooperates = false;          ///< its warps depend on each other in some way that an exit does not end
-  bool counts_at_barriers = false;  ///< some block barrier may have a thread count
-  bool has_proxies = false;         ///< other units than the load-store unit reach its shared memory
+  bool cooperates = false;             ///< its warps depend on each other in some way that an exit does not end
+  bool counts_at_barriers = false;     ///< some block barrier may have a thread count
+  bool has_proxies = false;            ///< other units than the load-store unit reach its shared memory
   std::set<uint32_t> register_limits;  ///< those that `setmaxnreg` asks for
 
   /// Warp state that the program never touches, for the shadow's own use.

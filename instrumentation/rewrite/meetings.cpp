@@ -173,7 +173,8 @@ void for_each_record_of_cluster(Workspace& w, const std::function<void()>& visit
   find_first_record(w);
   visit();
   for (uint32_t rank = 1; rank < shape.cluster.volume(); ++rank) {
-    advance(w, w.address, (distance_in_grid(shape, rank) - distance_in_grid(shape, rank - 1)) * sizeof(BlockRecord), w.x);
+    advance(w, w.address, (distance_in_grid(shape, rank) - distance_in_grid(shape, rank - 1)) * sizeof(BlockRecord),
+            w.x);
     visit();
   }
 }

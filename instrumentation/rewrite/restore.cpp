@@ -88,7 +88,8 @@ void restore_warp(Workspace& w) {
   a.mov(warp_record(w) + 1, w.address + 1);
 }
 
-/// Wants `address` at the thread's column, and the warp's register limit in `pause`. The workspace is left open, as it was on saving.
+/// Wants `address` at the thread's column, and the warp's register limit in `pause`. The workspace is left open, as it
+/// was on saving.
 void restore_thread(Workspace& w) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.target.slot;
@@ -181,7 +182,8 @@ void emit_parking(Workspace& w, const Routines& routines, bool filtered) {
   }
 }
 
-/// Leaves `address` at the thread's column, its landing in `temp`, and P0 = whether it has none. Wants `temp` at the slot.
+/// Leaves `address` at the thread's column, its landing in `temp`, and P0 = whether it has none. Wants `temp` at the
+/// slot.
 void load_landing(Workspace& w) {
   w.thread_index(w.x, w.y);
   w.code.multiply_add_wide(w.address, w.x, 4U, w.temp);

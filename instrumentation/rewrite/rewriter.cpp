@@ -75,8 +75,7 @@ Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std:
   emit_save(workspace, routines);
   emit_departure(workspace, routines);
 
-  Shadow shadow{
-      .landings = sites.emit_landings(), .lead = code.offset_of(routines.lead), .moved = sites.moved()};
+  Shadow shadow{.landings = sites.emit_landings(), .lead = code.offset_of(routines.lead), .moved = sites.moved()};
   std::ranges::transform(routines.parking, shadow.parking.begin(),
                          [&](sass::Label place) { return code.offset_of(place); });
   shadow.image = write_container(target.program, {.code = code.finish(),

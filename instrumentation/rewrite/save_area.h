@@ -85,7 +85,7 @@ struct alignas(64) BlockRecord {
   uint32_t departed = 0;  ///< threads that have left the device in this run, whether saved or not
 
   std::array<uint32_t, kBarriers> barriers{};
-  std::array<uint32_t, 8> warpgroups{};         ///< a barrier for each four warps
+  std::array<uint32_t, 8> warpgroups{};        ///< a barrier for each four warps
   std::array<uint16_t, 32> register_limits{};  ///< for each warp; 0 until it has set one
   uint32_t cluster_defers = 0;                 ///< in the cluster's first block
 };

@@ -22,7 +22,8 @@ constexpr uint32_t kTripsPerPoll = 32;
 
 }  // namespace
 
-Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points, const Variant& variant)
+Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps,
+             const std::set<ResumePoint>& resume_points, const Variant& variant)
     : w_(workspace),
       a_(workspace.code),
       program_(workspace.target.program),

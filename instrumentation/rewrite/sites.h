@@ -11,7 +11,8 @@ namespace warpstop::rewrite {
 /// branches back. No other instruction moves. Offsets are into Program::code.
 class Sites {
  public:
-  Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points, const Variant& variant);
+  Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps,
+        const std::set<ResumePoint>& resume_points, const Variant& variant);
 
   /// The kernel's first instruction, wherever it has moved to.
   sass::Label start() { return enter(0); }

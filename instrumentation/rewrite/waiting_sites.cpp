@@ -83,7 +83,8 @@ void Sites::meet(std::span<const Instruction> code, uint32_t offset) {
 /// All who meet go on, so a reduction can be left to the hardware.
 void Sites::displace_after_meeting(uint32_t offset) {
   const Instruction instruction = program_.at(offset);
-  const bool reduces = kind_of(instruction) == Kind::kBlockBarrier && describe_block_barrier(program_.through(offset)).reduces;
+  const bool reduces =
+      kind_of(instruction) == Kind::kBlockBarrier && describe_block_barrier(program_.through(offset)).reduces;
   reduces ? displace(offset) : a_.copy(without_effect(instruction));
 }
 

@@ -27,7 +27,8 @@ Workspace::Workspace(const Target& for_target, unsigned temporaries, bool may_ad
     : target(for_target),
       size(std::max<unsigned>(kLeastRegisters, round_up(kFixedRegisters + temporaries, 2))),
       // Warps that trade registers count on the size of the block's pool.
-      borrowed(!may_add_registers || !target.analysis.register_limits.empty() || !is_launchable(declared(first_added(target) + size), target.shape)),
+      borrowed(!may_add_registers || !target.analysis.register_limits.empty() ||
+               !is_launchable(declared(first_added(target) + size), target.shape)),
       code(*target.program.architecture, target.program.code),
       address(borrowed ? kFirstBorrowed : Reg{static_cast<uint8_t>(first_added(target))}),
       x(address + 2),

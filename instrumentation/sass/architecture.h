@@ -36,11 +36,11 @@ struct Architecture {
   // Offsets in constant bank 0.
   uint32_t stack_top = 0;
   uint32_t local_window = 0;
-  std::optional<uint32_t> shared_window;  ///< else its high word is a special register
-  uint32_t constant_window = 0;           ///< the generic address of bank 3
-  uint32_t parameter_window = 0;          ///< the generic address of the parameters,
-  bool parameter_window_is_bank = false;  ///< or of the start of their bank
-  std::optional<uint32_t> bank_window;    ///< the start of their bank, where the above is not
+  std::optional<uint32_t> shared_window;   ///< else its high word is a special register
+  uint32_t constant_window = 0;            ///< the generic address of bank 3
+  uint32_t parameter_window = 0;           ///< the generic address of the parameters,
+  bool parameter_window_is_bank = false;   ///< or of the start of their bank
+  std::optional<uint32_t> bank_window;     ///< the start of their bank, where the above is not
   std::optional<uint32_t> grid_workspace;  ///< where a cooperative launch's blocks meet: the high word first
 
   // Bytes of a block's shared memory that are the driver's.

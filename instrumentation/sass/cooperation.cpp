@@ -72,11 +72,13 @@ std::optional<BarrierOperands> barrier_operands(std::span<const Instruction> cod
       opcode_of(code[1]) != op::kLop3 + op::kImmediateForm) {
     return std::nullopt;
   }
-  return BarrierOperands{register_in(code[1], field::kSourceC), register_in(code[0], field::kSourceA), false, mode != 1};
+  return BarrierOperands{register_in(code[1], field::kSourceC), register_in(code[0], field::kSourceA), false,
+                         mode != 1};
 }
 
 RegisterLimit register_limit_of(Instruction instruction) {
-  return {static_cast<uint32_t>(instruction.get(kLimit)), {static_cast<uint8_t>(instruction.get(field::kPredicateOut))}};
+  return {static_cast<uint32_t>(instruction.get(kLimit)),
+          {static_cast<uint8_t>(instruction.get(field::kPredicateOut))}};
 }
 
 UniformPred uniform_guard_of(Instruction instruction) {
@@ -103,7 +105,9 @@ Instruction with_short_sleep(Instruction instruction) {
   constexpr uint32_t kNanoseconds = 1000;
   if (op::operation(opcode_of(instruction)) != op::operation(op::kNanosleep)) return instruction;
   if (instruction.get(kSleepsOnBarrier) == 0) return instruction;
-  return instruction.set(field::kOpcode, op::kNanosleep).set(field::kUniformForm, 0).set(field::kImmediate, kNanoseconds);
+  return instruction.set(field::kOpcode, op::kNanosleep)
+      .set(field::kUniformForm, 0)
+      .set(field::kImmediate, kNanoseconds);
 }
 
 void lanes_with(Assembler& code, Reg to, Pred holds) {

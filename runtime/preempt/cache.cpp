@@ -15,7 +15,8 @@ PreparedKernel::PreparedKernel(const device::Launch& launch, Originals& original
     : options_(options),
       parameter_size_(launch.parameters.size()),
       stack_limit_(launch.device->stack_limit()),
-      area_(launch.device, rewrite::checked_block_count(launch.shape), parameter_size_, launch.module->cubin()->kernel(launch.kernel).parameter_base),
+      area_(launch.device, rewrite::checked_block_count(launch.shape), parameter_size_,
+            launch.module->cubin()->kernel(launch.kernel).parameter_base),
       target_(rewrite::prepare(link(launch, originals), launch.shape, stack_limit_, area_.control())),
       shadows_(target_, options.variant) {
   if (target_.keeps_records()) target_.records = area_.add_records(launch.device, launch.shape.grid.volume());

@@ -21,7 +21,8 @@ uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
 
 }  // namespace
 
-FixedArea::FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size, uint32_t parameter_base)
+FixedArea::FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size,
+                     uint32_t parameter_base)
     // A parameter such as a tensor map is aligned within the bank, and its copy must be too.
     : parameters_at_(round_up(sizeof(Control) + 4 * divide_up(grid_blocks, kModesPerWord), 256) + parameter_base % 256),
       buffer_(allocate_for_save_area(device, parameters_at_ + parameter_size)) {}

@@ -11,7 +11,8 @@ namespace warpstop::preempt {
 class FixedArea {
  public:
   /// Throws Refusal if the device has no room.
-  FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size, uint32_t parameter_base);
+  FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size,
+            uint32_t parameter_base);
 
   /// Adds a BlockRecord for each block, and tells where. Throws Refusal if the device has no room.
   device::Address add_records(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks);

@@ -19,7 +19,8 @@ class ShadowCache {
  public:
   ShadowCache(const rewrite::Target& target, const rewrite::Variant& variant) : target_(target), variant_(variant) {}
 
-  /// It holds `under_way` blocks at once, if the original does. Valid until the next call. Throws Refusal if the device cannot load or launch it.
+  /// It holds `under_way` blocks at once, if the original does. Valid until the next call. Throws Refusal if the device
+  /// cannot load or launch it.
   const LoadedShadow& get(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
                           const std::set<rewrite::ResumePoint>& resume_points, uint64_t under_way);
 

@@ -133,6 +133,10 @@ uint64_t builtin_assertfail(const Caller& caller) {
                   printable(caller.string(caller.argument(1))), static_cast<uint32_t>(caller.argument(2)));
 }
 
+uint64_t builtin_missing(const Caller& caller) {
+  throw LaneError(caller.lane, "call to a function from outside the cubin, which the simulator cannot provide");
+}
+
 struct Builtin {
   std::string_view name;
   uint64_t (*run)(const Caller&);
@@ -140,13 +144,13 @@ struct Builtin {
 constexpr Builtin kBuiltins[] = {{"vprintf", builtin_vprintf},
                                  {"malloc", builtin_malloc},
                                  {"free", builtin_free},
-                                 {"__assertfail", builtin_assertfail}};
+                                 {"__assertfail", builtin_assertfail},
+                                 {"a missing function", builtin_missing}};
 
 }  // namespace
 
-std::optional<Address> builtin_address(std::string_view name) {
-  const Builtin* found = std::ranges::find(kBuiltins, name, &Builtin::name);
-  if (found == std::end(kBuiltins)) return std::nullopt;
+Address builtin_address(std::string_view name) {
+  const Builtin* found = std::ranges::find(std::begin(kBuiltins), std::end(kBuiltins) - 1, name, &Builtin::name);
   return kBuiltinCode + (found - kBuiltins) * kInstructionSize;
 }
 

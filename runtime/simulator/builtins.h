@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include "runtime/simulator/lanes.h"
@@ -9,8 +8,9 @@ namespace warpstop::simulator {
 
 class Warp;
 
-/// The address of a function that the driver provides: vprintf, malloc, free or __assertfail.
-std::optional<Address> builtin_address(std::string_view name);
+/// The address of a function that the driver provides: vprintf, malloc, free or __assertfail. Any other faults when it
+/// is called.
+Address builtin_address(std::string_view name);
 
 /// Runs the function at `address` for the active lanes, and returns them to their caller. Throws if none is there.
 void call_builtin(Warp& warp, Address address);

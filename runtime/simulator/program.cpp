@@ -18,7 +18,7 @@ bool is_loaded_data(const cubin::Section& section) {
 Address relocation_target(const cubin::Cubin& cubin, const Placement& placement, const cubin::Relocation& relocation) {
   const cubin::Symbol& symbol = cubin.symbols()[relocation.symbol];
   if (symbol.is_defined()) return placement[symbol.section()] + symbol.entry.st_value + relocation.addend;
-  if (const std::optional<Address> builtin = builtin_address(symbol.name)) return *builtin;
+  if (symbol.is_function()) return builtin_address(symbol.name);
   throw Error("the simulator cannot provide {}, which the cubin uses and does not define", printable(symbol.name));
 }
 

@@ -51,10 +51,10 @@ def breakpoints_changed_in_callee(bench: Bench, program: str) -> None:
 
 # For each mode of features.cu: its kernel, and a word of the reason why it is refused, or None if it must stop.
 HARD_KERNELS = {
-    "cooperative": ("cooperating", "cooperative"),
-    "cluster": ("clustered", "cluster"),
+    "cooperative": ("cooperating", None),
+    "cluster": ("clustered", None),
     "graph": ("captured", "graph|captur"),
-    "barrier": ("counted_barrier", "barrier"),
+    "barrier": ("counted_barrier", None),
 }
 
 

@@ -9,9 +9,9 @@ extern "C" __global__ void shuffles(int* out, unsigned mask) {
   out[threadIdx.x] = __shfl_xor_sync(mask, out[threadIdx.x], 1);
 }
 
-extern "C" __global__ void counted_barrier(int* out) {
-  asm volatile("bar.sync 1, 64;");
-  out[threadIdx.x] = threadIdx.x;  // @counted_store
+extern "C" __global__ void steers_graph(int* out) {
+  if (out[threadIdx.x] < 0) cudaGraphSetConditional(0, 1);
+  out[threadIdx.x] = threadIdx.x;  // @steered_store
 }
 
 extern "C" __global__ void lambda(int* out, int by) {

@@ -70,23 +70,13 @@ TEST_SUITE("any-device") {
 }
 
 TEST_CASE("what cannot be saved is refused by name, and verify runs it untouched") {
-  for (const auto& [kernel, reason] : {std::pair{"counted_barrier", "counted barrier"},
-                                       {"uses_mbarrier", "mbarriers"},
-                                       {"clustered", "clusters"},
-                                       {"arrives", "bar.arrive"},
-                                       {"meets_cluster", "clusters"},
-                                       {"bulk_store", "TMA"},
-                                       {"warpgroup_product", "wgmma"},
-                                       {"gives_up_registers", "setmaxnreg"}}) {
-    CHECK_THROWS_WITH_AS(prepare(test::load_cubin("preempt/special.cubin"), kernel), doctest::Contains(reason),
-                         Refusal);
-  }
-  const Trial trial("preempt/special.cubin", "counted_barrier");
-  CHECK(verify(trial.launch, {}).verdict == VerifyReport::Verdict::kRefused);
-  uint32_t wanted = 0, written = 1;
-  trial.device->read(trial.in.start() + 8, writable_bytes_of(wanted));
-  trial.device->read(trial.out.start(), writable_bytes_of(written));
-  CHECK(written == wanted);
+  const Trial trial("preempt/special.cubin", "steers_graph", {{1}, {32}});
+  const VerifyReport report = verify(trial.launch, {});
+  CHECK(report.verdict == VerifyReport::Verdict::kRefused);
+  CHECK(report.reason.find("cudaGraphSetConditional, which is outside its module") != std::string::npos);
+  uint32_t written = 0;
+  trial.device->read(trial.out.start() + 4 * 5, writable_bytes_of(written));
+  CHECK(written == 5);
 }
 
 TEST_CASE("an unknown control-flow instruction or architecture is refused") {

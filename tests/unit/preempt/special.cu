@@ -6,42 +6,9 @@
 
 #define KERNEL(name) extern "C" __global__ void name(const unsigned* in, unsigned* out, int n)
 
-KERNEL(counted_barrier) {
-  asm volatile("bar.sync 1, 64;");
-  out[threadIdx.x] = in[n];
-}
-
-KERNEL(uses_mbarrier) {
-  __shared__ unsigned long long barrier;
-  asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"l"(__cvta_generic_to_shared(&barrier)));
-  out[0] = in[n];
-}
-
-extern "C" __global__ void __cluster_dims__(2) clustered(const unsigned* in, unsigned* out, int n) { out[0] = in[n]; }
-
-KERNEL(arrives) { asm volatile("bar.arrive 1, 64;"); }
-
-KERNEL(meets_cluster) { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;"); }
-
-KERNEL(bulk_store) {
-  __shared__ uint4 chunk;
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 16;" ::"l"(out),
-               "r"(static_cast<unsigned>(__cvta_generic_to_shared(&chunk))));
-}
-
-KERNEL(warpgroup_product) {
-  float a = n, b = n, c = n, d = n;
-  asm volatile(
-      "wgmma.fence.sync.aligned;"
-      "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;"
-      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-      : "+f"(a), "+f"(b), "+f"(c), "+f"(d)
-      : "l"(in));
-  out[threadIdx.x] = a + b + c + d;
-}
-
-extern "C" __global__ void __launch_bounds__(128, 1) gives_up_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
+KERNEL(steers_graph) {
+  if (n < 0) cudaGraphSetConditional(n, 1);
+  out[threadIdx.x] += threadIdx.x;
 }
 
 // Only on a GPU: the simulator has no asynchronous copies.

@@ -1,0 +1,73 @@
+// `verify` on a small kernel for each way of waiting. On a GPU, run.py gives each case a process of its own.
+
+#include <doctest/doctest.h>
+
+#include "runtime/preempt/verify.h"
+#include "tests/unit/preempt/fixture.h"
+
+namespace warpstop::preempt {
+namespace {
+
+constexpr uint32_t kSampleOnSimulator = 20;
+
+void check_verifies(std::string_view file, const std::string& kernel, const LaunchShape& shape,
+                    std::optional<uint32_t> sample = {}, std::initializer_list<const char*> builds = {"O3", "G"},
+                    uint64_t seed = 1) {
+  for (const std::string_view build : builds) {
+    const test::Trial trial(fmt::format("waiting/{}.{}.cubin", file, build), kernel, shape, {.seed = seed});
+    const VerifyReport report = verify(trial.launch, {.sample = test::on_gpu() ? sample : kSampleOnSimulator});
+    std::string found = fmt::format("{}[{}]: {} of {} sites reached, {} stops. {}", kernel, build, report.reached,
+                                    report.sites, report.stops, report.reason);
+    for (const auto& [site, what] : report.differences) found += fmt::format("\n  at {:#x}: {}", site.offset, what);
+    MESSAGE(found);
+    REQUIRE(report.verdict == VerifyReport::Verdict::kSame);
+    CHECK(report.reached >= kSampleOnSimulator);
+
+    std::vector<uint32_t> out(test::Trial::kWords);
+    trial.device->read(trial.out.start(), std::as_writable_bytes(std::span(out)));
+    CHECK(out != std::vector<uint32_t>(out.size()));
+  }
+}
+
+doctest::skip without_gpu() { return doctest::skip(!test::on_gpu()); }
+const doctest::description kNotSimulated("needs a GPU: the simulator lacks these instructions");
+const doctest::description kTooLarge("needs a GPU: the grid must be larger than a GPU holds");
+
+TEST_CASE("named barriers") { check_verifies("barriers", "named_barriers", {{3}, {140}}); }
+TEST_CASE("counted reductions") { check_verifies("barriers", "counted_reductions", {{2}, {128}}); }
+TEST_CASE("divergent barriers") { check_verifies("barriers", "divergent_barriers", {{2}, {128}}); }
+TEST_CASE("grid sync") { check_verifies("barriers", "grid_sync", {.grid{6}, .block{64}, .cooperative = true}); }
+TEST_CASE("look-back") {
+  constexpr uint64_t kBlocksStartInOrder = 0;
+  check_verifies("barriers", "look_back", {{test::on_gpu() ? 1000U : 20U}, {512}}, 40, {"O3", "G"},
+                 kBlocksStartInOrder);
+}
+
+TEST_CASE("mbarrier ring" * without_gpu() * kNotSimulated) { check_verifies("copies", "mbarrier_ring", {{2}, {96}}); }
+TEST_CASE("copies that arrive" * without_gpu() * kNotSimulated) {
+  check_verifies("copies", "copies_that_arrive", {{2}, {128}});
+}
+TEST_CASE("bulk copies" * without_gpu() * kNotSimulated) { check_verifies("copies", "bulk_copies", {{4}, {128}}); }
+
+TEST_CASE("cluster exchange" * without_gpu() * kNotSimulated) {
+  check_verifies("clusters", "cluster_exchange", {.grid{4, 2}, .block{64}, .cluster{2, 2}}, 200);
+}
+TEST_CASE("cluster multicast" * without_gpu() * kNotSimulated) {
+  check_verifies("clusters", "cluster_multicast", {.grid{4}, .block{64}, .cluster{2}}, 200);
+}
+TEST_CASE("many clusters" * without_gpu() * kTooLarge) {
+  check_verifies("clusters", "cluster_exchange", {.grid{100, 100}, .block{64}, .cluster{2, 2}}, 20, {"O3"});
+}
+
+TEST_CASE("warp products" * without_gpu() * kNotSimulated) {
+  check_verifies("products", "warp_products", {{2}, {64}}, {}, {"O3"});
+}
+TEST_CASE("warpgroup products" * without_gpu() * kNotSimulated) {
+  check_verifies("products", "warpgroup_products", {{2}, {256}}, {}, {"O3"});
+}
+TEST_CASE("traded registers" * without_gpu() * kNotSimulated) {
+  check_verifies("products", "traded_registers", {{2}, {384}}, 200, {"O3"});
+}
+
+}  // namespace
+}  // namespace warpstop::preempt
