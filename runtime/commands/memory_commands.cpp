@@ -200,9 +200,9 @@ Json survey_threads(Session& session, std::string_view arguments) {
     return data;
   }
   Json& rows = data["rows"] = Json::array();
-  for (const auto& [thread, value] : survey.samples) {
-    rows.push_back(thread_data(shape, thread));
-    rows.back()["value"] = expression::format_value(value, {.letter = letter});
+  for (const expression::Survey::Sample& sample : survey.samples) {
+    rows.push_back(thread_data(shape, sample.thread));
+    rows.back()["value"] = expression::format_value(survey.value_of(sample), {.letter = letter});
   }
   return data;
 }

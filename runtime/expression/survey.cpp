@@ -1,7 +1,7 @@
 #include "runtime/expression/survey.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 
 #include "runtime/expression/binder.h"
 #include "runtime/expression/thread_view.h"
@@ -10,11 +10,7 @@
 namespace warpstop::expression {
 namespace {
 
-constexpr size_t kMostReasons = 5, kBins = 16;
-
-void count_in(Tally& tally, ThreadId thread) {
-  if (tally.threads++ == 0) tally.first = thread;
-}
+constexpr size_t kMostReasons = 5;
 
 bool has_only_fixed_names(const Syntax& syntax, const Names& names) {
   if (syntax.kind == Syntax::Kind::kName) return names.is_fixed(syntax.text);
@@ -34,7 +30,9 @@ class Surveyor {
                      (filter != nullptr && !has_only_fixed_names(filter->root(), names_))) {}
 
   Survey run() {
-    for (const auto& [index, block] : evaluator_.spaces().stop().blocks) {
+    const state::Stop& stop = evaluator_.spaces().stop();
+    result_.samples.reserve(stop.blocks.size() * stop.shape.threads_per_block());
+    for (const auto& [index, block] : stop.blocks) {
       for (uint32_t thread = 0; thread < block.threads.size(); ++thread) {
         if (block.threads[thread].status != state::ThreadStatus::kExited)
           visit({index, thread}, block.threads[thread].pc);
@@ -49,11 +47,13 @@ class Surveyor {
  private:
   struct Binding {
     Operand value;
+    std::optional<Term> scalar;  ///< the quick way to the value's bits
     Term filter = Term::constant(Machine::kS32, 1);
     std::string error;
+    std::optional<uint32_t> model;  ///< once a thread has had a value
   };
 
-  const Binding& binding(symbols::Scope scope, cubin::CodeAddress pc) {
+  Binding& binding(symbols::Scope scope, cubin::CodeAddress pc) {
     const auto [entry, is_new] = bindings_.try_emplace({scope, pc});
     Binding& bound = entry->second;
     if (!is_new) return bound;
@@ -63,6 +63,9 @@ class Surveyor {
       if (bound.value.type->size > kLargestSurveyedValue) {
         throw Error("The value has {} bytes, and the limit over all threads is {}.", bound.value.type->size,
                     kLargestSurveyedValue);
+      }
+      if (bound.value.type->is_scalar() && std::has_single_bit(bound.value.type->size) && bound.value.type->size <= 8) {
+        bound.scalar = loaded(bound.value).term;
       }
       if (filter_ != nullptr) bound.filter = Binder(evaluator_.names(scope, pc), *filter_).bind_condition();
     } catch (const Error& error) {
@@ -97,7 +100,7 @@ class Surveyor {
     miss(thread, "not in " + printable(frame_.source.function));
   }
 
-  void sample(ThreadId thread, const Binding& bound, const symbols::FrameRegisters& registers) {
+  void sample(ThreadId thread, Binding& bound, const symbols::FrameRegisters& registers) {
     if (!bound.error.empty()) return miss(thread, std::string_view(bound.error).substr(0, bound.error.find('\n')));
     // Threads that lack a value mostly lack it by the thousand, and exceptions are slow.
     if (bound.filter.operation == Operation::kUnavailable) return miss(thread, bound.filter.reason);
@@ -105,12 +108,25 @@ class Surveyor {
       const ThreadView view{evaluator_.spaces(), thread, registers};
       if (view.compute(bound.filter) == 0) return;
       if (bound.value.term.operation == Operation::kUnavailable) return miss(thread, bound.value.term.reason);
-      Value value = view.fetch(bound.value);
+      if (bound.scalar && bound.model) {
+        const uint64_t bits = view.compute(*bound.scalar);
+        return record(thread, *bound.model, bytes_of(bits).first(bound.value.type->size));
+      }
+      const Value value = view.fetch(bound.value);
       if (!value.unavailable.empty()) return miss(thread, value.unavailable);
-      result_.samples.push_back({thread, std::move(value)});
+      if (!bound.model) {
+        bound.model = result_.models.size();
+        result_.models.push_back(value);
+      }
+      record(thread, *bound.model, value.bytes);
     } catch (const Error& error) {
       miss(thread, error.what());
     }
+  }
+
+  void record(ThreadId thread, uint32_t model, ByteView bytes) {
+    result_.samples.push_back({thread, model, static_cast<uint32_t>(result_.bytes.size())});
+    append(result_.bytes, bytes);
   }
 
   void miss(ThreadId thread, std::string_view reason) {
@@ -121,7 +137,7 @@ class Surveyor {
         missing.push_back({std::string(missing.size() < kMostReasons ? reason : "other reasons")});
       found = missing.end() - 1;
     }
-    count_in(*found, thread);
+    found->count(thread);
   }
 
   Evaluator& evaluator_;
@@ -136,112 +152,17 @@ class Surveyor {
   Survey result_;
 };
 
-struct Numbered {
-  long double number;
-  const Survey::Sample* sample;
-};
-
-bool shown_as_float(const Value& value, const Format& format) { return value.is_register && format.letter == 'f'; }
-
-/// The threads of a run of sorted numbers.
-Tally tally_of(std::span<const Numbered> run, std::string what) {
-  const auto thread = [](const Numbered& one) { return one.sample->thread; };
-  return {std::move(what), run.size(), run.empty() ? ThreadId{} : thread(std::ranges::min(run, {}, thread))};
-}
-
-Tally tally_of_value(std::span<const Numbered> sorted, long double number, const Format& format) {
-  const std::span run(std::ranges::lower_bound(sorted, number, {}, &Numbered::number),
-                      std::ranges::upper_bound(sorted, number, {}, &Numbered::number));
-  return tally_of(run, format_value(run.front().sample->value, format));
-}
-
-/// Nothing if there are too many.
-std::vector<Tally> bins_by_value(std::span<const Numbered> sorted, const Format& format) {
-  std::vector<Tally> bins;
-  for (; !sorted.empty(); sorted = sorted.subspan(bins.back().threads)) {
-    if (bins.size() == kBins) return {};
-    bins.push_back(tally_of_value(sorted, sorted.front().number, format));
-  }
-  return bins;
-}
-
-std::vector<Tally> bins_by_range(std::span<const Numbered> sorted, const Format& format) {
-  const Value& model = sorted.front().sample->value;
-  const long double least = sorted.front().number, span = sorted.back().number - least;
-  const bool whole = !model.type->is_floating() && !shown_as_float(model, format);
-  const long double width = whole ? std::ceil((span + 1) / kBins) : span / kBins;
-  const auto integer_bound = [&](long double number) {
-    const uint64_t bits = number < 0 ? static_cast<int64_t>(number) : static_cast<uint64_t>(number);
-    return format_value(Value::of_bits(symbols::integer_type(8, least < 0), bits),
-                        {.letter = model.type->kind == Type::Kind::kPointer ? 'x' : format.letter});
-  };
-  std::vector<Tally> bins;
-  while (!sorted.empty()) {
-    const long double from = least + width * bins.size(), to = least + width * (bins.size() + 1);
-    const bool is_last = bins.size() + 1 == kBins;
-    const size_t count =
-        is_last ? sorted.size() : std::ranges::lower_bound(sorted, to, {}, &Numbered::number) - sorted.begin();
-    bins.push_back(tally_of(sorted.first(count),
-                            whole
-                                ? integer_bound(from) + " .. " + integer_bound(std::min(to - 1, least + span))
-                                : fmt::format("{:.6g} .. {:.6g}", static_cast<double>(from), static_cast<double>(to))));
-    sorted = sorted.subspan(count);
-  }
-  return bins;
-}
-
-std::vector<Tally> commonest_values(const Survey& survey, const Format& format) {
-  std::map<std::string, Tally> by_text;
-  for (const auto& [thread, value] : survey.samples) count_in(by_text[format_value(value, format)], thread);
-  std::vector<Tally> bins;
-  bins.reserve(by_text.size());
-  for (const auto& [text, tally] : by_text) bins.push_back({text, tally.threads, tally.first});
-  std::ranges::sort(
-      bins, [](const Tally& a, const Tally& b) { return std::tie(b.threads, a.first) < std::tie(a.threads, b.first); });
-  for (; bins.size() > kBins; bins.pop_back()) {
-    Tally& others = bins[kBins - 1];
-    others = {"others", others.threads + bins.back().threads, std::min(others.first, bins.back().first)};
-  }
-  return bins;
-}
-
 }  // namespace
+
+Value Survey::value_of(const Sample& sample) const {
+  Value value = models[sample.model];
+  std::copy_n(bytes.data() + sample.start, value.bytes.size(), value.bytes.begin());
+  return value;
+}
 
 Survey survey(Evaluator& evaluator, const symbols::Frame& frame, const Expression& expression,
               const Expression* filter) {
   return Surveyor(evaluator, frame, expression, filter).run();
-}
-
-Summary summarize(const Survey& survey, const Format& format) {
-  const auto is_number = [](const Survey::Sample& one) {
-    return one.value.type->is_scalar() && one.value.type->size <= 8;
-  };
-  if (!std::ranges::all_of(survey.samples, is_number)) return {.histogram = commonest_values(survey, format)};
-
-  std::vector<Numbered> numbers, nans, infinities;
-  for (const Survey::Sample& sample : survey.samples) {
-    const bool as_float = shown_as_float(sample.value, format);
-    const Numbered one{number_in(as_float ? Value{symbols::float_type(4), sample.value.bytes} : sample.value), &sample};
-    (std::isnan(one.number) ? nans : numbers).push_back(one);
-    if (std::isinf(one.number)) infinities.push_back(one);
-  }
-  std::ranges::sort(numbers, {}, &Numbered::number);
-
-  Summary summary;
-  if (!nans.empty()) summary.nans = tally_of(nans, "nan");
-  if (!infinities.empty()) summary.infinities = tally_of(infinities, "inf");
-  if (numbers.empty()) return summary;
-  summary.least = tally_of_value(numbers, numbers.front().number, format);
-  summary.most = tally_of_value(numbers, numbers.back().number, format);
-  summary.histogram = bins_by_value(numbers, format);
-
-  std::erase_if(numbers, [](const Numbered& one) { return std::isinf(one.number); });
-  if (numbers.empty()) return summary;
-  if (summary.histogram.empty()) summary.histogram = bins_by_range(numbers, format);
-  long double sum = 0;
-  for (const Numbered& one : numbers) sum += one.number;
-  summary.mean = static_cast<double>(sum / numbers.size());
-  return summary;
 }
 
 }  // namespace warpstop::expression

@@ -16,17 +16,26 @@ struct Tally {
   std::string what;
   uint64_t threads = 0;
   ThreadId first;
+
+  /// Threads must come in order.
+  void count(ThreadId thread) { first = threads++ == 0 ? thread : first; }
 };
 
 /// An expression's value in every saved thread.
 struct Survey {
   struct Sample {
     ThreadId thread;
-    Value value;
+    uint32_t model = 0, start = 0;  ///< indexes into `models` and `bytes`
   };
   std::vector<Sample> samples;  ///< in thread order: those that pass the filter and have a value
   std::vector<Tally> missing;   ///< threads for which the filter or the expression has no value, by reason
   uint64_t saved = 0;           ///< all threads that are saved and alive
+
+  // A GPU has too many threads for a Value each. Those at one instruction differ only in their bytes.
+  std::vector<Value> models;
+  Bytes bytes;
+
+  Value value_of(const Sample& sample) const;
 };
 
 /// Local names mean what they do in `frame`'s function: each thread is looked at in its innermost call of it.
