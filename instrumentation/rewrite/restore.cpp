@@ -104,6 +104,7 @@ void restore_thread(Workspace& w) {
     if (w.holds(program)) w.write_program_register(program, w.x);
   });
   a.load_global(w.predicates, field_at(w.address, slot.row(SlotLayout::kPredicates)));
+  a.bit_and(w.predicates, w.predicates, kUndecidedBit - 1);
   a.load_global(w.pause, field_at(w.address, slot.row(SlotLayout::kPause)));
 }
 
@@ -248,6 +249,7 @@ void emit_restore(Workspace& w, const Routines& routines, Label gone) {
   const SlotLayout& slot = w.target.slot;
   const Reg landing = w.temp, parking = w.temp + 2;
   find_slot(w, gone);
+  find_way_back(w, routines);
   restore_shared(w);
   if (w.target.keeps_records()) restore_cooperation(w, routines, gone);
   restore_warp(w);

@@ -75,9 +75,13 @@ Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std:
   emit_save(workspace, routines);
   emit_departure(workspace, routines);
 
-  Shadow shadow{.landings = sites.emit_landings(), .lead = code.offset_of(routines.lead), .moved = sites.moved()};
-  std::ranges::transform(routines.parking, shadow.parking.begin(),
+  Shadow shadow{.landings = sites.emit_landings(), .moved = sites.moved()};
+  shadow.ways_back.resize(kParkingPlaces + target.program.size() / 4);
+  std::ranges::transform(routines.parking, shadow.ways_back.begin(),
                          [&](sass::Label place) { return code.offset_of(place); });
+  for (const auto& [point, landing] : shadow.landings) {
+    shadow.ways_back.at(kParkingPlaces + point.offset / 4 + static_cast<uint32_t>(point.way)) = landing;
+  }
   shadow.image = write_container(target.program, {.code = code.finish(),
                                                   .moved = sites.moved(),
                                                   .exits = workspace.exits(),

@@ -17,11 +17,8 @@ constexpr std::string_view kConstantsSymbol = "warpstop_constants";
 
 /// A place where a restored thread can come back into the program.
 struct ResumePoint {
-  enum class Way : uint8_t {
-    kBeforeTraps,
-    kPastTraps,
-    kBlocked,  ///< at a wait. Its completion takes the lane along unasked, so this landing is its parking place too
-  };
+  using Way = rewrite::Way;
+
   uint32_t offset = 0;
   Way way = Way::kBeforeTraps;
 
@@ -30,10 +27,9 @@ struct ResumePoint {
 
 struct Shadow {
   Bytes image;
-  /// What to put in a saved thread's SlotLayout::kLanding and kParking.
   std::map<ResumePoint, uint32_t> landings;
-  uint32_t lead = 0;
-  std::array<uint32_t, kParkingPlaces> parking{};
+  /// For the restore code: the parking places, and then four words for each instruction, with its landings by Way.
+  std::vector<uint32_t> ways_back;
   std::map<uint32_t, uint32_t> moved;  ///< where each displaced instruction went
 };
 

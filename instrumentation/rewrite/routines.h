@@ -41,6 +41,9 @@ void find_entry(Workspace& workspace, std::optional<sass::Label> if_absent);
 
 /// The pair `to` = the slot. Wants `address` at the directory entry.
 void load_slot(Workspace& workspace, sass::Reg to);
+/// Fills in the parts of the slot that are set on restoring. Wants `address` at the directory entry and `temp` at the
+/// slot, and keeps only `temp`.
+void find_way_back(Workspace& workspace, const Routines& routines);
 /// Leaves `address` at this warp's record. Wants `temp` at the slot; changes `x` and `y`.
 void find_warp_record(Workspace& workspace);
 

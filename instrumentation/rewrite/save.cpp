@@ -74,6 +74,12 @@ void tell_warp(Workspace& w) {
   if (const auto hint = w.target.analysis.spare_predicate) a.set(*hint, true);
 }
 
+void announce_hit(Workspace& w) {
+  w.code.mov64(w.address, w.target.control);
+  w.code.compare(P0, w.predicates, Compare::kGreaterEqual, 1U << kFirstHitBit);
+  w.code.when(P0).store_global(field_at(w.address, offsetof(Control, hit)), w.predicates);
+}
+
 void announce_stop(Workspace& w) {
   Assembler& a = w.code;
   a.mov64(w.address, w.target.control);
@@ -97,6 +103,7 @@ void emit_save(Workspace& w, const Routines& routines) {
   a.active_lanes(w.group());
   a.bind(routines.save_with_group);
   flush_copies(w);
+  announce_hit(w);
   load_register_limit(w, limit);
   find_entry(w, std::nullopt);
   mark_lanes_saved(w);

@@ -23,11 +23,13 @@ struct alignas(128) Control {
   uint32_t allocation_count = 0;
   uint64_t directory = 0;
   uint64_t allocations = 0;  ///< sorted pairs of start and end, for conditions that read memory
+  uint64_t ways_back = 0;    ///< the running shadow's Shadow::ways_back
 
   // Written by stopping warps, so away from the line that running ones read.
   alignas(128) uint64_t local_window = 0;
   uint64_t shared_window = 0;
   uint32_t stack_top = 0;
+  uint32_t hit = 0;  ///< not zero once a thread that matched a trap has stopped
 
   /// Where the blocks of a cooperative launch meet: its own size, and a count of arrivals.
   alignas(128) std::array<uint32_t, 2> grid_workspace{};
@@ -50,12 +52,19 @@ struct DirectoryEntry {
   uint32_t key = 0;              ///< the block's flat index plus one; 0 while the entry is free
   uint32_t shared_requests = 0;  ///< groups that want shared memory copied again
   uint64_t slot = 0;
-  std::array<LaneMask, 32> saved_lanes{};  ///< for each warp
+  std::array<LaneMask, 32> saved_lanes{};  ///< for each warp: those to restore, and later those that were saved
 };
 
 /// Where and why a thread stopped: a code offset, with this in its low four bits. The values match ThreadStatus.
 enum class Pause : uint32_t { kReady = 1, kAtTrap, kAtBlockBarrier, kAtWarpSync, kAtConvergence };
 constexpr uint32_t kPauseMask = 0xf;
+
+/// How a restored thread comes back into the program.
+enum class Way : uint8_t {
+  kBeforeTraps,
+  kPastTraps,
+  kBlocked,  ///< at a wait. Its completion takes the lane along unasked, so this landing is its parking place too
+};
 
 /// Above the predicates, their word tells what the traps at the thread's place made of it.
 constexpr uint32_t kUndecidedBit = 1 << 8;
@@ -66,7 +75,7 @@ struct alignas(16) WarpRecord {
   std::array<uint32_t, 80> uniform_registers{};
   uint32_t uniform_predicates = 0;
   LaneMask running = 0;
-  LaneMask suspended = 0;  ///< from the host: the live lanes that are not running
+  LaneMask suspended = 0;  ///< set on restoring: the live lanes that are not running
   uint32_t divergence_stack = 0;
   std::array<LaneMask, 5> lane_states{};  ///< bit planes
 };
@@ -101,8 +110,8 @@ struct SlotLayout {
     kPause,
     kPredicates,
     kGroup,    ///< the same for lanes that were suspended together
-    kLanding,  ///< from the host: the code that puts the thread back in the program; 0 for one that is not restored
-    kParking,  ///< from the host: the code where it waits for its turn
+    kLanding,  ///< set on restoring: the code that puts the thread back in the program, or 0 if it stays out
+    kParking,  ///< set on restoring: the code where it waits for its turn
     kRegisters,
   };
 

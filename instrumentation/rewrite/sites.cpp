@@ -107,7 +107,6 @@ std::map<ResumePoint, uint32_t> Sites::emit_landings() {
 
 /// Ends an open workspace: the lanes stop if P0, on which they all agree, is set.
 void Sites::stop_if_p0(Place place) {
-  using Way = ResumePoint::Way;
   stops_.insert({place.offset, place.pause == Pause::kReady ? Way::kBeforeTraps : Way::kPastTraps});
   if (place.pause != Pause::kReady && place.pause != Pause::kAtTrap) stops_.insert({place.offset, Way::kBlocked});
   if (place.after_jump) w_.recall_group();

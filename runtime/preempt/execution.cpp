@@ -61,7 +61,8 @@ struct Execution::Parts {
   /// How long a slice may run before it is asked to leave, which takes time too. A kernel that needs half its slice for
   /// that gets longer ones, or it might be asked again before it has come back.
   Clock::duration time_to_run(Clock::duration slice) const {
-    return 2 * time_to_leave < slice ? slice - time_to_leave : 2 * time_to_leave;
+    const Clock::duration leaving = residency.leaving.value_or(std::chrono::microseconds());
+    return 2 * leaving < slice ? slice - leaving : 2 * leaving;
   }
 
   /// Launches the shadow, and waits until it has left the device.
@@ -71,15 +72,19 @@ struct Execution::Parts {
     started = true;
     const Clock::time_point due = plan.slice.count() > 0 ? start + time_to_run(plan.slice) : Clock::time_point::max();
     Asked asked = Asked::kNobody;
+    std::optional<Clock::time_point> asked_at;
     while (!has_left(run.shadow().shadow)) {
-      const Asked before = asked;
       if (poll && poll()) asked = Asked::kCaller;
       if (asked == Asked::kNobody && Clock::now() >= due) asked = Asked::kSlice;
-      if (before == Asked::kNobody && asked != before) run.area().request_stop();
+      if (asked == Asked::kNobody || asked_at) continue;
+      asked_at = Clock::now();
+      run.area().request_stop();
     }
-    const Clock::time_point end = Clock::now();
-    if (asked == Asked::kSlice) time_to_leave = end - due;
-    residency.longest = std::max(residency.longest, std::chrono::ceil<std::chrono::microseconds>(end - start));
+    const auto since = [](Clock::time_point then) {
+      return std::chrono::ceil<std::chrono::microseconds>(Clock::now() - then);
+    };
+    if (asked_at) residency.leaving = since(*asked_at);
+    residency.longest = std::max(residency.longest, since(start));
     return asked;
   }
 
@@ -102,31 +107,45 @@ struct Execution::Parts {
     return offset < program.size() ? std::optional(program.address_at(offset)) : std::nullopt;
   }
 
-  static Outcome fetch(Run& run) {
-    try {
-      run.area().download();
-      return run.collect();
-    } catch (const std::exception& error) {
-      throw device::Fault("the stopped kernel's state could not be fetched: {}", error.what());
+  /// Gives none if the launch is to go on from the save area.
+  std::optional<Outcome> after_stay(Run& run, Asked asked, unsigned& skipped_stops) {
+    run.area().download();
+    const bool sliced = asked == Asked::kSlice && run.area().control().hit == 0;
+    const bool skipped = skipped_stops > 0 && asked != Asked::kCaller;
+    if ((sliced || skipped) && run.turn_around()) {
+      skipped_stops -= skipped ? 1 : 0;
+      residency.slices += sliced ? 1 : 0;
+      if (options.scrub) launch.device->dirty();
+      run.area().upload(stop.parameters);
+      return std::nullopt;
     }
+    Outcome outcome = run.collect();
+    residency.slices += sliced && !outcome.finished ? 1 : 0;
+    return outcome;
   }
 
-  /// Gives none if the launch has left the device for a reason that is none of the caller's business.
+  /// Gives none if the launch has come back to the host for a reason that is none of the caller's business.
   std::optional<Outcome> run_once(const Plan& plan, const Poll& poll) {
-    Run run(launch, *kernel, *room, stop, plan);
+    Run run(launch, *kernel, *room, stop, plan, !started && !stop_was_lent);
     upload(run, plan);
-    const Asked asked = stay(run, plan, poll);
-    Outcome outcome = fetch(run);
-    if (outcome.finished) return outcome;
+    unsigned skipped_stops = plan.skipped_stops;
+    Asked asked = stay(run, plan, poll);
+    std::optional<Outcome> outcome;
+    try {
+      while (!(outcome = after_stay(run, asked, skipped_stops))) asked = stay(run, plan, poll);
+    } catch (const device::Fault&) {
+      throw;
+    } catch (const std::exception& error) {
+      throw device::Fault("the stopped kernel's state was lost: {}", error.what());
+    }
+    if (outcome->finished) return outcome;
     if (options.scrub) {
       run.area().scrub();
       launch.device->dirty();
     }
-    const bool sliced = asked == Asked::kSlice && outcome.hits.empty();
     // With no flag set, the saved blocks had to go on alone, and have finished without a stop.
-    const bool goes_on = sliced || run.area().control().flags == 0;
-    residency.slices += sliced ? 1 : 0;
-    return goes_on && !plan.only ? std::nullopt : std::optional(std::move(outcome));
+    const bool goes_on = (asked == Asked::kSlice && outcome->hits.empty()) || run.area().control().flags == 0;
+    return goes_on && !plan.only ? std::nullopt : std::move(outcome);
   }
 
   device::Launch launch;
@@ -137,9 +156,8 @@ struct Execution::Parts {
   std::shared_ptr<PreparedKernel> kernel;
   std::shared_ptr<Room> room;
   state::Stop stop;
-  bool started = false;
+  bool started = false, stop_was_lent = false;
   Residency residency;
-  Clock::duration time_to_leave{};  ///< at the end of the last slice
 };
 
 Execution::Execution(device::Launch launch, const Options& options)
@@ -155,7 +173,10 @@ device::Address Execution::parameter_copy() const { return parts_->kernel->param
 
 std::vector<device::Range> Execution::program_allocations() const { return parts_->program_allocations(); }
 
-state::Stop& Execution::stop() { return parts_->stop; }
+state::Stop& Execution::stop() {
+  parts_->stop_was_lent = true;
+  return parts_->stop;
+}
 
 void Execution::adopt(state::Stop stop) {
   state::Stop& own = parts_->stop;

@@ -40,6 +40,8 @@ struct Plan {
   /// Unless zero, the kernel leaves the device about this often. It goes on by itself, but for a selection, which
   /// comes back with no hits.
   std::chrono::microseconds slice{};
+  /// For `verify`: so many stops are treated as the end of a slice where that can be done, and their hits are lost.
+  unsigned skipped_stops = 0;
 };
 
 struct Hit {
@@ -57,9 +59,10 @@ struct Outcome {
 struct Residency {
   uint64_t slices = 0;                  ///< times that it left only because its slice was over
   std::chrono::microseconds longest{};  ///< of its stays, from the launch call until the host saw that it had left
+  std::optional<std::chrono::microseconds> leaving;  ///< how long it took to, when it was last asked
 };
 
-/// Called at least about once a millisecond while the kernel runs. Returning true asks it to stop.
+/// Called while the kernel runs, at least once a millisecond or so. Returning true asks it to stop.
 using Poll = std::function<bool()>;
 
 struct Options {

@@ -15,7 +15,7 @@ std::unique_ptr<device::Buffer> allocate_for_save_area(const std::shared_ptr<dev
 class Room {
  public:
   /// Each has a buffer of its own.
-  enum class Use : uint8_t { kSlots, kReadable };
+  enum class Use : uint8_t { kSlots, kWaysBack, kReadable };
 
   explicit Room(std::shared_ptr<device::Device> device) : device_(std::move(device)) {}
 

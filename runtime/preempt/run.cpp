@@ -26,24 +26,6 @@ uint64_t blocks_under_way(const state::Stop& stop) {
   return stop.blocks.size() + std::count(stop.started.begin(), last, false);
 }
 
-void add_resume_points(const rewrite::Program& program, const state::Block& block,
-                       std::set<rewrite::ResumePoint>& points) {
-  for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
-    const LaneMask running = block.warps[warp].running;
-    const state::Thread* lead = nullptr;
-    for (LaneMask rest = block.warps[warp].live; rest != 0; rest &= rest - 1) {
-      const uint32_t lane = std::countr_zero(rest), index = warp * kWarpSize + lane;
-      const state::Thread& thread = block.threads[index];
-      // Most lanes were running together, and come back alike.
-      if ((running >> lane & 1) != 0) {
-        if (lead != nullptr && lead->pc == thread.pc && lead->status == thread.status) continue;
-        lead = &thread;
-      }
-      points.insert(resume_point(program, block, index));
-    }
-  }
-}
-
 }  // namespace
 
 struct Run::Fetched {
@@ -52,18 +34,20 @@ struct Run::Fetched {
   std::vector<Hit> hits;
 };
 
-Run::Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state::Stop& stop, const Plan& plan)
+Run::Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state::Stop& stop, const Plan& plan,
+         bool untouched)
     : target_(kernel.target()),
       stop_(stop),
       plan_(plan),
       restored_(chosen_blocks()),
       holds_warps_(holds_warps()),
       shadow_(kernel.shadows().get(launch, plan.traps, resume_points(), plan.only ? 0 : blocks_under_way(stop))),
-      area_(make_room(launch, kernel.area(), room)) {
-  area_.restore(restored_, [&](size_t nth, std::span<std::byte> slot) {
-    pack_slot(target_, shadow_.shadow, stop_.blocks.at(restored_[nth]), chosen_warps(restored_[nth]), slot);
+      area_(make_room(launch, kernel.area(), room, untouched)) {
+  area_.restore(restored_, [&](size_t nth, DirectoryEntry& entry, std::span<std::byte> slot) {
+    pack_slot(target_, stop_.blocks.at(restored_[nth]), chosen_warps(restored_[nth]), entry, slot);
   });
   Control& control = area_.control();
+  control.ways_back = area_.put_table(Room::Use::kWaysBack, std::as_bytes(std::span(shadow_.shadow.ways_back)));
   control.flags = holds_warps_ ? Control::kWarpsHeld : 0;
   control.grid_workspace = {sizeof control.grid_workspace, stop.grid_arrivals};
   control.filter_lanes = plan.filter.lanes;
@@ -111,15 +95,19 @@ std::set<rewrite::ResumePoint> Run::resume_points() const {
 }
 
 /// With too little memory for new blocks too, the saved ones go on alone.
-SaveArea Run::make_room(const device::Launch& launch, const FixedArea& fixed, Room& room) const {
+SaveArea Run::make_room(const device::Launch& launch, const FixedArea& fixed, Room& room, bool untouched) {
   const auto area_for = [&](uint64_t blocks) {
     return SaveArea(*launch.device, fixed, room, stop_.started.size(), blocks, target_.slot.size());
   };
   // Blocks start only until one stops, so no more can be saved than were before and than fit on the device at once.
-  const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, shadow_.resident_blocks);
+  // Later slices use the same area, and may begin with a full device.
+  const uint64_t resident = shadow_.resident_blocks;
+  const uint64_t for_slices = plan_.slice.count() > 0 ? resident - std::min<uint64_t>(resident, restored_.size()) : 0;
+  const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, resident + for_slices);
   try {
     SaveArea area = area_for(restored_.size() + more);
-    if (more > 0) area.start_the_rest(stop_.started);
+    if (more > 0) untouched ? area.start_all() : area.start_the_rest(stop_.started);
+    starts_the_rest_ = !plan_.only;
     return area;
   } catch (const Refusal&) {
     if (restored_.empty()) throw;
@@ -174,6 +162,20 @@ void Run::unpack(const DirectoryEntry& entry, ByteView slot, Fetched& into) cons
   }
 }
 
+bool Run::turn_around() {
+  // A block's record is restored as the host writes it, which is not as the block leaves it.
+  if (!starts_the_rest_ || target_.keeps_records()) return false;
+  const std::vector<const DirectoryEntry*> saved = saved_entries();
+  const uint64_t resident = shadow_.resident_blocks, waiting = area_.deferred_before(stop_.started.size());
+  if (saved.size() + waiting == 0 || saved.size() + std::min(waiting, resident) >= area_.directory().size())
+    return false;
+  // See blocks_under_way(): this may take a smaller shadow.
+  if (!saved.empty() && saved.size() + area_.deferred_before(saved.back()->key - 1) > resident) return false;
+  area_.note_started(stop_.started);
+  area_.turn_around(saved);
+  return true;
+}
+
 Outcome Run::collect() {
   if (!plan_.only) area_.note_started(stop_.started);
   stop_.grid_arrivals = area_.control().grid_workspace[1];
@@ -188,7 +190,10 @@ Outcome Run::collect() {
     unpack(*saved[nth], slot, fetched[nth]);
   });
 
-  Outcome outcome{.finished = stop_.blocks.empty() && count_unstarted(stop_.started, 1) == 0};
+  const auto waiting = [&] {
+    return starts_the_rest_ ? area_.deferred_before(stop_.started.size()) : count_unstarted(stop_.started, 1);
+  };
+  Outcome outcome{.finished = stop_.blocks.empty() && waiting() == 0};
   for (const Fetched& one : fetched) outcome.hits.insert(outcome.hits.end(), one.hits.begin(), one.hits.end());
   return outcome;
 }

@@ -7,13 +7,19 @@ namespace warpstop::preempt {
 /// One trip of a launch from its Stop to the device, and back.
 class Run {
  public:
-  /// Puts the state on the device. If this throws, nothing has run and the stop is intact.
-  Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state::Stop& stop, const Plan& plan);
+  /// Puts the state on the device. If this throws, nothing has run and the stop is intact. `untouched` is a
+  /// promise that no block has started, which saves looking at each.
+  Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state::Stop& stop, const Plan& plan,
+      bool untouched);
 
   SaveArea& area() { return area_; }
   const LoadedShadow& shadow() const { return shadow_; }
 
-  /// Once the area is downloaded: brings the stop up to date.
+  // Once the area is downloaded.
+  /// Sets the area up to go on with no trip through the host, if that can be done. Hits are lost, and the stop is out
+  /// of date until collect().
+  bool turn_around();
+  /// Brings the stop up to date.
   Outcome collect();
 
  private:
@@ -23,7 +29,7 @@ class Run {
   uint32_t chosen_warps(uint64_t block) const;
   bool holds_warps() const;
   std::set<rewrite::ResumePoint> resume_points() const;
-  SaveArea make_room(const device::Launch& launch, const FixedArea& fixed, Room& room) const;
+  SaveArea make_room(const device::Launch& launch, const FixedArea& fixed, Room& room, bool untouched);
 
   std::vector<const rewrite::DirectoryEntry*> saved_entries() const;
   std::vector<Fetched> arrange_blocks(std::span<const rewrite::DirectoryEntry* const> saved);
@@ -35,6 +41,7 @@ class Run {
   const std::vector<uint64_t> restored_;
   const bool holds_warps_;
   const LoadedShadow& shadow_;
+  bool starts_the_rest_ = false;  ///< no block that has yet to start was told to skip
   SaveArea area_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 namespace warpstop::preempt {
 namespace {
@@ -18,6 +19,10 @@ static_assert(static_cast<uint32_t>(BlockMode::kStart) == 0 && static_cast<uint3
 
 /// The low bit of each mode in a word that is kStart.
 uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
+
+/// The same for kDeferred.
+uint32_t deferred(uint32_t modes) { return modes & modes >> 1 & kLowBits; }
+static_assert(static_cast<uint32_t>(BlockMode::kDeferred) == 3);
 
 }  // namespace
 
@@ -83,15 +88,16 @@ DirectoryEntry& SaveArea::enter(uint64_t block) {
 }
 
 void SaveArea::restore(std::span<const uint64_t> blocks,
-                       const std::function<void(size_t, std::span<std::byte>)>& pack) {
+                       const std::function<void(size_t, DirectoryEntry&, std::span<std::byte>)>& pack) {
   // Wherever their entries fall, these blocks take the first slots, which then travel with no gaps.
   std::vector<device::Address> slots;
-  for (const uint64_t block : blocks) slots.push_back(enter(block).slot = slot(slots.size()));
+  std::vector<DirectoryEntry*> entries;
+  for (const uint64_t block : blocks) slots.push_back(entries.emplace_back(&enter(block))->slot = slot(slots.size()));
   size_t next = slots.size();
   for (DirectoryEntry& entry : directory_) {
     if (entry.key == 0) entry.slot = slot(next++);
   }
-  room_.write(slots, slot_size_, pack);
+  room_.write(slots, slot_size_, [&](size_t nth, std::span<std::byte> bytes) { pack(nth, *entries[nth], bytes); });
 }
 
 device::Address SaveArea::put_table(Room::Use use, ByteView bytes) {
@@ -122,7 +128,7 @@ void SaveArea::request_stop() {
 void SaveArea::download() {
   device_.read(fixed_.control(), writable_bytes_of(control_));
   // With no flag set, nothing was saved or deferred.
-  if (control_.flags == 0) return;
+  if (control_.flags == 0) return directory_.assign(directory_.size(), {});
   if (std::ranges::any_of(modes_, starting)) device_.read(fixed_.modes(), std::as_writable_bytes(std::span(modes_)));
   device_.read(control_.directory, std::as_writable_bytes(std::span(directory_)));
 }
@@ -138,6 +144,32 @@ void SaveArea::note_started(std::vector<bool>& started) {
     }
     word += std::max<size_t>(whole, 1);
   }
+}
+
+uint64_t SaveArea::deferred_before(uint64_t block) const {
+  const size_t whole = block / kModesPerWord;
+  const uint32_t part = whole < modes_.size() ? modes_[whole] & ((1U << 2 * (block % kModesPerWord)) - 1) : 0;
+  uint64_t count = std::popcount(deferred(part));
+  for (const uint32_t word : std::span(modes_).first(whole)) count += std::popcount(deferred(word));
+  return count;
+}
+
+void SaveArea::turn_around(std::span<const DirectoryEntry* const> saved) {
+  for (uint32_t& word : modes_) word = kAllSkip & ~deferred(word);
+  // Finished blocks leave the hash table, so it is made anew. Their slots go to the free entries.
+  const std::vector<DirectoryEntry> old = std::exchange(directory_, std::vector<DirectoryEntry>(directory_.size()));
+  std::vector<bool> taken(old.size());
+  for (const DirectoryEntry* entry : saved) {
+    enter(entry->key - 1) = {.key = entry->key, .slot = entry->slot, .saved_lanes = entry->saved_lanes};
+    taken.at((entry->slot - first_slot_) / slot_size_) = true;
+  }
+  size_t next = 0;
+  for (DirectoryEntry& entry : directory_) {
+    if (entry.key != 0) continue;
+    while (taken.at(next)) ++next;
+    entry.slot = slot(next++);
+  }
+  control_.flags = control_.hit = 0;
 }
 
 void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,

@@ -28,7 +28,7 @@ class FixedArea {
   std::unique_ptr<device::Buffer> buffer_, records_;
 };
 
-/// The host's side of the device memory that rewrite/save_area.h lays out, for one run.
+/// The host's side of the device memory that rewrite/save_area.h lays out, for one run and its slices.
 class SaveArea {
  public:
   /// Makes room for so many blocks to be saved, and has all blocks skip. Throws Refusal if the device has no room.
@@ -42,9 +42,9 @@ class SaveArea {
   void start_all();
   /// Has the blocks start that are false here.
   void start_the_rest(const std::vector<bool>& started);
-  /// Has blocks restored. `pack` fills the slot of each, and is called for several at once.
+  /// Has blocks restored. `pack` fills the slot and the saved lanes of each, and is called for several at once.
   void restore(std::span<const uint64_t> blocks,
-               const std::function<void(size_t nth, std::span<std::byte> slot)>& pack);
+               const std::function<void(size_t nth, rewrite::DirectoryEntry& entry, std::span<std::byte> slot)>& pack);
   /// Puts data that generated code reads on the device, and tells where.
   device::Address put_table(Room::Use use, ByteView bytes);
   void upload(ByteView parameters);
@@ -55,6 +55,11 @@ class SaveArea {
   void download();
   /// Marks the blocks that were to start, and did not defer themselves.
   void note_started(std::vector<bool>& started);
+  /// How many of the blocks before this one deferred themselves.
+  uint64_t deferred_before(uint64_t block) const;
+  /// Sets up the next run, but for upload(): these entries' blocks are restored from where they lie, and the deferred
+  /// ones start.
+  void turn_around(std::span<const rewrite::DirectoryEntry* const> saved);
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
   /// `unpack` is called for several at once.
   void read_slots(std::span<const rewrite::DirectoryEntry* const> entries,

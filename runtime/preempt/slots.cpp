@@ -7,9 +7,8 @@ namespace warpstop::preempt {
 namespace {
 
 using rewrite::SlotLayout;
-using sass::LaneState;
+using rewrite::Way;
 using state::ThreadStatus;
-using Way = rewrite::ResumePoint::Way;
 
 static_assert(static_cast<int>(rewrite::Pause::kReady) == static_cast<int>(ThreadStatus::kReady) &&
               static_cast<int>(rewrite::Pause::kAtConvergence) == static_cast<int>(ThreadStatus::kAtConvergence));
@@ -36,62 +35,40 @@ WarpSpan span_of(const SlotLayout& layout, uint32_t warp) {
   return {warp * kWarpSize, std::min(kWarpSize, layout.threads - warp * kWarpSize)};
 }
 
-unsigned saved_state(const state::Warp& warp, uint32_t lane) {
-  unsigned code = 0;
-  for (unsigned plane = 0; plane < sass::kLaneStatePlanes; ++plane)
-    code |= (warp.lane_states[plane] >> lane & 1) << plane;
-  return code;
+uint32_t code_offset(const rewrite::Program& program, cubin::CodeAddress pc) {
+  const std::optional<uint32_t> offset = program.offset_of(pc);
+  if (!offset) throw Error("a thread's pc is outside its kernel");
+  return *offset;
 }
 
-bool is_blocked(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
-  const auto saved = static_cast<LaneState>(saved_state(warp, lane));
-  if (saved >= LaneState::kAtBarrier) return thread.status == ThreadStatus::kAtConvergence;
-  const bool syncs = thread.status == ThreadStatus::kAtWarpSync || thread.status == ThreadStatus::kAtBlockBarrier;
-  return syncs && saved >= LaneState::kAtWarpSync;
-}
-
-/// A lane that slept, or that must wait again though it was not blocked, comes back yielded: it holds nobody up.
-unsigned restored_state(const state::Warp& warp, uint32_t lane, const state::Thread& thread) {
-  const unsigned saved = saved_state(warp, lane);
-  const bool kept = LaneState(saved) == LaneState::kReady || LaneState(saved) == LaneState::kLeavingCollective ||
-                    is_blocked(warp, lane, thread);
-  return kept ? saved : static_cast<unsigned>(LaneState::kYielded);
-}
-
-void pack_warp(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t index,
-               std::span<std::byte> slot) {
+/// Returns the lanes that are to be restored.
+LaneMask pack_warp(const rewrite::Target& target, const state::Block& block, uint32_t index,
+                   std::span<std::byte> slot) {
   const SlotLayout& layout = target.slot;
   const state::Warp& warp = block.warps[index];
   rewrite::WarpRecord record{.barriers = warp.barriers,
                              .uniform_predicates = warp.uniform_predicates,
                              .running = warp.running,
-                             .suspended = warp.live & ~warp.running,
-                             .divergence_stack = warp.divergence_stack};
+                             .divergence_stack = warp.divergence_stack,
+                             .lane_states = warp.lane_states};
   std::ranges::copy(warp.uniform_registers, record.uniform_registers.begin());
+  put(slot, layout.warp_records() + index * sizeof record, record);
 
   const auto [first, lanes] = span_of(layout, index);
-  const std::span<const state::Thread> threads = std::span(block.threads).subspan(first, lanes);
+  LaneMask live = 0;
+  cubin::CodeAddress pc;
+  uint32_t offset = 0;
   for (uint32_t lane = 0; lane < lanes; ++lane) {
-    const state::Thread& thread = threads[lane];
+    const state::Thread& thread = block.threads[first + lane];
     if (thread.status == ThreadStatus::kExited) continue;
-    const rewrite::ResumePoint point = resume_point(target.program, block, first + lane);
-    const uint32_t landing = shadow.landings.at(point);
-    uint32_t parking = has_bit(warp.running, lane) ? shadow.lead : landing;
-    if (!has_bit(warp.running, lane) && point.way != Way::kBlocked) {
-      const bool leaving = LaneState(saved_state(warp, lane)) == LaneState::kLeavingCollective;
-      const size_t lowest = std::ranges::find(threads, thread.group, &state::Thread::group) - threads.begin();
-      parking = shadow.parking[lowest + (leaving ? kWarpSize : 0)];
-    }
+    if (live == 0 || thread.pc != pc) offset = code_offset(target.program, pc = thread.pc);
+    live |= 1U << lane;
     const auto word = [&, column = first + lane](SlotLayout::Word row) { return layout.row(row) + 4 * column; };
-    put(slot, word(SlotLayout::kPause), point.offset | static_cast<uint32_t>(thread.status));
+    put(slot, word(SlotLayout::kPause), offset | static_cast<uint32_t>(thread.status));
     put(slot, word(SlotLayout::kPredicates), uint32_t{thread.predicates});
-    put(slot, word(SlotLayout::kLanding), landing);
-    put(slot, word(SlotLayout::kParking), parking);
-    const unsigned code = restored_state(warp, lane, thread);
-    for (unsigned plane = 0; plane < sass::kLaneStatePlanes; ++plane)
-      record.lane_states[plane] |= (code >> plane & 1) << lane;
+    put(slot, word(SlotLayout::kGroup), thread.group);
   }
-  put(slot, layout.warp_records() + index * sizeof record, record);
+  return live;
 }
 
 state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t index, LaneMask live) {
@@ -109,11 +86,16 @@ state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t i
   return warp;
 }
 
-/// Copies a warp's columns of some rows.
-void unpack_rows(const SlotLayout& layout, ByteView rows, WarpSpan warp, std::vector<uint32_t>& words) {
-  for (size_t at = warp.first; at < words.size(); at += layout.threads) {
-    std::memcpy(&words[at], rows.data() + 4 * at, 4 * warp.lanes);
-  }
+/// Copies some threads' columns of some rows.
+void unpack_rows(const SlotLayout& layout, ByteView rows, WarpSpan columns, std::vector<uint32_t>& words) {
+  const bool all = columns.lanes == layout.threads;
+  const size_t run = all ? words.size() : columns.lanes, step = all ? words.size() : layout.threads;
+  for (size_t at = columns.first; at < words.size(); at += step) std::memcpy(&words[at], rows.data() + 4 * at, 4 * run);
+}
+
+void unpack_words(const SlotLayout& layout, ByteView slot, WarpSpan columns, state::Block& block) {
+  unpack_rows(layout, slot.subspan(layout.row(SlotLayout::kRegisters)), columns, block.registers);
+  unpack_rows(layout, slot.subspan(layout.row(layout.stack_word())), columns, block.stacks);
 }
 
 /// The two masks of arrivals at the cluster's barrier count in a Gray code: 00, 01, 11, 10.
@@ -143,15 +125,20 @@ void unpack_record(const rewrite::BlockRecord& record, state::Block& block) {
 
 }  // namespace
 
-rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Block& block, uint32_t index) {
-  const state::Thread& thread = block.threads[index];
-  const std::optional<uint32_t> offset = program.offset_of(thread.pc);
-  if (!offset) throw Error("a thread's pc is outside its kernel");
-  if (is_blocked(block.warps[index / kWarpSize], index % kWarpSize, thread)) return {*offset, Way::kBlocked};
-  return {*offset, thread.status == ThreadStatus::kReady ? Way::kBeforeTraps : Way::kPastTraps};
+void add_resume_points(const rewrite::Program& program, const state::Block& block,
+                       std::set<rewrite::ResumePoint>& points) {
+  const state::Thread* last = nullptr;
+  for (const state::Thread& thread : block.threads) {
+    if (thread.status == ThreadStatus::kExited) continue;
+    if (last != nullptr && last->pc == thread.pc && last->status == thread.status) continue;
+    last = &thread;
+    const uint32_t offset = code_offset(program, thread.pc);
+    points.insert({offset, thread.status == ThreadStatus::kReady ? Way::kBeforeTraps : Way::kPastTraps});
+    if (thread.status >= ThreadStatus::kAtBlockBarrier) points.insert({offset, Way::kBlocked});
+  }
 }
 
-void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t warps,
+void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_t warps, rewrite::DirectoryEntry& entry,
                std::span<std::byte> slot) {
   const SlotLayout& layout = target.slot;
   std::fill_n(slot.begin(), layout.row(SlotLayout::kRegisters), std::byte{0});
@@ -160,7 +147,7 @@ void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, con
   std::ranges::copy(block.shared, slot.data() + layout.shared());
   put(slot, layout.block_record(), record_of(block));
   for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
-    if (has_bit(warps, warp)) pack_warp(target, shadow, block, warp, slot);
+    if (has_bit(warps, warp)) entry.saved_lanes[warp] = pack_warp(target, block, warp, slot);
   }
 }
 
@@ -178,6 +165,10 @@ std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::Dir
   const SlotLayout& layout = target.slot;
   std::vector<Match> matches;
   std::copy_n(slot.data() + layout.shared(), layout.shared_bytes, block.shared.begin());
+  // One long copy is several times as fast as a short one for each warp and register.
+  const auto saved = std::span(entry.saved_lanes).first(block.warps.size());
+  const bool whole = warps == ~0U && std::ranges::count(saved, 0U) == 0;
+  if (whole) unpack_words(layout, slot, {0, layout.threads}, block);
   for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
     if (!has_bit(warps, warp)) continue;
     const WarpSpan span = span_of(layout, warp);
@@ -185,15 +176,17 @@ std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::Dir
     std::fill_n(block.threads.begin() + span.first, span.lanes, state::Thread());
     block.warps[warp] = live == 0 ? state::Warp() : unpack_warp(target, slot, warp, live);
     if (live == 0) continue;
-    unpack_rows(layout, slot.subspan(layout.row(SlotLayout::kRegisters)), span, block.registers);
-    unpack_rows(layout, slot.subspan(layout.row(layout.stack_word())), span, block.stacks);
+    if (!whole) unpack_words(layout, slot, span, block);
+    uint32_t offset = UINT32_MAX;
+    cubin::CodeAddress pc;
     for (LaneMask rest = live; rest != 0; rest &= rest - 1) {
       const uint32_t thread = span.first + std::countr_zero(rest);
       const auto pause = get<uint32_t>(slot, layout.row(SlotLayout::kPause) + 4 * thread);
       const auto predicates = get<uint32_t>(slot, layout.row(SlotLayout::kPredicates) + 4 * thread);
+      if ((pause & ~rewrite::kPauseMask) != offset)
+        pc = target.program.address_at(offset = pause & ~rewrite::kPauseMask);
       block.threads.at(thread) = {static_cast<ThreadStatus>(pause & rewrite::kPauseMask),
-                                  static_cast<uint8_t>(predicates & 0x7f),
-                                  target.program.address_at(pause & ~rewrite::kPauseMask),
+                                  static_cast<uint8_t>(predicates & 0x7f), pc,
                                   get<LaneMask>(slot, layout.row(SlotLayout::kGroup) + 4 * thread)};
       const uint32_t traps = predicates >> rewrite::kFirstHitBit;
       if (traps != 0) matches.push_back({thread, traps, (predicates & rewrite::kUndecidedBit) != 0});

@@ -1,17 +1,18 @@
 #pragma once
 
-// Turns a saved block into the bytes that the restore code reads, and the save code's bytes into a saved block.
+// Turns the save code's bytes into a saved block, and back.
 
 #include "instrumentation/rewrite/rewriter.h"
 #include "runtime/preempt/execution.h"
 
 namespace warpstop::preempt {
 
-/// Where a saved thread comes back into the program.
-rewrite::ResumePoint resume_point(const rewrite::Program& program, const state::Block& block, uint32_t thread);
+/// Adds the places where a block's threads may come back into the program.
+void add_resume_points(const rewrite::Program& program, const state::Block& block,
+                       std::set<rewrite::ResumePoint>& points);
 
 /// Only the `warps` named are restored. The others exit at once.
-void pack_slot(const rewrite::Target& target, const rewrite::Shadow& shadow, const state::Block& block, uint32_t warps,
+void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_t warps, rewrite::DirectoryEntry& entry,
                std::span<std::byte> slot);
 
 /// A block in which no thread is live.
