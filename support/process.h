@@ -1,30 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
-#include <vector>
-
-#include "support/bytes.h"
+#include <string_view>
 
 namespace warpstop {
 
-struct ChildProgram {
-  std::vector<std::string> command;      ///< a path, and the arguments
-  std::vector<std::string> environment;  ///< all of it, as NAME=VALUE
-  ByteView input;
-  std::optional<std::chrono::milliseconds> time_limit;  ///< it is killed then
-};
+/// This process's rank, if mpirun, srun or torchrun started it.
+std::optional<unsigned> process_rank();
 
-struct ChildOutput {
-  std::string text;  ///< its standard output and error together
-  bool timed_out = false;
-};
-
-/// Runs a program to its end. Throws an Error if it cannot be started.
-///
-/// It is safe inside a user's process: the child gets none of its files or signal settings. There is no exit status,
-/// because that process may ignore SIGCHLD, or collect the child first.
-ChildOutput run_child(ChildProgram program);
+/// With the process id for `%p`, the rank for `%r` and `%` for `%%`. Throws an Error for any other `%`.
+std::string expand_file_name(std::string_view pattern);
 
 }  // namespace warpstop

@@ -16,23 +16,6 @@
 namespace warpstop::agent {
 namespace {
 
-std::string expand_file_name(std::string_view pattern) {
-  std::string name;
-  for (size_t at = 0; at < pattern.size(); ++at) {
-    if (pattern[at] != '%') {
-      name += pattern[at];
-      continue;
-    }
-    switch (++at < pattern.size() ? pattern[at] : 0) {
-      case 'p': name += std::to_string(getpid()); break;
-      case 'r': name += std::to_string(process_rank().value_or(0)); break;
-      case '%': name += '%'; break;
-      default: throw Error("a % in a file name must begin %p, %r or %%");
-    }
-  }
-  return name;
-}
-
 void read_kernels_variable(Configuration& configuration, std::string_view value) {
   configuration.startup.push_back({fmt::format("set kernels {}", value), "WARPSTOP_KERNELS"});
 }
@@ -142,16 +125,6 @@ Configuration read_configuration() {
     }
   }
   return configuration;
-}
-
-std::optional<unsigned> process_rank() {
-  // A launcher's own variable comes before that of a launcher around it.
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const char* value = std::getenv(name);
-    unsigned rank = 0;
-    if (value != nullptr && std::from_chars(value, value + std::strlen(value), rank).ec == std::errc()) return rank;
-  }
-  return std::nullopt;
 }
 
 }  // namespace warpstop::agent

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/agent/script.h"
+#include "support/process.h"
 
 namespace warpstop::agent {
 
@@ -35,8 +36,5 @@ struct Configuration {
 };
 
 Configuration read_configuration();
-
-/// This process's rank, if mpirun, srun or torchrun started it.
-std::optional<unsigned> process_rank();
 
 }  // namespace warpstop::agent

@@ -31,7 +31,9 @@ bool take_ampersand(std::string_view& arguments) {
 }  // namespace
 
 Interpreter::Interpreter(control::Scheduler& scheduler, control::Host& host, Outlets outlets)
-    : scheduler_(scheduler), outlets_(std::move(outlets)), debugger_(scheduler, *this), session_(debugger_, host) {}
+    : scheduler_(scheduler), outlets_(std::move(outlets)), debugger_(scheduler, *this), session_(debugger_, host) {
+  session_.publish = outlets_.event;
+}
 
 void Interpreter::execute(Dialogue& dialogue, std::string_view line,
                           const std::function<void(const Result&)>& deliver) {

@@ -32,6 +32,7 @@ class Interpreter : private control::Observer {
   Interpreter(control::Scheduler& scheduler, control::Host& host, Outlets outlets);
 
   control::Debugger& debugger() { return debugger_; }
+  Session& session() { return session_; }
   /// Unlike the rest, for any thread.
   LaunchTally& launches() { return launches_; }
 

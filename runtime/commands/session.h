@@ -20,6 +20,8 @@ class Session {
   bool is_stopped() const { return debugger_.is_stopped(); }
   control::Host& host() { return host_; }
 
+  /// Tells every client at once.
+  std::function<void(const Event&)> publish;
   /// What a handler leaves here is done once its result has been delivered.
   std::function<void()> after_result;
   /// Changing it ends the commands that wait for a stop.

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "runtime/commands/paths.h"
 #include "runtime/commands/session.h"
 #include "runtime/commands/table.h"
 #include "runtime/symbols/sources.h"
@@ -13,37 +14,19 @@ namespace {
 
 using symbols::Sources;
 
-/// Removes the first path from a text: a word, or anything in quotes.
-std::string take_path(std::string_view& text) {
-  if (!text.starts_with('"') && !text.starts_with('\'')) return std::string(take_word(text));
-  const size_t close = text.find(text[0], 1);
-  if (close == text.npos) throw Error("A quotation mark is not closed: {}", printable(text));
-  std::string path(text.substr(1, close - 1));
-  text = trim(text.substr(close + 1));
-  return path;
-}
-
-/// The debugged program may change its working directory later.
-std::filesystem::path absolute_folder(std::string path) {
-  const char* home = std::getenv("HOME");
-  if (home != nullptr && (path == "~" || path.starts_with("~/"))) path.replace(0, 1, home);
-  std::error_code ignored;
-  return std::filesystem::absolute(path, ignored).lexically_normal();
-}
-
 bool is_folder(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::is_directory(path, ignored);
 }
 
 std::vector<std::filesystem::path> folders_named(std::string_view arguments) {
-  if (const auto whole = absolute_folder(std::string(arguments)); is_folder(whole)) return {whole};
+  if (const auto whole = absolute_path(std::string(arguments)); is_folder(whole)) return {whole};
   std::vector<std::filesystem::path> folders;
   while (!arguments.empty()) {
     std::istringstream list(take_path(arguments));
     for (std::string name; std::getline(list, name, ':');) {
-      if (!is_folder(absolute_folder(name))) throw Error("{} is not a directory.", printable(name));
-      folders.push_back(absolute_folder(name));
+      if (!is_folder(absolute_path(name))) throw Error("{} is not a directory.", printable(name));
+      folders.push_back(absolute_path(name));
     }
   }
   return folders;
@@ -87,7 +70,7 @@ Json add_substitution(Session& session, std::string_view arguments) {
   }
   auto& rules = session.state<Sources>().substitutions;
   std::erase_if(rules, [&](const Sources::Substitution& rule) { return rule.from == from; });
-  rules.push_back({from, absolute_folder(to)});
+  rules.push_back({from, absolute_path(to)});
   return show_substitutions(session, "");
 }
 

@@ -3,6 +3,7 @@
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "runtime/commands/values.h"
+#include "runtime/control/timeline.h"
 #include "runtime/expression/names.h"
 #include "runtime/expression/operators.h"
 #include "runtime/expression/tokens.h"
@@ -164,7 +165,7 @@ Viewpoint::Viewpoint(Session& session) : session_(session) {
   control::Target& target = session.target();
   thread_ = target.focus();
   frame_ = target.frame();
-  evaluator_ = std::make_unique<expression::Evaluator>(target.symbols(), target.stop(), *target.launch().device,
+  evaluator_ = std::make_unique<expression::Evaluator>(target.symbols(), target.stop(), target.timeline(),
                                                        *target.launch().module, history);
 }
 

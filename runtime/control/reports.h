@@ -22,7 +22,17 @@ struct BreakpointHit {
 };
 
 struct StopReport {
-  enum class Reason : uint8_t { kBreakpoint, kLaunch, kInterrupt, kStep, kInstruction, kFinish, kThreadExit, kError };
+  enum class Reason : uint8_t {
+    kBreakpoint,
+    kLaunch,
+    kInterrupt,
+    kStep,
+    kInstruction,
+    kFinish,
+    kThreadExit,
+    kError,
+    kSnapshot
+  };
 
   Reason reason = Reason::kStep;
   std::vector<BreakpointHit> hits;  ///< by number. There may be some whatever the reason

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/control/stepper.h"
+#include "runtime/control/timeline.h"
 
 namespace warpstop::control {
 namespace {
@@ -20,14 +21,66 @@ Reason reason_at_end(Motion::Kind kind) {
   return kind == Motion::Kind::kFinish ? Reason::kFinish : Reason::kStep;
 }
 
+/// Has the timeline keep what each leg may change.
+RunLeg recorded(const RunLeg& run_leg, Target& target) {
+  return [run_leg, &target](const Leg& leg) {
+    const bool one_block = leg.only && !target.launch().shape.has_clusters();
+    target.timeline().keep(one_block ? std::optional(leg.only->block) : std::nullopt);
+    return run_leg(leg);
+  };
+}
+
 }  // namespace
+
+Runner::Runner(Target& target, const RunLeg& run_leg)
+    : target_(target), run_leg_(recorded(run_leg, target)), mover_(target, run_leg_) {}
 
 std::optional<StopReport> Runner::perform(const Motion& motion) {
   exited_.reset();
-  return motion.kind == Motion::Kind::kContinue ? run_on() : step(motion);
+  if (motion.kind == Motion::Kind::kReverse || motion.kind == Motion::Kind::kReverseContinue) return go_back(motion);
+  leave_stop(true);
+  return come_to(motion.kind == Motion::Kind::kContinue ? run_on() : step(motion));
 }
 
-std::optional<StopReport> Runner::enter(Reason reason) {
+std::optional<StopReport> Runner::enter(Reason reason) { return come_to(run_to_entry(reason)); }
+
+std::optional<StopReport> Runner::open(const SavedStop& saved) {
+  if (!saved.stop) return saved.waits ? enter(Reason::kLaunch) : perform({});
+  target_.execution().adopt(*saved.stop);
+  target_.set_focus(saved.focus, saved.frame);
+  if (!saved.waits) return perform({});
+  return come_to(StopReport{saved.at_entry ? Reason::kLaunch : Reason::kSnapshot});
+}
+
+void Runner::leave_stop(bool paused) {
+  const state::Thread* thread = target_.focus_thread();
+  if (!present_ || thread == nullptr) return;
+  target_.timeline().leave(
+      [&] {
+        return Moment{*present_, target_.focus(), target_.stop_frame(), thread->pc, target_.depth()};
+      },
+      paused);
+}
+
+std::optional<StopReport> Runner::come_to(std::optional<StopReport> stop) {
+  if (stop) target_.timeline().arrive();
+  return present_ = std::move(stop);
+}
+
+StopReport Runner::go_back(const Motion& motion) {
+  const Moment reached = target_.timeline().go_back(motion.count);
+  target_.set_focus(reached.focus, reached.frame);
+  present_ = reached.report;
+  StopReport shown = reached.report;
+  // What was done at this stop, such as a breakpoint's commands, is not done again.
+  for (BreakpointHit& hit : shown.hits) hit.commands.clear();
+  shown.exited.reset();
+  const bool as_it_was = shown.reason == Reason::kLaunch || shown.reason == Reason::kInstruction ||
+                         (motion.kind == Motion::Kind::kReverseContinue && !shown.hits.empty());
+  return as_it_was ? shown : StopReport{Reason::kStep};
+}
+
+std::optional<StopReport> Runner::run_to_entry(Reason reason) {
   const cubin::CodeAddress start{target_.execution().sections().at(0), 0};
   const Addresses entry{target_.execution().nearest_trap_address(target_.symbols().body_start(start)).value_or(start)};
   for (;;) {
@@ -47,14 +100,18 @@ std::optional<StopReport> Runner::run_on() {
     if (pause.launch_over) return std::nullopt;
     if (!pause.hits.empty()) return stop_for(Reason::kBreakpoint, pause);
     if (!pause.interrupted) continue;
-    return target_.nearest_live_thread() ? stop_for(Reason::kInterrupt, pause) : enter(Reason::kInterrupt);
+    return target_.nearest_live_thread() ? stop_for(Reason::kInterrupt, pause) : run_to_entry(Reason::kInterrupt);
   }
 }
 
 std::optional<StopReport> Runner::step(const Motion& motion) {
   Stepper stepper(target_, mover_);
   uint32_t done = 0;
-  while (done < motion.count && stepper.step(motion)) ++done;
+  while (done < motion.count && stepper.step(motion)) {
+    if (++done == motion.count) break;
+    present_ = StopReport{reason_at_end(motion.kind)};
+    leave_stop(false);
+  }
   if (done == motion.count) return StopReport{reason_at_end(motion.kind)};
 
   const Pause& pause = mover_.last_pause();
@@ -73,7 +130,7 @@ std::optional<StopReport> Runner::after_exit(const Pause& pause) {
   exited_ = target_.focus();
   if (pause.launch_over) return std::nullopt;
   if (!pause.hits.empty()) return stop_for(Reason::kBreakpoint, pause);
-  return target_.nearest_live_thread() ? stop_for(Reason::kThreadExit, pause) : enter(Reason::kThreadExit);
+  return target_.nearest_live_thread() ? stop_for(Reason::kThreadExit, pause) : run_to_entry(Reason::kThreadExit);
 }
 
 StopReport Runner::stop_for(Reason reason, const Pause& pause) {

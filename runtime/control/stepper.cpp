@@ -63,7 +63,7 @@ void prune(Addresses& traps, const std::set<cubin::CodeAddress>& passed, const F
 
 void check_motion(const Motion& motion, Target& target) {
   using Kind = Motion::Kind;
-  if (motion.kind == Kind::kContinue) return;
+  if (motion.kind == Kind::kContinue || motion.kind == Kind::kReverse || motion.kind == Kind::kReverseContinue) return;
   if (target.focus_thread() == nullptr) throw Error("No thread is saved, so only \"continue\" can go on from here.");
   const bool by_line = motion.kind == Kind::kStep || motion.kind == Kind::kNext || motion.kind == Kind::kUntil;
   if (by_line && target.symbols().line_starts(target.execution().sections()).empty()) {

@@ -1,11 +1,19 @@
 #include "runtime/control/target.h"
 
+#include "runtime/control/timeline.h"
+
 namespace warpstop::control {
 
-Target::Target(device::Launch launch, std::shared_ptr<Module> module, uint64_t number)
-    : execution_(std::move(launch)), module_(std::move(module)), number_(number) {}
+Target::Target(device::Launch launch, std::shared_ptr<Module> module, uint64_t number, const preempt::Options& options)
+    : execution_(std::move(launch), options),
+      timeline_(std::make_unique<Timeline>(execution_)),
+      module_(std::move(module)),
+      number_(number) {}
+
+Target::~Target() = default;
 
 void Target::set_focus(ThreadId thread, size_t frame) {
+  timeline_->keep(thread.block);  // commands can change the block in focus
   focus_ = thread;
   stop_frame_ = selected_frame_ = frame;
 }
@@ -23,6 +31,11 @@ std::optional<ThreadId> Target::nearest_live_thread() {
 }
 
 symbols::Backtrace Target::backtrace() { return symbols::unwind(symbols(), stop(), focus_); }
+
+size_t Target::depth() {
+  const size_t frames = backtrace().frames.size();
+  return frames - std::min(stop_frame_, frames);
+}
 
 symbols::Frame Target::frame() {
   std::vector<symbols::Frame> frames = symbols::unwind(symbols(), stop(), focus_, selected_frame_ + 1).frames;

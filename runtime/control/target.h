@@ -9,16 +9,21 @@
 
 namespace warpstop::control {
 
+class Timeline;
+
 /// A debugged launch, and where the user is looking in it. During a stop the focus is a saved thread that is alive.
 class Target {
  public:
   /// Throws Refusal if the kernel cannot be preempted.
-  Target(device::Launch launch, std::shared_ptr<Module> module, uint64_t number);
+  Target(device::Launch launch, std::shared_ptr<Module> module, uint64_t number, const preempt::Options& options = {});
+  ~Target();
 
   preempt::Execution& execution() { return execution_; }
   const device::Launch& launch() const { return execution_.launch(); }
   /// What a command changes in it, the kernel resumes with.
   state::Stop& stop() { return execution_.stop(); }
+  /// Its earlier stops. Commands reach device memory through it, so that going back undoes their writes too.
+  Timeline& timeline() { return *timeline_; }
   Module& module() { return *module_; }
   const symbols::Symbols& symbols() { return module_->symbols(); }
   /// Debugged launches are numbered from 0, as `cuda kernel` shows them.
@@ -35,6 +40,8 @@ class Target {
 
   /// Of the focus thread. It is unwound anew each time, since commands change registers.
   symbols::Backtrace backtrace();
+  /// How many frames there are from stop_frame() outwards.
+  size_t depth();
   /// An index into backtrace().frames. Each stop and each change of focus sets it to stop_frame().
   size_t selected_frame() const { return selected_frame_; }
   void select_frame(size_t index) { selected_frame_ = index; }
@@ -43,6 +50,7 @@ class Target {
 
  private:
   preempt::Execution execution_;
+  std::unique_ptr<Timeline> timeline_;
   std::shared_ptr<Module> module_;
   uint64_t number_;
   ThreadId focus_;

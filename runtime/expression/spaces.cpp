@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/device/absent_memory.h"
+
 namespace warpstop::expression {
 namespace {
 
@@ -9,6 +11,9 @@ constexpr uint64_t kPageSize = 4096;
 constexpr size_t kMostPages = 16384;
 
 Error bad_access(Space space, uint64_t address, const Error& cause) {
+  if (dynamic_cast<const device::AbsentMemory*>(&cause) != nullptr) {
+    return Error("Cannot access memory at address {:#x}: {}", address, cause.what());
+  }
   if (space == Space::kGeneric || space == Space::kGlobal)
     return Error("Cannot access memory at address {:#x}", address);
   return Error("Cannot access memory at {} address {:#x}: {}", space_name(space), address, cause.what());

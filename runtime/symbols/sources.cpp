@@ -56,6 +56,13 @@ fs::path Sources::find(const SourceFile& file) const {
 }
 
 std::shared_ptr<const SourceText> Sources::read(const SourceFile& file) {
+  if (stored && !stored_texts_.contains(file.path)) {
+    const std::optional<std::string> text = stored(file.path);
+    stored_texts_[file.path] =
+        text ? std::make_shared<const SourceText>(SourceText{file.path, printable_lines(*text)}) : nullptr;
+  }
+  if (stored && stored_texts_[file.path]) return stored_texts_[file.path];
+
   const fs::path path = find(file);
   struct stat status {};
   stat(path.c_str(), &status);

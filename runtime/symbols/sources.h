@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -32,6 +33,9 @@ class Sources {
   /// The first whose `from` is leading components of a recorded path rewrites it.
   std::vector<Substitution> substitutions;
 
+  /// Gives the text of files that came with a snapshot, by recorded path. It is asked before the disk.
+  std::function<std::optional<std::string>(const std::string& path)> stored;
+
   /// Throws an Error that says how to point to the file. A file that changes on disk is read again.
   std::shared_ptr<const SourceText> read(const SourceFile& file);
   /// The text of one line; none if its file cannot be read or is too short.
@@ -47,6 +51,7 @@ class Sources {
   std::filesystem::path find(const SourceFile& file) const;
 
   std::map<std::string, Cached> cache_;
+  std::map<std::string, std::shared_ptr<const SourceText>> stored_texts_;  ///< null for a file that is not stored
 };
 
 }  // namespace warpstop::symbols

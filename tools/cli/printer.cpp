@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/agent/protocol.h"
+#include "support/sizes.h"
 
 namespace warpstop::cli {
 
@@ -45,8 +46,20 @@ void Printer::result(std::string_view line, std::string_view origin, const comma
 }
 
 void Printer::event(const commands::Event& event) const {
+  if (shows_event && !shows_event(event)) return;
   if (json_) return write(stdout, json_line({{"type", "event"}, {"event", event.kind}}, event));
+  if (event.kind == "progress") return show_progress(*event.data);
   write(stdout, colour_ ? event.coloured : event.text);
+}
+
+/// A bar that is drawn over itself, and wiped when it is full. The cursor stays at its start.
+void Printer::show_progress(const Json& progress) const {
+  constexpr uint64_t kWidth = 40;
+  if (isatty(STDERR_FILENO) == 0) return;
+  const uint64_t done = progress.value("done", uint64_t{0}), total = progress.value("total", uint64_t{0});
+  if (done >= total) return write(stderr, "\x1b[K");
+  write(stderr, fmt::format("[{:<{}}] {} of {}\x1b[K\r", std::string(kWidth * done / total, '#'), kWidth,
+                            size_text(done), size_text(total)));
 }
 
 void Printer::event(std::string kind, Json data, const std::string& text) const {

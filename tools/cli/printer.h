@@ -25,8 +25,11 @@ class Printer {
 
   /// Called before anything is written, so that a prompt can get out of the way.
   std::function<void()> before_writing;
+  /// If it is set, it sees each event, and those for which it gives false are not printed.
+  std::function<bool(const commands::Event&)> shows_event;
 
  private:
+  void show_progress(const commands::Json& progress) const;
   void write(FILE* stream, std::string_view text) const;
 
   bool json_;

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/device/device.h"
+
+namespace warpstop::control {
+
+/// What some bytes of device memory were, and what they became.
+struct Patch {
+  device::Address address = 0;
+  Bytes before, after;
+};
+
+/// Takes patches back, last first. Only bytes that they changed are written, so others' writes near them stay.
+/// If some of the memory is gone it throws an Error, and has written nothing.
+void undo(device::Memory& memory, std::span<const Patch* const> patches);
+
+/// Finds out what a run changes, from a copy of the memory on the host.
+class MemoryLog {
+ public:
+  explicit MemoryLog(device::Device& device) : device_(device) {}
+
+  /// Copies these ranges as they are now.
+  void start(std::vector<device::Range> ranges);
+  /// What has changed since start() or the last call.
+  std::vector<Patch> changes();
+  void clear();
+  /// Of the copy.
+  uint64_t size() const { return copy_.size(); }
+
+ private:
+  device::Device& device_;
+  std::vector<device::Range> ranges_;
+  Bytes copy_, present_;
+};
+
+}  // namespace warpstop::control

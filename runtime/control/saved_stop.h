@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "runtime/device/device.h"
+#include "runtime/state/stop.h"
+
+namespace warpstop::control {
+
+/// Where a launch that comes from a snapshot begins.
+struct SavedStop {
+  std::shared_ptr<const state::Stop> stop;  ///< null if it begins at the kernel's first instruction
+  std::optional<device::Address> parameter_copy;
+  ThreadId focus;
+  size_t frame = 0;
+  bool at_entry = false;  ///< no thread is past the kernel's prologue
+  bool waits = true;      ///< it is shown as a stop, instead of going on at once
+  /// The text of a source file, by the path that the compiler recorded.
+  std::function<std::optional<std::string>(const std::string& path)> source;
+};
+
+}  // namespace warpstop::control

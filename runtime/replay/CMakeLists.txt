@@ -1,0 +1,1 @@
+warpstop_layer(replay USES warpstop_preempt warpstop_snapshot)

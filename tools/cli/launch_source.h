@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/control/saved_stop.h"
+#include "runtime/device/device.h"
+
+namespace warpstop::cli {
+
+/// A launch that has no host program, and that can be made again and again.
+class LaunchSource {
+ public:
+  virtual ~LaunchSource() = default;
+
+  virtual const std::shared_ptr<const cubin::Cubin>& cubin() const = 0;
+  /// Which device `auto` took, and why, as a sentence. Empty if the user named one.
+  virtual const std::string& explanation() const = 0;
+
+  /// The launch, with all its memory as it is before a first run.
+  virtual const device::Launch& fresh() = 0;
+  /// Where it begins, if it comes from a snapshot.
+  virtual std::optional<control::SavedStop> saved_stop() const { return std::nullopt; }
+  /// Writes its buffers to the --dump folder, if there is one.
+  virtual void dump() const = 0;
+};
+
+}  // namespace warpstop::cli
