@@ -83,7 +83,7 @@ class NumberSummarizer {
     const auto integer_bound = [&](long double number) {
       const uint64_t bits = number < 0 ? static_cast<int64_t>(number) : static_cast<uint64_t>(number);
       return format_value(Value::of_bits(symbols::integer_type(8, least < 0), bits),
-                          {.letter = model.type->kind == Type::Kind::kPointer ? 'x' : format_.letter});
+                          {.letter = model.type->kind == symbols::Type::Kind::kPointer ? 'x' : format_.letter});
     };
     std::vector<Tally> bins;
     std::vector<long double> ends;

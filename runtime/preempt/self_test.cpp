@@ -10,8 +10,8 @@
 
 #include "instrumentation/driver/driver.h"
 #include "instrumentation/sass/architecture.h"
+#include "support/child_process.h"
 #include "support/files.h"
-#include "support/process.h"
 #include "support/text.h"
 #include "support/toolkit.h"
 #include "support/words.h"

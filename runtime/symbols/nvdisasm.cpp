@@ -1,7 +1,7 @@
 #include "runtime/symbols/nvdisasm.h"
 
+#include "support/child_process.h"
 #include "support/error.h"
-#include "support/process.h"
 #include "support/toolkit.h"
 
 namespace warpstop::symbols {
