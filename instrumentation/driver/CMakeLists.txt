@@ -6,7 +6,7 @@ set(flags_helpers -O3)
 set(flags_probe -G)
 foreach(name helpers probe)
   set(image ${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin)
-  add_custom_command(OUTPUT ${image} DEPENDS ${name}.cu VERBATIM
+  add_custom_command(OUTPUT ${image} DEPENDS ${name}.cu mirror.h VERBATIM
                      COMMAND ${NVCC} -fatbin ${targets} ${flags_${name}} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -o ${image})
   set_property(SOURCE own_kernels.cpp APPEND PROPERTY OBJECT_DEPENDS ${image})
   target_sources(warpstop_driver PRIVATE ${image})

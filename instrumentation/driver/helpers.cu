@@ -1,3 +1,5 @@
+#include "mirror.h"
+
 // Takes the place of a launch that has already run under the debugger.
 extern "C" __global__ void nothing() {}
 
@@ -16,4 +18,54 @@ extern "C" __global__ void __launch_bounds__(1024) dirty(unsigned shared_words, 
   __syncthreads();
 #pragma unroll
   for (unsigned i = 0; i < kRegisters; ++i) stack[kStackWords - 1 - i] = held[i];
+}
+
+extern "C" __global__ void fail() { __trap(); }
+
+// Keeps multiprocessors and their warp schedulers busy, each for a time of its own.
+extern "C" __global__ void __launch_bounds__(1024) disturb(unsigned seed) {
+  constexpr unsigned kMostCycles = 400000;
+  const auto scramble = [seed](unsigned value) { return ((value * 0x9e3779b1 ^ seed) * 0x85ebca6b) >> 8; };
+  const long long cycles = scramble(blockIdx.x) % kMostCycles >> scramble(blockIdx.x * 32 + threadIdx.x / 32) % 4;
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
+namespace {
+
+using warpstop::driver::Mirror;
+
+/// Calls `differs(offset)` for each byte of a mirror that is not as in its copy.
+template <typename Action>
+__device__ void find_differences(const Mirror mirror, Action differs) {
+  const auto* memory = reinterpret_cast<const char*>(mirror.memory);
+  const auto* copy = reinterpret_cast<const char*>(mirror.copy);
+  const int size = mirror.size;
+  for (int at = 16 * threadIdx.x - mirror.memory % 16; at < size; at += 16 * blockDim.x) {
+    if (at >= 0 && at + 16 <= size) {
+      const uint4 a = *reinterpret_cast<const uint4*>(memory + at), b = *reinterpret_cast<const uint4*>(copy + at);
+      if (a.x == b.x && a.y == b.y && a.z == b.z && a.w == b.w) continue;
+    }
+    for (int i = max(at, 0); i < min(at + 16, size); ++i) {
+      if (memory[i] != copy[i]) differs(i);
+    }
+  }
+}
+
+}  // namespace
+
+// It writes only what has changed, because some memory is read-only.
+extern "C" __global__ void wind_back(const Mirror* mirrors) {
+  const Mirror mirror = mirrors[blockIdx.x];
+  find_differences(mirror, [&](int at) {
+    reinterpret_cast<char*>(mirror.memory)[at] = reinterpret_cast<const char*>(mirror.copy)[at];
+  });
+}
+
+extern "C" __global__ void compare(const Mirror* mirrors, warpstop::driver::MirrorDifferences* result) {
+  unsigned long long first = 0, bytes = 0;
+  find_differences(mirrors[blockIdx.x], [&](int at) { first = bytes++ == 0 ? at : first; });
+  if (bytes == 0) return;
+  atomicMin(&result->first, blockIdx.x * Mirror::kMostBytes + first);
+  atomicAdd(&result->bytes, bytes);
 }

@@ -50,13 +50,15 @@ std::optional<size_t> find_address_word() {
 }  // namespace
 
 Helpers Helpers::load() {
-  Helpers helpers;
   CUmodule module = nullptr;
   CU(cuModuleLoadData, &module, warpstop_helpers_image);
-  CU(cuModuleGetFunction, &helpers.nothing, module, "nothing");
-  CU(cuModuleGetFunction, &helpers.mark, module, "mark");
-  CU(cuModuleGetFunction, &helpers.dirty, module, "dirty");
-  return helpers;
+  const auto find = [module](const char* name) {
+    CUfunction function = nullptr;
+    CU(cuModuleGetFunction, &function, module, name);
+    return function;
+  };
+  return {find("nothing"), find("mark"),      find("fail"),   find("dirty"),
+          find("disturb"), find("wind_back"), find("compare")};
 }
 
 std::optional<uint64_t> function_address(CUfunction function) {

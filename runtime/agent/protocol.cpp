@@ -53,6 +53,13 @@ Request parse_request(std::string_view line, std::optional<int64_t>& id) {
     if (message.contains("sample")) {
       request.verify.sample = std::min<uint64_t>(count_member(message, "sample"), UINT32_MAX);
     }
+    if (message.contains("launches")) {
+      request.verify.launches = std::clamp<uint64_t>(count_member(message, "launches"), 1, UINT32_MAX);
+    }
+    for (const Json& pattern : message.value("skip", Json::array())) {
+      if (!pattern.is_string()) throw Error("\"skip\" must be a list of strings");
+      request.verify.skipped.push_back(pattern);
+    }
   } else if (method != "attach") {
     throw Error("unknown method \"{:.40}\"; there are attach, command, complete and verify", method);
   }

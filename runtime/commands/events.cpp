@@ -122,7 +122,8 @@ std::string render_launch_end(const Json& end) {
 std::string render_verified(const Json& report) {
   const std::string verdict = report.value("verdict", ""), reason = report.value("reason", "");
   std::string text = kernel_text(report["kernel"]) + ": ";
-  if (verdict == "refused") return text + fmt::format("refused, and run untouched: {}\n", reason);
+  const char* loss = report.value("lost", false) ? "  The program cannot go on after that.\n" : "";
+  if (verdict == "refused") return text + fmt::format("refused, and run untouched: {}\n{}", reason, loss);
   if (verdict == "unsteady") return text + fmt::format("unsteady, so nothing was compared: {}\n", reason);
   text += verdict == "same" ? "same as a plain run" : styled(Style::kAlert, "DIFFERENT from a plain run");
   text += fmt::format(" ({}, {} reached, {})\n", counted(report.value("sites", 0U), "site"),
@@ -131,7 +132,7 @@ std::string render_verified(const Json& report) {
   for (const Json& each : report["differences"]) {
     text += fmt::format("  after stopping at {}: {}\n", place_text(each["place"], true), each.value("what", ""));
   }
-  return text;
+  return text + loss;
 }
 
 std::string render_exited(const Json& exit) {
@@ -199,6 +200,7 @@ Event verified_event(const device::Launch& launch, control::Module& module, cons
             {"stops", report.stops},
             {"differences", Json::array()}};
   if (!report.reason.empty()) data["reason"] = report.reason;
+  if (report.lost) data["lost"] = true;
   for (const auto& [site, what] : report.differences) {
     data["differences"].push_back({{"place", place_data(module.symbols(), {site})}, {"what", what}});
   }

@@ -29,6 +29,9 @@ const char* block_status_name(state::BlockStatus status) {
 
 const char* focus_mark(const Json& row) { return row.value("in_focus", false) ? "*" : ""; }
 
+/// The simulator counts as device 0.
+uint32_t device_number(const control::Target& target) { return target.launch().device->describe().ordinal.value_or(0); }
+
 // The focus.
 
 uint32_t single_number(const FocusPart& part, uint64_t count) {
@@ -44,9 +47,24 @@ void move_focus(control::Target& target, const FocusPart& part, ThreadId& id) {
   if (part.name == "thread") id.thread = static_cast<uint32_t>(flat_index(part, shape.block, id.thread));
   if (part.name == "warp") id.thread = single_number(part, shape.warps_per_block()) * kWarpSize + id.lane();
   if (part.name == "lane") id.thread = id.warp() * kWarpSize + single_number(part, kWarpSize);
-  if (part.name == "kernel" && single_number(part, UINT64_MAX) != target.number()) {
-    throw Error("Kernel {} is not stopped; kernel {} is.", part.numbers[0], target.number());
+}
+
+/// The stopped launch that `device N` and `kernel N` name: the one in focus, if they fit it.
+control::Target& named_launch(Session& session, const std::vector<FocusPart>& parts) {
+  std::vector<control::Target*> stopped{&session.target()};
+  std::ranges::copy_if(session.debugger().targets(), std::back_inserter(stopped),
+                       [&](const control::Target* each) { return session.debugger().is_stopped(*each); });
+  for (const FocusPart& part : parts) {
+    if (part.numbers.empty() || (part.name != "kernel" && part.name != "device")) continue;
+    const uint32_t number = single_number(part, UINT64_MAX);
+    std::erase_if(stopped, [&](const control::Target* each) {
+      return number != (part.name == "kernel" ? each->number() : device_number(*each));
+    });
+    if (!stopped.empty()) continue;
+    if (part.name == "device") throw Error("No such kernel is stopped on device {}.", number);
+    throw Error("Kernel {} is not stopped; kernel {} is.", number, session.target().number());
   }
+  return *stopped.front();
 }
 
 /// The thread itself if it is alive. Else, if the user named only a block or a warp, the first live thread of that.
@@ -65,13 +83,13 @@ ThreadId live_thread(control::Target& target, ThreadId id, std::string_view fine
 
 const std::vector<std::string>& focus_names() {
   static const auto& names =
-      *new std::vector<std::string>{"kernel", "block", "warp", "thread", "lane"};  // coarse to fine
+      *new std::vector<std::string>{"device", "kernel", "block", "warp", "thread", "lane"};  // coarse to fine
   return names;
 }
 
 Json change_focus(Session& session, std::string_view arguments) {
   const std::vector<FocusPart> parts = parse_focus(arguments, focus_names());
-  control::Target& target = session.target();
+  control::Target& target = named_launch(session, parts);
   ThreadId id = target.focus();
   std::string_view finest;
   for (const std::string& name : focus_names()) {
@@ -87,7 +105,9 @@ Json change_focus(Session& session, std::string_view arguments) {
         target.focus_thread() != nullptr && target.stop().find_thread(id)->pc == target.focus_thread()->pc;
     target.set_focus(id, same_place ? target.stop_frame() : 0);
   }
+  session.debugger().focus_on(target);
   Json data = focus_data(session);
+  data["focus"]["device"] = device_number(target);
   data["switched"] = !finest.empty();
   data["asked"] = Json::array();
   for (const FocusPart& part : parts) data["asked"].push_back(part.name);
@@ -293,10 +313,12 @@ std::string render_warps(const Json& data) {
 
 Json list_kernels(Session& session, std::string_view) {
   Json kernels = Json::array();
-  if (control::Target* target = session.debugger().target()) {
+  for (control::Target* target : session.debugger().targets()) {
     kernels.push_back(kernel_data(target->launch()));
     kernels.back().update({{"number", target->number()},
-                           {"state", session.is_stopped() ? "stopped" : "running"},
+                           {"state", session.debugger().is_stopped(*target) ? "stopped" : "running"},
+                           {"device", device_number(*target)},
+                           {"in_focus", target == session.debugger().target()},
                            {"dynamic_shared", target->launch().shape.dynamic_shared}});
   }
   return {{"kernels", std::move(kernels)}};
@@ -304,10 +326,10 @@ Json list_kernels(Session& session, std::string_view) {
 
 std::string render_kernels(const Json& data) {
   if (data["kernels"].empty()) return "No CUDA kernels are being debugged.\n";
-  Rows rows{{"", "Kernel", "State", "GridDim", "BlockDim", "Dynamic shared", "Name"}};
+  Rows rows{{"", "Kernel", "State", "GridDim", "BlockDim", "Dynamic shared", "Dev", "Name"}};
   for (const Json& each : data["kernels"]) {
-    rows.push_back({"*", each["number"].dump(), each.value("state", ""), coordinates_text(each["grid"]),
-                    coordinates_text(each["block"]), each["dynamic_shared"].dump(),
+    rows.push_back({focus_mark(each), each["number"].dump(), each.value("state", ""), coordinates_text(each["grid"]),
+                    coordinates_text(each["block"]), each["dynamic_shared"].dump(), each["device"].dump(),
                     styled(Style::kFunction, printable(each.value("name", "")))});
   }
   return columns(rows);
@@ -345,10 +367,12 @@ void add_thread_commands(Table& table) {
     table.add(std::move(command));
   };
   add({.name = "cuda",
-       .usage = "[kernel [N]] [block [X,Y,Z]] [thread [X,Y,Z]] [warp [N]] [lane [N]]",
+       .usage = "[device [N]] [kernel [N]] [block [X,Y,Z]] [thread [X,Y,Z]] [warp [N]] [lane [N]]",
        .summary = "Show or change the thread in focus.",
-       .help = "With numbers it switches to that thread, which must be saved; with none it shows the coordinates that\n"
-               "are named. `1,0,0` and `(1,0,0)` are the same, and coordinates that are left out stay as they are.",
+       .help =
+           "With numbers it switches to that thread, which must be saved; with none it shows the coordinates that\n"
+           "are named. `1,0,0` and `(1,0,0)` are the same, and coordinates that are left out stay as they are.\n"
+           "Each GPU has a stop of its own: `device` and `kernel` switch to another, and `continue` resumes that one.",
        .run = change_focus,
        .render = render_focus,
        .complete = [](Session&, std::string_view) { return focus_names(); }});
@@ -357,7 +381,7 @@ void add_thread_commands(Table& table) {
        .run = list_devices,
        .render = render_devices});
   add({.name = "info cuda kernels",
-       .summary = "Show the launch that is being debugged.",
+       .summary = "List the launches that are being debugged.",
        .run = list_kernels,
        .render = render_kernels});
   add({.name = "info cuda blocks",

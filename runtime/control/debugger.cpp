@@ -40,7 +40,8 @@ void Debugger::add_module(ModuleId id, CubinSource source) {
 
 void Debugger::remove_module(ModuleId id) {
   modules_.erase(id);
-  if (target_ != nullptr && target_->module().id() == id) return;  // its launch still needs the sites
+  // A launch of it still needs the sites.
+  if (std::ranges::any_of(targets(), [&](Target* target) { return target->module().id() == id; })) return;
   for (auto& [number, breakpoint] : breakpoints_) breakpoint.sites.erase(id);
   observer_.interest_changed();
 }
@@ -102,7 +103,7 @@ void Debugger::change_settings(const std::function<void(Settings&)>& change) {
 }
 
 void Debugger::changed() {
-  traps_.reset();
+  for (Run* run : runs_) run->traps.reset();
   observer_.interest_changed();
 }
 
@@ -115,11 +116,18 @@ bool Debugger::selected(std::string_view kernel) const {
   return std::ranges::any_of(settings_.kernels, [&](const auto& pattern) { return matches_kernel(pattern, kernel); });
 }
 
+bool Debugger::wants_verified(const Module& module, std::string_view kernel) const {
+  const auto times = times_verified_.find({module.id(), std::string(kernel)});
+  if (times != times_verified_.end() && times->second == settings_.verify->launches) return false;
+  const auto matches = [&](const std::string& pattern) { return pattern == kernel || matches_kernel(pattern, kernel); };
+  return (settings_.kernels.empty() || selected(kernel)) && std::ranges::none_of(settings_.verify->skipped, matches);
+}
+
 bool Debugger::wants(ModuleId id, std::string_view kernel) {
   const auto found = modules_.find(id);
   if (found == modules_.end()) return false;
   Module& module = *found->second;
-  const bool wanted = settings_.verify ? settings_.kernels.empty() || selected(kernel)
+  const bool wanted = settings_.verify ? wants_verified(module, kernel)
                                        : settings_.break_on_launch || interrupt_ || selected(kernel) ||
                                              has_breakpoint_in(module, kernel);
   if (wanted) module.cubin();  // by which debug() knows the launch's module
@@ -157,7 +165,7 @@ std::shared_ptr<Module> Debugger::module_of(const device::Launch& launch) {
 
 void Debugger::program_exited() {
   interrupt_ = false;
-  abandoned_before_ = std::min(abandoned_before_, turns_taken_);
+  abandoned_before_ = std::min(abandoned_before_, tickets_);
   said_.clear();
   observer_.interest_changed();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <list>
 #include <optional>
 #include <set>
 #include <string>
@@ -19,7 +21,10 @@ struct Settings {
   std::optional<preempt::VerifyRequest> verify;
 };
 
-/// Modules, breakpoints, and the launch that is being debugged. Only the scheduler's tasks use it.
+/// Modules, breakpoints, and the launches that are being debugged. Only the scheduler's tasks use it.
+///
+/// The launches of one device take turns, and those of different devices run and stop independently. One stop at a
+/// time is in focus, and "the" stop below is that one. The others are shown when it has been continued.
 class Debugger {
  public:
   Debugger(Scheduler& scheduler, Observer& observer) : scheduler_(scheduler), observer_(observer) {}
@@ -48,46 +53,79 @@ class Debugger {
   bool armed() const;
   bool wants(ModuleId module, std::string_view kernel);
   /// Runs a launch to its end, through all its stops. False if nothing of it has run.
-  /// With `always`, it is debugged even if wants() says no.
-  bool debug(const device::Launch& launch, bool always);
+  /// With `always`, it is debugged even if wants() says no. `on_start` is called once the result can only be true,
+  /// unless the launch is verified or ends first.
+  bool debug(const device::Launch& launch, bool always, std::function<void()> on_start = {});
+  /// Says, once, that a kernel runs untouched, and why.
+  void refuse(std::string_view kernel, std::string_view reason);
 
   /// Those on which a launch has been debugged.
   const std::vector<device::Device::Description>& devices() const { return devices_; }
-  /// The launch that is being debugged, stopped or not; null if there is none.
-  Target* target() { return target_; }
-  bool is_stopped() const { return stop_.has_value(); }
+  /// The launches that are being debugged, stopped or not, by number.
+  std::vector<Target*> targets();
+  /// The one that is stopped and in focus, else one that runs; null if there is none.
+  Target* target();
+  bool is_stopped() const { return shown_ != nullptr; }
+  /// Whether a launch is stopped, in focus or not.
+  bool is_stopped(const Target& target) const;
+  /// Moves the focus to another launch, which must be stopped.
+  void focus_on(const Target& target);
   /// Throws an Error that says why if nothing is stopped.
   Target& stopped_target();
   /// Why it stopped; none if nothing is stopped.
-  const std::optional<StopReport>& stop_report() const { return stop_; }
+  const std::optional<StopReport>& stop_report() const;
 
   /// Lets the stopped launch go on, and returns at once. Throws an Error if the motion makes no sense there.
   void resume(const Motion& motion);
-  /// Stops the debugged launch, or else the next launch of any kernel.
+  /// Stops the debugged launches, or else the next launch of any kernel.
   void interrupt();
   bool interrupt_pending() const { return interrupt_; }
-  /// Forgets breakpoints and settings, and lets a stopped launch go on.
+  /// Forgets breakpoints and settings, and lets stopped launches go on.
   void detach();
-  /// Gives up the launch that is being debugged, and all others until the program has exited.
+  /// Gives up the launches that are being debugged, and all others until the program has exited.
   void abandon();
   /// Forgets what held for one run of the program only.
   void program_exited();
 
  private:
+  /// A launch that debug() has been given.
+  struct Run {
+    uint64_t ticket = 0;  ///< in order of arrival
+    const device::Device* device = nullptr;
+    std::function<void()> on_start;
+    Target* target = nullptr;                      ///< null until it is known to be debugged
+    std::shared_ptr<const BreakpointTraps> traps;  ///< null when they must be made anew
+    std::optional<StopReport> stop;
+    std::optional<Motion> motion;  ///< asked for, and not begun
+    std::chrono::steady_clock::time_point running_since;
+    bool stepping = false;
+    bool interrupt = false;
+    bool detached = false;  ///< its interrupt must not show as a stop
+  };
+
   std::shared_ptr<Module> module_of(const device::Launch& launch);
   void bind(Breakpoint& breakpoint, Module& module, bool announce);
   bool selected(std::string_view kernel) const;
   bool has_breakpoint_in(Module& module, std::string_view kernel) const;
   void changed();
-  bool debug_in_turn(const device::Launch& launch, bool always);
-  bool verify(const device::Launch& launch, Module& module, const preempt::VerifyRequest& request);
-  bool drive(Target& target);
-  Pause run_leg(const Leg& leg);
-  const BreakpointTraps& breakpoint_traps();
-  bool abandoned() const { return turns_ended_ < abandoned_before_; }
-  void refuse(const device::Launch& launch, std::string_view reason);
   void tell(const BreakpointNews& news);
-  std::optional<Motion> wait_in_stop(Target& target, StopReport report);
+  bool wants_verified(const Module& module, std::string_view kernel) const;
+
+  bool debug_in_turn(Run& run, const device::Launch& launch, bool always);
+  bool verify(const device::Launch& launch, Module& module, preempt::VerifyRequest request);
+  bool drive(Run& run);
+  void lose(Target& target, const device::Fault& fault);
+  Pause run_leg(Run& run, const Leg& leg);
+  const BreakpointTraps& breakpoint_traps(Run& run);
+  std::optional<Motion> wait_in_stop(Run& run, StopReport report);
+  void resume(Run& run, const Motion& motion);
+  bool abandoned(const Run& run) const { return run.ticket < abandoned_before_; }
+  bool interrupted(const Run& run) const { return interrupt_ || run.interrupt; }
+
+  bool has_turn(const Run& run) const;
+  void wait_for_turn(Run& run);
+  bool overstays(const Run& run) const;
+  bool focus_is_free() const;
 
   Scheduler& scheduler_;
   Observer& observer_;
@@ -99,15 +137,13 @@ class Debugger {
   std::set<std::string> said_;  ///< programs launch a kernel thousands of times: what is said of it is said once
   ModuleId next_own_module_ = ModuleId{1} << 63;
 
-  uint64_t turns_taken_ = 0, turns_ended_ = 0, abandoned_before_ = 0;
+  uint64_t tickets_ = 0, abandoned_before_ = 0;
   uint64_t launches_ = 0;
   std::vector<device::Device::Description> devices_;
-  Target* target_ = nullptr;
-  std::shared_ptr<const BreakpointTraps> traps_;  ///< of the target; null when they must be made anew
-  std::optional<StopReport> stop_;
-  std::optional<Motion> motion_;  ///< asked for, and not begun
+  std::list<Run*> runs_;  ///< the first for each device has its turn
+  Run* shown_ = nullptr;  ///< the stop in focus
   bool interrupt_ = false;
-  bool detached_ = false;  ///< the interrupt is that of a detach, and must not show as a stop
+  std::map<std::pair<ModuleId, std::string>, uint32_t> times_verified_;
 };
 
 }  // namespace warpstop::control

@@ -18,16 +18,19 @@ struct OnLeaving {
   ~OnLeaving() { action(); }
 };
 
+std::string shown_name(std::string_view kernel) { return printable(symbols::FunctionName::of(kernel).qualified); }
+
 }  // namespace
 
-bool Debugger::debug(const device::Launch& launch, bool always) {
-  const uint64_t turn = turns_taken_++;
-  const OnLeaving end_turn{[this] { ++turns_ended_; }};
-  scheduler_.wait_until([&] { return turns_ended_ == turn; });
-  return abandoned() || debug_in_turn(launch, always);
+bool Debugger::debug(const device::Launch& launch, bool always, std::function<void()> on_start) {
+  Run run{tickets_++, launch.device.get(), std::move(on_start)};
+  runs_.push_back(&run);
+  const OnLeaving end_turn{[&] { runs_.remove(&run); }};
+  wait_for_turn(run);
+  return abandoned(run) || debug_in_turn(run, launch, always);
 }
 
-bool Debugger::debug_in_turn(const device::Launch& launch, bool always) {
+bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always) {
   std::optional<Target> target;
   try {
     const std::shared_ptr<Module> module = module_of(launch);
@@ -41,32 +44,30 @@ bool Debugger::debug_in_turn(const device::Launch& launch, bool always) {
     if (std::ranges::count(devices_, device.ordinal, &device::Device::Description::ordinal) == 0)
       devices_.push_back(device);
     ++launches_;
-    target_ = &*target;
-    const OnLeaving forget{[this] {
-      target_ = nullptr;
-      traps_.reset();
-      stop_.reset();
-      motion_.reset();
-      if (std::exchange(detached_, false)) interrupt_ = false;
+    run.target = &*target;
+    const OnLeaving forget{[&] {
+      run.target = nullptr;
+      run.traps.reset();
+      if (shown_ == &run) shown_ = nullptr;
     }};
-    return drive(*target);
+    return drive(run);
   } catch (const std::exception& failure) {
     // Once any of it has run, running the original as well would change the result.
     const bool started = target && target->execution().started();
-    if (started)
-      observer_.launch_ended(*target, {LaunchEnd::Outcome::kFaulted, {}, device::Fault("{}", failure.what())});
-    if (!started) refuse(launch, failure.what());
+    if (started) lose(*target, device::Fault("{}", failure.what()));
+    if (!started) refuse(launch.kernel, failure.what());
     return started;
   }
 }
 
-void Debugger::refuse(const device::Launch& launch, std::string_view reason) {
-  const std::string name = printable(symbols::FunctionName::of(launch.kernel).qualified);
-  const std::string message = fmt::format("{} runs untouched: {}", name, reason);
+void Debugger::refuse(std::string_view kernel, std::string_view reason) {
+  const std::string message = fmt::format("{} runs untouched: {}", shown_name(kernel), reason);
   if (said_.insert(message).second) observer_.notice(message);
 }
 
-bool Debugger::verify(const device::Launch& launch, Module& module, const preempt::VerifyRequest& request) {
+bool Debugger::verify(const device::Launch& launch, Module& module, preempt::VerifyRequest request) {
+  if (++times_verified_[{module.id(), launch.kernel}] == request.launches) observer_.interest_changed();
+  request.remark = [&](const std::string& words) { observer_.notice(shown_name(launch.kernel) + " " + words); };
   try {
     observer_.verified(launch, module, preempt::verify(launch, request));
   } catch (const std::exception& failure) {
@@ -77,8 +78,9 @@ bool Debugger::verify(const device::Launch& launch, Module& module, const preemp
   return true;
 }
 
-bool Debugger::drive(Target& target) {
-  Runner runner(target, [this](const Leg& leg) { return run_leg(leg); });
+bool Debugger::drive(Run& run) {
+  Target& target = *run.target;
+  Runner runner(target, [&](const Leg& leg) { return run_leg(run, leg); });
   std::optional<Motion> motion = Motion{};
   while (motion) {
     std::optional<StopReport> report;
@@ -87,104 +89,96 @@ bool Debugger::drive(Target& target) {
       report = stops_at_entry ? runner.enter(interrupt_ ? StopReport::Reason::kInterrupt : StopReport::Reason::kLaunch)
                               : runner.perform(*motion);
     } catch (const device::Fault& fault) {
-      observer_.launch_ended(target, {LaunchEnd::Outcome::kFaulted, {}, fault});
+      lose(target, fault);
       return true;
     } catch (const std::exception& failure) {
       if (!target.execution().started()) throw;
       target.set_focus(target.nearest_live_thread().value_or(target.focus()));
       report = StopReport{.reason = StopReport::Reason::kError, .error = failure.what()};
     }
-    motion = report ? wait_in_stop(target, std::move(*report)) : std::nullopt;
+    motion = report ? wait_in_stop(run, std::move(*report)) : std::nullopt;
   }
-  observer_.launch_ended(target, abandoned() ? LaunchEnd{LaunchEnd::Outcome::kKilled}
-                                             : LaunchEnd{LaunchEnd::Outcome::kFinished, runner.exited()});
+  observer_.launch_ended(target, abandoned(run) ? LaunchEnd{LaunchEnd::Outcome::kKilled}
+                                                : LaunchEnd{LaunchEnd::Outcome::kFinished, runner.exited()});
   return true;
 }
 
-const BreakpointTraps& Debugger::breakpoint_traps() {
-  if (!traps_) {
-    traps_ = std::make_shared<BreakpointTraps>(breakpoints_, *target_, history_,
-                                               [this](const BreakpointNews& news) { tell(news); });
-  }
-  return *traps_;
+/// The program must not take an unfinished kernel for a finished one, whether or not the GPU saw anything wrong.
+void Debugger::lose(Target& target, const device::Fault& fault) {
+  target.launch().device->fail_program();
+  observer_.launch_ended(target, {LaunchEnd::Outcome::kFaulted, {}, fault});
 }
 
-Pause Debugger::run_leg(const Leg& leg) {
-  // Short legs may never poll, and a step can be made of endlessly many.
-  scheduler_.yield();
-  if (abandoned()) return {.launch_over = true};
-  if (leg.interruptible && interrupt_ && target_->execution().started()) return {.interrupted = true};
+const BreakpointTraps& Debugger::breakpoint_traps(Run& run) {
+  if (!run.traps) {
+    run.traps = std::make_shared<BreakpointTraps>(breakpoints_, *run.target, history_,
+                                                  [this](const BreakpointNews& news) { tell(news); });
+  }
+  return *run.traps;
+}
 
-  preempt::Plan plan{breakpoint_traps().traps(), leg.filter, leg.only};
+Pause Debugger::run_leg(Run& run, const Leg& leg) {
+  preempt::Execution& execution = run.target->execution();
+  // Short legs may never poll, and a step can be made of endlessly many.
+  const auto let_others_run = [&] {
+    if (run.on_start && execution.started()) std::exchange(run.on_start, nullptr)();
+    scheduler_.yield();
+  };
+  let_others_run();
+  if (execution.started() && overstays(run)) {
+    runs_.splice(runs_.end(), runs_, std::ranges::find(runs_, &run));
+    wait_for_turn(run);
+  }
+  if (abandoned(run)) return {.launch_over = true};
+  if (leg.interruptible && interrupted(run) && execution.started()) return {.interrupted = true};
+
+  preempt::Plan plan{breakpoint_traps(run).traps(), leg.filter, leg.only};
   const size_t first_own = plan.traps.size();
   for (const cubin::CodeAddress address : leg.traps) plan.traps.push_back({.address = address, .filtered = true});
 
-  const std::shared_ptr<const BreakpointTraps> traps = traps_;
-  const preempt::Outcome outcome = target_->execution().run(plan, [&] {
-    scheduler_.yield();
-    return (leg.interruptible && interrupt_) || abandoned() || traps_ != traps;
+  const std::shared_ptr<const BreakpointTraps> traps = run.traps;
+  const preempt::Outcome outcome = execution.run(plan, [&] {
+    let_others_run();
+    return (leg.interruptible && interrupted(run)) || abandoned(run) || run.traps != traps || overstays(run);
   });
-  if (outcome.finished || abandoned()) return {.launch_over = true};
+  if (outcome.finished || abandoned(run)) return {.launch_over = true};
 
-  Pause pause{.interrupted = leg.interruptible && interrupt_, .hits = traps->judge(outcome.hits, breakpoints_)};
+  Pause pause{.interrupted = leg.interruptible && interrupted(run), .hits = traps->judge(outcome.hits, breakpoints_)};
   for (const preempt::Hit& hit : outcome.hits) {
     if (hit.trap >= first_own) pause.arrived.push_back(hit.thread);
   }
   return pause;
 }
 
-std::optional<Motion> Debugger::wait_in_stop(Target& target, StopReport report) {
+std::optional<Motion> Debugger::wait_in_stop(Run& run, StopReport report) {
   for (const BreakpointHit& hit : report.hits) {
     if (hit.temporary && hit.error.empty()) breakpoints_.erase(hit.number);
   }
-  report.interrupted = std::exchange(interrupt_, false);
-  changed();
-  if (abandoned()) return std::nullopt;
-  if (std::exchange(detached_, false)) return Motion{};
-  observer_.stopped(target, stop_.emplace(std::move(report)));
-  scheduler_.wait_until([this] { return !stop_; });
-  traps_.reset();  // a `$name` in a condition may have a new value
-  return std::exchange(motion_, std::nullopt);
-}
-
-Target& Debugger::stopped_target() {
-  if (stop_) return *target_;
-  if (target_ != nullptr && !abandoned())
-    throw Error("The kernel is running. Stop it first, with \"interrupt\" or Ctrl-C.");
-  throw Error("No kernel is stopped.");
-}
-
-void Debugger::resume(const Motion& motion) {
-  check_motion(motion, stopped_target());
-  motion_ = motion;
-  stop_.reset();
-  observer_.resumed(*target_);
-}
-
-void Debugger::interrupt() {
-  interrupt_ = true;
-  observer_.interest_changed();  // first, so that the notice is true when it is read
-  if (target_ == nullptr) {
-    observer_.notice(
-        "No interruptible kernel is running, so the next launch will stop at its start. To interrupt a kernel that "
-        "holds no breakpoint, give \"set kernels NAME\" before it is launched. Interrupt again for the prompt.");
+  if (std::exchange(interrupt_, false)) {
+    for (Run* each : runs_) each->interrupt = each->target != nullptr && !each->stop;
   }
-}
-
-void Debugger::detach() {
-  breakpoints_.clear();
-  settings_ = {};
-  // A step that is under way is interrupted, and goes on as a continue.
-  interrupt_ = detached_ = target_ != nullptr && !stop_;
+  report.interrupted = std::exchange(run.interrupt, false);
+  run.stepping = false;
   changed();
-  if (stop_) resume({});
-}
+  if (abandoned(run)) return std::nullopt;
+  if (std::exchange(run.detached, false)) return Motion{};
 
-void Debugger::abandon() {
-  abandoned_before_ = UINT64_MAX;
-  interrupt_ = false;
-  motion_.reset();
-  stop_.reset();
+  run.stop = std::move(report);
+  if (!focus_is_free()) {
+    observer_.notice(fmt::format("Kernel {0} ({1}) has stopped too. \"cuda kernel {0}\" switches to it.",
+                                 run.target->number(), shown_name(run.target->launch().kernel)));
+  }
+  while (run.stop) {
+    scheduler_.wait_until([&] { return !run.stop || focus_is_free(); });
+    if (!run.stop) break;
+    shown_ = &run;
+    observer_.stopped(*run.target, *run.stop);
+    if (!run.stop) break;
+    for (BreakpointHit& hit : run.stop->hits) hit.commands.clear();  // it is shown again if the focus comes back
+  }
+  run.traps.reset();  // a `$name` in a condition may have a new value
+  run.running_since = std::chrono::steady_clock::now();
+  return std::exchange(run.motion, std::nullopt);
 }
 
 }  // namespace warpstop::control

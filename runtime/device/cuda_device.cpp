@@ -8,6 +8,7 @@
 
 #include "instrumentation/driver/launching.h"
 #include "instrumentation/driver/own_kernels.h"
+#include "runtime/device/cuda_checkpoint.h"
 
 namespace warpstop::device {
 namespace {
@@ -164,16 +165,30 @@ class CudaDevice : public ProgramContext {
   void dirty() override {
     const OwnCalls own(context_);
     const int shared = attribute_of(device_, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-    if (dirty_kernel_ == nullptr) {
-      dirty_kernel_ = driver::Helpers::load().dirty;
-      CU(cuFuncSetAttribute, dirty_kernel_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared);
-    }
-    unsigned words = shared / 4;
-    dirty_seed_ = dirty_seed_ * 1664525 + 1013904223;
-    std::array<void*, 2> parameters{&words, &dirty_seed_};
-    CU(cuLaunchKernel, dirty_kernel_, description_.multiprocessors, 1, 1, 1024, 1, 1, shared, kernels_,
-       parameters.data(), nullptr);
+    const LaunchShape shape{{description_.multiprocessors}, {1024}, static_cast<uint32_t>(shared)};
+    driver::allow_shape(helpers().dirty, shape);
+    driver::launch(helpers().dirty, shape, kernels_, bytes_of(std::array{shape.dynamic_shared / 4, next_seed()}));
     CU(cuStreamSynchronize, kernels_);
+  }
+
+  void disturb() override {
+    const OwnCalls own(context_);
+    driver::launch(helpers().disturb, {{2 * description_.multiprocessors}, {1024}}, copies_, bytes_of(next_seed()));
+  }
+
+  std::unique_ptr<Checkpoint> checkpoint(std::span<const Range> ranges) override {
+    const OwnCalls own(context_);
+    return checkpoint_on_gpu(context_, copies_, helpers(), ranges);
+  }
+
+  void fail_program() override {
+    try {
+      const OwnCalls own(context_);
+      driver::launch(helpers().fail, {}, kernels_, {});
+      CU(cuStreamSynchronize, kernels_);
+    } catch (const Error&) {
+      // That is the error which the program's calls now get, or an earlier one.
+    }
   }
 
   std::shared_ptr<Module> load(std::shared_ptr<const cubin::Cubin> cubin) override {
@@ -206,6 +221,13 @@ class CudaDevice : public ProgramContext {
   }
 
  private:
+  const driver::Helpers& helpers() {
+    if (!helpers_) helpers_ = driver::Helpers::load();
+    return *helpers_;
+  }
+
+  uint32_t next_seed() { return seed_ = seed_ * 1664525 + 1013904223; }
+
   void finish_copy(CUresult started, Range range) const {
     if (started == CUDA_ERROR_INVALID_VALUE) throw Error("cannot access memory at address {:#x}", range.start);
     driver::check(started == CUDA_SUCCESS ? CU_TRY(cuStreamSynchronize, copies_) : started, "copying device memory");
@@ -218,8 +240,8 @@ class CudaDevice : public ProgramContext {
   Description description_;
   CUstream kernels_ = nullptr, copies_ = nullptr;
   std::map<Address, uint64_t> own_allocations_;
-  CUfunction dirty_kernel_ = nullptr;
-  unsigned dirty_seed_ = 1;
+  std::optional<driver::Helpers> helpers_;
+  uint32_t seed_ = 1;
 };
 
 }  // namespace

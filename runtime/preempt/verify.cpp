@@ -3,77 +3,162 @@
 #include <algorithm>
 #include <chrono>
 #include <random>
+#include <utility>
 
-#include "runtime/preempt/execution.h"
-#include "runtime/preempt/memory_image.h"
+#include "runtime/preempt/cache.h"
+#include "runtime/preempt/checkpoint.h"
 
 namespace warpstop::preempt {
 namespace {
 
+using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Verdict = VerifyReport::Verdict;
+using cubin::CodeAddress;
 
 constexpr unsigned kStopsPerSite = 3;
 constexpr size_t kMostDifferences = 5;
+constexpr unsigned kPlainRunsAtFirst = 2, kPlainRunsInDoubt = 24;
 // A warp that runs alone may be waiting for one that is held, so it gets only a moment.
 constexpr unsigned kPollsAlone = 3;
+constexpr std::chrono::seconds kLongPlainRun = 5s;
+
+/// The shadow neither ends nor stops, so it will hold the GPU for as long as the process lives.
+class Stuck : public Error {
+ public:
+  Stuck() : Error("the kernel did not end, and could not be stopped") {}
+};
+
+std::string describe_mismatch(const device::Mismatch& mismatch) {
+  return fmt::format("byte {} of the {} at {:#x} is {:#04x}, not {:#04x}{}", mismatch.offset, mismatch.range.size,
+                     mismatch.range.start, mismatch.found, mismatch.saved,
+                     mismatch.bytes > 1 ? fmt::format(", and {} more differ", mismatch.bytes - 1) : "");
+}
 
 class Verifier {
  public:
   Verifier(const device::Launch& launch, const VerifyRequest& request)
-      : launch_(launch),
-        request_(request),
-        random_(request.seed),
-        before_(launch),
-        expected_(before_),
-        found_(before_) {}
+      : launch_(launch), request_(request), random_(request.seed) {}
 
   VerifyReport run() {
-    run_plain();
-    expected_ = found_;
     try {
-      std::vector<cubin::CodeAddress> sites = Execution(launch_).trap_addresses();
-      report_.sites = sites.size();
-      if (request_.sample) std::ranges::shuffle(sites, random_);
-      if (is_steady()) try_sites(sites);
-    } catch (const Refusal& refusal) {
-      report_.verdict = Verdict::kRefused;
-      report_.reason = refusal.what();
-      found_.refresh();
+      check();
+    } catch (const std::exception& failure) {
+      report_.verdict = report_.differences.empty() ? Verdict::kRefused : Verdict::kDifferent;
+      report_.reason = failure.what();
     }
-    if (!lost_) expected_.restore(found_);
+    try {
+      leave_plain_result();
+    } catch (const std::exception& failure) {
+      if (report_.verdict != Verdict::kDifferent) report_ = {Verdict::kRefused, failure.what()};
+      report_.lost = true;
+    }
+    // Freeing them would wait for the kernel.
+    if (stuck_) new std::tuple(std::move(before_), std::move(expected_), std::move(own_cache_), std::move(execution_));
     return report_;
   }
 
  private:
-  void run_plain() {
-    before_.restore(found_);
-    const Clock::time_point start = Clock::now();
-    device::run_untouched(launch_);
-    patience_ = std::chrono::seconds(10) + 1000 * (Clock::now() - start);
-    found_.refresh();
-  }
+  void check() {
+    // Memory is about to be wound back many times, which must not undo the work of other streams.
+    launch_.device->wait_for_program();
+    begin_execution(false);
+    const std::vector<device::Range> memory = memory_of(*execution_);
+    std::vector<CodeAddress> sites = execution_->trap_addresses();
+    report_.sites = sites.size();
+    before_ = copy(memory);
+    run_plain();
+    expected_ = copy(memory);
+    look_for_unsteadiness(kPlainRunsAtFirst);
 
-  bool is_steady(unsigned runs = 1) {
-    for (unsigned i = 0; i < runs && report_.verdict != Verdict::kUnsteady; ++i) {
-      run_plain();
-      if (const auto difference = found_.difference_from(expected_)) {
-        report_.verdict = Verdict::kUnsteady;
-        report_.reason = fmt::format("two plain runs differ: {}", *difference);
-      }
-    }
-    return report_.verdict != Verdict::kUnsteady;
-  }
-
-  void try_sites(const std::vector<cubin::CodeAddress>& sites) {
-    for (const cubin::CodeAddress site : sites) {
-      if (lost_ || report_.differences.size() == kMostDifferences || report_.reached == request_.sample) break;
-      // A few threads stopping is the harder case. If none of those few comes here, all are asked.
-      if (try_site(site, random_filter()) || (!lost_ && try_site(site, {}))) ++report_.reached;
+    if (request_.sample) {
+      std::ranges::shuffle(sites, random_);
+      try_sample(sites, *request_.sample);
+    } else {
+      try_all(sites);
     }
     if (report_.differences.empty()) return;
+    if (!faulted_) look_for_unsteadiness(kPlainRunsInDoubt);
+    if (!faulted_ && report_.verdict == Verdict::kUnsteady) return report_.differences.clear();
     report_.verdict = Verdict::kDifferent;
-    if (!lost_) is_steady(8);
+  }
+
+  std::unique_ptr<device::Checkpoint> copy(std::span<const device::Range> memory) {
+    try {
+      return make_checkpoint(*launch_.device, memory);
+    } catch (const std::exception& error) {
+      throw Refusal("its memory could not be copied ({})", error.what());
+    }
+  }
+
+  void leave_plain_result() {
+    if (stuck_) throw Stuck();
+    if (plain_fault_) throw Error("{}", report_.reason);
+    if (expected_) return expected_->restore();
+    if (!has_run_) run_plain();
+  }
+
+  // Plain runs.
+
+  void run_plain() {
+    const Clock::time_point start = Clock::now();
+    launch_.module->launch(launch_.kernel, launch_.shape, launch_.parameters);
+    bool may_remark = !std::exchange(has_run_, true) && request_.remark;
+    try {
+      while (!launch_.device->finished()) {
+        if (!may_remark || Clock::now() - start < kLongPlainRun) continue;
+        may_remark = false;
+        request_.remark(fmt::format(
+            "has run untouched for {} s. While a launch is verified the program is held, so it cannot end if it waits "
+            "for its host thread or for a later kernel. Leave such a kernel out, with --skip.",
+            kLongPlainRun.count()));
+      }
+    } catch (const device::Fault& fault) {
+      plain_fault_ = true;
+      throw Error("a plain run faults: {}", fault.what());
+    }
+    patience_ = std::max(patience_, 5s + 300 * (Clock::now() - start));
+  }
+
+  /// An idle GPU runs a kernel in much the same order each time, and stops change that order. So these runs compete
+  /// with other work, and start with other garbage in registers and shared memory.
+  void look_for_unsteadiness(unsigned runs) {
+    for (unsigned i = 0; i < runs && report_.verdict != Verdict::kUnsteady; ++i) {
+      before_->restore();
+      launch_.device->dirty();
+      launch_.device->disturb();
+      run_plain();
+      if (const auto mismatch = expected_->compare()) {
+        report_.verdict = Verdict::kUnsteady;
+        report_.reason = "two plain runs differ: " + describe_mismatch(*mismatch);
+      }
+    }
+  }
+
+  // Choosing sites.
+
+  bool has_seen_enough() const { return faulted_ || report_.differences.size() >= kMostDifferences; }
+
+  void try_all(std::span<const CodeAddress> sites) {
+    for (const CodeAddress site : sites) {
+      if (has_seen_enough()) return;
+      // A few threads stopping is the harder case. If none of those few comes here, all are asked.
+      if (try_site(site, random_filter()) || (!faulted_ && try_site(site, {}))) ++report_.reached;
+    }
+  }
+
+  /// Most of a library kernel's code is for other shapes, so sites are first sifted many at a time.
+  void try_sample(std::span<const CodeAddress> sites, uint32_t sample) {
+    for (size_t sifted = 0; sifted < sites.size() && report_.reached < sample && !has_seen_enough();) {
+      // As many as should hold the missing ones. With far more, the sample would be the first sites to run.
+      const uint64_t missing = sample - report_.reached;
+      const size_t count = std::min<uint64_t>(missing * (sifted + 1) / (report_.reached + 1), sites.size() - sifted);
+      for (const auto& [site, thread] : find_reached(sites.subspan(sifted, count), missing)) {
+        ++report_.reached;
+        if (!has_seen_enough()) try_site(site, including(thread, random_filter()));
+      }
+      sifted += count;
+    }
   }
 
   uint32_t pick(uint32_t choices) { return random_() % choices; }
@@ -89,66 +174,114 @@ class Verifier {
     return {lanes[pick(lanes.size())], warps[pick(warps.size())], pick(3) == 0 ? 1U : 0U, 0};
   }
 
-  /// Returns whether any thread came to the site.
-  bool try_site(cubin::CodeAddress site, const ThreadFilter& filter) {
-    before_.restore(found_);
-    const uint32_t stops_before = report_.stops;
-    std::optional<std::string> difference;
-    try {
-      difference = debug(site, filter);
-      found_.refresh();
-      if (!difference) difference = found_.difference_from(expected_);
-    } catch (const device::Fault& fault) {
-      difference = fault.what();
-      lost_ = true;
-    }
-    if (difference) report_.differences.push_back({site, *difference});
-    return report_.stops > stops_before;
+  static ThreadFilter including(ThreadId thread, ThreadFilter filter) {
+    return {filter.lanes | 1U << thread.lane(), filter.warps | 1U << thread.warp(), filter.block_mask,
+            static_cast<uint32_t>(thread.block & filter.block_mask)};
+  }
+
+  // Debugged runs.
+
+  void begin_execution(bool frugal) {
+    execution_.reset();  // first, so that the next can have what it used
+    Cache* cache = request_.cache != nullptr ? request_.cache : own_cache_.get();
+    execution_ = std::make_unique<Execution>(launch_, Options{{frugal, request_.omitted}, /*scrub=*/true, cache});
+  }
+
+  /// One run with a trap at each site, which is taken out when it is hit. Gives a thread for each of the first `most`.
+  std::map<CodeAddress, ThreadId> find_reached(std::span<const CodeAddress> sites, size_t most) {
+    std::map<CodeAddress, ThreadId> reached;
+    Plan plan;
+    for (const CodeAddress site : sites) plan.traps.push_back({.address = site});
+    site_ = sites.front();
+    attempt([&] {
+      for (Outcome outcome = advance(plan); !outcome.finished; outcome = advance(plan)) {
+        std::ranges::shuffle(outcome.hits, random_);
+        for (const Hit& hit : outcome.hits) {
+          if (reached.size() < most) reached.try_emplace(site_ = plan.traps[hit.trap].address, hit.thread);
+        }
+        std::erase_if(plan.traps,
+                      [&](const auto& trap) { return reached.size() == most || reached.contains(trap.address); });
+      }
+    });
+    return reached;
   }
 
   /// Runs the launch as a user might: a few stops at the site, a warp moved alone, then on with no breakpoint, which
-  /// takes another shadow.
-  std::optional<std::string> debug(cubin::CodeAddress site, const ThreadFilter& filter) {
-    Execution execution(launch_, {.variant = {pick(3) == 0, request_.omitted}, .scrub = true});
+  /// takes another shadow. Returns whether any thread came to the site.
+  bool try_site(CodeAddress site, const ThreadFilter& filter) {
+    const uint32_t stops_before = report_.stops;
     const Plan with_trap{{{.address = site, .filtered = true}}, filter};
-    const Clock::time_point deadline = Clock::now() + patience_;
-    const Poll overdue = [deadline] { return Clock::now() > deadline; };
-    for (unsigned stops = 0; !overdue(); ++stops) {
-      const Outcome outcome = execution.run(stops < kStopsPerSite ? with_trap : Plan(), overdue);
-      if (outcome.finished) return std::nullopt;
-      ++report_.stops;
-      if (request_.tamper) request_.tamper(execution.stop());
-      if (outcome.hits.empty() || pick(4) != 0) continue;
-      Plan alone = with_trap;
-      const ThreadId thread = outcome.hits[pick(outcome.hits.size())].thread;
-      alone.only = {thread.block, 1U << thread.warp()};
-      if (execution.run(alone, [polls = 0U]() mutable { return ++polls > kPollsAlone; }).finished) return std::nullopt;
+    site_ = site;
+    attempt([&] {
+      for (unsigned stops = 0;; ++stops) {
+        const Outcome outcome = advance(stops < kStopsPerSite ? with_trap : Plan());
+        if (outcome.finished) return;
+        if (outcome.hits.empty() || pick(4) != 0) continue;
+        Plan alone = with_trap;
+        const ThreadId thread = outcome.hits[pick(outcome.hits.size())].thread;
+        alone.only = {thread.block, 1U << thread.warp()};
+        if (advance(alone).finished) return;
+      }
+    });
+    return report_.stops > stops_before;
+  }
+
+  /// Runs the launch from its start, by a function that takes it to its end, and notes what differs.
+  void attempt(const std::function<void()>& drive) {
+    before_->restore();
+    begin_execution(pick(3) == 0);
+    try {
+      drive();
+      const auto mismatch = report_.verdict == Verdict::kUnsteady ? std::nullopt : expected_->compare();
+      if (mismatch) report_.differences.push_back({site_, describe_mismatch(*mismatch)});
+    } catch (const Stuck& failure) {
+      stuck_ = true;
+      fail(failure.what());
+    } catch (const Error& failure) {
+      if (!execution_->started()) throw;
+      fail(failure.what());
     }
-    return "the kernel did not end";
+  }
+
+  void fail(const char* what) {
+    report_.differences.push_back({site_, what});
+    faulted_ = true;
+  }
+
+  /// On to the next stop, or to the end.
+  Outcome advance(const Plan& plan) {
+    std::optional<Clock::time_point> deadline;
+    unsigned polls = 0;
+    Outcome outcome = execution_->run(plan, [&] {
+      const Clock::time_point now = Clock::now();
+      if (!deadline) deadline = now + patience_;
+      if (now > *deadline + patience_ / 2) throw Stuck();
+      return now > *deadline || (plan.only && ++polls > kPollsAlone);
+    });
+    if (outcome.finished || plan.only) return outcome;
+    if (outcome.hits.empty() && deadline && Clock::now() > *deadline) throw Error("the kernel did not end");
+    ++report_.stops;
+    if (request_.tamper) request_.tamper(execution_->stop());
+    return outcome;
   }
 
   const device::Launch& launch_;
   const VerifyRequest& request_;
   std::mt19937_64 random_;
-  MemoryImage before_, expected_, found_;  ///< between runs, the device holds `found_`
+  std::unique_ptr<device::Checkpoint> before_, expected_;
+  std::unique_ptr<Cache> own_cache_ = std::make_unique<Cache>();
+  std::unique_ptr<Execution> execution_;
+  CodeAddress site_;  ///< to blame for a difference
   Clock::duration patience_{};
   VerifyReport report_;
-  bool lost_ = false;  ///< a fault has destroyed the context
+  bool has_run_ = false, plain_fault_ = false;
+  bool faulted_ = false, stuck_ = false;  ///< of a debugged run
 };
 
 }  // namespace
 
 VerifyReport verify(const device::Launch& launch, const VerifyRequest& request) {
-  std::optional<Verifier> verifier;
-  try {
-    // Memory is about to be wound back many times, which must not undo the work of other streams.
-    launch.device->wait_for_program();
-    verifier.emplace(launch, request);
-  } catch (const std::exception& error) {
-    device::run_untouched(launch);
-    return {Verdict::kRefused, fmt::format("its memory could not be copied ({})", error.what())};
-  }
-  return verifier->run();
+  return Verifier(launch, request).run();
 }
 
 }  // namespace warpstop::preempt

@@ -11,9 +11,18 @@
 
 namespace warpstop::preempt {
 
+class Cache;
+
 struct VerifyRequest {
   std::optional<uint32_t> sample;  ///< stop after this many reached sites, picked by the seed; else try them all
   uint64_t seed = 1;
+  /// Is told, in words that follow the kernel's name, why a plain run may never end.
+  std::function<void(const std::string&)> remark;
+  Cache* cache = nullptr;  ///< to keep save areas from one launch to the next
+
+  // Which of a program's launches to verify. verify() itself does not look at these.
+  std::optional<uint32_t> launches;  ///< only so many of each kernel
+  std::vector<std::string> skipped;  ///< patterns of kernels
 
   // For tests that show that a broken protocol or restore does not pass.
   rewrite::Omission omitted = rewrite::Omission::kNothing;
@@ -36,10 +45,11 @@ struct VerifyReport {
   std::string reason;  ///< for kUnsteady and kRefused
   uint32_t sites = 0, reached = 0, stops = 0;
   std::vector<Difference> differences;  ///< the first few
+  bool lost = false;                    ///< a fault or a hang has taken the GPU's context, so the program cannot go on
 };
 
 /// Stops and resumes a launch at each instruction in turn, and compares all memory with a plain run.
-/// Whatever the verdict, it leaves memory as one plain run does: the caller must not run the launch again.
+/// Unless the context is lost, it leaves memory as one plain run does. The caller must not run the launch again.
 VerifyReport verify(const device::Launch& launch, const VerifyRequest& request);
 
 }  // namespace warpstop::preempt

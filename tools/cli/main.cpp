@@ -73,14 +73,10 @@ agent::Script first_commands(const Options& options, const Printer& printer) {
   return script;
 }
 
-int conclude_verification(std::map<std::string, unsigned> verdicts, bool run_failed, const Printer& printer) {
-  const unsigned same = verdicts["same"], different = verdicts["different"];
-  const unsigned unsteady = verdicts["unsteady"], refused = verdicts["refused"];
-  printer.event("summary", {{"same", same}, {"different", different}, {"unsteady", unsteady}, {"refused", refused}},
-                fmt::format("Launches: {} same, {} different, {} unsteady, {} refused.{}\n", same, different, unsteady,
-                            refused, same + different == 0 ? " Nothing was verified." : ""));
-  if (different > 0) return kFailed;
-  return same == 0 || run_failed ? kInconclusive : 0;
+int conclude_verification(const Verdicts& verdicts, bool run_failed, const Printer& printer) {
+  verdicts.print_summary(printer);
+  if (verdicts.count("different") > 0) return kFailed;
+  return verdicts.count("same") == 0 || run_failed ? kInconclusive : 0;
 }
 
 std::unique_ptr<Target> open_target(const Options& options, const Printer& printer) {

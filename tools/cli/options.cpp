@@ -30,8 +30,8 @@ Type `help` at the prompt for the commands.)";
 
 /// The options as they were typed.
 struct TypedOptions {
-  std::vector<std::string> target, commands, files;
-  std::string device = "auto", seed, sample, grid, block, shared = "0", dump;
+  std::vector<std::string> target, commands, files, skipped;
+  std::string device = "auto", seed, sample, launches, kernels, grid, block, shared = "0", dump;
 };
 
 class UsageFormatter : public CLI::Formatter {
@@ -63,6 +63,10 @@ void declare_options(CLI::App& app, TypedOptions& typed, Options& options) {
   value("--arg", options.kernel.arguments, "ARG", "One for each parameter, in order")->group("For kernel");
   value("--dump", typed.dump, "DIR", "When the kernel ends, write buffer N to DIR/argN.bin")->group("For kernel");
   value("--sample", typed.sample, "N", "Try only N of the instructions that are reached")->group("For verify");
+  value("--launches", typed.launches, "N", "Verify only the first N launches of each kernel")->group("For verify");
+  value("--kernels", typed.kernels, "PATTERNS", "Verify only these kernels, as after `set kernels`")
+      ->group("For verify");
+  value("--skip", typed.skipped, "PATTERN", "Leave these kernels out. Repeats")->group("For verify");
 }
 
 /// Takes `--args` and what follows off the words, and gives gdb's one-dash long options their second dash.
@@ -147,6 +151,10 @@ void read_verify(const TypedOptions& typed, Options& options) {
   if (!typed.seed.empty()) options.verify->seed = options.device.seed;
   if (!typed.sample.empty()) options.verify->sample = parse_number(typed.sample, "--sample");
   if (options.verify->sample == 0U) throw Error("--sample must be at least 1");
+  if (!typed.launches.empty()) options.verify->launches = parse_number(typed.launches, "--launches");
+  if (options.verify->launches == 0U) throw Error("--launches must be at least 1");
+  if (!typed.kernels.empty()) options.commands.push_back({"set kernels " + typed.kernels, "--kernels"});
+  options.verify->skipped = typed.skipped;
   options.batch = true;
 }
 

@@ -33,6 +33,8 @@ void Peer::attach() { request({{"method", "attach"}, {"protocol", agent::kProtoc
 void Peer::verify(const preempt::VerifyRequest& how) {
   Json message{{"method", "verify"}, {"seed", how.seed}};
   if (how.sample) message["sample"] = *how.sample;
+  if (how.launches) message["launches"] = *how.launches;
+  if (!how.skipped.empty()) message["skip"] = how.skipped;
   request(std::move(message), {});
 }
 

@@ -42,8 +42,12 @@ Peer& Target::add_peer(agent::Descriptor socket) {
   return peer;
 }
 
-void Target::on_event(Peer&, const commands::Event& event) {
-  if (event.kind == "verified") ++verdicts_[event.data->value("verdict", "")];
+void Target::on_event(Peer& peer, const commands::Event& event) {
+  if (event.kind == "verified") {
+    verdicts_.add(*event.data);
+    // It might wait for its kernel for ever.
+    if (event.data->value("lost", false) && options_.mode == Options::Mode::kProgram) peer.submit("kill", {});
+  }
   printer_.event(event);
 }
 

@@ -7,6 +7,7 @@
 #include "tools/cli/options.h"
 #include "tools/cli/peer.h"
 #include "tools/cli/printer.h"
+#include "tools/cli/verdicts.h"
 
 namespace warpstop::cli {
 
@@ -30,8 +31,7 @@ class Target {
   /// ended by itself, and else 0.
   virtual int finish() = 0;
 
-  /// How many launches got each verdict under `verify`.
-  const std::map<std::string, unsigned>& verdicts() const { return verdicts_; }
+  const Verdicts& verdicts() const { return verdicts_; }
 
  protected:
   Peer& add_peer(agent::Descriptor socket);
@@ -55,7 +55,7 @@ class Target {
 
  private:
   agent::Descriptor signals_;
-  std::map<std::string, unsigned> verdicts_;
+  Verdicts verdicts_;
 };
 
 constexpr const char* kStillRunning = "No longer waiting. The program is still running.";

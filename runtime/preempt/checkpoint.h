@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/preempt/execution.h"
+
+namespace warpstop::preempt {
+
+/// All that a launch could write: the program's allocations on its device, and its module's variables.
+std::vector<device::Range> memory_of(const Execution& execution);
+
+/// Copies the ranges as they are now: on the device if it has room, and else to the host.
+std::unique_ptr<device::Checkpoint> make_checkpoint(device::Device& device, std::span<const device::Range> ranges);
+
+}  // namespace warpstop::preempt
