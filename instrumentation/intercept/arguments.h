@@ -2,6 +2,10 @@
 
 #include <cupti.h>
 
+#include <algorithm>
+#include <span>
+#include <string_view>
+
 /// CUPTI's id for a driver function.
 #define CALL(function) CUPTI_DRIVER_TRACE_CBID_##function
 
@@ -12,5 +16,18 @@ template <typename Parameters>
 Parameters& arguments(const CUpti_CallbackData& data) {
   return *static_cast<Parameters*>(const_cast<void*>(data.functionParams));
 }
+
+/// The result of a call that is ending.
+inline CUresult& result_of(const CUpti_CallbackData& data) { return *static_cast<CUresult*>(data.functionReturnValue); }
+
+/// In the calls of a program that was built with per-thread default streams, a null stream is the thread's own.
+inline CUstream meant_stream(CUstream given, const CUpti_CallbackData& data) {
+  const std::string_view name = data.functionName;
+  return given == nullptr && (name.ends_with("_ptsz") || name.ends_with("_ptds")) ? CU_STREAM_PER_THREAD : given;
+}
+
+using Calls = std::span<const CUpti_CallbackId>;
+
+inline bool is_among(CUpti_CallbackId call, Calls calls) { return std::ranges::find(calls, call) != calls.end(); }
 
 }  // namespace warpstop::intercept

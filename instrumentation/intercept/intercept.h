@@ -2,6 +2,8 @@
 
 // Watches a program's use of the CUDA driver through CUPTI, and lets a listener run launches in the driver's place.
 
+#include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -22,7 +24,7 @@ struct Launch {
   Bytes parameters;
 };
 
-/// Called on the program's threads, by several at once, while they are inside the driver.
+/// Called by several threads at once: the program's, while they are inside the driver, and those of in_background().
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -34,10 +36,22 @@ class Listener {
   /// Asked at every launch, so it must be cheap. While it is false, launches are not looked at.
   virtual bool armed() = 0;
   virtual bool wants(uint32_t module, std::string_view kernel) = 0;
-  /// True if the listener has run the launch to its end. Otherwise the driver runs it.
-  virtual bool run(const Launch& launch) = 0;
+  /// True if the listener has run the launch to its end. Otherwise the driver runs it. Unless it is null, `on_start` is
+  /// to be called once the answer can only be true.
+  virtual bool run(const Launch& launch, std::function<void()> on_start) = 0;
+  /// Whether run() winds memory back, which would undo whatever else the program did meanwhile.
+  virtual bool winds_back() = 0;
+  /// Whether a launch is stopped, so that it is the user whom the program waits for.
+  virtual bool stopped() = 0;
+  /// False if the listener is held up for that long inside the driver.
+  virtual bool answers_within(std::chrono::milliseconds time) = 0;
+  /// Runs a task on a new thread.
+  virtual void in_background(std::function<void()> task) = 0;
+
   /// A kernel that was wanted, or may have been, runs untouched.
   virtual void refused(std::string_view kernel, std::string_view reason) = 0;
+  /// Tells the user something, once, in words that follow the kernel's name if one is given.
+  virtual void explain(std::string_view kernel, std::string_view words) = 0;
 };
 
 /// Once in a process; the listener must never be destroyed. Throws an Error if CUPTI is missing or taken.

@@ -29,11 +29,6 @@ bool is_cooperative(CUpti_CallbackId call) {
   return call == CALL(cuLaunchCooperativeKernel) || call == CALL(cuLaunchCooperativeKernel_ptsz);
 }
 
-bool defaults_to_own_stream(CUpti_CallbackId call) {
-  return call == CALL(cuLaunchKernel_ptsz) || call == CALL(cuLaunchKernelEx_ptsz) ||
-         call == CALL(cuLaunchCooperativeKernel_ptsz);
-}
-
 /// Other work may wait for these. The rest describe the kernel, and may not suit its stand-in.
 bool records_event(const CUlaunchAttribute& attribute) {
   return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
@@ -83,8 +78,15 @@ std::optional<LaunchCall> LaunchCall::of(CUpti_CallbackId call, const CUpti_Call
     launch.kernel.shape.cooperative = true;
     launch.stream = given.hStream;
   }
-  if (defaults_to_own_stream(call) && launch.stream == nullptr) launch.stream = CU_STREAM_PER_THREAD;
-  return launch.kernel.function != nullptr ? std::optional(launch) : std::nullopt;
+  if (launch.kernel.function == nullptr) return std::nullopt;
+  launch.stream = meant_stream(launch.stream, data);
+  return launch;
+}
+
+bool LaunchCall::records_events() const {
+  if (!is_extended(call_)) return false;
+  const CUlaunchConfig& config = *arguments<cuLaunchKernelEx_params>(*data_).config;
+  return std::ranges::any_of(std::span(config.attrs, config.numAttrs), records_event);
 }
 
 void LaunchCall::replace_with(CUfunction nothing) const {

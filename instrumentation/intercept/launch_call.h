@@ -18,6 +18,8 @@ class LaunchCall {
   KernelCall kernel;
   CUstream stream = nullptr;
 
+  /// Whether it has attributes that record events, which its stand-in will do.
+  bool records_events() const;
   /// Makes the driver launch one thread of a kernel without parameters instead. Order and events stay as they were.
   void replace_with(CUfunction nothing) const;
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <bitset>
 
 #include "instrumentation/driver/driver.h"
 #include "instrumentation/intercept/cupti_library.h"
@@ -11,6 +12,14 @@
 
 namespace warpstop::intercept {
 namespace {
+
+struct Subscription {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  decltype(&cuptiEnableCallback) enable = nullptr;
+  decltype(&cuptiEnableDomain) enable_domain = nullptr;
+  std::bitset<CUPTI_DRIVER_TRACE_CBID_SIZE> wanted;
+};
+Subscription subscription;
 
 template <typename Function>
 Function* find_in(void* library, const char* name) {
@@ -53,6 +62,16 @@ void subscribe(CUpti_CallbackFunc callback, std::span<const CUpti_CallbackId> dr
     check_cupti(library, enable(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
   for (const CUpti_CallbackId id : driver_calls)
     check_cupti(library, enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+  subscription = {subscriber, enable, find_in<decltype(cuptiEnableDomain)>(library, "cuptiEnableDomain")};
+  for (const CUpti_CallbackId id : driver_calls) subscription.wanted.set(id);
+}
+
+void watch_every_call(bool every) {
+  if (every) subscription.enable_domain(1, subscription.subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+  // One by one, so that there is no moment in which a wanted call is missed.
+  for (CUpti_CallbackId id = 1; !every && id < subscription.wanted.size(); ++id) {
+    if (!subscription.wanted[id]) subscription.enable(0, subscription.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
 }
 
 }  // namespace warpstop::intercept

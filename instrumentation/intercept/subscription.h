@@ -10,4 +10,7 @@ namespace warpstop::intercept {
 void subscribe(CUpti_CallbackFunc callback, std::span<const CUpti_CallbackId> driver_calls,
                std::span<const CUpti_CallbackId> resource_events);
 
+/// After subscribe(): has every driver call reported, or again only those that it was given. One thread at a time.
+void watch_every_call(bool every);
+
 }  // namespace warpstop::intercept

@@ -4,8 +4,11 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <thread>
 
 #include "instrumentation/intercept/intercept.h"
+#include "runtime/agent/log.h"
+#include "runtime/agent/signals.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/symbols/names.h"
 #include "support/text.h"
@@ -40,17 +43,33 @@ class LaunchListener final : public intercept::Listener {
     return service_.wants(module, kernel);
   }
 
-  bool run(const intercept::Launch& launch) override {
+  bool run(const intercept::Launch& launch, std::function<void()> on_start) override {
     const std::shared_ptr<device::ProgramContext> context = open(launch.context);
     return service_.debug(
-        {context, context->borrow(launch.module, launch.cubin), launch.kernel, launch.shape, launch.parameters});
+        {context, context->borrow(launch.module, launch.cubin), launch.kernel, launch.shape, launch.parameters},
+        /*always=*/false, std::move(on_start));
+  }
+
+  bool winds_back() override { return service_.verifying(); }
+  bool stopped() override { return service_.stopped(); }
+
+  bool answers_within(std::chrono::milliseconds time) override { return service_.answers_within(time); }
+
+  void in_background(std::function<void()> task) override {
+    const SignalsBlocked for_new_thread;
+    std::thread(std::move(task)).detach();
   }
 
   void refused(std::string_view kernel, std::string_view reason) override {
-    std::string message =
-        fmt::format("{} runs untouched: {}", printable(symbols::FunctionName::of(kernel).qualified), reason);
-    const std::lock_guard lock(mutex_);
-    if (told_.insert(message).second) service_.notice(std::move(message));
+    service_.refuse(std::string(kernel), std::string(reason));
+  }
+
+  void explain(std::string_view kernel, std::string_view words) override {
+    std::string message(words);
+    if (!kernel.empty()) message.insert(0, printable(symbols::FunctionName::of(kernel).qualified) + " ");
+    if (const std::lock_guard lock(mutex_); !told_.insert(message).second) return;
+    if (answers_within(std::chrono::milliseconds(500))) return service_.notice(std::move(message));
+    Log().report(message);  // notices go through the thread that is held up
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "runtime/commands/service.h"
 
 #include <atomic>
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -35,7 +36,7 @@ class Service::Parts {
     armed = interpreter.debugger().armed();
   }
 
-  std::atomic<bool> armed = false, stopped = false;
+  std::atomic<bool> armed = false, stopped = false, verifying = false;
   std::atomic<ClientId> last_client = 0;
   std::mutex answers_mutex;
   std::map<control::ModuleId, std::map<std::string, bool, std::less<>>> answers;  ///< of wants()
@@ -90,6 +91,7 @@ void Service::complete(std::string line, std::function<void(const std::vector<st
 bool Service::stopped() const { return parts_->stopped; }
 
 void Service::verify_launches(preempt::VerifyRequest request) {
+  parts_->verifying = true;
   parts_->armed = true;  // a launch that comes before the task has run must not slip through
   parts_->scheduler.post([&parts = *parts_, request] {
     parts.interpreter.debugger().change_settings([&](control::Settings& settings) { settings.verify = request; });
@@ -124,10 +126,25 @@ bool Service::wants(control::ModuleId module, std::string_view kernel) {
   return wanted;
 }
 
-bool Service::debug(const device::Launch& launch, bool always) {
+bool Service::debug(const device::Launch& launch, bool always, std::function<void()> on_start) {
   bool ran = true;  // should even the report of a failure fail, running the kernel twice would be the greater harm
-  parts_->scheduler.call([&] { ran = parts_->interpreter.debugger().debug(launch, always); });
+  parts_->scheduler.call([&] { ran = parts_->interpreter.debugger().debug(launch, always, std::move(on_start)); });
   return ran;
+}
+
+bool Service::answers_within(std::chrono::milliseconds time) {
+  const auto answer = std::make_shared<std::promise<void>>();
+  const std::future<void> answered = answer->get_future();
+  parts_->scheduler.post([answer] { answer->set_value(); });
+  return answered.wait_for(time) == std::future_status::ready;
+}
+
+bool Service::verifying() const { return parts_->verifying; }
+
+void Service::refuse(std::string kernel, std::string reason) {
+  parts_->scheduler.post([&parts = *parts_, kernel = std::move(kernel), reason = std::move(reason)] {
+    parts.interpreter.debugger().refuse(kernel, reason);
+  });
 }
 
 void Service::notice(std::string text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -72,7 +73,14 @@ class Service {
   /// False means that nothing has run and that the caller must launch the original kernel.
   /// If the module's cubin is not the very object that a loaded module's source gives, it counts as one more module.
   /// With `always`, even a launch that no breakpoint reaches is debugged, so that it can be interrupted.
-  bool debug(const device::Launch& launch, bool always = false);
+  /// `on_start` is called on the control thread, once the answer can only be true; never for a launch that is verified.
+  bool debug(const device::Launch& launch, bool always = false, std::function<void()> on_start = {});
+  /// False if the control thread is held up for that long, as it is while the driver waits for the whole GPU.
+  bool answers_within(std::chrono::milliseconds time);
+  /// Whether verify_launches() has been called. Returns at once.
+  bool verifying() const;
+  /// Tells every client, once, that a kernel runs untouched. Returns at once.
+  void refuse(std::string kernel, std::string reason);
 
   /// Tells every client something, as a "notice" event. Returns at once.
   void notice(std::string text);

@@ -332,6 +332,10 @@ std::string render_kernels(const Json& data) {
                     coordinates_text(each["block"]), each["dynamic_shared"].dump(), each["device"].dump(),
                     styled(Style::kFunction, printable(each.value("name", "")))});
   }
+  // One launch needs no telling apart.
+  if (rows.size() == 2) {
+    for (std::vector<std::string>& row : rows) row.erase(row.end() - 2);
+  }
   return columns(rows);
 }
 

@@ -2,11 +2,9 @@
 
 #include "runtime/control/debugger.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
-#include "runtime/symbols/names.h"
+#include "runtime/control/kernel_patterns.h"
 
 namespace warpstop::control {
 namespace {
@@ -22,13 +20,6 @@ void merge_miss(Miss& known, Miss more) {
       known.near.push_back(std::move(name));
     }
   }
-}
-
-bool matches_kernel(const std::string& pattern, std::string_view kernel) {
-  const symbols::FunctionName name = symbols::FunctionName::of(kernel);
-  const auto fits = [&](const std::string& text) { return fnmatch(pattern.c_str(), text.c_str(), 0) == 0; };
-  return symbols::names_symbol(pattern, kernel) || fits(name.qualified) || fits(name.plain()) ||
-         fits(std::string(kernel));
 }
 
 }  // namespace
@@ -119,7 +110,7 @@ bool Debugger::selected(std::string_view kernel) const {
 bool Debugger::wants_verified(const Module& module, std::string_view kernel) const {
   const auto times = times_verified_.find({module.id(), std::string(kernel)});
   if (times != times_verified_.end() && times->second == settings_.verify->launches) return false;
-  const auto matches = [&](const std::string& pattern) { return pattern == kernel || matches_kernel(pattern, kernel); };
+  const auto matches = [&](const std::string& pattern) { return matches_kernel(pattern, kernel); };
   return (settings_.kernels.empty() || selected(kernel)) && std::ranges::none_of(settings_.verify->skipped, matches);
 }
 

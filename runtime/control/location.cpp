@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "instrumentation/sass/instruction.h"
+#include "runtime/control/kernel_patterns.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/words.h"
@@ -52,6 +53,16 @@ std::vector<symbols::Site> offset_sites(const Location& location, const symbols:
   return sites;
 }
 
+std::vector<symbols::Site> function_sites(const std::string& name, const symbols::Symbols& symbols) {
+  if (!is_kernel_pattern(name)) return symbols.find_function(name);
+  std::vector<symbols::Site> sites;
+  for (const cubin::Symbol* kernel : symbols.cubin().kernel_symbols()) {
+    if (matches_kernel(name, kernel->name))
+      std::ranges::copy(symbols.find_function(kernel->name), std::back_inserter(sites));
+  }
+  return sites;
+}
+
 Miss explain_line_miss(const Location& location, const symbols::Symbols& symbols) {
   if (symbols.level() == symbols::DebugLevel::kNone)
     return {"Some code has no line table: build with -lineinfo or -G."};
@@ -75,6 +86,8 @@ Miss explain_line_miss(const Location& location, const symbols::Symbols& symbols
 
 Location Location::parse(std::string_view text) {
   text = unquoted(text);
+  if (is_kernel_pattern(text) && lone_colon(text) == std::string_view::npos)
+    return {Kind::kFunction, std::string(text)};
   const bool starred = text.starts_with('*');
   text = trim(text.substr(starred ? 1 : 0));
   if (text.empty()) throw Error("A location is needed: FILE:LINE, FUNCTION or FUNCTION+0xOFFSET.");
@@ -96,7 +109,7 @@ std::string Location::text() const {
 }
 
 Resolution resolve(const Location& location, const symbols::Symbols& symbols) {
-  if (location.kind == Location::Kind::kFunction) return {symbols.find_function(location.name)};
+  if (location.kind == Location::Kind::kFunction) return {function_sites(location.name, symbols)};
   if (location.kind == Location::Kind::kOffset) return {offset_sites(location, symbols)};
   Resolution found{symbols.find_line(location.name, location.number)};
   if (found.sites.empty()) found.moved_to_line = symbols.next_line_with_code(location.name, location.number);
@@ -106,6 +119,7 @@ Resolution resolve(const Location& location, const symbols::Symbols& symbols) {
 
 Miss explain_miss(const Location& location, const symbols::Symbols& symbols) {
   if (location.kind == Location::Kind::kLine) return explain_line_miss(location, symbols);
+  if (is_kernel_pattern(location.name)) return {"No kernel fits the pattern."};
   if (!symbols.find_entries(location.name).empty()) return {"The offset is past the end of the function."};
   if (!symbols.find_function(location.name).empty()) return {"The function is always inlined, so it has no offsets."};
   return {"", near_names(location.name, symbols.function_names())};

@@ -49,27 +49,17 @@ def breakpoints_changed_in_callee(bench: Bench, program: str) -> None:
     bench.expect_plain_output(debugger, command)
 
 
-# For each mode of features.cu: its kernel, and a word of the reason why it is refused, or None if it must stop.
-HARD_KERNELS = {
-    "cooperative": ("cooperating", None),
-    "cluster": ("clustered", None),
-    "graph": ("captured", "graph|captur"),
-    "barrier": ("counted_barrier", None),
-}
+# The kernel of each mode of features.cu.
+HARD_KERNELS = {"cooperative": "cooperating", "cluster": "clustered", "graph": "captured", "barrier": "counted_barrier"}
 
 
 def hard_kernel(bench: Bench, mode: str) -> None:
-    kernel, reason = HARD_KERNELS[mode]
     command = ["./features", mode]
     debugger = bench.warpstop("--args", *command)
-    debugger.ask(f"break {kernel}", "break ordinary", "run")
+    debugger.ask(f"break {HARD_KERNELS[mode]}", "break ordinary", "run")
     debugger.continue_to_end()
     bench.expect_plain_output(debugger, command)
-    expect(
-        "the kernels that stopped", set(debugger.stopped_kernels()), {"ordinary"} if reason else {kernel, "ordinary"}
-    )
-    refused = re.search(rf"{kernel} runs untouched: .*({reason or ''})", debugger.notices())
-    expect(f"whether {kernel} was refused by name, with its reason", bool(refused), bool(reason))
+    expect("the kernels that stopped", set(debugger.stopped_kernels()), {HARD_KERNELS[mode], "ordinary"})
 
 
 def unbound_breakpoints(bench: Bench) -> None:

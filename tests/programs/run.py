@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import harness
 import interception
+import ordering
 import stops
 from session import Bench
 
@@ -36,7 +37,7 @@ def main() -> int:
     if not harness.selected("long stop", options):
         measured.set()
     cases = [harness.Case("long stop", partial(on_bench, partial(stops.long_stop, measured=measured), options))]
-    for name, case in (stops.CASES | interception.CASES).items():
+    for name, case in (stops.CASES | interception.CASES | ordering.CASES).items():
         cases.append(harness.Case(name, partial(on_bench, case, options, measured)))
     return harness.run_cases(cases, options)
 

@@ -19,11 +19,11 @@ SOURCES = Path(__file__).parent
 MOST_STOPS = 500
 
 
-def line_of(word: str) -> str:
+def line_of(word: str, folder: Path = SOURCES) -> str:
     """`FILE:LINE` of the kernel line whose comment is `@word`."""
-    for source in SOURCES.glob("*.cu"):
+    for source in (*folder.glob("*.cu"), *folder.glob("*.py")):
         for number, text in enumerate(source.read_text().splitlines(), 1):
-            if text.endswith(f"// @{word}"):
+            if text.endswith((f"// @{word}", f"# @{word}")):
                 return f"{source.name}:{number}"
     raise KeyError(word)
 

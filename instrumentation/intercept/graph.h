@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "instrumentation/driver/driver.h"
+#include "support/bytes.h"
+#include "support/grid.h"
+
+namespace warpstop::intercept {
+
+/// What an executable CUDA graph does, so that its nodes can be run one at a time. The driver cannot be asked: the
+/// graph that it was made from may have changed since, or gone.
+class Graph {
+ public:
+  struct Kernel {
+    CUfunction function = nullptr;
+    LaunchShape shape;
+    Bytes parameters;
+  };
+  /// Puts a copy, a fill, a host function or an event's record or wait in a stream. Empty for a node that does nothing.
+  using Operation = std::function<void(CUstream)>;
+  using Step = std::variant<Operation, Kernel>;
+
+  /// What cannot be read or run in steps becomes the obstacle.
+  static Graph read(CUgraph graph);
+
+  /// The enabled nodes, those of child graphs too, each after all that it depends on.
+  std::vector<const Step*> steps() const;
+  /// Why its steps are not all that it does, in words that follow "its CUDA graph". Empty if they are.
+  const std::string& obstacle() const { return obstacle_; }
+  /// Whether it has conditional nodes, whose bodies the driver does not show.
+  bool hides_kernels() const { return hides_kernels_; }
+  bool records_events() const { return records_events_; }
+  void obstruct(std::string obstacle);
+
+  // Each follows a call that has changed the executable graph. They throw an Error if they cannot.
+  void update(Graph newer);
+  void change(CUgraphNode handle, const CUgraphNodeParams& parameters);
+  void enable(CUgraphNode handle, bool enabled);
+
+ private:
+  struct Node {
+    CUgraphNode handle = nullptr;  ///< as the program names it in updates
+    std::vector<size_t> dependencies;
+    Step step;
+    std::vector<Graph> child;  ///< at most one
+    bool enabled = true;
+  };
+
+  void read_nodes(CUgraph graph);
+  void read_work(Node& node);
+  void add_steps(std::vector<const Step*>& steps) const;
+  Node* find(CUgraphNode handle);
+  Node& known(CUgraphNode handle);
+  bool adopt_identities(const Graph& older);
+  bool forget_identities();
+
+  std::vector<Node> nodes_;
+  std::string obstacle_;
+  bool hides_kernels_ = false, records_events_ = false;
+};
+
+}  // namespace warpstop::intercept

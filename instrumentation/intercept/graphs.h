@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cupti.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "instrumentation/intercept/graph.h"
+
+namespace warpstop::intercept {
+
+/// The program's executable graphs and stream captures, followed through the driver calls that make and change them.
+class Graphs {
+ public:
+  static std::span<const CUpti_CallbackId> calls();
+
+  /// Each takes any driver call: as it begins, and as it ends.
+  void note_entry(CUpti_CallbackId call, const CUpti_CallbackData& data);
+  void note_exit(CUpti_CallbackId call, const CUpti_CallbackData& data, CUresult result);
+
+  /// Null if it is not known.
+  std::shared_ptr<const Graph> find(CUgraphExec executable);
+  /// Whether the program has made a graph that kernels can launch. Any kernel of any graph might be one of those.
+  bool has_device_graphs() const { return has_device_graphs_; }
+  /// Whether some stream is being captured, so that waiting for a whole context would break the capture.
+  bool capturing() const { return captures_ > 0; }
+
+ private:
+  void add(CUgraphExec executable, CUgraph graph);
+  void note_change(CUpti_CallbackId call, const CUpti_CallbackData& data);
+
+  std::mutex mutex_;  ///< for the map. As in the driver, a graph is for one thread at a time
+  std::map<CUgraphExec, std::shared_ptr<Graph>> graphs_;
+  std::atomic<bool> has_device_graphs_ = false;
+  std::atomic<int> captures_ = 0;
+};
+
+}  // namespace warpstop::intercept
