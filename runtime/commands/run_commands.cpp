@@ -148,7 +148,8 @@ void add_stepping_commands(Table& table) {
        .usage = "[COUNT]",
        .summary = "Run the focus thread to its next line, entering calls.",
        .help = "In every kind of step only the focus thread's warp runs. At a block barrier the block's other warps\n"
-               "are brought along, to just past it. A breakpoint that any thread hits ends the step, and the focus\n"
+               "are brought along, to just past it. If the thread waits in any other way, its cluster or the whole\n"
+               "launch runs until the step ends. A breakpoint that any thread hits ends the step, and the focus\n"
                "stays where it is. It moves to the next live thread only when its own has exited.",
        .run = step_by<Kind::kStep>});
   add({.name = "next",

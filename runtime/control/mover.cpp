@@ -2,14 +2,37 @@
 
 #include <algorithm>
 
+#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 
 namespace warpstop::control {
 namespace {
 
-bool is_exit(const cubin::Cubin& cubin, cubin::CodeAddress address) {
-  ByteReader code(cubin.sections()[address.section].data, "code");
-  return sass::kind_of(code.seek(address.offset).read<sass::Instruction>()) == sass::Kind::kExit;
+/// A thread that passes such instructions this often in one move is taken to be waiting for others.
+constexpr unsigned kSpinsAlone = 4;
+
+sass::Instruction instruction_at(const cubin::Cubin& cubin, cubin::CodeAddress address) {
+  return ByteReader(cubin.sections()[address.section].data, "code").seek(address.offset).read<sass::Instruction>();
+}
+
+bool is_exit(sass::Instruction instruction) { return sass::kind_of(instruction) == sass::Kind::kExit; }
+
+/// Only its own block or cluster can end such a wait.
+bool waits_nearby(sass::Instruction instruction) {
+  const sass::Cooperation cooperation = sass::cooperation_of(instruction);
+  return cooperation == sass::Cooperation::kMemoryBarrier || cooperation == sass::Cooperation::kRegisterLimit;
+}
+
+/// The compiler puts a YIELD in every loop that may wait for memory to change.
+bool may_spin(sass::Instruction instruction) {
+  return waits_nearby(instruction) || sass::kind_of(instruction) == sass::Kind::kYield;
+}
+
+Addresses joined(const Addresses& one, const Addresses& other) {
+  Addresses both;
+  std::ranges::set_union(one, other, std::back_inserter(both));
+  return both;
 }
 
 }  // namespace
@@ -21,12 +44,13 @@ const Addresses& Mover::instructions() {
   return *instructions_;
 }
 
-const Addresses& Mover::exits() {
-  if (!exits_) {
-    std::ranges::copy_if(instructions(), std::back_inserter(exits_.emplace()),
-                         [&](cubin::CodeAddress address) { return is_exit(*target_.module().cubin(), address); });
+const Addresses& Mover::those(std::optional<Addresses>& known, bool (*wanted)(sass::Instruction)) {
+  if (!known) {
+    std::ranges::copy_if(instructions(), std::back_inserter(known.emplace()), [&](cubin::CodeAddress address) {
+      return wanted(instruction_at(*target_.module().cubin(), address));
+    });
   }
-  return *exits_;
+  return *known;
 }
 
 const Addresses& Mover::line_starts() {
@@ -44,16 +68,27 @@ const Addresses& Mover::line_starts() {
 }
 
 bool Mover::move_to(const Addresses& wanted) {
-  Addresses traps;
-  std::ranges::set_union(wanted, exits(), std::back_inserter(traps));
+  const Addresses &exits = those(exits_, is_exit), &spins = those(spins_, may_spin);
+  const Addresses traps = joined(wanted, exits), traps_alone = joined(traps, spins);
+  unsigned spun = 0;
+  bool spun_nearby = false;
   for (;;) {
     // Once the thread has gone no trap would stop its warp, so an EXIT is passed with traps for every lane.
-    const bool may_exit = std::ranges::binary_search(exits(), target_.focus_thread()->pc);
+    const bool may_exit = std::ranges::binary_search(exits, target_.focus_thread()->pc);
     const LaneMask lanes = may_exit ? kAllLanes : 1U << target_.focus().lane();
-    if (!run(may_exit ? instructions() : traps, lanes, focus_warp())) return false;
+    if (!run(may_exit ? instructions() : traps_alone, lanes, focus_warp())) return false;
     if (focus_arrived_in(wanted)) return true;
-    if (!pause_.arrived.empty() || (warps_at_barrier() & focus_warp()) == 0) continue;
-    if (!cross_barrier(traps)) return false;
+    if (focus_arrived_in(spins)) {
+      spun_nearby |= waits_nearby(instruction_at(*target_.module().cubin(), target_.focus_thread()->pc));
+      if (++spun % kSpinsAlone != 0) continue;
+      if (!run_with_others(traps, spun_nearby)) return false;
+    } else if (pause_.arrived.empty() && (warps_at_barrier() & focus_warp()) != 0) {
+      // Where warps have roles, the others may never come to a barrier.
+      const bool roles = target_.execution().target().keeps_records();
+      if (!(roles ? run_with_others(instructions(), true) : cross_barrier(traps))) return false;
+    } else {
+      continue;
+    }
     if (focus_arrived_in(wanted)) return true;
   }
 }
@@ -67,7 +102,19 @@ bool Mover::cross_barrier(const Addresses& traps) {
 }
 
 bool Mover::run(const Addresses& traps, LaneMask lanes, uint32_t warps) {
-  pause_ = run_leg_({traps, {.lanes = lanes}, preempt::Selection{target_.focus().block, warps}});
+  return run({traps, {.lanes = lanes}, preempt::Selection{target_.focus().block, warps}});
+}
+
+/// The focus thread's cluster runs, or the whole launch, until that thread comes to a trap.
+bool Mover::run_with_others(const Addresses& traps, bool only_cluster) {
+  const ThreadId focus = target_.focus();
+  Leg leg{traps, {1U << focus.lane(), focus_warp(), ~0U, static_cast<uint32_t>(focus.block)}};
+  if (only_cluster && !target_.stop().shape.cooperative) leg.only = {focus.block};
+  return run(leg);
+}
+
+bool Mover::run(const Leg& leg) {
+  pause_ = run_leg_(leg);
   return !pause_.launch_over && !pause_.interrupted && pause_.hits.empty() && target_.focus_thread() != nullptr;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "instrumentation/sass/instruction.h"
 #include "runtime/control/reports.h"
 
 namespace warpstop::control {
@@ -29,7 +30,7 @@ struct Pause {
 
 using RunLeg = std::function<Pause(const Leg&)>;
 
-/// Moves the focus thread to one of a set of addresses. Only its warp runs, but for what a block barrier needs.
+/// Moves the focus thread to one of a set of addresses. Only its warp runs, unless it waits for others.
 class Mover {
  public:
   Mover(Target& target, RunLeg run_leg);
@@ -44,7 +45,9 @@ class Mover {
   const Addresses& line_starts();
 
  private:
-  const Addresses& exits();
+  const Addresses& those(std::optional<Addresses>& known, bool (*wanted)(sass::Instruction));
+  bool run(const Leg& leg);
+  bool run_with_others(const Addresses& traps, bool only_cluster);
   bool run(const Addresses& traps, LaneMask lanes, uint32_t warps);
   bool cross_barrier(const Addresses& traps);
   bool focus_arrived_in(const Addresses& wanted);
@@ -55,7 +58,7 @@ class Mover {
   Target& target_;
   RunLeg run_leg_;
   Pause pause_;
-  std::optional<Addresses> instructions_, line_starts_, exits_;
+  std::optional<Addresses> instructions_, line_starts_, exits_, spins_;
 };
 
 }  // namespace warpstop::control

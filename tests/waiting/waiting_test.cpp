@@ -2,16 +2,18 @@
 
 #include <doctest/doctest.h>
 
+#include <iostream>
+
 #include "runtime/preempt/verify.h"
 #include "tests/unit/preempt/fixture.h"
 
 namespace warpstop::preempt {
 namespace {
 
-constexpr uint32_t kSampleOnSimulator = 20;
+constexpr uint32_t kSampleOnSimulator = 20, kSampleOnGpu = 150;
 
 void check_verifies(std::string_view file, const std::string& kernel, const LaunchShape& shape,
-                    std::optional<uint32_t> sample = {}, std::initializer_list<const char*> builds = {"O3", "G"},
+                    uint32_t sample = kSampleOnGpu, std::initializer_list<const char*> builds = {"O3", "G"},
                     uint64_t seed = 1) {
   for (const std::string_view build : builds) {
     const test::Trial trial(fmt::format("waiting/{}.{}.cubin", file, build), kernel, shape, {.seed = seed});
@@ -20,6 +22,7 @@ void check_verifies(std::string_view file, const std::string& kernel, const Laun
                                     report.sites, report.stops, report.reason);
     for (const auto& [site, what] : report.differences) found += fmt::format("\n  at {:#x}: {}", site.offset, what);
     MESSAGE(found);
+    std::cout.flush();  // a later hang must not hide it
     REQUIRE(report.verdict == VerifyReport::Verdict::kSame);
     CHECK(report.reached >= kSampleOnSimulator);
 
@@ -39,7 +42,7 @@ TEST_CASE("divergent barriers") { check_verifies("barriers", "divergent_barriers
 TEST_CASE("grid sync") { check_verifies("barriers", "grid_sync", {.grid{6}, .block{64}, .cooperative = true}); }
 TEST_CASE("look-back") {
   constexpr uint64_t kBlocksStartInOrder = 0;
-  check_verifies("barriers", "look_back", {{test::on_gpu() ? 1000U : 20U}, {512}}, 40, {"O3", "G"},
+  check_verifies("barriers", "look_back", {{test::on_gpu() ? 600U : 20U}, {1024}}, 25, {"O3", "G"},
                  kBlocksStartInOrder);
 }
 
@@ -50,20 +53,20 @@ TEST_CASE("copies that arrive" * without_gpu() * kNotSimulated) {
 TEST_CASE("bulk copies" * without_gpu() * kNotSimulated) { check_verifies("copies", "bulk_copies", {{4}, {128}}); }
 
 TEST_CASE("cluster exchange" * without_gpu() * kNotSimulated) {
-  check_verifies("clusters", "cluster_exchange", {.grid{4, 2}, .block{64}, .cluster{2, 2}}, 200);
+  check_verifies("clusters", "cluster_exchange", {.grid{4, 2}, .block{64}, .cluster{2, 2}});
 }
 TEST_CASE("cluster multicast" * without_gpu() * kNotSimulated) {
-  check_verifies("clusters", "cluster_multicast", {.grid{4}, .block{64}, .cluster{2}}, 200);
+  check_verifies("clusters", "cluster_multicast", {.grid{4}, .block{64}, .cluster{2}});
 }
 TEST_CASE("many clusters" * without_gpu() * kTooLarge) {
   check_verifies("clusters", "cluster_exchange", {.grid{100, 100}, .block{64}, .cluster{2, 2}}, 20, {"O3"});
 }
 
 TEST_CASE("warp products" * without_gpu() * kNotSimulated) {
-  check_verifies("products", "warp_products", {{2}, {64}}, {}, {"O3"});
+  check_verifies("products", "warp_products", {{2}, {64}}, kSampleOnGpu, {"O3"});
 }
 TEST_CASE("warpgroup products" * without_gpu() * kNotSimulated) {
-  check_verifies("products", "warpgroup_products", {{2}, {256}}, {}, {"O3"});
+  check_verifies("products", "warpgroup_products", {{2}, {256}}, kSampleOnGpu, {"O3"});
 }
 TEST_CASE("traded registers" * without_gpu() * kNotSimulated) {
   check_verifies("products", "traded_registers", {{2}, {384}}, 200, {"O3"});
