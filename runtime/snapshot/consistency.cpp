@@ -56,6 +56,9 @@ void check_launch(const state::Stop& stop) {
   demand(fits(shape.grid, {INT32_MAX, 65535, 65535}) && fits(shape.block, {1024, 1024, 64}) &&
              shape.block.volume() <= 1024 && fits(shape.cluster, {32, 32, 32}),
          "no GPU can launch its shape");
+  demand(
+      shape.grid.x % shape.cluster.x == 0 && shape.grid.y % shape.cluster.y == 0 && shape.grid.z % shape.cluster.z == 0,
+      "its grid is not made of whole clusters");
   demand(stop.started.size() == shape.grid.volume(), "it does not tell of every block whether it has started");
   demand(stop.parameters.size() >= stop.cubin->kernel(stop.kernel).parameter_size, "parameters are missing");
   for (const auto& [start, section] : stop.code_layout) {

@@ -42,6 +42,7 @@ struct Manifest {
   bool simulated = false;
   uint32_t stack_limit = 0;
   uint64_t parameter_copy = 0;  ///< what pointers to `__grid_constant__` parameters point into
+  uint64_t grid_workspace = 0;  ///< where the blocks of a cooperative launch meet
 
   bool at_entry = false;  ///< no thread is past the kernel's prologue, so the launch can also start afresh
   ThreadId focus;

@@ -21,18 +21,18 @@ constexpr Tag kBlockTag{'B', 'L', 'C', 'K'};   ///< by flat index
 constexpr Tag kSourceTag{'S', 'R', 'C', 'E'};  ///< by index into Manifest::sources
 constexpr Tag kMemoryTag{'D', 'A', 'T', 'A'};  ///< by address
 
-WARPSTOP_RECORD(Manifest, program, device, simulated, stack_limit, parameter_copy, at_entry, focus, frame, regions,
-                variables, functions, sources);
+WARPSTOP_RECORD(Manifest, program, device, simulated, stack_limit, parameter_copy, grid_workspace, at_entry, focus,
+                frame, regions, variables, functions, sources);
 WARPSTOP_RECORD(Region, start, size, kind, left_out);
 WARPSTOP_RECORD(Placement, symbol, address, size);
 WARPSTOP_RECORD(ThreadId, block, thread);
 
-WARPSTOP_RECORD(state::Stop, cubin, kernel, shape, parameters, windows, blocks, started, code_layout);
+WARPSTOP_RECORD(state::Stop, cubin, kernel, shape, parameters, windows, grid_arrivals, blocks, started, code_layout);
 WARPSTOP_RECORD(LaunchShape, grid, block, dynamic_shared, cluster, cooperative, explicit_cluster);
 WARPSTOP_RECORD(state::Windows, local, shared, constant, stack_top);
-WARPSTOP_RECORD(state::Block, threads, warps, registers, stacks, shared);
+WARPSTOP_RECORD(state::Block, threads, warps, registers, stacks, shared, barrier_arrivals);
 WARPSTOP_RECORD(state::Warp, live, running, uniform_predicates, barriers, uniform_registers, lane_states,
-                divergence_stack);
+                divergence_stack, register_limit, cluster_arrivals);
 WARPSTOP_RECORD(state::Thread, status, predicates, pc, group);
 
 static_assert(sizeof(Dim3) == 12 && sizeof(cubin::CodeAddress) == 8);
