@@ -9,7 +9,8 @@ namespace {
 constexpr uint64_t kLogPage = 1024, kLogPiece = 4 << 20;
 
 /// Adds a patch for each run of pages that differ, and brings `known` up to date.
-void note_changes(device::Address address, std::span<std::byte> known, ByteView present, std::vector<Patch>& patches) {
+void note_changes(device::Address address, std::span<std::byte> known, ByteView present,
+                  std::vector<MemoryPatch>& patches) {
   const auto differs = [&](uint64_t at) {
     return std::memcmp(&known[at], &present[at], std::min(kLogPage, known.size() - at)) != 0;
   };
@@ -26,12 +27,12 @@ void note_changes(device::Address address, std::span<std::byte> known, ByteView 
 
 }  // namespace
 
-void undo(device::Memory& memory, std::span<const Patch* const> patches) {
-  for (const Patch* patch : patches) {
+void undo(device::Memory& memory, std::span<const MemoryPatch* const> patches) {
+  for (const MemoryPatch* patch : patches) {
     std::byte first{};
     memory.read(patch->address, {&first, 1});
   }
-  for (const Patch* patch : std::views::reverse(patches)) {
+  for (const MemoryPatch* patch : std::views::reverse(patches)) {
     Bytes present(patch->after.size());
     memory.read(patch->address, present);
     if (std::memcmp(present.data(), patch->after.data(), present.size()) == 0) {
@@ -58,8 +59,8 @@ void MemoryLog::start(std::vector<device::Range> ranges) {
   }
 }
 
-std::vector<Patch> MemoryLog::changes() {
-  std::vector<Patch> patches;
+std::vector<MemoryPatch> MemoryLog::changes() {
+  std::vector<MemoryPatch> patches;
   std::span<std::byte> rest = copy_;
   for (const device::Range& range : ranges_) {
     for (uint64_t done = 0; done < range.size; done += kLogPiece) {

@@ -7,14 +7,14 @@
 namespace warpstop::control {
 
 /// What some bytes of device memory were, and what they became.
-struct Patch {
+struct MemoryPatch {
   device::Address address = 0;
   Bytes before, after;
 };
 
 /// Takes patches back, last first. Only bytes that they changed are written, so others' writes near them stay.
 /// If some of the memory is gone it throws an Error, and has written nothing.
-void undo(device::Memory& memory, std::span<const Patch* const> patches);
+void undo(device::Memory& memory, std::span<const MemoryPatch* const> patches);
 
 /// Finds out what a run changes, from a copy of the memory on the host.
 class MemoryLog {
@@ -24,7 +24,7 @@ class MemoryLog {
   /// Copies these ranges as they are now.
   void start(std::vector<device::Range> ranges);
   /// What has changed since start() or the last call.
-  std::vector<Patch> changes();
+  std::vector<MemoryPatch> changes();
   void clear();
   /// Of the copy.
   uint64_t size() const { return copy_.size(); }

@@ -82,22 +82,22 @@ void Timeline::keep(std::optional<uint64_t> block) {
 void Timeline::arrive() {
   if (!std::exchange(running_, false)) return;
   record([&] {
-    for (Patch& patch : log_.changes()) add(std::move(patch));
+    for (MemoryPatch& patch : log_.changes()) add(std::move(patch));
   });
 }
 
 void Timeline::read(device::Address from, std::span<std::byte> to) { execution_.launch().device->read(from, to); }
 
 void Timeline::write(device::Address to, ByteView from) {
-  Patch patch{to, Bytes(from.size()), {from.begin(), from.end()}};
+  MemoryPatch patch{to, Bytes(from.size()), {from.begin(), from.end()}};
   read(to, patch.before);
   execution_.launch().device->write(to, from);
   if (!from.empty()) add(std::move(patch));
 }
 
-void Timeline::add(Patch patch) {
+void Timeline::add(MemoryPatch patch) {
   if (entries_.empty()) return;
-  const uint64_t bytes = sizeof(Patch) + 2 * patch.before.size();
+  const uint64_t bytes = sizeof(MemoryPatch) + 2 * patch.before.size();
   entries_.back().patches.push_back(std::move(patch));
   charge(bytes);
 }
@@ -127,9 +127,9 @@ void Timeline::forget(std::string reason) {
 Moment Timeline::go_back(size_t back) {
   arrive();
   if (back == 0 || back > entries_.size()) throw Error("the history does not reach that far back");
-  std::vector<const Patch*> patches;
+  std::vector<const MemoryPatch*> patches;
   for (size_t index = entries_.size() - back; index < entries_.size(); ++index) {
-    for (const Patch& patch : entries_[index].patches) patches.push_back(&patch);
+    for (const MemoryPatch& patch : entries_[index].patches) patches.push_back(&patch);
   }
   undo(*execution_.launch().device, patches);
 

@@ -55,13 +55,13 @@ class Timeline : public device::Memory {
     Moment moment;
     state::Stop stop;  ///< with only the blocks that have changed, unless `has_all_blocks`
     bool has_all_blocks = false;
-    std::vector<Patch> patches;
+    std::vector<MemoryPatch> patches;
     uint64_t bytes = 0;
   };
 
   std::vector<device::Range> writable_memory() const;
   void record(const std::function<void()>& action);
-  void add(Patch patch);
+  void add(MemoryPatch patch);
   void charge(uint64_t bytes);
   void forget(std::string reason);
 
