@@ -1,3 +1,3 @@
 warpstop_layer(simulator USES warpstop_device)
 # The files are small and share heavy headers: as a few large units they compile in a fraction of the time.
-set_target_properties(warpstop_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+set_target_properties(warpstop_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)

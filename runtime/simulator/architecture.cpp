@@ -7,10 +7,9 @@ namespace {
 
 // Named so that the error says what a kernel needs.
 constexpr Opcode kNotSimulated[] = {
-    {0x23c, "HMMA"},      {0x237, "IMMA"},       {0x23f, "DMMA"},   {0x83b, "LDSM"},        {0x844, "STSM"},
-    {0x9f0, "HGMMA"},     {0xdf0, "HGMMA"},      {0x5b2, "SYNCS"},  {0x9a7, "SYNCS"},       {0x5a7, "SYNCS"},
-    {0x5b4, "UTMALDG"},   {0x3b5, "UTMASTG"},    {0x3ba, "UBLKCP"}, {0x9c7, "UCGABAR_ARV"}, {0xdc7, "UCGABAR_WAIT"},
-    {0x9c5, "WARPGROUP"}, {0x9c8, "USETMAXREG"}, {0x352, "RPCMOV"}, {0x353, "RPCMOV"},
+    {0x23c, "HMMA"},    {0x237, "IMMA"},  {0x23f, "DMMA"},      {0x83b, "LDSM"},    {0x844, "STSM"},
+    {0x9f0, "HGMMA"},   {0xdf0, "HGMMA"}, {0x9c5, "WARPGROUP"}, {0x5b4, "UTMALDG"}, {0x3b5, "UTMASTG"},
+    {0x3bb, "UBLKRED"}, {0xdbe, "REDAS"}, {0x9ee, "LDTM"},      {0x9ed, "STTM"},    {0x5ea, "UTCHMMA"},
 };
 
 void add_opcodes(Architecture& architecture, std::span<const Opcode> family) {
@@ -30,41 +29,92 @@ void add_opcodes(Architecture& architecture, std::span<const Opcode> family) {
 Architecture with_opcodes(Architecture architecture) {
   for (const std::span<const Opcode> family :
        {integer_opcodes(), bit_opcodes(), move_opcodes(), float_opcodes(), half_opcodes(), conversion_opcodes(),
-        memory_opcodes(), atomic_opcodes(), collective_opcodes(), flow_opcodes(),
-        std::span<const Opcode>(kNotSimulated)}) {
+        memory_opcodes(), atomic_opcodes(), collective_opcodes(), flow_opcodes(), barrier_opcodes(),
+        asynchronous_opcodes(), std::span<const Opcode>(kNotSimulated)}) {
     add_opcodes(architecture, family);
   }
   return architecture;
 }
 
+constexpr LaunchConstants kTuringConstants = {.block_size = 0x0,
+                                              .grid_size = 0xc,
+                                              .stack_top = 0x28,
+                                              .dynamic_shared = 0x2c,
+                                              .grid_id = 0x30,
+                                              .multiprocessors = 0x10c,
+                                              .shared_window = 0x18,
+                                              .local_window = 0x20,
+                                              .own_address = 0x40,
+                                              .user_constants_address = 0x50,
+                                              .grid_workspace = 0x8c};
+
+constexpr LaunchConstants kAmpereConstants = [] {
+  LaunchConstants at = kTuringConstants;
+  at.descriptor = 0x118;
+  at.reserved_size = 0x114;
+  at.reserved_bounds = 0x120;
+  return at;
+}();
+
+constexpr LaunchConstants kHopperConstants = {.block_size = 0x0,
+                                              .grid_size = 0xc,
+                                              .stack_top = 0x28,
+                                              .dynamic_shared = 0x2c,
+                                              .grid_id = 0x30,
+                                              .multiprocessors = 0x10c,
+                                              .shared_window = 0x18,
+                                              .local_window = 0x20,
+                                              .descriptor = 0x208,
+                                              .reserved_size = 0x114,
+                                              .reserved_bounds = 0x68,
+                                              .parameters_address = 0x198,
+                                              .user_constants_address = 0xd0,
+                                              .grid_workspace = 0x44,
+                                              .clusters = {.wanted = 0x140,
+                                                           .size = 0x144,
+                                                           .reciprocal_size = 0x150,
+                                                           .count = 0x15c,
+                                                           .blocks = 0x188,
+                                                           .shared_size = 0x13c}};
+
+constexpr LaunchConstants kBlackwellConstants = {.block_size = 0x360,
+                                                 .grid_size = 0x370,
+                                                 .stack_top = 0x37c,
+                                                 .dynamic_shared = 0x2ac,
+                                                 .grid_id = 0x140,
+                                                 .multiprocessors = 0x2d0,
+                                                 .local_window = 0x2f8,
+                                                 .descriptor = 0x358,
+                                                 .reserved_size = 0x16c,
+                                                 .reserved_bounds = 0x278,
+                                                 .parameters_address = 0x348,
+                                                 .user_constants_address = 0x120,
+                                                 .grid_workspace = 0x254,
+                                                 .clusters = {.wanted = 0x36c,
+                                                              .size = 0x2a0,
+                                                              .reciprocal_size = 0x2b0,
+                                                              .count = 0x2c0,
+                                                              .blocks = 0x2cc,
+                                                              .shared_size = 0x2bc}};
+
 }  // namespace
 
 const Architecture& Architecture::of(unsigned sm) {
+  constexpr uint32_t kKiB = 1024;
+  // A multiprocessor's shared memory, warps and blocks.
   static const Architecture known[] = {
-      with_opcodes({.sm = 90,
-                    .uniform_register_bits = 6,
-                    .reserved_shared = 1024,
-                    .shared_per_multiprocessor = 228 * 1024,
-                    .warps_per_multiprocessor = 64,
-                    .blocks_per_multiprocessor = 32,
-                    .constants = {.block_size = 0x0,
-                                  .grid_size = 0xc,
-                                  .shared_window = 0x18,
-                                  .local_window = 0x20,
-                                  .stack_top = 0x28,
-                                  .dynamic_shared = 0x2c,
-                                  .grid_id = 0x30,
-                                  .user_constants_address = 0xd0,
-                                  .multiprocessors = 0x10c,
-                                  .reserved_shared = 0x114,
-                                  .parameters_address = 0x198,
-                                  .descriptor = 0x208,
-                                  .grid_workspace = 0x44}}),
+      with_opcodes({75, 64 * kKiB, 32, 16, kTuringConstants}),
+      with_opcodes({80, 164 * kKiB, 64, 32, kAmpereConstants}),
+      with_opcodes({86, 100 * kKiB, 48, 16, kAmpereConstants}),
+      with_opcodes({89, 100 * kKiB, 48, 24, kAmpereConstants}),
+      with_opcodes({90, 228 * kKiB, 64, 32, kHopperConstants}),
+      with_opcodes({100, 228 * kKiB, 64, 32, kBlackwellConstants}),
+      with_opcodes({120, 100 * kKiB, 48, 24, kBlackwellConstants}),
   };
   for (const Architecture& architecture : known) {
     if (architecture.sm == sm) return architecture;
   }
-  throw Error("the simulator cannot run sm_{} code: compile with -arch=sm_90", sm);
+  throw Error("the simulator cannot run sm_{} code: compile for sm_75, 80, 86, 89, 90, 100 or 120", sm);
 }
 
 }  // namespace warpstop::simulator

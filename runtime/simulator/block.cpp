@@ -1,15 +1,22 @@
 #include "runtime/simulator/block.h"
 
+#include "runtime/simulator/cluster.h"
+
 namespace warpstop::simulator {
 
-Block::Block(const Environment& environment, uint64_t index, unsigned multiprocessor)
-    : index_(index),
-      coordinates_(environment.shape.grid.unflatten(index)),
+Block::Block(const Environment& environment, Cluster& cluster, unsigned rank, Dim3 coordinates, unsigned multiprocessor)
+    : cluster_(cluster),
+      rank_(rank),
+      coordinates_(coordinates),
       multiprocessor_(multiprocessor),
       shared_(environment.shared_size),
+      mbarriers_(shared_),
       live_warps_(environment.shape.warps_per_block()),
       barriers_(environment.block_barriers) {
   environment.machine.chance.fill_with_garbage(shared_);
+  // Cooperative groups count on the reserved part starting as zeros.
+  std::fill_n(shared_.begin() + environment.reserved_start, environment.machine.architecture.reserved_shared(),
+              std::byte{0});
   warps_.reserve(live_warps_);
   for (unsigned warp = 0; warp < live_warps_; ++warp) warps_.emplace_back(environment, *this, warp);
 }
@@ -32,9 +39,19 @@ void Block::arrive(Warp& warp, const Arrival& arrival) {
   open_if_full(arrival.barrier);
 }
 
-void Block::warp_exited() {
+void Block::warp_exited(const Warp& warp) {
   --live_warps_;
   for (unsigned index = 0; index < barriers_.size(); ++index) open_if_full(index);
+  cluster_.warp_exited(warp);
+}
+
+bool Block::reallocate_registers(Warp& warp, uint32_t count) {
+  uint32_t& spare = spare_registers_[warp.index() % kRegisterFiles];
+  const uint32_t available = spare + round_up(warp.allocated_registers(), kRegisterGranule);
+  if (count > available) return false;
+  spare = available - count;
+  warp.allocate_registers(count);
+  return true;
 }
 
 void Block::open_if_full(unsigned index) {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "runtime/simulator/mbarriers.h"
 #include "runtime/simulator/warp.h"
 
 namespace warpstop::simulator {
+
+class Cluster;
 
 /// A resident thread block: its warps, its shared memory and its barriers.
 class Block {
@@ -19,19 +22,24 @@ class Block {
     LaneMask votes = 0;
   };
 
-  Block(const Environment& environment, uint64_t index, unsigned multiprocessor);
+  Block(const Environment& environment, Cluster& cluster, unsigned rank, Dim3 coordinates, unsigned multiprocessor);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
-  uint64_t index() const { return index_; }
+  Cluster& cluster() const { return cluster_; }
+  unsigned rank() const { return rank_; }
   Dim3 coordinates() const { return coordinates_; }
   unsigned multiprocessor() const { return multiprocessor_; }
   std::span<std::byte> shared() { return shared_; }
   std::span<Warp> warps() { return warps_; }
+  Mbarriers& mbarriers() { return mbarriers_; }
+  bool has_exited() const { return live_warps_ == 0; }
 
   void arrive(Warp& warp, const Arrival& arrival);
   /// An exit opens the barriers that wait for the whole block, but not those with a count.
-  void warp_exited();
+  void warp_exited(const Warp& warp);
+  /// Moves registers between a warp and the block's pool, so that the warp has `count`. False if too few are there.
+  bool reallocate_registers(Warp& warp, uint32_t count);
 
  private:
   struct Barrier {
@@ -41,13 +49,16 @@ class Block {
   };
   void open_if_full(unsigned index);
 
-  uint64_t index_;
+  Cluster& cluster_;
+  unsigned rank_;
   Dim3 coordinates_;
   unsigned multiprocessor_;
   Bytes shared_;
+  Mbarriers mbarriers_;
   std::vector<Warp> warps_;
   uint32_t live_warps_;
   std::vector<Barrier> barriers_;
+  std::array<uint32_t, kRegisterFiles> spare_registers_{};
 };
 
 }  // namespace warpstop::simulator

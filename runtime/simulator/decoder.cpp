@@ -7,9 +7,6 @@ namespace {
 
 __extension__ using Bits128 = unsigned __int128;
 
-// The forms of arithmetic, named by what A, B and C are.
-enum Form : uint8_t { kRRR = 1, kRRImmediate, kRRConstant, kRImmediateR, kRConstantR, kRUniformR, kRRUniform };
-
 constexpr unsigned kUniformOperandBit = 91;
 
 Source as_source(Destination named) {
@@ -56,8 +53,10 @@ Decoder::Decoder(const Architecture& architecture, Encoding encoding, const Opco
       uniform_(opcode.datapath == Opcode::Datapath::kUniform),
       list_slots_(list_slots) {
   result.name = opcode.name;
-  result.queue = opcode.queue;
+  const bool is_fast_double = opcode.queue == Queue::kDouble && architecture.has_fast_doubles();
+  result.queue = is_fast_double ? Queue::kFixedLatency : opcode.queue;
   ignore(0, 12);
+  if (uniform_) ignore(kUniformOperandBit, 1);
   result.guard = predicate(12);
   ignore(105, 5);  // stall and yield
   result.write_scoreboard = bits(110, 3);
@@ -105,10 +104,10 @@ void Decoder::note_write(Slot slot) {
 }
 
 Destination Decoder::named_register(unsigned first, unsigned words, bool uniform, bool written) {
-  const unsigned width = uniform ? architecture_.uniform_register_bits : 8;
+  const unsigned width = uniform ? architecture_.uniform_register_bits() : 8;
   const uint32_t index = bits(first, width), zero = (1U << width) - 1;
   if (index == zero) return {};
-  if (index % words != 0 || index + words > zero) refuse(first, width);
+  if (index % words != 0 || index + words > (uniform ? architecture_.uniform_registers() : zero)) refuse(first, width);
   if (!uniform) result_.registers_needed = std::max(result_.registers_needed, index + words);
   for (unsigned word = 0; word < words; ++word) {
     const Slot slot = (uniform ? kFirstUniformSlot : 0) + index + word;
@@ -118,10 +117,9 @@ Destination Decoder::named_register(unsigned first, unsigned words, bool uniform
 }
 
 Destination Decoder::destination(unsigned words) { return named_register(16, words, uniform_, true); }
-Destination Decoder::uniform_destination() { return named_register(16, 1, true, true); }
+Destination Decoder::uniform_destination(unsigned words) { return named_register(16, words, true, true); }
 
 Source Decoder::register_at(unsigned first, unsigned words) {
-  if (uniform_) ignore(kUniformOperandBit, 1);
   return as_source(named_register(first, words, uniform_, false));
 }
 
@@ -144,8 +142,10 @@ Predicate Decoder::predicate(unsigned first, bool uniform) {
   return {index, bit(first + 3)};
 }
 
-Source Decoder::constant() {
-  return {.file = File::kConstant, .bank = static_cast<uint8_t>(bits(54, 5)), .index = bits(38, 16)};
+Source Decoder::constant(unsigned offset_field) {
+  return {.file = File::kConstant,
+          .bank = static_cast<uint8_t>(bits(54, 5)),
+          .index = bits(offset_field, 54 - offset_field)};
 }
 
 Source Decoder::with_signs(Source source, Signs signs, unsigned negate_bit, unsigned absolute_bit) {
@@ -162,7 +162,9 @@ Source Decoder::low_word_operand(Signs signs, unsigned words) {
     case kRRImmediate:
     case kRImmediateR: return {.index = bits(32, 32)};
     case kRRConstant:
-    case kRConstantR: return with_signs(constant(), signs, 63, 62);
+    case kRConstantR:
+      if (sm() >= 100) refuse(0, 12);  // only loads read constants there
+      return with_signs(constant(), signs, 63, 62);
     default: return with_signs(uniform_at(32, words), signs, 63, 62);
   }
 }

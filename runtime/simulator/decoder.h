@@ -13,6 +13,9 @@ Instruction decode(const Architecture& architecture, Encoding encoding, bool lis
 /// What the negate and absolute-value bits of an operand mean, if it has them.
 enum class Signs : uint8_t { kNone, kInteger, kFloat, kHalves };
 
+/// The forms of arithmetic, named by what A, B and C are.
+enum Form : uint8_t { kRRR = 1, kRRImmediate, kRRConstant, kRImmediateR, kRConstantR, kRUniformR, kRRUniform };
+
 /// Reads an instruction's fields and remembers which bits were read. Any other bit that is set makes the instruction
 /// unknown, so a modifier is either interpreted or refused. On the uniform datapath, registers and predicates are
 /// uniform ones.
@@ -22,6 +25,8 @@ class Decoder {
           bool list_slots);
 
   unsigned opcode() const { return encoding_.field(0, 12); }
+  unsigned sm() const { return architecture_.sm; }
+  unsigned form() const { return encoding_.field(9, 3); }
   bool is_uniform() const { return uniform_; }
 
   uint32_t bits(unsigned first, unsigned count);
@@ -37,7 +42,7 @@ class Decoder {
   void finish() const;
 
   Destination destination(unsigned words = 1);
-  Destination uniform_destination();
+  Destination uniform_destination(unsigned words = 1);
   Predicate predicate_destination(unsigned first) { return predicate_destination(first, uniform_); }
   Predicate predicate_destination(unsigned first, bool uniform);
   /// Three bits, and a fourth that negates.
@@ -48,7 +53,8 @@ class Decoder {
   Source register_at(unsigned first, unsigned words = 1);
   Source uniform_at(unsigned first, unsigned words = 1);
   WideSource pair_at(unsigned first) { return widen(register_at(first, 2), Signs::kNone); }
-  Source constant();
+  WideSource uniform_pair_at(unsigned first) { return widen(uniform_at(first, 2), Signs::kNone); }
+  Source constant(unsigned offset_field = 38);
 
   /// The operands of arithmetic. A is a register. One of B and C lies in bits 32 to 63, where the opcode's form allows
   /// an immediate, a constant or a uniform register; the other is a register in bits 64 to 71.
@@ -65,10 +71,9 @@ class Decoder {
 
   void note_read(Slot slot);
   void note_write(Slot slot);
-  void await_scoreboards(uint8_t scoreboards) { result_.awaited |= scoreboards; }
+  Instruction& instruction() { return result_; }
 
  private:
-  unsigned form() const { return encoding_.field(9, 3); }
   Source low_word_operand(Signs signs, unsigned words);
   Source high_word_operand(Signs signs, unsigned words);
   Source with_signs(Source source, Signs signs, unsigned negate_bit, unsigned absolute_bit);

@@ -1,6 +1,9 @@
 #include "runtime/simulator/global_memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 namespace warpstop::simulator {
@@ -22,6 +25,19 @@ Address GlobalMemory::allocate(uint64_t size, Owner owner) {
   next_ += round_up(size, kAllocationGap) + kAllocationGap;
   used_[static_cast<size_t>(owner)] += size;
   return start;
+}
+
+void GlobalMemory::place(device::Range range) {
+  if (range.size == 0) return;
+  void* bytes = mmap(nullptr, range.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (bytes == MAP_FAILED) throw Error("the simulator cannot map {} bytes for address {:#x}", range.size, range.start);
+  const auto unmap = [size = range.size](std::byte* start) { munmap(start, size); };
+  allocations_.emplace(range.start, Allocation{range.size, Owner::kFixed, {static_cast<std::byte*>(bytes), unmap}});
+  keep_clear(range);
+}
+
+void GlobalMemory::keep_clear(device::Range range) {
+  next_ = std::max(next_, round_up(range.start + range.size, kAllocationGap) + kAllocationGap);
 }
 
 bool GlobalMemory::release(Address start, Owner owner) {

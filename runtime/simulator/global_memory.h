@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdlib>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -13,12 +13,16 @@ namespace warpstop::simulator {
 /// pointer always faults.
 class GlobalMemory {
  public:
-  enum class Owner : uint8_t { kHost, kDevice, kHeap };
+  enum class Owner : uint8_t { kHost, kDevice, kHeap, kFixed };
 
   GlobalMemory(uint64_t capacity, Chance& chance) : capacity_(capacity), chance_(chance) {}
 
   /// Throws an Error when memory runs out.
   Address allocate(uint64_t size, Owner owner);
+  /// Adds zeros at that very place, beyond the capacity. Only before the first allocation.
+  void place(device::Range range);
+  /// Makes later allocations start above a range.
+  void keep_clear(device::Range range);
   /// False if no allocation of that owner starts there.
   bool release(Address start, Owner owner);
   std::vector<device::Range> allocations(Owner owner) const;
@@ -35,13 +39,13 @@ class GlobalMemory {
   struct Allocation {
     uint64_t size;
     Owner owner;
-    std::unique_ptr<std::byte, decltype(&std::free)> bytes;
+    std::unique_ptr<std::byte, std::function<void(std::byte*)>> bytes;
   };
   std::byte* search(Address at, uint64_t size);
 
   uint64_t capacity_;
   Chance& chance_;
-  std::array<uint64_t, 3> used_{};
+  std::array<uint64_t, 4> used_{};
   std::map<Address, Allocation> allocations_;
   Address next_ = 0x7e00'0000'0000;
   device::Range recent_;

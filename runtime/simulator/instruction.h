@@ -49,7 +49,17 @@ struct Predicate {
 };
 
 /// Where an instruction of variable latency waits to be served. Each queue delivers in order.
-enum class Queue : uint8_t { kFixedLatency, kShared, kGlobal, kConstant, kSpecialFunction, kOther, kCount };
+enum class Queue : uint8_t {
+  kFixedLatency,
+  kShared,
+  kGlobal,
+  kConstant,
+  kUniformConstant,
+  kSpecialFunction,
+  kDouble,
+  kOther,
+  kCount
+};
 
 /// Registers, uniform registers and predicates under one numbering, for the scoreboard.
 using Slot = uint16_t;
@@ -67,7 +77,9 @@ struct Instruction {
 
   const char* name = "";
   Queue queue = Queue::kFixedLatency;
-  uint8_t awaited = 0;  ///< one bit for each scoreboard
+  uint8_t awaited = 0;           ///< one bit for each scoreboard
+  uint8_t counted = 0;           ///< the same, for a scoreboard that need only fall to some count
+  bool awaits_operands = false;  ///< of all earlier loads and stores
   uint8_t write_scoreboard = kNoScoreboard, read_scoreboard = kNoScoreboard;
   std::vector<Slot> reads, writes;  ///< filled in strict mode only
 };

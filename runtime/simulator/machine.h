@@ -11,10 +11,14 @@ namespace warpstop::simulator {
 
 class Code;
 
-// The address space beyond global memory. Shared and local memory appear in windows, for generic pointers.
-constexpr Address kSharedWindow = 0x7fe1'0000'0000, kLocalWindow = 0x7fe2'0000'0000, kWindowSize = 1 << 24;
+/// For generic pointers, local memory and each block's shared memory appear in windows of this size.
+constexpr Address kWindowSize = 1 << 24;
+constexpr uint32_t kMostClusterBlocks = 16;
+/// Above this many bits, a shared address holds the rank of a block in its cluster.
+constexpr unsigned kSharedOffsetBits = 24;
 constexpr Address kBuiltinCode = 0x7f00'0000'0000, kFirstCode = 0x7f01'0000'0000;
-constexpr uint32_t kStackTop = 0xfffdc0, kStackLimit = 1024;
+// A multiprocessor has four register files, and a warp lives in one of them.
+constexpr uint32_t kRegisterFiles = 4, kRegistersPerFile = 16384, kRegisterGranule = 8;
 constexpr uint64_t kMemoryDescriptor = 0x1000'0000'0badc0de;
 
 /// The state of a device that outlasts a launch.
@@ -23,7 +27,14 @@ struct Machine {
       : options(std::move(chosen)),
         architecture(Architecture::of(options.sm)),
         chance(options.seed),
-        memory(options.memory_size, chance) {}
+        memory(options.memory_size, chance) {
+    if (options.fixed.empty()) return;
+    memory.keep_clear({options.layout.shared_window, shared_window_size()});
+    memory.keep_clear({options.layout.local_window, kWindowSize});
+    for (const device::Range range : options.fixed) memory.place(range);
+  }
+
+  Address shared_window_size() const { return kWindowSize * (architecture.sm >= 90 ? kMostClusterBlocks : 1); }
 
   /// The section that has an instruction at `pc`; null if none has.
   std::shared_ptr<Code> code_at(Address pc) const;

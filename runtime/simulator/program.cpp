@@ -26,6 +26,8 @@ void relocate_instruction(Encoding& encoding, RelocationType type, Address targe
   if (type == RelocationType::kCall) {
     encoding.set_field(16, 8, target >> 2);
     encoding.set_field(34, 47, target >> 10);
+  } else if (type == RelocationType::kCallBeforeSm90) {
+    encoding.set_field(34, 47, target >> 2);
   } else {
     encoding.set_field(32, 32, type == RelocationType::kImmediateHigh ? target >> 32 : target);
   }
@@ -48,6 +50,7 @@ void relocate(const cubin::Cubin& cubin, const Placement& placement, uint32_t se
       case RelocationType::kGeneric64: patch<uint64_t>(bytes, relocation.offset, store); break;
       case RelocationType::kImmediateLow:
       case RelocationType::kImmediateHigh:
+      case RelocationType::kCallBeforeSm90:
       case RelocationType::kCall:
         patch<Encoding>(bytes, relocation.offset,
                         [&](Encoding& encoding) { relocate_instruction(encoding, relocation.type, target); });

@@ -18,9 +18,12 @@ bool is_load_store(Queue queue) { return queue == Queue::kShared || queue == Que
 }  // namespace
 
 void Scoreboard::issue(const Instruction& instruction, LaneMask lanes, uint32_t offset) {
-  for (const unsigned scoreboard : EachLane{instruction.awaited}) await(scoreboard);
+  // A wait until few operations remain is taken as one for all: that may miss a fault, but invents none.
+  for (const unsigned scoreboard : EachLane{unsigned{instruction.awaited} | instruction.counted}) await(scoreboard);
   check(instruction, lanes);
   if (instruction.queue != Queue::kFixedLatency) record(instruction, lanes, offset);
+  if (!instruction.awaits_operands || lanes == 0) return;
+  read_[static_cast<size_t>(Queue::kShared)] = read_[static_cast<size_t>(Queue::kGlobal)] = serial_;
 }
 
 void Scoreboard::await(unsigned scoreboard) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/simulator/grid.h"
+#include "runtime/simulator/occupancy.h"
 
 namespace warpstop::simulator {
 namespace {
@@ -37,14 +38,15 @@ class SimulatedDevice : public device::Device, public std::enable_shared_from_th
     if (!machine_->memory.release(start, Owner::kHost)) throw Error("no allocation starts at {:#x}", start);
   }
   std::vector<device::Range> allocations() override { return machine_->memory.allocations(Owner::kHost); }
-  uint32_t stack_limit() override { return kStackLimit; }
+  uint32_t stack_limit() override { return machine_->options.layout.stack_limit; }
 
   std::shared_ptr<device::Module> load(std::shared_ptr<const cubin::Cubin> cubin) override;
 
   void launch(std::shared_ptr<Program> program, std::string_view name, const LaunchShape& shape, ByteView parameters) {
     if (running_) throw Error("a kernel was launched before the one before it had finished");
     const cubin::Kernel kernel = program->cubin()->kernel(name);
-    running_ = std::make_unique<Grid>(*machine_, std::move(program), kernel, shape, parameters, launch_bank_);
+    running_ = std::make_unique<Grid>(*machine_, std::move(program), kernel, with_declared_cluster(kernel, shape),
+                                      parameters, launch_bank_);
   }
 
   bool finished() override {
@@ -78,8 +80,9 @@ class SimulatedModule : public device::Module {
     return program_->address_of(*symbol);
   }
 
-  uint32_t resident_blocks(std::string_view kernel, const LaunchShape& shape) override {
-    return simulator::resident_blocks(device_->machine(), program_->cubin()->kernel(kernel), shape);
+  uint32_t resident_blocks(std::string_view name, const LaunchShape& shape) override {
+    const cubin::Kernel kernel = program_->cubin()->kernel(name);
+    return simulator::resident_blocks(device_->machine(), kernel, with_declared_cluster(kernel, shape));
   }
 
   void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) override {

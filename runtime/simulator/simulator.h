@@ -9,6 +9,12 @@
 
 namespace warpstop::simulator {
 
+/// Where things are among addresses. A stop that was saved on another device needs that device's.
+struct Layout {
+  uint64_t shared_window = 0x7fe1'0000'0000, local_window = 0x7fe2'0000'0000;
+  uint32_t stack_top = 0xfffdc0, stack_limit = 1024;
+};
+
 struct Options {
   /// Picks the order of blocks, warps and divergent paths, and the garbage that memory starts as. A seed replays.
   /// With 0, blocks start in the order of their indexes.
@@ -24,6 +30,10 @@ struct Options {
   uint64_t memory_size = uint64_t{4} << 30;
   /// Takes what kernels print. If empty, that goes to standard output, as it does from a GPU.
   std::function<void(std::string_view)> print;
+  Layout layout;
+  /// Zeroed memory at these very addresses, which must not overlap. It costs the host only what is touched, does not
+  /// count against `memory_size`, and is not among allocations().
+  std::vector<device::Range> fixed;
 };
 
 /// A GPU that interprets machine code. It has no thread of its own: kernels advance only inside finished().

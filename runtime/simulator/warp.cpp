@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/simulator/block.h"
 #include "runtime/simulator/builtins.h"
+#include "runtime/simulator/cluster.h"
 #include "runtime/simulator/program.h"
 
 namespace warpstop::simulator {
@@ -18,25 +18,38 @@ LaneMask launched_lanes(const LaunchShape& shape, unsigned warp) {
 }
 
 const char* space_name(Space space) {
-  return space == Space::kShared ? "shared" : space == Space::kLocal ? "local" : "global";
+  return space == Space::kGlobal ? "global" : space == Space::kLocal ? "local" : "shared";
 }
 
 }  // namespace
 
 Warp::Warp(const Environment& environment, Block& block, unsigned index)
     : environment_(environment),
+      layout_(environment.machine.options.layout),
       block_(block),
       shared_(block.shared()),
+      shared_start_(Address{block.rank()} << kSharedOffsetBits),
       index_(index),
       flow_(launched_lanes(environment.shape, index), environment.entry, environment.machine.chance),
-      registers_(std::max(environment.declared_registers, kUnusableRegisters) - kUnusableRegisters),
       scoreboard_(environment.machine.options.strict ? std::make_unique<Scoreboard>() : nullptr) {
   Chance& chance = environment.machine.chance;
-  chance.fill_with_garbage(std::as_writable_bytes(std::span(registers_)));
+  allocate_registers(environment.declared_registers);
   chance.fill_with_garbage(writable_bytes_of(uniform_registers_));
   chance.fill_with_garbage(writable_bytes_of(predicates_));
   for (unsigned i = Predicate::kUniform; i < Predicate::kCount; ++i) predicates_[i] = 0U - (predicates_[i] & 1);
   predicates_[Predicate::kTrue] = predicates_[Predicate::kUniform + Predicate::kTrue] = kAllLanes;
+  // Compiled code for sm_75 clears a convergence barrier before it uses it, and later code does not.
+  if (environment.machine.architecture.sm != 75) return;
+  for (unsigned i = 0; i < Divergence::kBarriers; ++i) chance.fill_with_garbage(writable_bytes_of(flow_.barrier(i)));
+}
+
+uint32_t Warp::allocated_registers() const { return registers_.size() + kUnusableRegisters; }
+
+void Warp::allocate_registers(uint32_t count) {
+  const size_t before = registers_.size();
+  registers_.resize(std::max(count, kUnusableRegisters) - kUnusableRegisters);
+  if (registers_.size() <= before) return;
+  environment_.machine.chance.fill_with_garbage(std::as_writable_bytes(std::span(registers_).subspan(before)));
 }
 
 void Warp::run(uint32_t count) {
@@ -50,14 +63,18 @@ void Warp::step() {
   executing_ = flow_.active();
   if (code_ == nullptr || !code_->holds(pc)) code_ = machine.code_at(pc);
   if (code_ == nullptr) return call_builtin(*this, pc);
+  jumps_ += pc != current_pc_ + kInstructionSize;
   current_pc_ = pc;
   const Instruction& instruction = code_->at(pc, machine);
   if (instruction.registers_needed > registers_.size()) {
-    throw Error("{} uses R{}, but the kernel declares {} registers, of which the top two are not usable",
-                instruction.name, instruction.registers_needed - 1, environment_.declared_registers);
+    throw Error("{} uses R{}, but the warp has {} registers, of which the top two are not usable", instruction.name,
+                instruction.registers_needed - 1, allocated_registers());
   }
   executing_ &= test(instruction.guard);
   if (scoreboard_) scoreboard_->issue(instruction, executing_, code_->address_of(pc).offset);
+  if (!transfers_.empty()) {
+    for (const unsigned scoreboard : EachLane{instruction.awaited}) transfers_.await(scoreboard, 0);
+  }
   flow_.advance();
   if (executing_ != 0) instruction.action(*this);
 }
@@ -119,14 +136,24 @@ void Warp::refuse_access(Space space, unsigned lane, Address address, uint32_t s
 }
 
 std::byte* Warp::locate_local(unsigned lane, Address address, uint32_t size) {
-  if (address + size > kStackTop || address < kStackTop - environment_.stack_size) return nullptr;
-  const size_t row = (kStackTop - 1 - address) / kStackRow;
+  if (address + size > layout_.stack_top || address < layout_.stack_top - environment_.stack_size) return nullptr;
+  const size_t row = (layout_.stack_top - 1 - address) / kStackRow;
   const size_t used = stacks_.size(), needed = (row + 1) * kStackRow * kWarpSize;
   if (needed > used) {
     stacks_.resize(needed);
     environment_.machine.chance.fill_with_garbage(std::span(stacks_).subspan(used));
   }
   return &stacks_[(row * kWarpSize + lane) * kStackRow + address % kStackRow];
+}
+
+std::byte* Warp::locate_in_cluster(unsigned lane, Address address, uint32_t size) {
+  const Address rank = address >> kSharedOffsetBits, offset = address - (rank << kSharedOffsetBits);
+  const auto blocks = block_.cluster().blocks();
+  if (rank >= blocks.size() || offset + size > shared_.size()) return nullptr;
+  if (blocks[rank]->has_exited()) {
+    throw LaneError(lane, "shared address {:#x} is in block {} of the cluster, which has exited", address, rank);
+  }
+  return &blocks[rank]->shared()[offset];
 }
 
 void Warp::read_constant(unsigned bank, uint32_t offset, std::span<std::byte> to) const {

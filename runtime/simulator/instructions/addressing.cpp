@@ -4,8 +4,8 @@ namespace warpstop::simulator {
 
 MemoryOperand::MemoryOperand(Decoder& d, Space space, AddressLayout layout)
     : offset_(d.signed_bits(layout.offset_field, layout.offset_bits)),
-      narrow_(space == Space::kShared || space == Space::kLocal) {
-  const bool has_uniform = d.bit(91);
+      narrow_(space != Space::kGlobal && space != Space::kGeneric) {
+  const bool has_uniform = layout.allows_uniform && d.bit(91);
   if (narrow_) {
     base_.low = d.a();
     if (has_uniform) uniform_.low = d.uniform_at(layout.uniform_field);
@@ -14,8 +14,8 @@ MemoryOperand::MemoryOperand(Decoder& d, Space space, AddressLayout layout)
   }
   base_ = !has_uniform || d.bit(layout.wide_register_bit) ? d.pair_at(24) : WideSource{d.a(), {}};
   if (!has_uniform) return;
-  const WideSource pair = Decoder::widen(d.uniform_at(layout.uniform_field, 2), Signs::kNone);
-  if (d.bit(layout.descriptor_bit)) {
+  const WideSource pair = d.uniform_pair_at(layout.uniform_field);
+  if (d.sm() >= 80 && d.bit(layout.descriptor_bit)) {
     descriptor_ = pair;
   } else {
     uniform_ = pair;
@@ -34,7 +34,23 @@ DoubleWords MemoryOperand::addresses(const Warp& warp) const {
   return map_lanes([offset](Address base) { return base + offset; }, warp.read(base_));
 }
 
+AccessSize::AccessSize(Decoder& d) {
+  const uint32_t code = d.choice(73, 3, 7);
+  bytes = std::array{1, 1, 2, 2, 4, 8, 16}[code];
+  is_signed = code == 1 || code == 3;
+}
+
+Payload read_payload(const Warp& warp, Source first, AccessSize size) {
+  Payload payload;
+  for (unsigned word = 0; word < size.words(); ++word) {
+    payload[word] = warp.read(first);
+    if (first.file == File::kRegister) ++first.index;
+  }
+  return payload;
+}
+
 void ignore_ordering(Decoder& d) {
+  if (d.sm() == 75) d.ignore(76, 1);  // .PRIVATE
   d.ignore(77, 4);
   d.ignore(84, 3);
 }

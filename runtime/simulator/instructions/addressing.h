@@ -10,6 +10,7 @@ struct AddressLayout {
   unsigned descriptor_bit = 76;     ///< set if the uniform registers hold a descriptor, and not a base
   unsigned wide_register_bit = 90;  ///< set if, next to a uniform part, the register is a pair
   unsigned offset_field = 40, offset_bits = 24;
+  bool allows_uniform = true;
 };
 
 /// A memory operand: a register, a uniform register and an offset, added.
@@ -26,6 +27,26 @@ class MemoryOperand {
   unsigned scale_ = 0;
   bool narrow_;
 };
+
+/// The size of a load or a store.
+struct AccessSize {
+  explicit AccessSize(Decoder& d);
+
+  unsigned words() const { return (bytes + 3) / 4; }
+
+  uint32_t bytes;
+  bool is_signed;
+};
+
+/// The registers that one access moves.
+using Payload = std::array<Words, 4>;
+
+Payload read_payload(const Warp& warp, Source first, AccessSize size);
+
+inline void pack(const Payload& payload, unsigned lane, AccessSize size, std::byte* to) {
+  if (size.bytes < 4) std::memcpy(to, &payload[0][lane], size.bytes);
+  for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(to + 4 * word, &payload[word][lane], 4);
+}
 
 /// Skips the fields that give an access's ordering, scope and cache policy: here all accesses are in order.
 void ignore_ordering(Decoder& d);

@@ -64,9 +64,11 @@ Action match(Decoder& d) {
   };
 }
 
-Action redux(Decoder& d) {
-  enum Operation : uint8_t { kAnd, kOr, kXor, kSum, kMin, kMax, kOperations };
-  const auto combine = [operation = d.choice(78, 3, kOperations)](int64_t x, int64_t y) {
+enum class Reduction : uint8_t { kAnd, kOr, kXor, kSum, kMin, kMax, kCount };
+
+Action reduce(Decoder& d, Reduction operation) {
+  using enum Reduction;
+  const auto combine = [operation](int64_t x, int64_t y) {
     switch (operation) {
       case kAnd: return x & y;
       case kOr: return x | y;
@@ -87,6 +89,29 @@ Action redux(Decoder& d) {
   };
 }
 
+Action redux(Decoder& d) {
+  return reduce(d, static_cast<Reduction>(d.choice(78, 3, static_cast<uint32_t>(Reduction::kCount))));
+}
+Action credux(Decoder& d) { return reduce(d, d.bit(79) ? Reduction::kMin : Reduction::kMax); }
+
+// Picks the lowest of some lanes.
+Action elect(Decoder& d) {
+  Source mask{.index = kAllLanes};
+  Predicate among;
+  if (d.bit(91)) {
+    mask = d.uniform_at(24);
+    mask.flip = d.bit(72) ? kAllLanes : 0;
+    d.ignore(87, 4);
+  } else {
+    among = d.predicate(87);
+  }
+  return [=, to = d.uniform_destination(), out = d.predicate_destination(81)](Warp& warp) {
+    const LaneMask candidates = warp.executing() & warp.test(among) & warp.read(mask)[0];
+    warp.write(to, warp.read(Source{.index = first_lane(candidates)}));
+    warp.write(out, candidates & (0 - candidates));
+  };
+}
+
 constexpr Opcode kCollectiveOpcodes[] = {
     {0x806, "VOTE", vote<false>},
     {0x886, "VOTEU", vote<true>},
@@ -95,7 +120,9 @@ constexpr Opcode kCollectiveOpcodes[] = {
     {0x989, "SHFL", shfl<true, false>, Queue::kShared},
     {0xf89, "SHFL", shfl<true, true>, Queue::kShared},
     {0x3a1, "MATCH", match, Queue::kOther},
-    {0x3c4, "REDUX", redux, Queue::kOther},
+    row(0x3c4, "REDUX", redux, Queue::kOther).on(80),
+    row(0x2cc, "CREDUX", credux).on(100, 100),
+    row(0x82f, "ELECT", elect).on(90),
 };
 
 }  // namespace

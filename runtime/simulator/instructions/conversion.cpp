@@ -134,7 +134,7 @@ Action f2ip(Decoder& d) {
 }
 
 Action i2ip(Decoder& d) {
-  d.expect(74, 1, 1);  // .SAT
+  d.expect(74, 1, d.sm() >= 90);  // .SAT
   return pack_integers(d, small_integer_field(d), [](uint32_t bits) -> double { return static_cast<int32_t>(bits); });
 }
 
@@ -160,6 +160,15 @@ constexpr Opcode kConversionOpcodes[] = {
     {0x043, "F2IP", f2ip},
     {0x039, "I2IP", i2ip},
     {0x038, "I2I", i2i},
+    uniform(0x0ba, "UF2FP", f2fp).on(86),
+    uniform(0x05b, "UF2F", f2f).on(120),
+    uniform(0x05c, "UF2I", f2i).on(120),
+    uniform(0x05a, "UI2F", i2f).on(120),
+    uniform(0x05d, "UFRND", frnd).on(120),
+    uniform(0x05e, "UI2FP", i2f).on(120),
+    uniform(0x059, "UF2IP", f2ip).on(120),
+    uniform(0x04f, "UI2IP", i2ip).on(120),
+    uniform(0x04e, "UI2I", i2i).on(120),
 };
 
 }  // namespace

@@ -20,6 +20,12 @@ std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> atomic_opcodes();
 std::span<const Opcode> collective_opcodes();
 std::span<const Opcode> flow_opcodes();
+std::span<const Opcode> barrier_opcodes();
+std::span<const Opcode> asynchronous_opcodes();
+
+constexpr Opcode row(uint16_t code, const char* name, Action (*decode)(Decoder&), Queue queue = Queue::kFixedLatency) {
+  return {code, name, decode, queue};
+}
 
 /// A row for the twin of an instruction on the uniform datapath.
 constexpr Opcode uniform(uint16_t code, const char* name, Action (*decode)(Decoder&),
@@ -37,6 +43,11 @@ auto map_lanes(const F& f, const Operands&... operands) {
 template <typename F, typename... Sources>
 Action lanewise(Destination destination, F f, Sources... sources) {
   return [=](Warp& warp) { warp.write(destination, map_lanes(f, warp.read(sources)...)); };
+}
+
+/// For an instruction that has nothing to do here.
+inline Action nop(Decoder&) {
+  return [](Warp&) {};
 }
 
 /// How two values compare. A comparison's field is the set of relations for which it holds.

@@ -81,19 +81,32 @@ struct SignChange {
   uint32_t keep, flip;
 };
 
+auto single_extreme(Decoder& d) {
+  return [flush = d.bit(80), nan_wins = d.bit(81)](uint32_t x, uint32_t y, bool minimum) -> uint32_t {
+    const float a = as_float(flush_if(flush, x)), b = as_float(flush_if(flush, y));
+    if (nan_wins && std::isunordered(a, b)) return kSingle.canonical_nan();
+    return single_result(first_is_extreme(a, b, minimum) ? a : b);
+  };
+}
+
 Action fmnmx(Decoder& d) {
-  const bool flush = d.bit(80), nan_wins = d.bit(81), xor_signs = d.bit(82);
   Source first = d.a(Signs::kFloat), second = d.only_b(Signs::kFloat);
   const SignChange sign_a(first), sign_b(second);
   // .XORSIGN takes the signs from before the absolute values.
-  const auto f = [=](uint32_t raw_a, uint32_t raw_b, bool minimum) -> uint32_t {
-    const float a = as_float(flush_if(flush, sign_a(raw_a))), b = as_float(flush_if(flush, sign_b(raw_b)));
-    if (nan_wins && std::isunordered(a, b)) return kSingle.canonical_nan();
-    const uint32_t result = single_result(first_is_extreme(a, b, minimum) ? a : b);
+  const auto f = [=, pick = single_extreme(d), xor_signs = d.bit(82)](uint32_t a, uint32_t b,
+                                                                      bool minimum) -> uint32_t {
+    const uint32_t result = pick(sign_a(a), sign_b(b), minimum);
     if (!xor_signs || kSingle.is_nan(result)) return result;
-    return (result & ~kSingle.sign()) | ((raw_a ^ raw_b) & kSingle.sign());
+    return (result & ~kSingle.sign()) | ((a ^ b) & kSingle.sign());
   };
   return lanewise(d.destination(), f, first, second, d.predicate(87));
+}
+
+Action fmnmx3(Decoder& d) {
+  const auto f = [pick = single_extreme(d)](uint32_t a, uint32_t b, uint32_t c, bool minimum) {
+    return pick(pick(a, b, minimum), c, minimum);
+  };
+  return lanewise(d.destination(), f, d.a(Signs::kFloat), d.b(Signs::kFloat), d.c(Signs::kFloat), d.predicate(87));
 }
 
 auto single_comparison(Decoder& d) {
@@ -227,10 +240,18 @@ constexpr Opcode kFloatOpcodes[] = {
     {0x00a, "FSET", fset},
     {0x102, "FCHK", fchk, Queue::kSpecialFunction},
     {0x108, "MUFU", mufu, Queue::kSpecialFunction},
-    {0x029, "DADD", dadd},
-    {0x028, "DMUL", dmul},
-    {0x02b, "DFMA", dfma},
-    {0x02a, "DSETP", dsetp},
+    {0x029, "DADD", dadd, Queue::kDouble},
+    {0x028, "DMUL", dmul, Queue::kDouble},
+    {0x02b, "DFMA", dfma, Queue::kDouble},
+    {0x02a, "DSETP", dsetp, Queue::kDouble},
+    row(0x076, "FMNMX3", fmnmx3).on(100, 100),
+    uniform(0x054, "UFADD", fadd).on(120),
+    uniform(0x056, "UFMUL", fmul).on(120),
+    uniform(0x055, "UFFMA", ffma).on(120),
+    uniform(0x051, "UFSEL", fsel).on(120),
+    uniform(0x050, "UFMNMX", fmnmx).on(120),
+    uniform(0x053, "UFSETP", fsetp).on(120),
+    uniform(0x052, "UFSET", fset).on(120),
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Branches, calls, barriers and waits. What they mean for the lanes of a warp is decided by Divergence.
+// Branches, calls and convergence. What they mean for the lanes of a warp is decided by Divergence.
 
 #include "runtime/simulator/block.h"
 #include "runtime/simulator/instructions/families.h"
@@ -7,7 +7,10 @@ namespace warpstop::simulator {
 namespace {
 
 /// In bytes: from the next instruction, or from zero for an absolute target.
-int64_t branch_distance(Decoder& d) { return (d.signed_bits(34, 48) * 256 + d.bits(16, 8)) * 4; }
+int64_t branch_distance(Decoder& d) {
+  const int64_t field = d.signed_bits(34, 48);
+  return (d.sm() >= 90 ? field * 256 + d.bits(16, 8) : field) * 4;
+}
 
 /// Gives `f` the executing lanes for which the instruction's second predicate holds, if there are any.
 template <typename F>
@@ -21,6 +24,7 @@ Action bra(Decoder& d) {
   enum Mode : uint8_t { kAlways, kIfUnanimous, kIfDiverged, kIfConverged };
   const int64_t distance = branch_distance(d);
   const uint32_t mode = d.bits(32, 2);
+  const bool if_any = mode == kIfUnanimous && d.bit(84);
   Source partners{.index = kAllLanes};
   if (mode >= kIfDiverged && d.bit(91)) {
     partners = d.uniform_at(24);
@@ -32,7 +36,7 @@ Action bra(Decoder& d) {
     // The other modes keep the group together. Lanes that disagree about the predicate count as diverged.
     const bool unanimous = lanes == flow.active();
     const bool converged = unanimous && (warp.read(partners)[0] & flow.live() & ~lanes) == 0;
-    const bool taken = mode == kIfUnanimous ? unanimous : converged == (mode == kIfConverged);
+    const bool taken = mode == kIfUnanimous ? unanimous || if_any : converged == (mode == kIfConverged);
     if (taken) flow.jump(flow.active(), flow.pc() + distance);
   });
 }
@@ -62,7 +66,7 @@ Action jump_indirect(Decoder& d, bool relative, WideSource from) {
 Action jmp(Decoder& d) { return jump_direct(d, false); }
 Action jmx(Decoder& d) { return jump_indirect(d, false, d.pair_at(24)); }
 Action brx(Decoder& d) { return jump_indirect(d, true, d.pair_at(24)); }
-Action brxu(Decoder& d) { return jump_indirect(d, true, Decoder::widen(d.uniform_at(24, 2), Signs::kNone)); }
+Action brxu(Decoder& d) { return jump_indirect(d, true, d.uniform_pair_at(24)); }
 
 // A call is a jump: the caller has put the return address in registers.
 template <bool kRelative, bool kIndirect>
@@ -87,7 +91,7 @@ Action lepc_target(Decoder& d) { return address_action(d.destination(2), d.signe
 Action exit_lanes(Decoder& d) {
   return if_predicate(d, [](Warp& warp, LaneMask lanes) {
     warp.flow().exit(lanes);
-    if (warp.flow().live() == 0) warp.block().warp_exited();
+    if (warp.flow().live() == 0) warp.block().warp_exited(warp);
   });
 }
 
@@ -97,20 +101,17 @@ Action bpt(Decoder& d) {
   return [](Warp&) { throw Error("the kernel trapped"); };
 }
 
+// What .RELIABLE and .RECONVERGENT change is not known. Compiled code runs correctly without them.
+template <void (Divergence::*kOperation)(LaneMask, unsigned)>
+Action convergence(Decoder& d) {
+  if (d.sm() >= 100) d.ignore(72, 2);
+  return if_predicate(d,
+                      [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { (warp.flow().*kOperation)(lanes, index); });
+}
+
 Action bssy(Decoder& d) {
   d.ignore(34, 30);  // the target has no effect
-  return if_predicate(d,
-                      [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { warp.flow().enter_barrier(lanes, index); });
-}
-
-Action break_out(Decoder& d) {
-  return if_predicate(d,
-                      [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { warp.flow().leave_barrier(lanes, index); });
-}
-
-Action bsync(Decoder& d) {
-  return if_predicate(
-      d, [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { warp.flow().wait_at_barrier(lanes, index); });
+  return convergence<&Divergence::enter_barrier>(d);
 }
 
 // What BMOV can name, after the barriers.
@@ -146,16 +147,20 @@ Action bmov_write(Decoder& d) {
   };
 }
 
-Action warpsync(Decoder& d, Source mask) {
-  const auto meeting = static_cast<Divergence::Meeting>(d.choice(85, 2, 3));
+Action warpsync(Decoder& d, Source mask, Divergence::Meeting meeting) {
   const int64_t distance = meeting == Divergence::Meeting::kCollective ? branch_distance(d) : 0;
   return if_predicate(d, [=](Warp& warp, LaneMask lanes) {
     warp.flow().meet(lanes, warp.read(mask), meeting, warp.flow().pc() + distance);
   });
 }
 
-Action warpsync_all(Decoder& d) { return warpsync(d, {.index = kAllLanes}); }
-Action warpsync_some(Decoder& d) { return warpsync(d, d.a()); }
+Divergence::Meeting meeting_field(Decoder& d) { return static_cast<Divergence::Meeting>(d.choice(85, 2, 3)); }
+Action warpsync_all(Decoder& d) { return warpsync(d, {.index = kAllLanes}, meeting_field(d)); }
+Action warpsync_some(Decoder& d) { return warpsync(d, d.a(), meeting_field(d)); }
+
+Action warpsync_before_sm90(Decoder& d) {
+  return warpsync(d, d.only_b(), d.bit(86) ? Divergence::Meeting::kExclusive : Divergence::Meeting::kPlain);
+}
 
 Action endcollective(Decoder& d) {
   return if_predicate(d, [](Warp& warp, LaneMask) { warp.flow().end_collective(); });
@@ -166,63 +171,15 @@ Action yield(Decoder& d) {
 }
 
 Action nanosleep(Decoder& d) {
-  d.only_b();  // the time, which is only an upper bound
-  return yield(d);
-}
-
-// With both in a register, the barrier is in its low bits and the count in its high half.
-template <bool kBarrierInRegister, bool kCountInRegister>
-Action bar(Decoder& d) {
-  enum Mode : uint8_t { kSync, kArrive, kReduce, kModes };
-  const uint32_t mode = d.choice(77, 3, kModes);
-  const auto reduction = mode == kReduce ? static_cast<Block::Reduction>(d.choice(74, 2, 3)) : Block::Reduction::kNone;
-  const Predicate vote = mode == kReduce ? d.predicate(87) : Predicate{};
-  const Source barrier = kBarrierInRegister ? d.register_at(32) : Source{.index = d.bits(54, 4)};
-  const Source count = kCountInRegister ? d.register_at(32) : Source{.index = d.bits(42, 12)};
-  d.ignore(80, 1);  // .DEFER_BLOCKING
-  return [=](Warp& warp) {
-    const unsigned lane = first_lane(warp.executing());
-    const uint32_t threads = warp.read(count)[lane] >> (kBarrierInRegister && kCountInRegister ? 16 : 0) & 0xfff;
-    warp.block().arrive(
-        warp, {warp.read(barrier)[lane] % Block::kBarriers, threads, mode != kArrive, reduction, warp.test(vote)});
-  };
-}
-
-Action b2r(Decoder& d) {
-  d.expect(78, 2, 1);  // .RESULT
-  return [to = d.destination(), holds = d.predicate_destination(81)](Warp& warp) {
-    warp.write(to, warp.read(Source{.index = warp.barrier_result.count}));
-    warp.write(holds, warp.barrier_result.holds ? kAllLanes : 0);
-  };
-}
-
-Action nop(Decoder&) {
-  return [](Warp&) {};
-}
-
-// Every access takes effect at once and in order, so fences and cache control have nothing to do.
-Action membar(Decoder& d) {
-  d.ignore(76, 5);
-  return nop(d);
-}
-
-Action cctl(Decoder& d) {
-  d.expect(24, 8, 0xff);
-  d.expect(87, 4, 4);  // .IVALL
-  return nop(d);
-}
-
-// Waiting until few operations remain is taken as waiting for all: strict mode may miss a fault, but invents none.
-Action depbar(Decoder& d) {
-  const uint32_t counted = d.choice(44, 3, 6);
-  d.ignore(38, 6);
-  d.await_scoreboards(d.bits(32, 6) | d.bits(47, 1) << counted);
-  return nop(d);
+  d.only_b();                         // the time, which is only an upper bound
+  if (d.sm() >= 90) d.ignore(84, 1);  // .SYNCS: an mbarrier can end it early
+  const Action turn_to_others = yield(d);
+  return d.bit(85) ? nop(d) : turn_to_others;  // with .WARP, the others sleep too
 }
 
 constexpr Opcode kFlowOpcodes[] = {
     {0x947, "BRA", bra},
-    {0x547, "BRA.U", bra_uniform},
+    row(0x547, "BRA.U", bra_uniform).on(80),
     {0x949, "BRX", brx},
     {0x958, "BRXU", brxu},
     {0x94a, "JMP", jmp},
@@ -233,32 +190,22 @@ constexpr Opcode kFlowOpcodes[] = {
     {0x343, "CALL.ABS", call<false, true>},
     {0x950, "RET", ret},
     {0x34e, "LEPC", lepc},
-    {.code = 0x94e, .name = "LEPC", .decode = lepc_target, .first_sm = 90},
+    row(0x94e, "LEPC", lepc_target).on(90),
     {0x94d, "EXIT", exit_lanes},
     {0x95c, "BPT", bpt},
     {0x945, "BSSY", bssy},
-    {0x942, "BREAK", break_out},
-    {0x941, "BSYNC", bsync},
+    {0x942, "BREAK", convergence<&Divergence::leave_barrier>},
+    {0x941, "BSYNC", convergence<&Divergence::wait_at_barrier>},
     {0x355, "BMOV", bmov_read, Queue::kOther},
     {0x356, "BMOV", bmov_write, Queue::kOther},
     {0x956, "BMOV", bmov_write, Queue::kOther},
-    {.code = 0x948, .name = "WARPSYNC", .decode = warpsync_all, .first_sm = 90},
-    {.code = 0x348, .name = "WARPSYNC", .decode = warpsync_some, .first_sm = 90},
-    {.code = 0x91b, .name = "ENDCOLLECTIVE", .decode = endcollective, .first_sm = 90},
+    row(0x148, "WARPSYNC", warpsync_before_sm90).on(75, 89),
+    row(0x948, "WARPSYNC", warpsync_all).on(90),
+    row(0x348, "WARPSYNC", warpsync_some).on(90),
+    row(0x91b, "ENDCOLLECTIVE", endcollective).on(90),
     {0x946, "YIELD", yield},
     {0x15d, "NANOSLEEP", nanosleep},
-    {0xb1d, "BAR", bar<false, false>, Queue::kShared},
-    {0x91d, "BAR", bar<false, true>, Queue::kShared},
-    {0x51d, "BAR", bar<true, false>, Queue::kShared},
-    {0x31d, "BAR", bar<true, true>, Queue::kShared},
-    {0x31c, "B2R", b2r, Queue::kOther},
     {0x918, "NOP", nop},
-    {0x992, "MEMBAR", membar, Queue::kGlobal},
-    {0x9ab, "ERRBAR", nop},
-    {0x5ab, "CGAERRBAR", nop},
-    {0x98f, "CCTL", cctl, Queue::kGlobal},
-    {0x9af, "LDGDEPBAR", nop, Queue::kGlobal},
-    {0x91a, "DEPBAR", depbar},
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ using Pair = std::array<double, 2>;
 struct HalfOperand {
   Source source;
   std::array<unsigned, 2> shifts{0, 16};
+  bool is_single = false;  ///< it is one float, which is truncated and feeds both
 };
 
 HalfOperand swizzled(Decoder& d, Source source, unsigned field) {
@@ -19,8 +20,12 @@ HalfOperand swizzled(Decoder& d, Source source, unsigned field) {
     case 0: return {source};
     case 2: return {source, {0, 0}};
     case 3: return {source, {16, 16}};
-    default: d.refuse(field, 2);
+    default: break;
   }
+  if (d.sm() != 75) d.refuse(field, 2);
+  source.keep |= 0xffff;
+  source.flip &= ~0xffffU;
+  return {.source = source, .is_single = true};
 }
 
 HalfOperand half_a(Decoder& d) { return swizzled(d, d.a(Signs::kHalves), 74); }
@@ -44,6 +49,7 @@ struct HalfMode {
     const auto half = [&](uint32_t bits) { return format.decode(flush ? format.flush(bits) : bits); };
     return map_lanes(
         [&](uint32_t bits) {
+          if (operand.is_single) bits = 0x10001 * kHalf.encode(as_float(bits), Rounding::kTowardZero);
           return Pair{half(bits >> operand.shifts[0]), half(bits >> operand.shifts[1])};
         },
         warp.read(operand.source));
@@ -151,8 +157,10 @@ Action hsetp2(Decoder& d) {
 }
 
 constexpr Opcode kHalfOpcodes[] = {
-    {0x030, "HADD2", hadd2},   {0x032, "HMUL2", hmul2},   {0x031, "HFMA2", hfma2}, {0x035, "HFMA2.MMA", hfma2},
-    {0x040, "HMNMX2", hmnmx2}, {0x047, "VHMNMX", vhmnmx}, {0x033, "HSET2", hset2}, {0x034, "HSETP2", hsetp2},
+    {0x030, "HADD2", hadd2},   {0x032, "HMUL2", hmul2},
+    {0x031, "HFMA2", hfma2},   row(0x035, "HFMA2.MMA", hfma2).on(80, 100),
+    {0x040, "HMNMX2", hmnmx2}, row(0x047, "VHMNMX", vhmnmx).on(90),
+    {0x033, "HSET2", hset2},   {0x034, "HSETP2", hsetp2},
 };
 
 }  // namespace

@@ -48,6 +48,48 @@ Action iadd3(Decoder& d) {
   };
 }
 
+/// An integer operand of one word or two. One word stands in the high half, where its sign and its carry are those of
+/// two.
+WideSource left_aligned(Source first, bool wide) {
+  return wide ? Decoder::widen(first, Signs::kInteger) : WideSource{{}, first};
+}
+
+void write_left_aligned(Warp& warp, Destination to, const DoubleWords& values, bool wide) {
+  if (wide) return warp.write(to, values);
+  warp.write(to, map_lanes([](uint64_t value) { return static_cast<uint32_t>(value >> 32); }, values));
+}
+
+/// One side of an addition's carries.
+using Carries = std::array<Predicate, 2>;
+
+Action add_with_carries(Decoder& d, bool wide, Source c, Carries in, Carries out) {
+  __extension__ using Sum = unsigned __int128;
+  const unsigned words = wide ? 2 : 1;
+  const Source a = d.a(Signs::kInteger, words), b = d.only_b(Signs::kInteger, words);
+  const bool extended = d.bit(74);
+  const uint64_t ones = negation_carry(extended, {a, b, c}), unit = wide ? 1 : uint64_t{1} << 32;
+  const auto add = [=](uint64_t x, uint64_t y, uint64_t z, bool first, bool second) {
+    return Sum{unit} * (ones + (extended ? first + second : 0)) + x + y + z;
+  };
+  return [=, to = d.destination(words)](Warp& warp) {
+    const auto read = [&](Source source) { return warp.read(left_aligned(source, wide)); };
+    const PerLane<Sum> sums = map_lanes(add, read(a), read(b), read(c), warp.read(in[0]), warp.read(in[1]));
+    write_left_aligned(warp, to, map_lanes([](Sum sum) { return static_cast<uint64_t>(sum); }, sums), wide);
+    for (unsigned carry = 0; carry < out.size(); ++carry) {
+      warp.write(out[carry], lanes_where([&](unsigned lane) { return sums[lane] >> 64 > carry; }));
+    }
+  };
+}
+
+Action iadd(Decoder& d) {
+  return add_with_carries(d, d.bit(73), {}, {d.predicate(87), {.negated = true}}, {d.predicate_destination(81)});
+}
+
+Action iadd3_wide(Decoder& d) {
+  return add_with_carries(d, true, d.c(Signs::kInteger, 2), {d.predicate(87), d.predicate(77)},
+                          {d.predicate_destination(81), d.predicate_destination(84)});
+}
+
 // Shifts A, or the high word of C:A, and adds B. A's negation applies after the shift.
 Action lea(Decoder& d) {
   const Source a = d.a(), b = d.b(Signs::kInteger);
@@ -111,13 +153,16 @@ Action imad_wide(Decoder& d) {
   };
 }
 
-Action isetp(Decoder& d) {
-  const Source a = d.a(), b = d.only_b();
-  const uint32_t wanted = d.bits(76, 3), bias = d.bit(73) ? 0x80000000 : 0;
-  const bool extended = d.bit(72);
+// `Operand` is a Source or a WideSource.
+template <typename Operand>
+Action compare_integers(Decoder& d, Operand a, Operand b) {
+  const uint32_t wanted = d.bits(76, 3);
+  const bool is_signed = d.bit(73), extended = d.bit(72);
   const Predicate low_words_result = d.predicate(68);
   return [=, join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
-    const Words x = warp.read(a), y = warp.read(b);
+    const auto x = warp.read(a), y = warp.read(b);
+    using Word = typename decltype(x)::value_type;
+    const Word bias = is_signed ? std::rotr(Word{1}, 1) : 0;
     const LaneMask less = lanes_where([&](unsigned lane) { return (x[lane] ^ bias) < (y[lane] ^ bias); });
     const LaneMask equal = lanes_where([&](unsigned lane) { return x[lane] == y[lane]; });
     const auto if_wanted = [&](Relation found) { return (wanted & found) != 0 ? kAllLanes : 0; };
@@ -127,26 +172,59 @@ Action isetp(Decoder& d) {
   };
 }
 
+Action isetp(Decoder& d) {
+  if (d.sm() < 120 || !d.bit(80)) return compare_integers(d, d.a(), d.only_b());
+  return compare_integers(d, d.pair_at(24), Decoder::widen(d.only_b(Signs::kNone, 2), Signs::kNone));
+}
+
+Action imnmx(Decoder& d) {
+  const bool wide = d.sm() >= 120 && d.bit(74);
+  if (d.sm() >= 120) d.expect(77, 10, 0x3ff);  // no further predicates
+  const unsigned words = wide ? 2 : 1;
+  const WideSource a = left_aligned(d.a(Signs::kNone, words), wide),
+                   b = left_aligned(d.only_b(Signs::kNone, words), wide);
+  const auto pick = [bias = uint64_t{d.bit(73)} << 63](uint64_t x, uint64_t y, bool minimum) {
+    return ((x ^ bias) < (y ^ bias)) == minimum ? x : y;
+  };
+  return [=, to = d.destination(words), minimum = d.predicate(87)](Warp& warp) {
+    write_left_aligned(warp, to, map_lanes(pick, warp.read(a), warp.read(b), warp.read(minimum)), wide);
+  };
+}
+
 Action iabs(Decoder& d) {
   return lanewise(
       d.destination(), [](uint32_t x) -> uint32_t { return std::abs(extend(x, 32, true)); }, d.only_b());
 }
 
-/// One 32-bit number or two of 16 bits.
+/// One 32-bit number, two of 16 bits or four of 8.
 struct Packing {
-  bool is_signed = false, halves = false;
+  Packing(Decoder& d, bool has_sign, unsigned bytes_bit)
+      : is_signed(has_sign),
+        width(d.bit(73)                           ? 16
+              : d.sm() >= 120 && d.bit(bytes_bit) ? 8
+                                                  : 32) {}
 
   template <typename F, typename... Operands>
   uint32_t apply(F f, Operands... operands) const {
-    if (!halves) return f(extend(operands, 32, is_signed)...);
-    const uint32_t low = f(extend(operands, 16, is_signed)...), high = f(extend(operands >> 16, 16, is_signed)...);
-    return high << 16 | (low & 0xffff);
+    uint32_t result = 0;
+    for (unsigned at = 0; at < 32; at += width) {
+      result |= extend(f(extend(operands >> at, width, is_signed)...), width, false) << at;
+    }
+    return result;
   }
-  int64_t wrap(int64_t value) const { return extend(value, halves ? 16 : 32, is_signed); }
+  int64_t wrap(int64_t value) const { return extend(value, width, is_signed); }
+  int64_t range() const { return int64_t{1} << width; }
+  int64_t clamp(int64_t value) const {
+    const int64_t lowest = is_signed ? -range() / 2 : 0;
+    return std::clamp(value, lowest, lowest + range() - 1);
+  }
+
+  bool is_signed;
+  unsigned width;
 };
 
 struct MinMax {
-  explicit MinMax(Decoder& d) : packing{d.bit(72), d.bit(73)}, floor(d.bit(76) ? 0 : INT64_MIN) {}
+  explicit MinMax(Decoder& d) : packing(d, d.bit(72), 74), floor(d.bit(76) ? 0 : INT64_MIN) {}
 
   int64_t operator()(int64_t x, int64_t y, bool minimum) const {
     return std::max(floor, minimum ? std::min(x, y) : std::max(x, y));
@@ -157,13 +235,18 @@ struct MinMax {
 };
 
 Action viadd(Decoder& d) {
-  const Packing packing{.halves = d.bit(73)};
-  const Source b = d.only_b(Signs::kInteger);
-  const uint32_t one = negation_carry(false, {b});
-  const auto add = [one](auto x, auto y) { return x + y + one; };
-  if (!packing.halves) return lanewise(d.destination(), add, d.a(), b);
+  const bool is_extended = d.sm() >= 120, saturates = is_extended && d.bit(80);
+  const Packing packing(d, is_extended && d.bit(74), 75);
+  const Source a = d.a(is_extended ? Signs::kInteger : Signs::kNone), b = d.only_b(Signs::kInteger);
+  // An unsigned complement is too large by the whole range, which shows only in saturation.
+  const int64_t rest = negation_carry(false, {a, b}) * (packing.is_signed ? 1 : 1 - packing.range());
+  if (packing.width == 32 && !saturates) {
+    return lanewise(
+        d.destination(), [rest](uint32_t x, uint32_t y) -> uint32_t { return x + y + rest; }, a, b);
+  }
+  const auto add = [=](int64_t x, int64_t y) { return saturates ? packing.clamp(x + y + rest) : x + y + rest; };
   return lanewise(
-      d.destination(), [=](uint32_t x, uint32_t y) { return packing.apply(add, x, y); }, d.a(), b);
+      d.destination(), [=](uint32_t x, uint32_t y) { return packing.apply(add, x, y); }, a, b);
 }
 
 Action vimnmx(Decoder& d) {
@@ -233,11 +316,13 @@ constexpr Opcode kIntegerOpcodes[] = {
     {0x025, "IMAD.WIDE", imad_wide<false>},
     {0x027, "IMAD.HI", imad_wide<true>},
     {0x00c, "ISETP", isetp},
+    {0x017, "IMNMX", imnmx},
+    row(0x035, "IADD", iadd).on(120),
     {0x013, "IABS", iabs},
-    {0x036, "VIADD", viadd},
-    {0x048, "VIMNMX", vimnmx},
-    {0x00f, "VIMNMX3", vimnmx3},
-    {0x046, "VIADDMNMX", viaddmnmx},
+    row(0x036, "VIADD", viadd).on(90),
+    row(0x048, "VIMNMX", vimnmx).on(90),
+    row(0x00f, "VIMNMX3", vimnmx3).on(90),
+    row(0x046, "VIADDMNMX", viaddmnmx).on(90),
     {0x014, "VABSDIFF", vabsdiff},
     {0x015, "VABSDIFF4", vabsdiff4},
     {0x026, "IDP", idp},
@@ -246,6 +331,12 @@ constexpr Opcode kIntegerOpcodes[] = {
     uniform(0x0a4, "UIMAD", imad),
     uniform(0x0a5, "UIMAD.WIDE", imad_wide<false>),
     uniform(0x08c, "UISETP", isetp),
+    uniform(0x097, "UIADD3.64", iadd3_wide).on(90),
+    uniform(0x0a6, "UIMAD.HI", imad_wide<true>).on(120),
+    uniform(0x085, "UIMNMX", imnmx).on(120),
+    uniform(0x04d, "UIABS", iabs).on(120),
+    uniform(0x049, "UVIADD", viadd).on(120),
+    uniform(0x04a, "UVIMNMX", vimnmx).on(120),
 };
 
 }  // namespace

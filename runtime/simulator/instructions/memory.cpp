@@ -1,25 +1,10 @@
 // Loads and stores.
 
+#include "runtime/simulator/block.h"
 #include "runtime/simulator/instructions/addressing.h"
 
 namespace warpstop::simulator {
 namespace {
-
-struct AccessSize {
-  explicit AccessSize(Decoder& d) {
-    const uint32_t code = d.choice(73, 3, 7);
-    bytes = std::array{1, 1, 2, 2, 4, 8, 16}[code];
-    is_signed = code == 1 || code == 3;
-  }
-
-  unsigned words() const { return (bytes + 3) / 4; }
-
-  uint32_t bytes;
-  bool is_signed;
-};
-
-/// The registers that one access moves.
-using Payload = std::array<Words, 4>;
 
 inline void unpack(const std::byte* from, AccessSize size, Payload& payload, unsigned lane) {
   if (size.bytes >= 4) {
@@ -28,11 +13,6 @@ inline void unpack(const std::byte* from, AccessSize size, Payload& payload, uns
   }
   const uint32_t value = std::to_integer<uint32_t>(from[0]) | std::to_integer<uint32_t>(from[size.bytes - 1]) << 8;
   payload[0][lane] = extend(value, 8 * size.bytes, size.is_signed);
-}
-
-inline void pack(const Payload& payload, unsigned lane, AccessSize size, std::byte* to) {
-  if (size.bytes < 4) std::memcpy(to, &payload[0][lane], size.bytes);
-  for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(to + 4 * word, &payload[word][lane], 4);
 }
 
 void write_payload(Warp& warp, Destination to, AccessSize size, const Payload& payload) {
@@ -55,6 +35,7 @@ AddressLayout access_layout(Decoder& d, Space space, unsigned uniform_field) {
 template <Space kSpace>
 Action load(Decoder& d) {
   decode_modifiers(d, kSpace);
+  if (kSpace == Space::kShared && d.sm() == 75) d.ignore(76, 1);  // .U: the lanes' addresses come in pairs
   if (kSpace == Space::kGlobal) d.expect(81, 3, Predicate::kTrue);
   if (kSpace == Space::kGlobal || kSpace == Space::kGeneric) d.ignore(68, 2);  // prefetch size
   const AccessSize size(d);
@@ -77,20 +58,15 @@ Action store(Decoder& d) {
   const MemoryOperand operand(d, kSpace, layout);
   return [=, data = d.register_at(layout.offset_field == 32 ? 64 : 32, size.words())](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
-    Payload payload;
-    for (unsigned word = 0; word < size.words(); ++word) {
-      payload[word] =
-          warp.read(data.file == File::kRegister ? Source{.file = data.file, .index = data.index + word} : data);
-    }
+    const Payload payload = read_payload(warp, data, size);
     for (const unsigned lane : EachLane{warp.executing()}) {
       pack(payload, lane, size, warp.locate(kSpace, lane, addresses[lane], size.bytes, "store"));
     }
   };
 }
 
-Action load_constant(Decoder& d, Source index) {
+Action load_constant(Decoder& d, Source index, Source constant) {
   const AccessSize size(d);
-  const Source constant = d.constant();
   const Destination to = d.destination(size.words());
   if (index.file == File::kImmediate && size.bytes >= 4 && constant.index % size.bytes == 0) {
     return [=](Warp& warp) {
@@ -117,43 +93,24 @@ Action load_constant(Decoder& d, Source index) {
   };
 }
 
-Action ldc(Decoder& d) { return load_constant(d, d.a()); }
-Action uldc(Decoder& d) { return load_constant(d, {}); }
+Action ldc(Decoder& d) { return load_constant(d, d.a(), d.constant()); }
+Action uldc(Decoder& d) { return load_constant(d, {}, d.constant()); }
+Action ldcu(Decoder& d) { return load_constant(d, d.a(), d.constant(37)); }
 
-// An asynchronous copy from global to shared memory, which here lands at once. A false predicate stores zeros.
-// With .ZFILL, the low bits of the global address say how many bytes at the end are zeros.
-Action ldgsts(Decoder& d) {
-  ignore_ordering(d);
-  d.ignore(71, 2);  // prefetch size
-  d.ignore(81, 1);  // .BYPASS
-  const bool partial = d.bit(82);
-  const AccessSize size(d);
-  const MemoryOperand from(d, Space::kGlobal, {.wide_register_bit = 70, .offset_field = 32, .offset_bits = 12});
-  return [=, base = d.register_at(16), offset = d.signed_bits(44, 20), wanted = d.predicate(87)](Warp& warp) {
-    const DoubleWords sources = from.addresses(warp);
-    const Words targets = warp.read(base);
-    for (const unsigned lane : EachLane{warp.executing()}) {
-      std::byte* to =
-          warp.locate(Space::kShared, lane, static_cast<uint32_t>(targets[lane] + offset), size.bytes, "store");
-      std::memset(to, 0, size.bytes);
-      if (!has_lane(warp.test(wanted), lane)) continue;
-      const uint32_t zeros = partial ? sources[lane] % size.bytes : 0;
-      for (uint32_t at = 0; at < size.bytes - zeros; ++at) {
-        to[at] = *warp.locate(Space::kGlobal, lane, sources[lane] - zeros + at, 1, "load");
-      }
-    }
-  };
-}
-
-// Tests which space a generic address is in. With no clusters, distributed shared memory is the block's own.
+// Tests which space a generic address is in.
 Action qspc(Decoder& d) {
   d.expect(16, 8, 0xff);
   d.expect(72, 1, 1);
-  const Space wanted = std::array{Space::kGlobal, Space::kLocal, Space::kShared, Space::kShared}[d.bits(73, 2)];
+  const Space wanted = std::array{Space::kGlobal, Space::kLocal, Space::kShared, Space::kCluster}[d.bits(73, 2)];
   const MemoryOperand operand(d, Space::kGeneric, {.uniform_field = 32});
   return [=, out = d.predicate_destination(81)](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
-    warp.write(out, lanes_where([&](unsigned lane) { return space_of(addresses[lane]) == wanted; }));
+    const Address own_shared = warp.layout().shared_window + warp.block().rank() * kWindowSize;
+    const auto is_there = [&](unsigned lane) {
+      if (wanted == Space::kShared) return addresses[lane] - own_shared < kWindowSize;
+      return warp.space_of(addresses[lane]) == wanted;
+    };
+    warp.write(out, lanes_where(is_there));
   };
 }
 
@@ -172,9 +129,9 @@ constexpr Opcode kMemoryOpcodes[] = {
     {0x388, "STS", store<Space::kShared>, Queue::kShared},
     {0x988, "STS", store<Space::kShared>, Queue::kShared},
     {0xb82, "LDC", ldc, Queue::kConstant},
-    uniform(0xab9, "ULDC", uldc),
-    uniform(0xabb, "ULDC", ldc),
-    {0xfae, "LDGSTS", ldgsts, Queue::kGlobal},
+    uniform(0xab9, "ULDC", uldc).on(75, 90),
+    uniform(0xabb, "ULDC", ldc).on(75, 90),
+    uniform(0x7ac, "LDCU", ldcu, Queue::kUniformConstant).on(100),
     {0x3aa, "QSPC", qspc, Queue::kShared},
     {0x9aa, "QSPC", qspc, Queue::kShared},
 };

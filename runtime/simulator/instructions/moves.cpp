@@ -6,9 +6,37 @@
 namespace warpstop::simulator {
 namespace {
 
+WideSource wide_immediate(int64_t value) {
+  return {{.index = static_cast<uint32_t>(value)}, {.index = static_cast<uint32_t>(value >> 32)}};
+}
+
+Action wide_move(Decoder& d, WideSource from) {
+  return [to = d.destination(2), from](Warp& warp) { warp.write(to, warp.read(from)); };
+}
+
 Action mov(Decoder& d) {
   if (!d.is_uniform()) d.expect(72, 4, 0xf);  // all four bytes
+  if (d.sm() >= 120 && d.bit(80)) return wide_move(d, Decoder::widen(d.only_b(Signs::kNone, 2), Signs::kNone));
   return [to = d.destination(), from = d.only_b()](Warp& warp) { warp.write(to, warp.read(from)); };
+}
+
+Action mov_wide_immediate(Decoder& d) { return wide_move(d, wide_immediate(d.signed_bits(24, 64))); }
+
+// Compiled code keeps a register in Rpc for a few instructions. Any jump may overwrite it, and here every one does.
+Words scrambled_by_jumps(const Warp& warp, const Words& values) {
+  return map_lanes([key = warp.jumps() * 0x9e3779b9](uint32_t value) { return value ^ key; }, values);
+}
+
+Action rpcmov_write(Decoder& d) {
+  return [half = d.bits(31, 1), from = d.only_b()](Warp& warp) {
+    warp.return_pc[half] = scrambled_by_jumps(warp, warp.read(from));
+  };
+}
+
+Action rpcmov_read(Decoder& d) {
+  return [half = d.bits(31, 1), to = d.destination()](Warp& warp) {
+    warp.write(to, scrambled_by_jumps(warp, warp.return_pc[half]));
+  };
 }
 
 // Its predicate marks the lanes whose value is not the one that was taken.
@@ -25,6 +53,16 @@ Action r2ur(Decoder& d) {
 Action sel(Decoder& d) {
   return lanewise(
       d.destination(), [](uint32_t a, uint32_t b, bool first) { return first ? a : b; }, d.a(), d.only_b(),
+      d.predicate(87));
+}
+
+// Its forms are its own: the immediate has 33 bits, and a register takes the form that elsewhere is a constant's.
+Action sel_wide(Decoder& d) {
+  const WideSource second = d.form() == kRRImmediate  ? wide_immediate(d.signed_bits(32, 33))
+                            : d.form() == kRRConstant ? d.pair_at(32)
+                                                      : d.uniform_pair_at(32);
+  return lanewise(
+      d.destination(2), [](uint64_t a, uint64_t b, bool first) { return first ? a : b; }, d.pair_at(24), second,
       d.predicate(87));
 }
 
@@ -77,6 +115,9 @@ SpecialRegister special_register(Decoder& d) {
   using W = const Warp&;
   switch (d.bits(72, 8)) {
     case 0x00: return [](W, unsigned lane) -> uint64_t { return lane; };
+    case 0x02:  // VIRTCFG
+      return
+          [](W w, unsigned) -> uint64_t { return w.environment().machine.architecture.warps_per_multiprocessor << 8; };
     case 0x03:
       return [](W w, unsigned lane) -> uint64_t {
         return w.block().multiprocessor() << 20 | w.index() << 8 | lane;
@@ -87,20 +128,22 @@ SpecialRegister special_register(Decoder& d) {
     case 0x25: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().x; };
     case 0x26: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().y; };
     case 0x27: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().z; };
-    case 0x2f: return [](W, unsigned) -> uint64_t { return kSharedWindow >> 32; };                       // SWINHI
-    case 0x32: return [](W w, unsigned) -> uint64_t { return w.environment().shared_size; };             // SMEMSZ
-    case 0x37: return [](W w, unsigned) -> uint64_t { return kStackTop - w.environment().stack_size; };  // LMEMHIOFF
-    case 0x38: return [](W, unsigned lane) -> uint64_t { return lane_bit(lane); };                       // EQMASK
-    case 0x39: return [](W, unsigned lane) -> uint64_t { return ~(kAllLanes << lane); };                 // LTMASK
-    case 0x3a: return [](W, unsigned lane) -> uint64_t { return ~(kAllLanes << lane << 1); };            // LEMASK
-    case 0x3b: return [](W, unsigned lane) -> uint64_t { return kAllLanes << lane << 1; };               // GTMASK
-    case 0x3c: return [](W, unsigned lane) -> uint64_t { return kAllLanes << lane; };                    // GEMASK
-    case 0x43: return [](W w, unsigned) -> uint64_t { return w.block().multiprocessor(); };              // VIRTUALSMID
-    case 0x50:                                                                                           // CLOCKLO
+    case 0x2f: return [](W w, unsigned) -> uint64_t { return w.layout().shared_window >> 32; };  // SWINHI
+    case 0x32: return [](W w, unsigned) -> uint64_t { return w.environment().shared_size; };     // SMEMSZ
+    case 0x37:
+      return [](W w, unsigned) -> uint64_t { return w.layout().stack_top - w.environment().stack_size; };  // LMEMHIOFF
+    case 0x38: return [](W, unsigned lane) -> uint64_t { return lane_bit(lane); };                         // EQMASK
+    case 0x39: return [](W, unsigned lane) -> uint64_t { return ~(kAllLanes << lane); };                   // LTMASK
+    case 0x3a: return [](W, unsigned lane) -> uint64_t { return ~(kAllLanes << lane << 1); };              // LEMASK
+    case 0x3b: return [](W, unsigned lane) -> uint64_t { return kAllLanes << lane << 1; };                 // GTMASK
+    case 0x3c: return [](W, unsigned lane) -> uint64_t { return kAllLanes << lane; };                      // GEMASK
+    case 0x43: return [](W w, unsigned) -> uint64_t { return w.block().multiprocessor(); };        // VIRTUALSMID
+    case 0x50:                                                                                     // CLOCKLO
     case 0x52: return [](W w, unsigned) -> uint64_t { return w.environment().machine.executed; };  // GLOBALTIMERLO
     case 0x51:
     case 0x53: return [](W w, unsigned) -> uint64_t { return w.environment().machine.executed >> 32; };
-    case 0x88:  // the block's rank in its cluster
+    case 0x88: return [](W w, unsigned) -> uint64_t { return w.block().rank(); };
+    case 0x8a:  // which of a launch's two sizes of cluster the block has
     case 0xff: return [](W, unsigned) -> uint64_t { return 0; };
     default: d.refuse(72, 8);
   }
@@ -122,7 +165,14 @@ constexpr Opcode kMoveOpcodes[] = {
     {0x007, "SEL", sel},
     {0x803, "P2R", p2r},
     {0x804, "R2P", r2p},
-    {.code = 0x2ca, .name = "R2UR", .decode = r2ur, .first_sm = 90},
+    row(0x402, "MOV.64", mov_wide_immediate).on(120),
+    row(0x407, "SEL.64", sel_wide).on(120),
+    row(0x607, "SEL.64", sel_wide).on(120),
+    row(0xe07, "SEL.64", sel_wide).on(120),
+    row(0x352, "RPCMOV", rpcmov_write),
+    row(0x353, "RPCMOV", rpcmov_read),
+    row(0x3c2, "R2UR", r2ur, Queue::kOther).on(75, 89),
+    row(0x2ca, "R2UR", r2ur).on(90),
     {0x919, "S2R", s2r, Queue::kOther},
     {0x805, "CS2R", cs2r},
     uniform(0x082, "UMOV", mov),
@@ -130,6 +180,10 @@ constexpr Opcode kMoveOpcodes[] = {
     uniform(0x883, "UP2UR", p2r),
     uniform(0x884, "UR2UP", r2p),
     uniform(0x9c3, "S2UR", s2r, Queue::kOther),
+    uniform(0x8cb, "CS2UR", cs2r, Queue::kOther).on(120),
+    uniform(0x482, "UMOV.64", mov_wide_immediate).on(120),
+    uniform(0x487, "USEL.64", sel_wide).on(120),
+    uniform(0xc87, "USEL.64", sel_wide).on(120),
 };
 
 }  // namespace

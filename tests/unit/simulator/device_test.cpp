@@ -208,6 +208,18 @@ TEST_CASE("an asynchronous copy fills what it does not read with zeros") {
   CHECK(runner.download(out) == std::vector{1, 2, 3, 0});
 }
 
+TEST_CASE("fixed memory is where it was asked for, however large, and other memory keeps clear of it") {
+  const device::Range range{0x7fc0'0000'0000, uint64_t{80} << 30};
+  KernelRunner runner = simulate({.layout = {.shared_window = 0x7fda'0000'0000}, .fixed = {range}});
+  const device::Address last = range.start + range.size - 8;
+  runner.launch("store_at", kOneThread, last, 1, 0);
+  std::array words{-1, -1};
+  runner.device().read(last, writable_bytes_of(words));
+  CHECK(words == std::array{0, 1});
+  CHECK(runner.device().allocations().empty());
+  CHECK(runner.device().allocate(1) > range.start + range.size);
+}
+
 TEST_CASE("unloading a module frees its memory") {
   const auto device = simulator::open({.memory_size = 80 << 10});
   const auto cubin = load_cubin("simulator/O3.cubin");

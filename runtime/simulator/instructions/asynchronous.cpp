@@ -1,0 +1,274 @@
+// Copies that land after their instruction has ended, and the mbarriers and groups by which code waits for them.
+
+#include "runtime/simulator/cluster.h"
+#include "runtime/simulator/instructions/addressing.h"
+
+namespace warpstop::simulator {
+namespace {
+
+using Engine = Transfers::Engine;
+
+constexpr uint32_t kBulkGranule = 16;
+
+/// Some take a few instructions, and some thousands.
+uint64_t arrival_time(const Warp& warp) {
+  constexpr unsigned kDelays = 14;
+  Machine& machine = warp.environment().machine;
+  return machine.executed + machine.chance.below(uint64_t{1} << machine.chance.below(kDelays));
+}
+
+/// An mbarrier whose address has been checked.
+class Mbarrier {
+ public:
+  Mbarrier(Warp& warp, Space space, unsigned lane, uint32_t address) : offset_(address % (1U << kSharedOffsetBits)) {
+    warp.locate(space, lane, address, sizeof(uint64_t), "mbarrier access");
+    cache_ = &warp.block().cluster().blocks()[address >> kSharedOffsetBits]->mbarriers();
+  }
+
+  uint32_t offset() const { return offset_; }
+  uint64_t& state() const { return cache_->state(offset_); }
+  uint64_t apply(const Mbarriers::Change& change) const { return cache_->apply(offset_, change); }
+
+ private:
+  Mbarriers* cache_;
+  uint32_t offset_;
+};
+
+/// Lands `bytes` at `to`, and then counts them on an mbarrier.
+void deliver(Warp& warp, Bytes bytes, std::byte* to, Mbarrier barrier) {
+  const auto land = [=, bytes = std::move(bytes)] {
+    std::ranges::copy(bytes, to);
+    barrier.apply({.awaited_bytes = -std::ssize(bytes)});
+  };
+  warp.transfers().start(Engine::kUnordered, land, arrival_time(warp));
+}
+
+// The uniform register is part of the global operand, or else is added to the shared address.
+template <bool kUniformTarget>
+MemoryOperand copy_source(Decoder& d) {
+  const unsigned wide_bit = d.sm() >= 100 ? 83 : 70;
+  if (kUniformTarget) {
+    d.expect(wide_bit, 1, 1);
+    d.ignore(76, 1);  // the descriptor is in the registers after it
+  }
+  return {d,
+          Space::kGlobal,
+          {.wide_register_bit = wide_bit, .offset_field = 32, .offset_bits = 12, .allows_uniform = !kUniformTarget}};
+}
+
+// From global to shared memory. A false predicate stores zeros. With .ZFILL, the low bits of the global address say
+// how many bytes at the end are zeros.
+template <bool kUniformTarget>
+Action ldgsts(Decoder& d) {
+  const unsigned size_field = d.sm() >= 100 ? 74 : 73;
+  if (d.sm() < 100) d.expect(75, 1, 1);
+  ignore_ordering(d);
+  d.ignore(size_field - 2, 2);  // prefetch size
+  d.ignore(81, 1);              // .BYPASS
+  const uint32_t size = 4U << d.choice(size_field, 2, 3);
+  const MemoryOperand from = copy_source<kUniformTarget>(d);
+  const Source base = d.register_at(16), uniform_base = kUniformTarget ? d.uniform_at(64) : Source{};
+  return [=, partial = d.bit(82), offset = d.signed_bits(44, 20), wanted = d.predicate(87)](Warp& warp) {
+    const DoubleWords sources = from.addresses(warp);
+    const Words targets = map_lanes([&](uint32_t a, uint32_t b) -> uint32_t { return a + b + offset; }, warp.read(base),
+                                    warp.read(uniform_base));
+    PerLane<std::byte*> places{};
+    PerLane<std::array<std::byte, 16>> data{};
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      places[lane] = warp.locate(Space::kShared, lane, targets[lane], size, "store");
+      if (!has_lane(warp.test(wanted), lane)) continue;
+      const uint32_t zeros = partial ? sources[lane] % size : 0;
+      for (uint32_t at = 0; at < size - zeros; ++at) {
+        data[lane][at] = *warp.locate(Space::kGlobal, lane, sources[lane] - zeros + at, 1, "load");
+      }
+    }
+    warp.transfers().start(Engine::kCopy, [=, lanes = warp.executing()] {
+      for (const unsigned lane : EachLane{lanes}) std::memcpy(places[lane], data[lane].data(), size);
+    });
+  };
+}
+
+Action commit_group(Engine engine, unsigned scoreboard) {
+  return [=](Warp& warp) { warp.transfers().commit(engine, scoreboard); };
+}
+
+Action ldgdepbar(Decoder& d) { return commit_group(Engine::kCopy, d.instruction().write_scoreboard); }
+Action utmacmdflush(Decoder& d) { return commit_group(Engine::kBulkStore, d.instruction().read_scoreboard); }
+
+Action depbar(Decoder& d) {
+  const uint32_t scoreboard = d.choice(44, 3, 6), left = d.bits(38, 6);
+  d.instruction().awaited |= d.bits(32, 6);
+  if (!d.bit(47)) return nop(d);
+  d.instruction().counted = 1U << scoreboard;
+  return [=](Warp& warp) { warp.transfers().await(scoreboard, left); };
+}
+
+/// Two bits after the uniform register, which moved when that grew.
+unsigned mbarrier_mode_field(const Decoder& d) { return d.sm() >= 100 ? 76 : 70; }
+
+// Signals an mbarrier, once for each lane, when the warp's earlier copies have landed.
+Action arrives(Decoder& d) {
+  enum Mode : uint8_t { kPlainArrival, kArrival, kOneByte, kModes };
+  const uint32_t mode = d.choice(mbarrier_mode_field(d), 2, d.sm() >= 90 ? kModes : kArrival);
+  d.expect(73, 3, 5);  // .64
+  return [=, operand = MemoryOperand(d, Space::kShared)](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    const uint64_t due = arrival_time(warp);
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      std::byte* place = warp.locate(Space::kShared, lane, addresses[lane], sizeof(uint64_t), "mbarrier access");
+      const auto signal = [=, barrier = Mbarrier(warp, Space::kShared, lane, addresses[lane])] {
+        if (mode == kPlainArrival) {
+          const uint64_t state = after_plain_arrival(ByteReader({place, sizeof state}, "mbarrier").read<uint64_t>());
+          std::memcpy(place, &state, sizeof state);
+        } else {
+          barrier.apply({.arrivals = mode == kArrival, .awaited_bytes = mode == kOneByte ? -1 : 0});
+        }
+      };
+      warp.transfers().start(Engine::kCopy, signal, due);
+    }
+  };
+}
+
+// This is how an mbarrier is initialized.
+Action syncs_exchange(Decoder& d) {
+  d.expect(72, 2, 1);  // .64
+  return [to = d.destination(2), base = d.a(), offset = d.signed_bits(40, 24), value = d.pair_at(32)](Warp& warp) {
+    const Mbarrier barrier(warp, Space::kShared, first_lane(warp.executing()), warp.read(base)[0] + offset);
+    const uint64_t before = std::exchange(barrier.state(), warp.read(value)[0]);
+    warp.write(to, per_lane([&](unsigned) { return before; }));
+  };
+}
+
+Mbarriers::Change mbarrier_change(uint32_t kind, uint32_t operand, bool drops_out) {
+  const Mbarriers::Change changes[] = {{1, operand},           {1, 0},      {0, 1}, {0, operand},
+                                       {0, -int64_t{operand}}, {operand, 0}};
+  return {changes[kind].arrivals, changes[kind].awaited_bytes, drops_out};
+}
+
+// Gives the state from before; or, with .TMASK, its high word from before all the lanes that name that barrier, above
+// those lanes. With .RED it gives nothing, and the barrier can be another block's.
+Action syncs_arrive(Decoder& d) {
+  enum Answer : uint8_t { kState, kLanes, kNothing, kAnswers };
+  const uint32_t answer = d.choice(73, 2, kAnswers), kind = d.choice(84, 3, 6);
+  const MemoryOperand operand(d, Space::kCluster);
+  return [=, drops_out = d.bit(75), count = d.register_at(32), to = d.destination(2)](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    const Words counts = warp.read(count);
+    DoubleWords results{};
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      const Mbarrier barrier(warp, answer == kNothing ? Space::kCluster : Space::kShared, lane, addresses[lane]);
+      results[lane] = barrier.apply(mbarrier_change(kind, counts[lane], drops_out));
+      if (answer != kLanes) continue;
+      const LaneMask peers =
+          warp.executing() & lanes_where([&](unsigned other) { return addresses[other] == addresses[lane]; });
+      results[lane] = results[first_lane(peers)] >> 32 << 32 | peers;
+    }
+    warp.write(to, results);
+  };
+}
+
+// Whether the phase whose parity is the operand's top bit is over. .TRYWAIT may wait a while for that, and need not.
+Action syncs_check_phase(Decoder& d) {
+  d.expect(mbarrier_mode_field(d), 2, 1);
+  d.ignore(72, 1);
+  const MemoryOperand operand(d, Space::kShared);
+  return [=, parity = d.register_at(32), out = d.predicate_destination(81)](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    const Words parities = warp.read(parity);
+    LaneMask over = 0;
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      const uint64_t state = Mbarrier(warp, Space::kShared, lane, addresses[lane]).state();
+      if (state >> 63 != parities[lane] >> 31) over |= lane_bit(lane);
+    }
+    warp.write(out, over);
+  };
+}
+
+Action syncs_cache_control(Decoder& d) {
+  const auto control = d.bit(72) ? &Mbarriers::write_back : &Mbarriers::invalidate;
+  if (!d.bit(91)) return [control](Warp& warp) { (warp.block().mbarriers().*control)(std::nullopt); };
+  return [control, operand = MemoryOperand(d, Space::kShared)](Warp& warp) {
+    const DoubleWords addresses = operand.addresses(warp);
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      (warp.block().mbarriers().*control)(Mbarrier(warp, Space::kShared, lane, addresses[lane]).offset());
+    }
+  };
+}
+
+// A store to any block of the cluster. The register after its address names an mbarrier there.
+Action stas(Decoder& d) {
+  d.expect(90, 1, 1);
+  ignore_ordering(d);
+  const AccessSize size(d);
+  const WideSource targets = d.pair_at(24);
+  return
+      [=, base = d.uniform_at(64), offset = d.signed_bits(40, 24), data = d.register_at(32, size.words())](Warp& warp) {
+        const Words addresses = warp.read(targets.low), barriers = warp.read(targets.high);
+        const Payload payload = read_payload(warp, data, size);
+        for (const unsigned lane : EachLane{warp.executing()}) {
+          Bytes bytes(size.bytes);
+          pack(payload, lane, size, bytes.data());
+          const uint32_t address = addresses[lane] + warp.read(base)[0] + offset;
+          deliver(warp, std::move(bytes), warp.locate(Space::kCluster, lane, address, size.bytes, "store"),
+                  Mbarrier(warp, Space::kCluster, lane, barriers[lane]));
+        }
+      };
+}
+
+std::span<std::byte> bulk_operand(Warp& warp, Space space, Address start, uint32_t size) {
+  const unsigned lane = first_lane(warp.executing());
+  for (uint32_t at = kBulkGranule; at < size; at += kBulkGranule) {
+    warp.locate(space, lane, start + at, kBulkGranule, "bulk copy");
+  }
+  return {size == 0 ? nullptr : warp.locate(space, lane, start, kBulkGranule, "bulk copy"), size};
+}
+
+// `target` is an address beneath an mbarrier's. With `ranks`, they stand for the same places in each of those blocks.
+void load_in_bulk(Warp& warp, ByteView from, uint64_t target, std::optional<uint32_t> ranks) {
+  constexpr uint64_t kBothWords = 0x1'0000'0001, kBothOffsets = ((1U << kSharedOffsetBits) - 1) * kBothWords;
+  for (const unsigned rank : EachLane{ranks.value_or(1)}) {
+    if (ranks) target = (target & kBothOffsets) | (rank * kBothWords) << kSharedOffsetBits;
+    deliver(warp, {from.begin(), from.end()},
+            bulk_operand(warp, Space::kCluster, static_cast<uint32_t>(target), from.size()).data(),
+            Mbarrier(warp, Space::kCluster, first_lane(warp.executing()), target >> 32));
+  }
+}
+
+// The third operand has the size in its low half, and the blocks of a multicast in its high half.
+Action ublkcp(Decoder& d) {
+  const bool to_shared = d.bit(73), from_shared = d.bit(74), multicast = d.bit(75);
+  if (!to_shared && !from_shared) d.refuse(73, 2);
+  if (d.bit(76)) d.register_at(40, 2);  // the cache policy
+  const WideSource source = from_shared ? WideSource{d.a(), {}} : d.pair_at(24);
+  return [=, target = d.pair_at(32), extent = d.register_at(64)](Warp& warp) {
+    const uint32_t size = (warp.read(extent)[0] & 0xffff) * kBulkGranule, ranks = warp.read(extent)[0] >> 16;
+    const uint64_t to = warp.read(target)[0];
+    const ByteView from = bulk_operand(warp, from_shared ? Space::kShared : Space::kGlobal, warp.read(source)[0], size);
+    if (to_shared) return load_in_bulk(warp, from, to, multicast ? std::optional(ranks) : std::nullopt);
+    if (bulk_operand(warp, Space::kGlobal, to, size).empty()) return;
+    warp.transfers().start(Engine::kBulkStore, [=, &memory = warp.environment().machine.memory] {
+      std::ranges::copy(from, memory.view(to, size).begin());
+    });
+  };
+}
+
+constexpr Opcode kAsynchronousOpcodes[] = {
+    row(0xfae, "LDGSTS", ldgsts<false>, Queue::kGlobal).on(80),
+    row(0xdae, "LDGSTS", ldgsts<true>, Queue::kGlobal).on(80),
+    row(0x9af, "LDGDEPBAR", ldgdepbar, Queue::kGlobal).on(80),
+    row(0x9b0, "ARRIVES", arrives, Queue::kGlobal).on(80),
+    row(0x91a, "DEPBAR", depbar),
+    uniform(0x5b2, "SYNCS.EXCH", syncs_exchange, Queue::kShared).on(90),
+    row(0x9a7, "SYNCS.ARRIVE", syncs_arrive, Queue::kShared).on(90),
+    row(0x5a7, "SYNCS.PHASECHK", syncs_check_phase, Queue::kShared).on(90),
+    row(0x9b1, "SYNCS.CCTL", syncs_cache_control, Queue::kShared).on(90),
+    row(0xdbd, "STAS", stas, Queue::kShared).on(90),
+    uniform(0x3ba, "UBLKCP", ublkcp, Queue::kOther).on(90),
+    uniform(0x9b7, "UTMACMDFLUSH", utmacmdflush, Queue::kOther).on(90),
+};
+
+}  // namespace
+
+std::span<const Opcode> asynchronous_opcodes() { return kAsynchronousOpcodes; }
+
+}  // namespace warpstop::simulator
