@@ -15,6 +15,20 @@ function(warpstop_test name)
 endfunction()
 set(TEST_DATA ${PROJECT_BINARY_DIR}/test-data)
 
+# By default, one of each instruction set: sm_80 and sm_89 hardly differ from sm_86, nor sm_100 from sm_120.
+set(WARPSTOP_TEST_ARCHS 75 86 120 CACHE STRING "The architectures besides sm_90 on which the simulator's suites run")
+
+# warpstop_select_arch(SM): sets `data`, the folder of that architecture's cubins, and `suffix`, for names of its tests.
+macro(warpstop_select_arch sm)
+  if(${sm} EQUAL 90)
+    set(data ${TEST_DATA})
+    set(suffix "")
+  else()
+    set(data ${TEST_DATA}/sm_${sm})
+    set(suffix _sm_${sm})
+  endif()
+endmacro()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
 foreach(list IN LISTS folders)
   cmake_path(GET list PARENT_PATH folder)

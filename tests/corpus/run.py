@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Runs `warpstop verify` on every launch of the manifest, in each of its builds.
 
-On a GPU, the launch must also leave the very bytes that it leaves on the simulator.
+On a GPU, and on other architectures, the launch must also leave the very bytes that it leaves on a simulated sm_90.
 """
 
 import argparse
 import json
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from harness import Case, Failure
 
 BUILDS = ["O3", "G", "rdc", "G-rdc"]
 REQUIRED_BUILDS = ["O3", "G"]
+SHARED_KIB = {75: 64, 80: 163, 86: 99, 89: 99, 90: 227, 100: 227, 120: 99}
 FEWEST_SITES = 10  # even the shortest kernel runs more instructions than this
 
 
@@ -31,12 +32,14 @@ class Launch:
     arguments: list[str]
 
 
-def read_manifest(folder: Path) -> list[Launch]:
+def read_manifest(options: argparse.Namespace) -> list[Launch]:
+    folder = harness.data_folder(options, options.arch) / "corpus"
+    shared = SHARED_KIB[options.arch] * 1024
     launches = []
     for line in Path(__file__).with_name("manifest.txt").read_text().splitlines():
         if not line or line.startswith("#"):
             continue
-        file, kernel, mark, *arguments = line.split()
+        file, kernel, mark, *arguments = line.format(shared=shared, shared_words=shared // 4).split()
         for build in BUILDS:
             cubin = folder / f"{file}.{build}.cubin"
             if build in REQUIRED_BUILDS or cubin.exists():
@@ -56,8 +59,10 @@ class Runner:
             got = Path(scratch, "verified/arg1.bin").read_bytes()
             if not any(got):
                 raise Failure("the kernel wrote nothing")
-            if self.options.device != "sim" and launch.mark == "-":
-                self._warpstop([], launch, ["--device", "sim", "--batch", "--dump", Path(scratch, "simulated")])
+            if launch.mark == "-" and (self.options.device, self.options.arch) != ("sim", harness.DEFAULT_ARCH):
+                folder = harness.data_folder(self.options, harness.DEFAULT_ARCH) / "corpus"
+                reference = replace(launch, cubin=folder / launch.cubin.name)
+                self._warpstop([], reference, ["--device", "sim", "--batch", "--dump", Path(scratch, "simulated")])
                 _compare(got, Path(scratch, "simulated/arg1.bin").read_bytes())
 
     def _verify(self, launch: Launch, seed: int, dump: Path) -> None:
@@ -82,10 +87,10 @@ class Runner:
         return finished
 
 
-def _compare(gpu: bytes, simulator: bytes) -> None:
-    pairs = enumerate(zip(memoryview(gpu).cast("I"), memoryview(simulator).cast("I"), strict=True))
+def _compare(got: bytes, reference: bytes) -> None:
+    pairs = enumerate(zip(memoryview(got).cast("I"), memoryview(reference).cast("I"), strict=True))
     differences = [
-        f"out[{i}] is {one:#x} on the GPU, {other:#x} on the simulator" for i, (one, other) in pairs if one != other
+        f"out[{i}] is {one:#x}, and {other:#x} on a simulated sm_90" for i, (one, other) in pairs if one != other
     ]
     if differences:
         raise Failure("\n  ".join([f"{len(differences)} words differ", *differences[:6]]))
@@ -93,6 +98,7 @@ def _compare(gpu: bytes, simulator: bytes) -> None:
 
 def main() -> int:
     parser = harness.argument_parser(__doc__)
+    harness.add_arch_option(parser)
     parser.add_argument("--sample", type=int, help="sites to stop at in each launch (default: all)")
     parser.add_argument("--large-sample", type=int, help="the same for the launches that fill a GPU many times over")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="for the sample and the simulator's schedule")
@@ -102,7 +108,7 @@ def main() -> int:
     options.large_sample = options.large_sample or options.sample
 
     runner = Runner(options)
-    launches = read_manifest(options.build / "test-data/corpus")
+    launches = read_manifest(options)
     launches = [launch for launch in launches if launch.mark != "gpu" or options.device != "sim"]
     cases = [
         Case(f"{launch.name} seed {seed}", partial(runner.check, launch, seed))

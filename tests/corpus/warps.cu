@@ -1,6 +1,20 @@
 // Warp-wide operations, and the state that a warp's lanes share.
 #include "corpus.cuh"
 
+// sm_75 has no instruction for these.
+#if __CUDA_ARCH__ < 800
+template <typename F>
+__device__ unsigned fold_lanes(unsigned lanes, unsigned value, F fold) {
+  unsigned result = 0;
+  for (unsigned left = lanes; left != 0; left &= left - 1) {
+    result = fold(result, __shfl_sync(lanes, value, __ffs(left) - 1));
+  }
+  return result;
+}
+#define __reduce_add_sync(lanes, value) fold_lanes(lanes, value, [](unsigned a, unsigned b) { return a + b; })
+#define __reduce_max_sync(lanes, value) fold_lanes(lanes, value, [](unsigned a, unsigned b) { return max(a, b); })
+#endif
+
 KERNEL(masked_shuffles) {
   unsigned v = in[THREAD];
   if (LANE % 4 < 2) {

@@ -26,8 +26,8 @@ class Variant:
         self.options = options
         self.name = f"{script.name}[{build}]"
         self.device = "sim" if options.device == "sim" else "gpu"
-        self.tags = frozenset({build, self.device})
-        self.cubin = options.build / "test-data" / script.cubin(build)
+        self.tags = frozenset({build, self.device, f"sm_{options.arch}"})
+        self.cubin = harness.data_folder(options, options.arch) / script.cubin(build)
         self.arguments = script.kernel_arguments(self.tags)
 
     def debug(self) -> None:
@@ -60,6 +60,8 @@ class Variant:
         return [program, *before, "kernel", self.cubin, *self.arguments, "--device", self.options.device, *after]
 
     def _warpstop(self, before: list, after: list) -> harness.Finished:
+        if reason := self.script.excludes(self.options.arch):
+            raise Skip(reason)
         for setting in self.script.settings("only", self.tags):
             device, _, reason = setting.partition(" ")
             if device != self.device:
@@ -112,6 +114,7 @@ def _verify_cases(variants: list[Variant], seeds: list[int]) -> list[Case]:
 
 def main() -> int:
     parser = harness.argument_parser(__doc__)
+    harness.add_arch_option(parser)
     parser.add_argument("--make", action="store_true", help="first build the CLI and the selected cases' cubins")
     parser.add_argument("--show", action="store_true", help="print each case's transcript")
     parser.add_argument("--verify", action="store_true", help="run `warpstop verify` on each script's launch instead")
@@ -122,12 +125,13 @@ def main() -> int:
 
     pairs = [(script, build) for script in all_scripts() for build in script.builds]
     if options.list_cubins:
+        pairs = [(script, build) for script, build in pairs if not script.excludes(options.arch)]
         print("\n".join(sorted({f"{script.cubin(build)}|{script.source}|{BUILDS[build]}" for script, build in pairs})))
         return 0
     variants = [Variant(script, build, options) for script, build in pairs]
     variants = [variant for variant in variants if harness.selected(variant.name, options)]
     if options.make:
-        cubins = {variant.cubin.relative_to(options.build) for variant in variants}
+        cubins = {each.cubin.relative_to(options.build) for each in variants if not each.script.excludes(options.arch)}
         if subprocess.call(["ninja", "-C", options.build, f"-j{options.jobs}", "warpstop", *cubins]) != 0:
             return 1
     if options.verify:

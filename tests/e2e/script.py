@@ -25,6 +25,7 @@ Settings come first:
     result: plain      at the end every buffer has the bytes of a run with no breakpoint
     result: argN = E   at the end buffer N equals the Python expression E; also argN[5] = E and argN[2:8] = E
     only: DEVICE WHY   gpu or sim; the case is skipped on the other one, with the reason
+    since: sm_N WHY    the case is neither built nor run for earlier architectures
     verify: no WHY     leave this launch out of `run.py --verify`
     status: N          the exit status, if it is not 0 (or 1 after a `>!` command)
 
@@ -41,8 +42,8 @@ Then the commands, each with what its output must hold:
 Anywhere:
     {@name}            the number of the line that ends with the comment `// @name`, in the kernel file or in a header
                        that it includes with quotes
-    [G O3-rdc] LINE    the line counts only in these builds, or on this device (sim, gpu). A command that does not
-                       count takes its expectations with it.
+    [G O3-rdc] LINE    the line counts only in these builds, on this device (sim, gpu) or on these architectures (sm_75
+                       and so on). A command that does not count takes its expectations with it.
 """
 
 import re
@@ -59,7 +60,8 @@ BUILDS = {
     "none": "-O3",
 }
 DEVICES = ("sim", "gpu")
-SETTINGS = ("source", "builds", "kernel", "result", "only", "verify", "status")
+ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
+SETTINGS = ("source", "builds", "kernel", "result", "only", "since", "verify", "status")
 
 
 class ScriptError(Exception):
@@ -94,6 +96,14 @@ class Script:
         lines = (_split_tags(line) for line in self._lines[: self._body])
         pairs = (text.partition(":") for wanted, text in lines if not wanted or wanted & tags)
         return [value.strip() for name, _, value in pairs if name == key]
+
+    def excludes(self, arch: int) -> str | None:
+        """Why the script is not for that architecture, if it is not."""
+        for setting in self.settings("since"):
+            first, _, reason = setting.partition(" ")
+            if arch < int(first.removeprefix("sm_")):
+                return f"only from {first} on: {reason}"
+        return None
 
     def kernel_arguments(self, tags: frozenset[str]) -> list[str]:
         return shlex.split(" ".join(self.settings("kernel", tags)))
@@ -141,7 +151,7 @@ class Script:
 
 def _split_tags(line: str) -> tuple[set[str], str]:
     found = re.match(r"\[([\w -]+)\]\s+(.*)", line)
-    if found and set(found[1].split()) <= {*BUILDS, *DEVICES}:
+    if found and set(found[1].split()) <= {*BUILDS, *DEVICES, *ARCHS}:
         return set(found[1].split()), found[2]
     return set(), line
 

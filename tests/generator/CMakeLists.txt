@@ -5,7 +5,7 @@ target_link_libraries(generated_host PUBLIC Boost::context)
 
 # Batch N holds the kernels of seeds 30N to 30N + 29: as cubins, and as the results that the host gets from them.
 set(folder ${TEST_DATA}/generated)
-set(nvcc_flags -arch=sm_90 -I${PROJECT_SOURCE_DIR} --jump-table-density=50 -Xptxas=-suppress-stack-size-warning
+set(nvcc_flags -I${PROJECT_SOURCE_DIR} --jump-table-density=50 -Xptxas=-suppress-stack-size-warning
                -diag-suppress=177,550) # not every kernel uses all its variables
 foreach(batch RANGE 9)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/batch${batch}.cu)
@@ -20,8 +20,8 @@ foreach(batch RANGE 9)
 
   set(stem ${folder}/batch${batch})
   add_custom_command(OUTPUT ${stem}.expected COMMAND host_batch${batch} ${stem}.expected DEPENDS host_batch${batch})
-  warpstop_cubin(${stem}.O3.cubin ${source} -O3 -lineinfo ${nvcc_flags})
-  warpstop_cubin(${stem}.G.cubin ${source} -G ${nvcc_flags})
+  warpstop_cubin(${stem}.O3.cubin ${source} -arch=sm_90 -O3 -lineinfo ${nvcc_flags})
+  warpstop_cubin(${stem}.G.cubin ${source} -arch=sm_90 -G ${nvcc_flags})
   set(files_${batch} ${stem}.expected ${stem}.O3.cubin ${stem}.G.cubin)
   list(APPEND all_files ${files_${batch}})
 endforeach()
@@ -33,5 +33,15 @@ target_link_libraries(check_generated PRIVATE warpstop_preempt warpstop_simulato
 
 set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
 add_test(NAME generated COMMAND ${run} --device sim --sample 8 --seeds 1 2 3)
+foreach(sm IN LISTS WARPSTOP_TEST_ARCHS)
+  warpstop_select_arch(${sm})
+  set(stem ${data}/generated/batch0)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/batch0.cu)
+  warpstop_cubin(${stem}.O3.cubin ${source} -arch=sm_${sm} -O3 -lineinfo ${nvcc_flags})
+  warpstop_cubin(${stem}.G.cubin ${source} -arch=sm_${sm} -G ${nvcc_flags})
+  add_custom_target(generated_kernels${suffix} ALL DEPENDS ${stem}.O3.cubin ${stem}.G.cubin)
+  add_dependencies(generated_kernels${suffix} generated_kernels)
+  add_test(NAME generated${suffix} COMMAND ${run} --device sim --arch ${sm} --sample 8)
+endforeach()
 add_test(NAME generated_gpu COMMAND ${run} --device 0 --batches 10 --sample 8 --timeout 180)
 set_tests_properties(generated_gpu PROPERTIES LABELS gpu)

@@ -92,9 +92,9 @@ class Trial {
 };
 
 /// True if all pass. With a sample of 0 it checks only their results.
-bool check_batch(const Batch& batch, const std::shared_ptr<device::Device>& device, const char* cubin,
-                 const preempt::VerifyRequest& request) {
-  const auto module = device->load(cubin::Cubin::parse(read_file(cubin)));
+bool check_batch(const Batch& batch, const std::shared_ptr<device::Device>& device,
+                 std::shared_ptr<const cubin::Cubin> cubin, const preempt::VerifyRequest& request) {
+  const auto module = device->load(std::move(cubin));
   unsigned failed = 0, reached = 0, stops = 0;
   for (const Kernel& kernel : batch.kernels) {
     fmt::print("{}: ", kernel.name);
@@ -122,9 +122,11 @@ int main(int argc, char** argv) try {
   using namespace warpstop;
   if (argc != 6) throw Error("usage: check_generated FILE.expected FILE.cubin sim|GPU SEED SAMPLE");
   const preempt::VerifyRequest request{.sample = std::stoul(argv[5]), .seed = std::stoull(argv[4])};
-  const auto device = argv[3] == std::string_view("sim") ? simulator::open({.seed = request.seed, .strict = true})
-                                                         : device::open_gpu(std::stoi(argv[3]));
-  return check_batch(read_batch(argv[1]), device, argv[2], request) ? 0 : 1;
+  const auto cubin = cubin::Cubin::parse(read_file(argv[2]));
+  const auto device = argv[3] == std::string_view("sim")
+                          ? simulator::open({.seed = request.seed, .strict = true, .sm = cubin->sm()})
+                          : device::open_gpu(std::stoi(argv[3]));
+  return check_batch(read_batch(argv[1]), device, cubin, request) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

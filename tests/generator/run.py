@@ -17,8 +17,9 @@ from harness import Case, Failure
 
 
 def check(batch: int, build: str, device: str, seed: int, sample: int, options: argparse.Namespace) -> None:
-    stem = options.build / f"test-data/generated/batch{batch}"
-    command = [options.build / "bin/check_generated", f"{stem}.expected", f"{stem}.{build}.cubin", device, seed, sample]
+    expected = options.build / f"test-data/generated/batch{batch}.expected"
+    cubin = harness.data_folder(options, options.arch) / f"generated/batch{batch}.{build}.cubin"
+    command = [options.build / "bin/check_generated", expected, cubin, device, seed, sample]
     finished = harness.run(command, timeout=options.timeout)
     if finished.status != 0:
         raise Failure("\n".join(line for line in str(finished).splitlines() if not line.endswith(": ok")))
@@ -28,6 +29,7 @@ def check(batch: int, build: str, device: str, seed: int, sample: int, options: 
 
 def main() -> int:
     parser = harness.argument_parser(__doc__)
+    harness.add_arch_option(parser)
     parser.add_argument("--batches", type=int, default=1, help="how many batches of 30 kernels, up to 10")
     parser.add_argument("--sample", type=int, default=8, help="sites to stop at in each kernel")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="for the sample and the simulator's schedule")

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+DEFAULT_ARCH = 90
 
 
 class Failure(Exception):
@@ -57,6 +58,20 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--timeout", type=float, default=60, help="seconds allowed for each process")
     parser.add_argument("-v", "--verbose", action="store_true", help="name the cases that pass too")
     return parser
+
+
+def add_arch_option(parser: argparse.ArgumentParser) -> None:
+    """For a suite whose kernels are built for several architectures. `options.arch` is a number: 86 for sm_86."""
+
+    def architecture(text: str) -> int:
+        return int(text.removeprefix("sm_"))
+
+    parser.add_argument("--arch", type=architecture, default=DEFAULT_ARCH, metavar="sm_N", help="(default: sm_90)")
+
+
+def data_folder(options: argparse.Namespace, arch: int) -> Path:
+    """Where the build puts the cubins of an architecture."""
+    return options.build / "test-data" / ("" if arch == DEFAULT_ARCH else f"sm_{arch}")
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -86,12 +86,13 @@ def walk(launch: Launch, seed: int, options: argparse.Namespace) -> None:
 
 def main() -> int:
     parser = harness.argument_parser(__doc__)
+    harness.add_arch_option(parser)
     parser.add_argument("--moves", type=int, default=25, help="commands in each walk")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     options = parser.parse_args()
     if options.device != "sim":
         options.jobs = min(options.jobs, 3)  # more processes only wait for each other's time slices
-    launches = [launch for launch in read_manifest(options.build / "test-data/corpus") if launch.mark != "gpu"]
+    launches = [launch for launch in read_manifest(options) if launch.mark != "gpu"]
     cases = [
         Case(f"{launch.name} seed {seed}", partial(walk, launch, seed, options))
         for launch in launches

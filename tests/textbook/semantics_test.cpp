@@ -1,5 +1,5 @@
 // Runs every expression in semantics/ on awkward operands. With TEST_DEVICE=gpu the simulator must agree with the GPU,
-// result by result.
+// result by result. With TEST_ARCH, code for that architecture must give the results of code for sm_90.
 
 #include <cuda.h>
 
@@ -137,6 +137,11 @@ const Family kApproximateFamily = {"approximate",
 #include "semantics/approximate.inc"
                                    },
                                    kSingleEdges};
+const Family kUniformFamily = {"uniform",
+                               {
+#include "semantics/uniform.inc"
+                               },
+                               {0}};
 #undef OP
 #undef ATOMIC
 
@@ -184,12 +189,22 @@ Column operands_for(const Family& family) {
   return operands;
 }
 
-Column evaluate(std::shared_ptr<device::Device> device, const Family& family, std::string_view build) {
-  KernelRunner runner(std::move(device), load_cubin(fmt::format("textbook/semantics.{}.cubin", build)));
+Column evaluate(const std::shared_ptr<device::Device>& device, const Family& family, std::string_view build) {
+  KernelRunner runner(device, load_textbook(device->describe().sm, "semantics", build));
   const auto table = runner.filled<uint64_t>(family.rows.size() * kCases);
   runner.launch(family.kernel, {{kCases / kThreadsPerBlock}, {kThreadsPerBlock}}, runner.upload(operands_for(family)),
                 table, kCases);
   return runner.download(table);
+}
+
+// Whether a row must be the same in code for sm_90 and for the requested architecture.
+bool is_portable(std::string_view row) {
+  const unsigned sm = requested_sm();
+  if (row.starts_with("SINCE_SM80")) return sm >= 80;
+  if (row.starts_with("SINCE_SM86")) return sm >= 86;
+  if (row.starts_with("__double2bfloat16")) return sm >= 90;          // the library's substitute drops a NaN's payload
+  if (row.starts_with("shared as<__nv_bfloat162>")) return sm >= 90;  // ptxas 13.0 adds a wrong register from sm_90 on
+  return true;
 }
 
 void compare_tables(const Family& family, const Column& actual, const Column& expected,
@@ -197,6 +212,7 @@ void compare_tables(const Family& family, const Column& actual, const Column& ex
   constexpr size_t kExamples = 12;
   const Column operands = operands_for(family);
   for (size_t row = 0; row < family.rows.size(); ++row) {
+    if (!is_portable(family.rows[row])) continue;
     std::vector<size_t> wrong;
     for (size_t i = 0; i < kCases; ++i) {
       if (!agree(actual[row * kCases + i], expected[row * kCases + i])) wrong.push_back(i);
@@ -219,8 +235,8 @@ bool close_as_floats(uint64_t a, uint64_t b) {
   return a == b || (std::isnan(x) && std::isnan(y)) || std::abs(x - y) <= 1e-6 + 1e-3 * std::abs(y);
 }
 
-Column simulate(const Family& family, std::string_view build) {
-  return evaluate(simulator::open({.seed = 1, .strict = true}), family, build);
+Column simulate(const Family& family, std::string_view build, unsigned sm = 90) {
+  return evaluate(simulator::open({.seed = 1, .strict = true, .sm = sm}), family, build);
 }
 
 }  // namespace
@@ -235,8 +251,23 @@ TEST_CASE("the simulator agrees with the GPU" * doctest::skip(std::getenv("TEST_
       MESSAGE(fmt::format("digest of {}: {}", family.kernel, digest(table)));
       compare_tables(family, simulate(family, build), table, identical);
     }
+    compare_tables(kUniformFamily, simulate(kUniformFamily, build), evaluate(requested_gpu(), kUniformFamily, build),
+                   identical);
     const Family& family = kApproximateFamily;
     compare_tables(family, simulate(family, build), evaluate(requested_gpu(), family, build), close_as_floats);
+  }
+}
+
+TEST_CASE("another architecture's code gives the results of sm_90's" * doctest::skip(requested_sm() == 90) *
+          doctest::description("needs TEST_ARCH")) {
+  for (const std::string_view build : kBuilds) {
+    INFO(std::string(build));
+    const auto compare = [&](const Family& family, bool (*agree)(uint64_t, uint64_t)) {
+      compare_tables(family, simulate(family, build, requested_sm()), simulate(family, build), agree);
+    };
+    for (const Family& family : kExactFamilies) compare(family, identical);
+    compare(kUniformFamily, identical);
+    compare(kApproximateFamily, close_as_floats);
   }
 }
 

@@ -14,6 +14,19 @@ std::shared_ptr<device::Device> requested_gpu() {
   return gpu;
 }
 
+unsigned requested_sm() {
+  const char* sm = std::getenv("TEST_ARCH");
+  return sm == nullptr ? 90 : std::stoul(sm);
+}
+
+std::shared_ptr<const cubin::Cubin> load_textbook(unsigned sm, std::string_view file, std::string_view build) {
+  static std::map<std::string, std::shared_ptr<const cubin::Cubin>> cubins;
+  const std::string name =
+      fmt::format("{}textbook/{}.{}.cubin", sm == 90 ? "" : fmt::format("sm_{}/", sm), file, build);
+  if (!cubins.contains(name)) cubins[name] = load_cubin(name);
+  return cubins[name];
+}
+
 uint32_t Trial::next_random() {
   random_state_ = random_state_ * 6364136223846793005 + 1442695040888963407;
   return random_state_ >> 32;
@@ -33,21 +46,19 @@ void Trial::compare(const std::vector<double>& actual, const std::vector<double>
 }
 
 void on_each_build(std::string_view file, const std::function<void(Trial&)>& test) {
-  static std::map<std::string, std::shared_ptr<const cubin::Cubin>> cubins;
+  const unsigned sm = requested_sm();
   for (const char* build : {"O3", "G"}) {
-    const std::string name = fmt::format("textbook/{}.{}.cubin", file, build);
-    if (!cubins.contains(name)) cubins[name] = load_cubin(name);
     std::optional<Bytes> first;
     const auto run_on = [&](const std::string& place, std::shared_ptr<device::Device> device) {
-      INFO(name << " on " << place);
-      Trial trial(std::move(device), cubins[name]);
+      INFO(fmt::format("{} at -{} on {}", file, build, place));
+      Trial trial(std::move(device), load_textbook(sm, file, build));
       test(trial);
       if (!first) first = trial.exact_output();
       const bool same_bytes_as_first_run = trial.exact_output() == *first;
       CHECK(same_bytes_as_first_run);
     };
     for (uint64_t seed = 0; seed < 4; ++seed) {
-      run_on(fmt::format("the simulator, seed {}", seed), simulator::open({.seed = seed, .strict = true}));
+      run_on(fmt::format("the simulator, seed {}", seed), simulator::open({.seed = seed, .strict = true, .sm = sm}));
     }
     if (requested_gpu()) run_on("the GPU", requested_gpu());
   }

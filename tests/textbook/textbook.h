@@ -9,6 +9,10 @@ namespace warpstop::test {
 /// The GPU if TEST_DEVICE is `gpu`, and otherwise null.
 std::shared_ptr<device::Device> requested_gpu();
 
+/// The architecture that TEST_ARCH names, such as 86; by default 90.
+unsigned requested_sm();
+std::shared_ptr<const cubin::Cubin> load_textbook(unsigned sm, std::string_view file, std::string_view build);
+
 /// One run of a test on one device. Its inputs are the same on every device.
 class Trial : public KernelRunner {
  public:

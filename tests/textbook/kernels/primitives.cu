@@ -20,7 +20,11 @@ __device__ unsigned finished_blocks;
 
 // The last block to finish adds up the others' sums.
 KERNEL single_pass_sum(const int* in, volatile int* partial, int* total) {
+#if __CUDA_ARCH__ >= 800
   const int sum = __reduce_add_sync(kFullWarp, in[global_x()]);
+#else
+  const int sum = warp_sum(in[global_x()]);
+#endif
   bool last = false;
   if (threadIdx.x == 0) {
     partial[blockIdx.x] = sum;

@@ -42,6 +42,18 @@ __device__ __forceinline__ To as(From from) {
     r;                                        \
   })
 
+// For what earlier architectures lack.
+#if __CUDA_ARCH__ >= 800
+#define SINCE_SM80(...) __VA_ARGS__
+#else
+#define SINCE_SM80(...) 0
+#endif
+#if __CUDA_ARCH__ >= 860
+#define SINCE_SM86(...) __VA_ARGS__
+#else
+#define SINCE_SM86(...) 0
+#endif
+
 #define FAMILY(name) extern "C" __global__ void name(const u64* __restrict__ in, u64* out, unsigned n)
 #define OPERANDS                                            \
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x; \
@@ -102,6 +114,15 @@ FAMILY(warp) {
   const float f = as<float>(a), g = as<float>(b);
   const double d = as<double>(la), e = as<double>(lb);
 #include "warp.inc"
+}
+
+FAMILY(uniform) {
+  out += blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned a = (blockIdx.x + n) * 0x9e3779b9u, b = blockIdx.x * 0x85ebca6bu;
+  const int sa = a, sb = b;
+  const u64 la = u64(a) * b, lb = i64(sb) * 77;
+  const float f = sa * 1e-8f, g = b * 1e-9f;
+#include "uniform.inc"
 }
 
 FAMILY(approximate) {
