@@ -1,0 +1,124 @@
+#include "runtime/compare/buffers.h"
+
+#include <algorithm>
+
+#include "support/text.h"
+#include "support/words.h"
+
+namespace warpstop::compare {
+namespace {
+
+using symbols::Type;
+
+/// Arrays and structs of one kind of number, such as `float4`, count as arrays of that.
+Element element_of(const Type& type) {
+  const auto size = static_cast<uint32_t>(type.size);
+  if (type.kind == Type::Kind::kArray) return element_of(*type.target);
+  if (type.kind == Type::Kind::kBfloat16) return {Element::Kind::kBfloat16, 2};
+  if (size != 1 && size != 2 && size != 4 && size != 8 && type.members.empty()) return {};
+  if (type.kind == Type::Kind::kFloat) return {Element::Kind::kFloat, size};
+  if (type.is_integral()) return {type.is_signed ? Element::Kind::kSigned : Element::Kind::kUnsigned, size};
+  if (type.members.empty()) return {};
+  const Element first = element_of(*type.members.front().type);
+  const auto is_alike = [&](const symbols::Member& member) { return element_of(*member.type) == first; };
+  return std::ranges::all_of(type.members, is_alike) ? first : Element{};
+}
+
+/// The types of a C++ kernel's parameters, as its symbol spells them: "float const*".
+std::vector<std::string> parameter_type_names(std::string_view kernel) {
+  const std::string signature = demangle(kernel);
+  std::vector<std::string> names;
+  int depth = 0;
+  for (size_t at = signature.size(), end = at - 1; signature.ends_with(')') && at-- > 0;) {
+    const char letter = signature[at];
+    depth += letter == ')' || letter == '>' ? 1 : letter == '(' || letter == '<' ? -1 : 0;
+    if (depth > 1 || (depth == 1 && letter != ',')) continue;
+    names.insert(names.begin(), std::string(trim(signature.substr(at + 1, end - at - 1))));
+    end = at;
+    if (depth == 0) break;
+  }
+  return names;
+}
+
+Element element_pointed_to(std::string_view type_name) {
+  const size_t star = type_name.find('*');
+  if (star == std::string_view::npos || star != type_name.rfind('*')) return {};
+  std::string_view name = type_name.substr(0, star);
+  for (const std::string_view qualifier : {" volatile", " const"}) {
+    if (name.ends_with(qualifier)) name.remove_suffix(qualifier.size());
+  }
+  const symbols::TypeRef type = symbols::builtin_type(name);
+  return type ? element_of(*type) : Element{};
+}
+
+/// For each parameter, from the debug information or else from the symbol.
+std::vector<Element> parameter_elements(const cubin::Kernel& kernel, const symbols::Symbols& symbols) {
+  std::vector<Element> elements;
+  if (symbols.level() == symbols::DebugLevel::kFull) {
+    const symbols::CodeAddress body = symbols.body_start({kernel.section, 0});
+    const auto outermost = static_cast<unsigned>(symbols.frames_at(body).size() - 1);
+    for (const symbols::Variable& variable : symbols.variables_in({body, outermost})) {
+      if (variable.role != symbols::Variable::Role::kParameter) continue;
+      const Type& type = *variable.type;
+      elements.push_back(type.kind == Type::Kind::kPointer && type.target ? element_of(*type.target) : Element{});
+    }
+  }
+  if (elements.size() != kernel.parameters.size()) {
+    elements.clear();
+    std::ranges::transform(parameter_type_names(kernel.name), std::back_inserter(elements), element_pointed_to);
+  }
+  return elements.size() == kernel.parameters.size() ? elements : std::vector<Element>(kernel.parameters.size());
+}
+
+void add_parameter_buffers(const device::Launch& launch, const symbols::Symbols& symbols,
+                           std::span<const device::Range> allocations, std::vector<Buffer>& buffers) {
+  const cubin::Kernel kernel = launch.module->cubin()->kernel(launch.kernel);
+  const std::vector<Element> elements = parameter_elements(kernel, symbols);
+  for (size_t index = 0; index < kernel.parameters.size(); ++index) {
+    const auto [offset, size] = kernel.parameters[index];
+    for (uint32_t inside = 0; inside + 8 <= size; inside += 8) {
+      const auto pointer = ByteReader(launch.parameters, "parameters").seek(offset + inside).read<device::Address>();
+      const device::Range* allocation = allocation_at(allocations, pointer);
+      const auto starts_here = [&](const Buffer& buffer) { return buffer.range.start == pointer; };
+      if (allocation == nullptr || std::ranges::any_of(buffers, starts_here)) continue;
+      buffers.push_back({size == 8 ? fmt::format("arg{}", index) : fmt::format("arg{}+{}", index, inside),
+                         {pointer, allocation->start + allocation->size - pointer},
+                         elements[index]});
+    }
+  }
+  for (Buffer& buffer : buffers) {
+    for (const Buffer& other : buffers) {
+      if (&other != &buffer && buffer.range.contains(other.range.start)) {
+        buffer.range.size = other.range.start - buffer.range.start;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const device::Range* allocation_at(std::span<const device::Range> allocations, device::Address address) {
+  const auto after = std::ranges::upper_bound(allocations, address, {}, &device::Range::start);
+  return after != allocations.begin() && std::prev(after)->contains(address) ? &*std::prev(after) : nullptr;
+}
+
+Bytes contents_of(device::Memory& memory, device::Range range) {
+  Bytes contents(range.size);
+  memory.read(range.start, contents);
+  return contents;
+}
+
+std::vector<Buffer> buffers_of(const device::Launch& launch, const symbols::Symbols& symbols,
+                               std::span<const device::Range> allocations) {
+  std::vector<Buffer> buffers;
+  add_parameter_buffers(launch, symbols, allocations, buffers);
+  for (const cubin::Variable& variable : launch.module->cubin()->variables()) {
+    const std::string_view symbol = variable.symbol->name;
+    if (symbol.starts_with('$') || symbol.starts_with("__unnamed_") || symbol.starts_with("_ZTV")) continue;
+    const std::optional<device::Range> range = launch.module->variable(symbol);
+    if (range && range->size > 0) buffers.push_back({printable(demangle(symbol)), *range});
+  }
+  return buffers;
+}
+
+}  // namespace warpstop::compare

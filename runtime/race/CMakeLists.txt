@@ -1,0 +1,1 @@
+warpstop_layer(race USES warpstop_compare)

@@ -1,0 +1,184 @@
+#include "runtime/race/race.h"
+
+#include <algorithm>
+
+#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/sass/traits.h"
+#include "runtime/compare/buffers.h"
+#include "runtime/preempt/cache.h"
+#include "runtime/preempt/checkpoint.h"
+#include "runtime/preempt/outside_state.h"
+#include "runtime/race/schedule.h"
+
+namespace warpstop::race {
+namespace {
+
+using Verdict = Report::Verdict;
+
+// What is never written starts as one of these. The second makes a number of some size in every type.
+constexpr uint8_t kCleared = 0, kSpoilt = 0x4b;
+
+void run_plain(const device::Launch& launch, const Start& start) {
+  if (start.stop == nullptr) return device::run_untouched(launch);
+  preempt::Execution execution(launch, start.options);
+  execution.adopt(*start.stop);
+  execution.run({}, nullptr);
+}
+
+class RaceFinder {
+ public:
+  RaceFinder(const device::Launch& launch, const symbols::Symbols& symbols, const Start& start)
+      : launch_(launch), start_(start) {
+    const preempt::Execution execution(launch_, options());
+    if (const auto reason = preempt::why_irreversible(execution.target().program)) throw Refusal("{}", *reason);
+    report_.has_atomics = std::ranges::any_of(execution.target().program.code, sass::is_atomic);
+    memory_ = preempt::memory_of(execution);
+    buffers_ = compare::buffers_of(launch, symbols, execution.program_allocations());
+    inputs_ = checkpoint();
+  }
+
+  Report run(const Request& request) {
+    const auto began = std::chrono::steady_clock::now();
+    run_plain(launch_, start_);
+    plain_time_ = std::chrono::steady_clock::now() - began;
+    std::unique_ptr<device::Checkpoint> plain;
+    try {
+      plain = checkpoint();
+      study(request, *plain);
+    } catch (const device::Fault& fault) {
+      report_.verdict = report_.seed ? Verdict::kRace : Verdict::kUnwritten;
+      report_.reason = fmt::format("it faults: {}", fault.what());
+    } catch (const std::exception& failure) {
+      report_ = {.verdict = Verdict::kRefused, .reason = failure.what()};
+    }
+    try {
+      if (plain) plain->restore();
+    } catch (const Error&) {
+      if (report_.reason.empty()) throw;  // else a fault has taken the context with it
+    }
+    return report_;
+  }
+
+ private:
+  std::unique_ptr<device::Checkpoint> checkpoint() { return preempt::make_checkpoint(*launch_.device, memory_); }
+
+  preempt::Options options() {
+    preempt::Options chosen = start_.options;
+    chosen.cache = &cache_;
+    return chosen;
+  }
+
+  void study(const Request& request, device::Checkpoint& plain) {
+    try_schedules(request, std::nullopt, plain);
+    // Schedules also change what earlier blocks leave behind, which a kernel that reads unwritten memory would show.
+    // Such a kernel is told from a racy one by making the leftovers the same, and then different on purpose.
+    if (start_.stop != nullptr || !report_.reason.empty()) return;
+    explain(report_.verdict == Verdict::kRace ? request : Request{.runs = 0});
+  }
+
+  void explain(const Request& request) {
+    const Report found = report_;
+    report_ = {.runs = found.runs, .has_atomics = found.has_atomics};
+    if (!rerun({.filling = kCleared})) return;
+    const std::unique_ptr<device::Checkpoint> cleared = checkpoint();
+    try_schedules(request, kCleared, *cleared);
+    if (report_.verdict != Verdict::kRace) {
+      report_.seed.reset();
+      if (!rerun({.filling = kSpoilt})) return;
+      report_.differences = differences_from(*cleared);
+      if (judge(report_.differences) == Verdict::kRace) {
+        report_.verdict = Verdict::kUnwritten;
+        return;
+      }
+    }
+    report_ = found;
+  }
+
+  /// Goes on past last-bit differences, which could hide a gross one.
+  void try_schedules(const Request& request, std::optional<uint8_t> filling, device::Checkpoint& expected) {
+    for (uint32_t run = 0; run < request.runs && report_.verdict != Verdict::kRace; ++run) {
+      const std::optional<uint64_t> shown = std::exchange(report_.seed, request.seed + run);
+      report_.runs = std::max(report_.runs, run + 1);
+      if (!rerun({report_.seed, filling})) return;
+      std::vector<compare::Difference> differences = differences_from(expected);
+      if (judge(differences) > report_.verdict) {
+        report_.verdict = judge(differences);
+        report_.differences = std::move(differences);
+      } else {
+        report_.seed = shown;
+      }
+    }
+  }
+
+  Verdict judge(std::span<const compare::Difference> differences) const {
+    if (differences.empty()) return Verdict::kSame;
+    const bool last_bits = std::ranges::all_of(differences, &compare::Difference::last_bits);
+    return last_bits && report_.has_atomics ? Verdict::kRounding : Verdict::kRace;
+  }
+
+  /// False if the kernel hung, which is then the verdict.
+  bool rerun(Schedule schedule) {
+    schedule.plain_time = plain_time_;
+    inputs_->restore();
+    preempt::Execution execution(launch_, options());
+    if (start_.stop != nullptr) execution.adopt(*start_.stop);
+    if (run_under(schedule, execution)) return true;
+    report_.verdict = schedule.seed ? Verdict::kRace : Verdict::kUnwritten;
+    report_.differences.clear();
+    report_.reason = "it does not end";
+    return false;
+  }
+
+  /// Memory is compared on the device, and only fetched if it differs. That leaves `expected` there.
+  std::vector<compare::Difference> differences_from(device::Checkpoint& expected) {
+    const std::optional<device::Mismatch> mismatch = expected.compare();
+    if (!mismatch) return {};
+    std::vector<compare::Buffer> buffers = buffers_;
+    const auto has_mismatch = [&](const compare::Buffer& buffer) {
+      return buffer.range.contains(mismatch->range.start + mismatch->offset);
+    };
+    if (std::ranges::none_of(buffers, has_mismatch)) {
+      buffers.push_back({fmt::format("{:#x}", mismatch->range.start), mismatch->range});
+    }
+    std::vector<Bytes> found;
+    found.reserve(buffers.size());
+    for (const compare::Buffer& buffer : buffers) found.push_back(compare::contents_of(*launch_.device, buffer.range));
+    expected.restore();
+
+    std::vector<compare::Difference> differences;
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      const auto& [name, range, element] = buffers[i];
+      auto difference = compare::difference(name, element, compare::contents_of(*launch_.device, range), found[i]);
+      if (difference) differences.push_back(std::move(*difference));
+    }
+    std::ranges::stable_sort(differences, {}, &compare::Difference::last_bits);
+    return differences;
+  }
+
+  const device::Launch& launch_;
+  const Start& start_;
+  std::vector<device::Range> memory_;
+  std::vector<compare::Buffer> buffers_;
+  std::unique_ptr<device::Checkpoint> inputs_;
+  preempt::Cache cache_;
+  std::chrono::steady_clock::duration plain_time_{};
+  Report report_;
+};
+
+}  // namespace
+
+Report find_races(const device::Launch& launch, const symbols::Symbols& symbols, const Request& request,
+                  const Start& start) {
+  std::optional<RaceFinder> finder;
+  try {
+    // Memory is about to be wound back, which must not undo the work of other streams.
+    launch.device->wait_for_program();
+    finder.emplace(launch, symbols, start);
+  } catch (const std::exception& failure) {
+    run_plain(launch, start);
+    return {.verdict = Verdict::kRefused, .reason = failure.what()};
+  }
+  return finder->run(request);
+}
+
+}  // namespace warpstop::race
