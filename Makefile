@@ -20,7 +20,7 @@ demo: all
 	@examples/demo.sh build
 
 test: configure
-	@tools/setup.sh --lint
+	@tools/setup.sh --lint --test
 	$(BUILD)
 	tools/lint.py
 	$(CTEST) --label-exclude gpu --parallel $(JOBS)

@@ -2,8 +2,9 @@
 # Says what the build lacks, and then installs it: system packages with apt, and everything else into .tools.
 # It prints nothing when nothing is missing.
 #
-# Usage: tools/setup.sh [--lint] [--check]
+# Usage: tools/setup.sh [--lint] [--test] [--check]
 #   --lint   also what `make lint` needs
+#   --test   also what `make test` needs: libraries whose kernels the rewriter is tried on
 #   --check  only say what is missing, and exit 1 if anything is
 set -euo pipefail
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -11,12 +12,13 @@ PATH=$tools/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 
 cuda_version=13.0
 python_tools=(ruff==0.17.8 mypy==2.5.0)
-lint=false check=false
+lint=false test=false check=false
 for option in "$@"; do
   case $option in
     --lint) lint=true ;;
+    --test) test=true ;;
     --check) check=true ;;
-    *) echo "usage: $0 [--lint] [--check]" >&2 && exit 2 ;;
+    *) echo "usage: $0 [--lint] [--test] [--check]" >&2 && exit 2 ;;
   esac
 done
 
@@ -24,12 +26,13 @@ have() { command -v "$1" >/dev/null; }
 have_header() { have g++ && echo "#if !__has_include(<$1>)"$'\n#error\n#endif' | g++ -E -x c++ - &>/dev/null; }
 have_nvcc() { [[ $(nvcc --version 2>/dev/null) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= ${cuda_version%.*})); }
 
-have_cupti() {
-  local root
+# have_in_toolkit FILE FOLDER...
+have_in_toolkit() {
+  local root folder
   for root in "$(dirname "$(realpath "$(command -v nvcc || echo .)")")/.." "${CUDA_HOME:-/usr/local/cuda}" \
               "$tools/conda" "$tools/wheels/nvidia/cu13"; do
-    for folder in include extras/CUPTI/include targets/x86_64-linux/include; do
-      [[ -f $root/$folder/cupti.h ]] && return
+    for folder in "${@:2}"; do
+      [[ -f $root/$folder/$1 ]] && return
     done
   done
   return 1
@@ -49,8 +52,12 @@ find_missing() {
   # Boost's headers come in one package, so they say nothing of this library.
   [[ $(g++ -print-file-name=libboost_context.so 2>/dev/null) == /* ]] || packages+=(libboost-context-dev)
   have_nvcc || cuda+=(nvcc)
-  have_cupti || cuda+=(cupti)
+  have_in_toolkit cupti.h include extras/CUPTI/include targets/x86_64-linux/include || cuda+=(cupti)
   for part in nvdisasm cuobjdump; do have $part || cuda+=("$part"); done
+  if $test; then
+    have_in_toolkit libcublas.so.13 lib lib64 || cuda+=(cublas)
+    have_in_toolkit libcurand.so.10 lib lib64 || cuda+=(curand)
+  fi
   if $lint; then
     for part in clang-format clang-tidy; do have $part || packages+=("$part"); done
     [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy ]] || venv=("${python_tools[@]}")
@@ -78,6 +85,7 @@ install_from_conda() {
   case $1 in
     nvcc) names=(cuda-nvcc-impl cuda-cudart-static cuda-driver-dev cuda-cccl) ;;
     cupti) names=(cuda-cupti cuda-cupti-dev) ;;
+    cublas | curand) names=("lib$1") ;;
     *) names=("cuda-$1") ;;
   esac
   "$conda" $action --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge \
@@ -88,6 +96,8 @@ install_from_wheels() {
   local names=("nvidia-cuda-$1==$cuda_version.*")
   case $1 in
     nvcc) names+=(nvidia-{nvvm,cuda-crt,cuda-runtime,cuda-cccl}"==$cuda_version.*") ;;
+    cublas) names=('nvidia-cublas==13.0.*') ;;
+    curand) names=('nvidia-curand==10.4.*') ;;
     nvdisasm | cuobjdump) names=("nvidia-cuda-$1==${cuda_version%.*}.*") ;;  # newer ones read older code
   esac
   # The wheels share one folder, which pip would replace rather than add to.
@@ -104,7 +114,7 @@ install_cuda_part() {
     install_from_wheels "$1"
     from=$tools/wheels/nvidia/cu13/bin
   fi
-  [[ $1 == cupti ]] && return
+  [[ $1 == cupti || $1 == cublas || $1 == curand ]] && return
   mkdir -p "$tools/bin"
   ln -sf "$from/$1" "$tools/bin/$1"
   hash -r

@@ -9,6 +9,7 @@ namespace warpstop::cubin {
 
 /// The records of `.nv.info` sections that this project reads or must carry along.
 enum class AttributeId : uint8_t {
+  kReadsBlockZ = 0x04,
   kMaxThreads = 0x05,
   kParameterBank = 0x0a,
   kExterns = 0x0f,

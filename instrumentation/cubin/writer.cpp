@@ -48,19 +48,28 @@ uint32_t Writer::add_section_symbol(uint32_t section) {
 }
 
 void Writer::add_relocations(uint32_t section, std::span<const Relocation> relocations) {
-  if (relocations.empty()) return;
-  Bytes table;
+  Bytes in_place, with_addends;
   for (const Relocation& relocation : relocations) {
     const uint64_t info = ELF64_R_INFO(relocation.symbol, static_cast<uint32_t>(relocation.type));
-    append(table, bytes_of(Elf64_Rela{relocation.offset, info, relocation.addend}));
+    if (relocation.addend_in_place) {
+      append(in_place, bytes_of(Elf64_Rel{relocation.offset, info}));
+    } else {
+      append(with_addends, bytes_of(Elf64_Rela{relocation.offset, info, relocation.addend}));
+    }
   }
-  add_section(".rela" + sections_.at(section).name,
-              {.sh_type = SHT_RELA,
+  add_relocation_table(section, false, std::move(in_place));
+  add_relocation_table(section, true, std::move(with_addends));
+}
+
+void Writer::add_relocation_table(uint32_t section, bool has_addends, Bytes table) {
+  if (table.empty()) return;
+  add_section((has_addends ? ".rela" : ".rel") + sections_.at(section).name,
+              {.sh_type = static_cast<Elf64_Word>(has_addends ? SHT_RELA : SHT_REL),
                .sh_flags = SHF_INFO_LINK,
                .sh_link = kSymbolTable,
                .sh_info = section,
                .sh_addralign = 8,
-               .sh_entsize = sizeof(Elf64_Rela)},
+               .sh_entsize = has_addends ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)},
               std::move(table));
 }
 

@@ -19,6 +19,7 @@ class Writer {
   uint32_t add_section(std::string_view name, const Elf64_Shdr& header, Bytes data = {});
   uint32_t add_symbol(std::string_view name, Elf64_Sym entry);
   uint32_t add_section_symbol(uint32_t section);
+  /// Those whose addend is in place go into a REL section, and the others into a RELA one.
   void add_relocations(uint32_t section, std::span<const Relocation> relocations);
 
   Elf64_Shdr& header(uint32_t section) { return sections_.at(section).header; }
@@ -32,6 +33,7 @@ class Writer {
     Elf64_Shdr header;
     Bytes data;
   };
+  void add_relocation_table(uint32_t section, bool has_addends, Bytes table);
   uint32_t add_string(uint32_t table, std::string_view text);
 
   Elf64_Ehdr header_;

@@ -115,11 +115,8 @@ class ConditionCompiler {
   }
 
   void uniform_predicate(Reg to, UniformPred predicate) {
-    const Label known = a_.label();
-    a_.mov(to, 1U);
-    a_.branch_if(predicate, known);
-    a_.mov(to, 0U);
-    a_.bind(known);
+    a_.read(P0, predicate);
+    math_.select(to, RZ, 1U, !P0);
   }
 
   void coordinate(Reg to, uint64_t which) {

@@ -16,10 +16,14 @@ using cubin::AttributeId;
 constexpr uint32_t kInfoType = SHT_LOPROC, kCallGraphType = SHT_LOPROC + 1;
 constexpr uint32_t kBarrierFlagsShift = 20;
 
-/// Attributes that are lists of code offsets, where the driver may patch.
-bool lists_offsets(AttributeId id) {
-  constexpr std::array<uint8_t, 13> kIds{0x1c, 0x1d, 0x25, 0x27, 0x28, 0x2d, 0x2e, 0x31, 0x3a, 0x46, 0x47, 0x57, 0x59};
-  return std::ranges::find(kIds, static_cast<uint8_t>(id)) != kIds.end();
+/// Some attributes list places where the driver may patch, as records that begin with a code offset. How many words
+/// such a record has; 0 for any other attribute.
+size_t offset_record_words(AttributeId id) {
+  constexpr uint8_t kEmulatedAtomics = 0x2e;
+  constexpr std::array<uint8_t, 12> kPlainLists{0x1c, 0x1d, 0x25, 0x27, 0x28, 0x2d, 0x31, 0x3a, 0x46, 0x47, 0x57, 0x59};
+  const auto number = static_cast<uint8_t>(id);
+  if (number == kEmulatedAtomics) return 2;
+  return std::ranges::count(kPlainLists, number);
 }
 
 class ContainerWriter {
@@ -121,12 +125,21 @@ class ContainerWriter {
     imports_[symbol] = out_.add_symbol(original_.symbols()[symbol].name, original_.symbols()[symbol].entry);
   }
 
-  void add_global_symbols() {
-    // By this symbol the driver knows that the code leaves room for the reserved part of shared memory.
-    if (const cubin::Symbol* reserved = original_.find_symbol(".nv.reservedSmem.offset0");
-        reserved && !reserved->is_defined()) {
-      out_.add_symbol(reserved->name, reserved->entry);
+  /// By these the driver knows that the code leaves room for the reserved part of shared memory, and uses how much.
+  void add_reserved_shared() {
+    for (const std::string_view name : {".nv.reservedSmem.offset0", ".nv.reservedSmem.cap"}) {
+      const cubin::Symbol* symbol = original_.find_symbol(name);
+      if (symbol != nullptr && !symbol->is_defined()) out_.add_symbol(name, symbol->entry);
     }
+    const cubin::Symbol* alias = original_.find_symbol("__nv_reservedSMEM_offset_0_alias");
+    if (alias == nullptr || original_.sections()[alias->section()].header.sh_size == 0) return;
+    Elf64_Sym entry = alias->entry;
+    entry.st_shndx = out_.add_section(original_.sections()[alias->section()].name, header_like(alias->section()));
+    out_.add_symbol(alias->name, entry);
+  }
+
+  void add_global_symbols() {
+    add_reserved_shared();
     Elf64_Sym entry = original_.symbols()[program_.kernel.symbol].entry;
     entry.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC);
     entry.st_shndx = text_;
@@ -144,7 +157,7 @@ class ContainerWriter {
   void add_relocations() {
     std::vector<cubin::Relocation> in_code;
     for (const auto& [offset, call] : program_.import_calls) {
-      in_code.push_back({moved(offset), call.type, imports_.at(call.symbol), call.addend});
+      in_code.push_back({moved(offset), call.type, imports_.at(call.symbol), call.addend, call.addend_in_place});
     }
     out_.add_relocations(text_, in_code);
     for (const auto& [number, bank] : program_.banks) {
@@ -168,8 +181,8 @@ class ContainerWriter {
   /// None for an attribute that no longer holds, or that is written anew.
   std::optional<Attribute> carry_over(Attribute attribute) const {
     std::vector<uint32_t> words = attribute.words();
-    if (lists_offsets(attribute.id)) {
-      std::ranges::transform(words, words.begin(), [&](uint32_t offset) { return moved(offset); });
+    if (const size_t step = offset_record_words(attribute.id)) {
+      for (size_t at = 0; at < words.size(); at += step) words[at] = moved(words[at]);
       if (attribute.id == AttributeId::kExitOffsets)
         words.insert(words.end(), rewritten_.exits.begin(), rewritten_.exits.end());
       return Attribute::of_words(attribute.id, words);
@@ -180,6 +193,7 @@ class ContainerWriter {
       case AttributeId::kMaxRegisters:
         attribute.value = std::max<uint32_t>(attribute.value, rewritten_.registers);
         return attribute;
+      case AttributeId::kReadsBlockZ:
       case AttributeId::kExterns:
       case AttributeId::kBarrierCount:
       case AttributeId::kIndirectBranchTargets:
@@ -200,6 +214,7 @@ class ContainerWriter {
       all.push_back({AttributeId::kBarrierCount, Attribute::Format::kByte,
                      static_cast<uint16_t>(std::max(program_.kernel.barriers, 1U))});
     }
+    if (program_.architecture->declares_block_z) all.push_back({AttributeId::kReadsBlockZ});
     std::vector<uint32_t> externs, tables;
     for (const auto& [old, symbol] : imports_) externs.push_back(symbol);
     for (const auto& [branch, targets] : program_.jump_tables) {

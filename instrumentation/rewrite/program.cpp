@@ -214,15 +214,24 @@ class Linker {
     windows_[architecture.constant_window] = bindings_.constant_window;
     windows_[architecture.parameter_window] = architecture.parameter_window_is_bank ? bank : bindings_.parameter_window;
     if (architecture.bank_window) windows_[*architecture.bank_window] = bank;
-    if (!bindings_.grid_workspace) return;
-    if (!architecture.grid_workspace) throw Refusal("it is a cooperative launch on sm_{}", architecture.sm);
-    windows_[*architecture.grid_workspace] = std::rotl(*bindings_.grid_workspace, 32);
+    if (bindings_.grid_workspace) windows_[architecture.grid_workspace] = std::rotl(*bindings_.grid_workspace, 32);
+  }
+
+  /// The constant that an instruction reads. The copies of the grid's workspace for each size of cluster count as one.
+  std::optional<sass::Constant> constant_at(uint32_t offset) const {
+    const sass::Architecture& architecture = *program_.architecture;
+    if (const auto known = sass::constant_read(program_.through(offset))) return known;
+    const std::optional<sass::Constant> base = sass::constant_base(program_.at(offset));
+    const bool wanted = bindings_.grid_workspace && architecture.grid_workspace_is_indexed;
+    if (!wanted || !base || base->bank != 0 || base->offset - architecture.grid_workspace >= 8) return std::nullopt;
+    if (sass::is_indexed_by_cluster_size(program_.through(offset))) return base;
+    throw Refusal("the load at {} may be for the grid's barrier, or may not", program_.describe(offset));
   }
 
   /// The driver moves a launch's parameters and a module's constants, yet pointers to them may be held across a stop.
   /// So code that asks bank 0 where they are is given addresses that do not move.
   void pin_window(uint32_t offset) {
-    const std::optional<sass::Constant> constant = sass::constant_read(program_.through(offset));
+    const std::optional<sass::Constant> constant = constant_at(offset);
     if (!constant || constant->bank != 0) return;
     const uint32_t end = constant->offset + sass::constant_size(program_.at(offset));
     for (const auto& [window, address] : windows_) {

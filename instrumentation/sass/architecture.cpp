@@ -19,7 +19,9 @@ constexpr Architecture turing() {
           .strong_order = 10,
           .to_uniform_is_tracked = true,
           .doubles_are_tracked = true,
+          .halves_are_tracked = true,
           .stalls_to_settle = 3,
+          .declares_block_z = true,
           .stack_top = 0x28,
           .local_window = 0x20,
           .shared_window = 0x18,
@@ -37,6 +39,7 @@ constexpr Architecture ampere(unsigned sm) {
   made.has_deferred_barrier = true;
   made.widens_first_half = false;
   made.strong_order = 7;
+  made.halves_are_tracked = false;
   made.starts_with_clear_barriers = true;
   made.reserved_shared_after = 0x400;
   return made;
@@ -52,6 +55,7 @@ constexpr Architecture hopper() {
   made.to_uniform_is_tracked = false;
   made.doubles_are_tracked = false;
   made.stalls_to_settle = 2;
+  made.declares_block_z = false;
   made.shared_window = std::optional<uint32_t>();
   made.constant_window = 0xd0;
   made.parameter_window = 0x198;
@@ -68,7 +72,6 @@ constexpr Architecture blackwell() {
   made.sm = 100;
   made.run_on_hardware = false;
   made.needs_exact_device = true;
-  made.has_uniform_loads = true;
   made.uniform_registers = 80;
   made.zero_uniform_register = 255;
   made.stalls_to_settle = 3;
@@ -76,7 +79,9 @@ constexpr Architecture blackwell() {
   made.local_window = 0x2f8;
   made.constant_window = 0x120;
   made.parameter_window = 0x348;
-  made.bank_window = made.grid_workspace = std::optional<uint32_t>();
+  made.bank_window = std::optional<uint32_t>();
+  made.grid_workspace = 0x254;
+  made.grid_workspace_is_indexed = true;
   return made;
 }
 

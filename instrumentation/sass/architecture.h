@@ -18,7 +18,6 @@ struct Architecture {
   bool has_collectives = false;       ///< WARPSYNC.COLLECTIVE. Else lanes meet at a WARPSYNC, and go on together
   bool has_label_address = false;     ///< LEPC takes a target. Else it gives its own address
   bool has_deferred_barrier = false;  ///< BAR.DEFER_BLOCKING
-  bool has_uniform_loads = false;     ///< LDCU, which unlike ULDC needs a scoreboard
   bool widens_first_half = false;     ///< HADD2.F32 takes its number as the first source, not the second
   unsigned uniform_registers = 0;
   unsigned zero_uniform_register = 0;
@@ -28,10 +27,12 @@ struct Architecture {
   // Timing.
   bool to_uniform_is_tracked = false;   ///< R2UR needs a scoreboard
   bool doubles_are_tracked = false;     ///< so does arithmetic on doubles
+  bool halves_are_tracked = false;      ///< and on halves and matrices, for the cards that have no tensor cores
   unsigned stalls_between_doubles = 0;  ///< of the longest kind
   unsigned stalls_to_settle = 0;        ///< after a branch, these outlast every fixed latency
 
   bool starts_with_clear_barriers = false;  ///< a new warp's convergence barriers are known to be empty
+  bool declares_block_z = false;            ///< the driver must be told of code that reads blockIdx.z
 
   // Offsets in constant bank 0.
   uint32_t stack_top = 0;
@@ -41,7 +42,8 @@ struct Architecture {
   uint32_t parameter_window = 0;           ///< the generic address of the parameters,
   bool parameter_window_is_bank = false;   ///< or of the start of their bank
   std::optional<uint32_t> bank_window;     ///< the start of their bank, where the above is not
-  std::optional<uint32_t> grid_workspace;  ///< where a cooperative launch's blocks meet: the high word first
+  uint32_t grid_workspace = 0;             ///< where a cooperative launch's blocks meet: the high word first
+  bool grid_workspace_is_indexed = false;  ///< code adds a multiple of the cluster's size to that offset
 
   // Bytes of a block's shared memory that are the driver's.
   uint32_t reserved_shared = 0;        ///< before the kernel's own

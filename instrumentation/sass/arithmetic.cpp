@@ -10,7 +10,7 @@ namespace {
 
 using Timing = Assembler::Timing;
 
-constexpr unsigned kFsetp = 0x20b, kFmul = 0x220, kFadd = 0x221, kFaddImmediate = 0x421, kHadd2 = 0x230;
+constexpr unsigned kFsetp = 0x20b, kFmul = 0x220, kFadd = 0x221, kFaddImmediate = 0x421;
 constexpr unsigned kF2i = 0x305, kI2f = 0x306, kF2fWide = 0x310, kF2iWide = 0x311, kI2fWide = 0x312;
 
 constexpr Field kNegatedB{63, 1}, kNegatedA{72, 1}, kNegatedC{75, 1};
@@ -159,8 +159,8 @@ void Arithmetic::widen_half(Reg to, Reg from) {
   constexpr Field kHalvesOfB{60, 2};
   constexpr unsigned kLowHalf = 2;
   Instruction instruction = as_.architecture().widens_first_half
-                                ? Assembler::with_operands(kHadd2, 0x4800, to, from, RZ).set(kNegatedB, 1)
-                                : Assembler::with_operands(kHadd2, 0x4100, to, RZ, from);
+                                ? Assembler::with_operands(op::kHadd2, 0x4800, to, from, RZ).set(kNegatedB, 1)
+                                : Assembler::with_operands(op::kHadd2, 0x4100, to, RZ, from);
   as_.emit(instruction.set(kHalvesOfB, kLowHalf), Timing::kSlow, to, {from});
 }
 

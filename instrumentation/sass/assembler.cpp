@@ -165,7 +165,6 @@ void Assembler::stall(unsigned count) {
 }
 
 void Assembler::flush(Queue queue) {
-  const Reg no_uniform{static_cast<uint8_t>(architecture_.zero_uniform_register)};
   switch (queue) {
     case Queue::kShuffle:
       emit(Instruction(op::kShflImmediate | 0x1f00ffff0000, 0x000e0000), Timing::kVariable);  // SHFL.IDX RZ, RZ, 0, 31
@@ -173,16 +172,11 @@ void Assembler::flush(Queue queue) {
     case Queue::kShared: load_shared(RZ, {RZ}); break;
     case Queue::kTranscendental: emit(with_operands(op::kMufu, 0x1000, RZ, Reg{0}, RZ), Timing::kVariable); break;
     case Queue::kConstant: load_constant(RZ, {0, 0}); break;
-    case Queue::kUniformConstant:
-      emit(with_operands(op::kLdcu, 0x08000800, no_uniform, no_uniform, Reg{0}), Timing::kVariable);
-      break;
     case Queue::kDouble:
       stall(architecture_.stalls_between_doubles);
       emit(with_operands(op::kDadd, 0xff, RZ, RZ, Reg{0}), Timing::kVariable);
       break;
-    case Queue::kToUniform:
-      emit(with_operands(architecture_.to_uniform_opcode, 0x000e0000, no_uniform, RZ, Reg{0}), Timing::kVariable);
-      break;
+    case Queue::kHalf: emit(with_operands(op::kHadd2, 0, RZ, RZ, RZ), Timing::kVariable); break;
   }
   wait_for_result();
 }

@@ -74,6 +74,7 @@ class Assembler {
   // The uniform datapath.
   void read(Reg to, UniformReg from);
   void write(UniformReg to, Reg from);
+  void read(Pred to, UniformPred from);
   void set(UniformPred to, bool value);
   void clear(UniformReg to);
   void add_with_carry(UniformReg sum, UniformPred carry, uint32_t step);

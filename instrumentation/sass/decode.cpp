@@ -30,7 +30,7 @@ bool is_operation(Instruction instruction, std::initializer_list<unsigned> opcod
 /// The branch unit has a run of operations to itself, so an unknown one can be told from unknown arithmetic.
 bool belongs_to_branch_unit(Instruction instruction) {
   constexpr unsigned kUniformLepc = 0x9ce;
-  return (operation_of(instruction) >= 0x140 && operation_of(instruction) <= 0x15f) ||
+  return (operation_of(instruction) >= op::operation(op::kBsync) && operation_of(instruction) <= 0x15f) ||
          is_operation(instruction, {kUniformLepc});
 }
 
@@ -38,9 +38,15 @@ bool may_write_uniform_state(Instruction instruction) {
   constexpr unsigned kElect = 0x02f, kR2urBeforeSm90 = 0x1c2, kS2ur = 0x1c3, kRedux = 0x1c4, kSetMaxReg = 0x1c8;
   constexpr unsigned kSyncsUniform = 0x1b2, kSyncsLoad = 0x1b1;
   const unsigned operation = operation_of(instruction);
-  return (operation >= 0x080 && operation <= 0x0df) ||
+  // The lower run is sm_120's, most of it for floats.
+  return (operation >= 0x049 && operation <= 0x05f) || (operation >= 0x080 && operation <= 0x0df) ||
          is_operation(instruction,
                       {kElect, kR2urBeforeSm90, kS2ur, kRedux, kSetMaxReg, kSyncsUniform, kSyncsLoad, op::kLdcu});
+}
+
+/// As sm_75 has them: HADD2 to HSETP2, and the matrix products.
+bool works_on_halves(Instruction instruction) {
+  return is_operation(instruction, {op::kHadd2, 0x231, 0x232, 0x233, 0x234, 0x236, 0x237, 0x23c, 0x23d});
 }
 
 bool has_uniform_index(Instruction instruction) {
@@ -185,12 +191,11 @@ std::optional<Queue> untracked_queue(const Architecture& architecture, Instructi
   if (is_operation(instruction, {op::kShflImmediate})) return Queue::kShuffle;
   if (is_operation(instruction, {op::kLds, kLdsm, kAtoms})) return Queue::kShared;
   if (is_operation(instruction, {op::kLdc})) return Queue::kConstant;
-  if (architecture.has_uniform_loads && is_operation(instruction, {op::kLdcu})) return Queue::kUniformConstant;
-  if (architecture.doubles_are_tracked && is_operation(instruction, {op::kDadd, op::kDmul, op::kDfma, op::kDsetp})) {
+  if (architecture.doubles_are_tracked &&
+      is_operation(instruction, {op::kDadd, op::kDmul, op::kDfma, op::kDsetp, op::kDmma})) {
     return Queue::kDouble;
   }
-  if (architecture.to_uniform_is_tracked && opcode_of(instruction) == architecture.to_uniform_opcode)
-    return Queue::kToUniform;
+  if (architecture.halves_are_tracked && works_on_halves(instruction)) return Queue::kHalf;
   // Conversions and bit counts share the transcendental unit.
   const unsigned operation = operation_of(instruction);
   return operation >= 0x100 && operation <= 0x113 ? std::optional(Queue::kTranscendental) : std::nullopt;
@@ -276,18 +281,35 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code) {
   return described;
 }
 
+std::optional<Constant> constant_base(Instruction instruction) {
+  if (!has_constant_operand(instruction)) return std::nullopt;
+  return Constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
+                  static_cast<uint32_t>(instruction.get(constant_offset_field(instruction)))};
+}
+
 std::optional<Constant> constant_read(std::span<const Instruction> code) {
   const Instruction instruction = code.back();
-  const Constant constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
-                          static_cast<uint32_t>(instruction.get(constant_offset_field(instruction)))};
-  if (!has_constant_operand(instruction)) return std::nullopt;
+  const std::optional<Constant> base = constant_base(instruction);
   if (has_uniform_index(instruction)) {
     const bool unindexed = opcode_of(instruction) == op::kLdcu && instruction.get(field::kSourceA) == RZ.number;
-    return unindexed ? std::optional(constant) : std::nullopt;
+    return unindexed ? base : std::nullopt;
   }
-  if (opcode_of(instruction) != op::kLdc) return constant;
+  if (!base || opcode_of(instruction) != op::kLdc) return base;
   const std::optional<uint32_t> index = known_value(code.first(code.size() - 1), instruction.get(field::kSourceA));
-  return index ? std::optional(Constant{constant.bank, constant.offset + *index}) : std::nullopt;
+  return index ? std::optional(Constant{base->bank, base->offset + *index}) : std::nullopt;
+}
+
+bool is_indexed_by_cluster_size(std::span<const Instruction> code) {
+  // The compiler's idiom: CS2R R, SR_CgaSize; IMAD R, R, -0xa0, RZ; LDC R, c[0][R + offset]. Or its uniform twin.
+  constexpr uint32_t kStride = -0xa0U;
+  constexpr unsigned kUimad = 0x2a4;
+  const bool uniform = has_uniform_index(code.back());
+  for (size_t i = code.size() - 1; i-- > 0 && kind_of(code[i]) == Kind::kPlain;) {
+    if (code[i].get(field::kDestination) != code.back().get(field::kSourceA)) continue;
+    if (may_write_uniform_state(code[i]) != uniform || belongs_to_branch_unit(code[i])) continue;
+    return is_operation(code[i], {uniform ? kUimad : op::kImad}) && immediate_of(code[i]) == kStride;
+  }
+  return false;
 }
 
 uint32_t constant_size(Instruction instruction) {
@@ -300,7 +322,7 @@ bool may_read_bank(Instruction instruction, unsigned bank) {
 }
 
 void set_constant(Instruction& instruction, Constant constant) {
-  if (opcode_of(instruction) == op::kLdc) instruction.set(field::kSourceA, RZ.number);
+  if (is_operation(instruction, {op::kLdc, op::kLdcu})) instruction.set(field::kSourceA, RZ.number);
   instruction.set(field::kConstantBank, constant.bank).set(constant_offset_field(instruction), constant.offset);
 }
 

@@ -82,6 +82,10 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code);
 
 /// The constant that the last instruction of `code` reads, if its place is known.
 std::optional<Constant> constant_read(std::span<const Instruction> code);
+/// The place of the constant that it reads, before any index is added.
+std::optional<Constant> constant_base(Instruction instruction);
+/// Whether that index, in the last instruction of `code`, picks the driver's constants for the size of the cluster.
+bool is_indexed_by_cluster_size(std::span<const Instruction> code);
 /// How many bytes of a constant it may read.
 uint32_t constant_size(Instruction instruction);
 bool may_read_bank(Instruction instruction, unsigned bank);

@@ -25,6 +25,24 @@ bool sets_only_predicates(Instruction instruction) {
 
 constexpr unsigned kS2urAnyTarget = 0x9c3, kR2urFromSm90 = 0x2ca, kR2urUpToSm89 = 0x3c2;
 
+/// In these the destination's field is unused, or names something else.
+bool has_no_general_result(Instruction instruction) {
+  constexpr unsigned kSt = 0x385, kStgWide = 0x97f, kStsm = 0x844, kRed = 0x98e, kRedg = 0x9a6, kCctl = 0x98f;
+  constexpr unsigned kDepbar = 0x91a, kFchk = 0x302, kPreexit = 0x82d, kAcqbulk = 0x82e, kElect = 0x82f;
+  constexpr unsigned kUniformMinMax = 0x24a, kSuquery = 0x3b3;
+  const bool uniform = is_operation_between(instruction, 0x04c, 0x05f) ||
+                       is_operation_between(instruction, 0x080, 0x0df) ||
+                       (is_any_form_of(instruction, {kUniformMinMax}) && instruction.get(field::kUniformForm) != 0);
+  const bool writes_surface = is_operation_between(instruction, 0x19b, 0x1a0);
+  // Asynchronous copies, their barriers and fences, and what writes a uniform register.
+  const bool asynchronous = is_operation_between(instruction, 0x1ae, 0x1cf) && !is_any_form_of(instruction, {kSuquery});
+  return uniform || writes_surface || asynchronous ||
+         is_any_form_of(instruction, {kSt,       op::kStg, kStgWide,       op::kStl,         op::kSts,    kStsm,
+                                      kRed,      kRedg,    kCctl,          op::kMembar,      op::kErrbar, kDepbar,
+                                      kFchk,     kPreexit, kAcqbulk,       kElect,           op::kR2p,    op::kNop,
+                                      op::kBssy, op::kBpt, op::kBmovWrite, op::kRpcmovWrite, op::kLdcu});
+}
+
 }  // namespace
 
 bool accesses_memory(Instruction instruction) {
@@ -59,14 +77,11 @@ bool compares(Instruction instruction) {
 }
 
 std::optional<Reg> destination_of(Instruction instruction) {
-  constexpr unsigned kSt = 0x385, kFirstUniform = 0x080, kLastUniform = 0x0df;
   const Reg destination{static_cast<uint8_t>(instruction.get(field::kDestination))};
   const bool self_move = opcode_of(instruction) == op::kMov && instruction.get(field::kSourceB) == destination.number;
-  const bool writes_none =
-      kind_of(instruction) != Kind::kPlain || sets_only_predicates(instruction) ||
-      is_operation_between(instruction, kFirstUniform, kLastUniform) ||
-      is_any_form_of(instruction, {kSt, op::kStg, op::kStl, op::kSts, op::kMembar, op::kNop, op::kBssy, op::kBmovWrite,
-                                   op::kLdcu, kS2urAnyTarget, kR2urUpToSm89});
+  const Kind kind = kind_of(instruction);
+  const bool writes_none = (kind != Kind::kPlain && kind != Kind::kBarrierResult) ||
+                           sets_only_predicates(instruction) || has_no_general_result(instruction);
   return destination == RZ || self_move || writes_none ? std::nullopt : std::optional(destination);
 }
 

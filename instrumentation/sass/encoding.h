@@ -66,6 +66,7 @@ constexpr unsigned kP2r = 0x803, kR2p = 0x804, kCs2r = 0x805, kVote = 0x806, kSe
 constexpr unsigned kIadd3 = 0x210, kLea = 0x211, kLop3 = 0x212, kShf = 0x219, kImad = 0x224, kImadWide = 0x225;
 constexpr unsigned kImadImmediateAddend = 0x424, kImadConstantAddend = 0x624;
 constexpr unsigned kHfma2ImmediateAddend = 0x431, kHfma2MmaImmediateAddend = 0x435;
+constexpr unsigned kHadd2 = 0x230, kDmma = 0x23f;
 constexpr unsigned kIadd = 0x235;  // on sm_120; before that the same bits are HFMA2.MMA
 constexpr unsigned kDmul = 0x228, kDadd = 0x229, kDsetp = 0x22a, kDfma = 0x22b, kViadd = 0x236, kErrbar = 0x9ab;
 constexpr unsigned kMufu = 0x308, kPopc = 0x309, kNop = 0x918, kS2r = 0x919, kShflImmediate = 0xf89;

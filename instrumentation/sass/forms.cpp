@@ -135,6 +135,14 @@ void Assembler::set(UniformPred to, bool value) {
   emit(instruction.set(field::kPredicateOut, to.number), Timing::kSlow);
 }
 
+void Assembler::read(Pred to, UniformPred from) {
+  constexpr unsigned kPlop3 = 0x81c;
+  constexpr Field kThirdPredicate{68, 4};
+  Instruction instruction(kPlop3, 0x03f0f008);  // the AND of PT, PT and a uniform predicate
+  instruction.set(field::kPredicateOut, to.number).set(kThirdPredicate, Pred{from.number, from.negated}.encoded());
+  emit(instruction, Timing::kSlow);
+}
+
 void Assembler::clear(UniformReg to) { emit(with_operands(op::kUmov, 0, Reg{to.number}, kNone, kNone), Timing::kSlow); }
 
 void Assembler::add_with_carry(UniformReg sum, UniformPred carry, uint32_t step) {
@@ -206,6 +214,13 @@ void Assembler::atomic_add(Reg old, At word, Reg value) { atomic(0, old, word, v
 void Assembler::atomic_or(Reg old, At word, Reg value) { atomic(6, old, word, value); }
 
 void Assembler::compare_and_swap(Reg old, At word, Reg expected, Reg value) {
+  if (expected == RZ) {  // which sm_75 does not allow
+    ensure(old != RZ && old != value && old != word.base && old != word.base + 1,
+           "a swap has no register for its zero");
+    const Pred guard = guard_;
+    mov(old, RZ);
+    return when(guard).compare_and_swap(old, word, old, value);
+  }
   emit(global_access(op::kAtomgCas, 0x001e0100, old, word, expected).set(field::kSourceC, value.number),
        Timing::kVariable, old, {{word.base, 2}, expected, value});
 }

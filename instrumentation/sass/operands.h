@@ -105,7 +105,7 @@ enum class Special : uint8_t {
 };
 
 /// Units whose operations complete in order, which lets the compiler leave some of them without a scoreboard.
-enum class Queue : uint8_t { kShuffle, kShared, kTranscendental, kConstant, kUniformConstant, kDouble, kToUniform };
-constexpr unsigned kQueueCount = 7;
+enum class Queue : uint8_t { kShuffle, kShared, kTranscendental, kConstant, kDouble, kHalf };
+constexpr unsigned kQueueCount = 6;
 
 }  // namespace warpstop::sass

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/preempt/self_test.h"
+
 namespace warpstop::preempt {
 namespace {
 
@@ -19,6 +21,9 @@ PreparedKernel::PreparedKernel(const device::Launch& launch, Originals& original
             launch.module->cubin()->kernel(launch.kernel).parameter_base),
       target_(rewrite::prepare(link(launch, originals), launch.shape, stack_limit_, area_.control())),
       shadows_(target_, options.variant) {
+  const rewrite::Analysis& analysis = target_.analysis;
+  check_card(launch.device->describe(), target_.program.cubin->sm(),
+             analysis.has_proxies || target_.clustered() || !analysis.register_limits.empty());
   if (target_.keeps_records()) target_.records = area_.add_records(launch.device, launch.shape.grid.volume());
 }
 

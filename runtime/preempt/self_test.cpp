@@ -22,7 +22,7 @@ namespace {
 using Card = device::Device::Description;
 using TestResult = SelfTestVerdict::Result;
 
-constexpr std::array<std::string_view, 3> kResultPrefixes{"passed: ", "failed: ", "not run: "};
+constexpr std::array<std::string_view, 4> kResultPrefixes{"passed: ", "partly passed: ", "failed: ", "not run: "};
 
 std::string_view last_line(std::string_view text) {
   text = trim(text);
@@ -168,15 +168,15 @@ bool needs_self_test(const Card& card) {
   return card.ordinal && (known == nullptr || !known->run_on_hardware);
 }
 
-void check_card(const Card& card, unsigned code_sm) {
+void check_card(const Card& card, unsigned code_sm, bool asynchronous) {
   if (sass::architecture(code_sm).needs_exact_device && card.sm != code_sm) {
     throw Refusal("its code is for sm_{}, which the driver rebuilds for this sm_{} card", code_sm, card.sm);
   }
   if (!needs_self_test(card)) return;
   const SelfTestVerdict verdict = verdict_of_process(card);
-  if (verdict.result == TestResult::kPassed) return;
+  if (verdict.result == TestResult::kPassed || (verdict.result == TestResult::kPartlyPassed && !asynchronous)) return;
   throw Refusal("the self-test of stop and resume {} on {}: {}. `warpstop doctor` runs it again",
-                verdict.result == TestResult::kFailed ? "failed" : "could not run", card.name, verdict.detail);
+                verdict.result == TestResult::kNotRun ? "could not run" : "failed", card.name, verdict.detail);
 }
 
 }  // namespace warpstop::preempt

@@ -15,6 +15,7 @@ namespace warpstop::preempt {
 struct SelfTestVerdict {
   enum class Result : uint8_t {
     kPassed,
+    kPartlyPassed,  ///< but for mbarriers, bulk copies, clusters and setmaxnreg. Only kernels with those are refused
     kFailed,
     kNotRun,  ///< it could not start, or could not use the card. This one is not cached
   };
@@ -52,7 +53,8 @@ constexpr bool card_runs(unsigned card_sm, unsigned code_sm) {
   return card_sm / 10 == code_sm / 10 && card_sm >= code_sm;
 }
 
-/// Throws Refusal unless code for `code_sm` may be patched on this card.
-void check_card(const device::Device::Description& card, unsigned code_sm);
+/// Throws Refusal unless code for `code_sm` may be patched on this card. `asynchronous` says whether it has any of
+/// what kPartlyPassed leaves out.
+void check_card(const device::Device::Description& card, unsigned code_sm, bool asynchronous = false);
 
 }  // namespace warpstop::preempt

@@ -4,6 +4,14 @@
 #include "instrumentation/sass/effects.h"
 
 namespace warpstop::symbols {
+namespace {
+
+bool starts_function(const cubin::Cubin& cubin, CodeAddress address) {
+  const cubin::Symbol* function = cubin.function_at(address);
+  return function != nullptr && function->address() == address;
+}
+
+}  // namespace
 
 Behaviour behaviour_at(const cubin::Cubin& cubin, CodeAddress address) {
   using sass::Kind;
@@ -15,17 +23,15 @@ Behaviour behaviour_at(const cubin::Cubin& cubin, CodeAddress address) {
   if (const sass::Pred guard = sass::guard_of(instruction); guard.number != sass::PT.number) {
     behaviour.guard = Guard{guard.number, guard.negated};
   }
-  behaviour.is_call = sass::is_call(instruction);
+  if (kind == Kind::kBranch) behaviour.target = sass::branch_target(cubin.sm(), instruction, address.offset);
+  // On sm_80 a CALL may be the exit of a loop.
+  behaviour.is_call =
+      sass::is_call(instruction) && (!behaviour.target || starts_function(cubin, {address.section, *behaviour.target}));
+  if (behaviour.is_call) behaviour.target.reset();
   behaviour.is_indirect_branch = kind == Kind::kIndirectBranch;
   const bool branches = kind == Kind::kBranch && !behaviour.is_call;
   behaviour.is_jump = branches || behaviour.is_indirect_branch || kind == Kind::kReturn || kind == Kind::kExit;
   behaviour.falls_through = !behaviour.is_jump || sass::is_conditional(instruction);
-  if (kind == Kind::kBranch) {
-    const uint32_t target = sass::branch_target(cubin.sm(), instruction, address.offset);
-    // On sm_80 a CALL may be the exit of a loop.
-    const cubin::Symbol* function = branches ? nullptr : cubin.function_at({address.section, target});
-    if (function == nullptr || function->address().offset != target) behaviour.target = target;
-  }
 
   behaviour.compares = sass::compares(instruction);
   behaviour.stores_local = sass::stores_local(instruction);

@@ -1,7 +1,7 @@
 # The kernels are compiled to PTX once for each set of flags, and from that for each architecture.
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
 foreach(flag O3 G)
-  add_custom_command(OUTPUT ${folder}/${flag}.ptx DEPENDS kernels.cu VERBATIM
+  add_custom_command(OUTPUT ${folder}/${flag}.ptx DEPENDS kernels.cu job.cuh VERBATIM
                      COMMAND ${NVCC} -ptx -arch=sm_75 -${flag} ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${flag}.ptx)
 endforeach()
 foreach(sm 75 80 86 89 90 100 120)
@@ -12,6 +12,11 @@ foreach(sm 75 80 86 89 90 100 120)
     list(APPEND names ${flag}_${sm})
     list(APPEND cubins ${folder}/${flag}_${sm}.cubin)
   endforeach()
+endforeach()
+foreach(sm 90a 100a 120a)
+  warpstop_cubin(${folder}/asynchrony_${sm}.cubin asynchrony.cu -gencode arch=compute_${sm},code=sm_${sm} -O3)
+  list(APPEND names asynchrony_${sm})
+  list(APPEND cubins ${folder}/asynchrony_${sm}.cubin)
 endforeach()
 list(JOIN names "," names)
 

@@ -1,14 +1,5 @@
-// What the self-test stops and resumes. Each kernel is free of races, reads 256 random words, and adds to `out`, so
-// that a thread which runs twice shows.
-
-#define INPUT(index) job.in[(index)&255]
-#define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
-#define KERNEL(name) extern "C" __global__ void name(const __grid_constant__ Job job)
-
-struct Job {
-  const unsigned* in;
-  unsigned* out;
-};
+// Kernels with what every card has.
+#include "job.cuh"
 
 constexpr unsigned kFullWarp = 0xffffffff;
 

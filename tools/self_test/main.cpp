@@ -14,7 +14,7 @@
 #include "runtime/simulator/simulator.h"
 #include "support/words.h"
 
-// kernels.cu, optimized and with -G, for each architecture. Each cubin comes after its size.
+// kernels.cu, optimized and with -G, for each architecture; then asynchrony.cu. Each cubin comes after its size.
 asm(".pushsection .rodata\n"
     "warpstop_test_cubins:\n"
     ".irp name, " WARPSTOP_CUBIN_NAMES
@@ -52,6 +52,11 @@ Cubins cubins_for(unsigned sm) {
   return best;
 }
 
+LaunchShape shape_for(std::string_view kernel) {
+  if (kernel == "clusters") return {.grid{2}, .block{64}, .cluster{2}};
+  return {{2}, {kernel == "register_limits" ? 384U : 64U}};
+}
+
 class Tester {
  public:
   Tester(std::shared_ptr<device::Device> device, uint32_t sites)
@@ -64,22 +69,23 @@ class Tester {
 
   SelfTestVerdict run(const Cubins& cubins) {
     for (const auto& cubin : cubins) {
-      const std::shared_ptr<device::Module> module = device_->load(cubin);
+      const bool asynchronous = cubin->find_symbol("bulk_copies") != nullptr;
+      if (asynchronous && !device_->describe().ordinal) continue;
+      const Result failure = asynchronous ? Result::kPartlyPassed : Result::kFailed;
       for (const cubin::Symbol* kernel : cubin->kernel_symbols()) {
         const std::string name = fmt::format("{}{}", kernel->name, cubin->find_section(".debug_info") ? " (-G)" : "");
-        // After a hang, this is the last line.
-        fmt::print("testing {}\n", name);
+        // After a hang, this is the last line. Once the first part has passed it is a verdict too.
+        std::puts((asynchronous ? SelfTestVerdict{failure, name + " did not end"}.line() : "testing " + name).c_str());
         std::fflush(stdout);
-        if (const auto fault = find_fault(module, kernel->name))
-          return {Result::kFailed, fmt::format("{}: {}", name, *fault)};
+        if (const auto fault = find_fault(cubin, kernel->name)) return {failure, fmt::format("{}: {}", name, *fault)};
       }
     }
     return {Result::kPassed, fmt::format("{} stops at {} instructions changed no result", stops_, reached_)};
   }
 
  private:
-  std::optional<std::string> find_fault(const std::shared_ptr<device::Module>& module, std::string_view kernel) {
-    device::Launch launch{device_, module, std::string(kernel), {{2}, {64}}};
+  std::optional<std::string> find_fault(const std::shared_ptr<const cubin::Cubin>& cubin, std::string_view kernel) try {
+    device::Launch launch{device_, device_->load(cubin), std::string(kernel), shape_for(kernel)};
     append(launch.parameters, bytes_of(std::array{in_.start(), out_.start()}));
     const preempt::VerifyReport report = preempt::verify(launch, {.sample = sites_});
     stops_ += report.stops;
@@ -90,6 +96,8 @@ class Tester {
     if (report.verdict != preempt::VerifyReport::Verdict::kSame) return report.reason;
     if (report.reached == 0) return "no breakpoint took effect";
     return std::nullopt;
+  } catch (const device::Fault& fault) {
+    return fault.what();
   }
 
   std::shared_ptr<device::Device> device_;
@@ -110,8 +118,6 @@ SelfTestVerdict self_test(const std::vector<std::string_view>& arguments) {
     const auto sm = static_cast<unsigned>(parse_number(arguments[1], "an architecture", UINT8_MAX));
     const uint32_t sites = arguments.size() == 3 ? parse_number(arguments[2], "a count", UINT32_MAX) : kUsualSites;
     return Tester(open_card(arguments[0], sm), sites).run(cubins_for(sm));
-  } catch (const device::Fault& fault) {
-    return {Result::kFailed, fault.what()};
   } catch (const std::exception& error) {
     return {Result::kNotRun, error.what()};
   }

@@ -88,6 +88,7 @@ struct AssemblerForms : Listing {
     }
     a.set(UniformPred{6}, true), gives("UISETP.EQ.U32.AND UP6, UPT, URZ, URZ, UPT");
     a.set(UniformPred{2}, false), gives("UISETP.NE.U32.AND UP2, UPT, URZ, URZ, UPT");
+    a.read(P2, !UniformPred{4}), gives("PLOP3.LUT P2, PT, PT, PT, !UP4, 0x80, 0x0");
     a.clear(UniformReg{7}), gives("UMOV UR7, 0x0");
     a.add_with_carry(UniformReg{9}, UniformPred{3}, 0x100);
     gives(sm >= 100 ? "UIADD3 UR9, UP3, UPT, UR9, 0x100, URZ" : "UIADD3 UR9, UP3, UR9, 0x100, URZ");
@@ -116,6 +117,8 @@ struct AssemblerForms : Listing {
     a.atomic_add(R8, {R20, 4}, R30), gives("ATOMG.E.ADD.STRONG.GPU PT, R8, [R20+0x4], R30");
     a.atomic_or(RZ, {R20}, R30), gives("ATOMG.E.OR.STRONG.GPU PT, RZ, [R20], R30");
     a.compare_and_swap(R8, {R20}, R30, R40), gives("ATOMG.E.CAS.STRONG.GPU PT, R8, [R20], R30, R40");
+    a.when(P1).compare_and_swap(R8, {R20}, RZ, R40);
+    gives("@P1 MOV R8, RZ", "@P1 ATOMG.E.CAS.STRONG.GPU PT, R8, [R20], R8, R40");
     a.fence(), gives("MEMBAR.SC.GPU", "ERRBAR");
   }
 
@@ -126,8 +129,7 @@ struct AssemblerForms : Listing {
     a.flush(Queue::kTranscendental), gives("MUFU.RCP RZ, RZ", "NOP");
     a.flush(Queue::kConstant), gives("LDC RZ, c[0x0][RZ]", "NOP");
     a.flush(Queue::kDouble), gives_nops(sm == 120 ? 5 : 0), gives("DADD RZ, RZ, RZ", "NOP");
-    if (sm < 90) a.flush(Queue::kToUniform), gives("R2UR URZ, RZ", "NOP");
-    if (sm >= 100) a.flush(Queue::kUniformConstant), gives("LDCU URZ, c[0x0][URZ]", "NOP");
+    a.flush(Queue::kHalf), gives("HADD2 RZ, RZ, RZ", "NOP");
     if (sm >= 80) a.flush_async_copies(), gives("LDGDEPBAR", "NOP");
   }
 

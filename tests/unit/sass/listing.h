@@ -15,7 +15,8 @@ namespace warpstop::sass {
 
 /// What nvdisasm makes of some code, one line an instruction.
 inline std::vector<std::string> listing_of(const std::vector<Instruction>& code, unsigned sm = 90) {
-  std::istringstream text(symbols::run_nvdisasm(std::as_bytes(std::span(code)), {"-b", fmt::format("SM{}", sm)}));
+  const std::string target = fmt::format("SM{}{}", sm, sm >= 90 ? "a" : "");
+  std::istringstream text(symbols::run_nvdisasm(std::as_bytes(std::span(code)), {"--no-dataflow", "-b", target}));
   std::vector<std::string> lines;
   for (std::string line; std::getline(text, line);) {
     const size_t start = line.find("*/"), end = line.find(';');

@@ -1,0 +1,211 @@
+// The rewriter on kernels of NVIDIA's libraries. Each is refused with a reason, or gives a shadow that nvdisasm
+// accepts.
+//
+// LIBRARY_CUBINS=FOLDER takes other cubins, LIBRARY_KERNELS=N that many kernels of each architecture, and
+// LIBRARY_SIZE=N those of up to N instructions.
+// nvdisasm takes a third of a second to start. So it reads the code of all shadows at once, and only
+// LIBRARY_WHOLE=N shadows of each architecture as files.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <set>
+
+#include "instrumentation/rewrite/rewriter.h"
+#include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/effects.h"
+#include "support/error.h"
+#include "tests/libraries/readings.h"
+#include "tests/unit/sass/listing.h"
+#include "tests/unit/test_data.h"
+
+namespace warpstop::test {
+namespace {
+
+using sass::Instruction;
+using sass::kInstructionSize;
+
+constexpr size_t kUsualKernels = 80, kUsualWhole = 3, kLeastKernels = 500;
+constexpr size_t kMostInstructions = 2000;
+constexpr double kLeastAcceptedShare = 0.9;
+
+size_t setting(const char* variable, size_t otherwise) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? otherwise : parse_number(value, variable);
+}
+
+struct Sample {
+  std::string file;
+  std::shared_ptr<const cubin::Cubin> cubin;
+  std::string_view kernel;
+};
+
+std::vector<Sample> shuffled_kernels(const std::filesystem::path& file, std::mt19937& random) {
+  const auto cubin = cubin::Cubin::parse(read_file(file));
+  std::vector<Sample> kernels;
+  for (const cubin::Symbol* symbol : cubin->kernel_symbols()) {
+    // Large ones take nvdisasm long, but the few cubins of the older ABI have no others.
+    const bool small = symbol->entry.st_size <= setting("LIBRARY_SIZE", kMostInstructions) * kInstructionSize;
+    if (small || (cubin->abi_version() == 7 && kernels.empty()))
+      kernels.push_back({file.filename(), cubin, symbol->name});
+  }
+  std::ranges::shuffle(kernels, random);
+  return kernels;
+}
+
+/// An architecture's cubins take turns, since the kernels of one are much alike. Those of the older ABI go first.
+std::vector<Sample> pick_kernels(const std::set<std::filesystem::path>& files, unsigned sm) {
+  std::mt19937 random(sm);
+  std::multimap<std::pair<size_t, unsigned>, Sample> by_turn;
+  for (const std::filesystem::path& file : files) {
+    if (file.filename().string().find(fmt::format(".sm_{}", sm)) == std::string::npos) continue;
+    size_t turn = 0;
+    for (const Sample& sample : shuffled_kernels(file, random))
+      by_turn.emplace(std::pair(turn++, sample.cubin->abi_version()), sample);
+  }
+  std::vector<Sample> picked;
+  for (const auto& [turn, sample] : by_turn) {
+    if (picked.size() < setting("LIBRARY_KERNELS", kUsualKernels)) picked.push_back(sample);
+  }
+  return picked;
+}
+
+/// A reason, without the place that it names.
+std::string general_reason(std::string_view reason) { return std::string(reason.substr(0, reason.find(" at "))); }
+
+std::span<const Instruction> code_of(const cubin::Cubin& cubin, std::string_view kernel) {
+  const ByteView code = cubin.sections()[cubin.kernel(kernel).section].data;
+  return {reinterpret_cast<const Instruction*>(code.data()), code.size() / kInstructionSize};
+}
+
+/// One architecture's part of the test.
+class Survey {
+ public:
+  explicit Survey(const sass::Architecture& architecture) : architecture_(architecture), random_(architecture.sm) {}
+
+  /// Throws Refusal.
+  void rewrite(const Sample& sample) {
+    const rewrite::Bindings bindings{.address_of = [](const cubin::Symbol&) { return 0x7000'0000'1000; }};
+    const rewrite::Target target = rewrite::prepare(rewrite::link(sample.cubin, sample.kernel, bindings),
+                                                    {{4, 2, 2}, {32}}, 1024, 0x7000'0000'0000);
+    const rewrite::Shadow shadow = rewrite::make_shadow(target, some_traps(target), {}, {.frugal = random_() % 3 == 0});
+    const auto parsed = cubin::Cubin::parse(shadow.image);
+    CHECK(parsed->sm() == architecture_.sm);
+    CHECK(parsed->kernel(sample.kernel).parameter_size == target.program.kernel.parameter_size);
+    CHECK(parsed->kernel(sample.kernel).barriers >= std::max(target.program.kernel.barriers, 1U));
+    const std::span<const Instruction> code = code_of(*parsed, sample.kernel);
+    if (accepted_++ < setting("LIBRARY_WHOLE", kUsualWhole)) check_whole(shadow.image, code.size());
+    for (const Instruction instruction : target.program.code) note_queue(instruction);
+    for (const Instruction instruction : code) distinct_.insert(std::bit_cast<Words>(instruction));
+  }
+
+  /// nvdisasm must know every distinct instruction of the shadows, and read it as the decoder does.
+  void check_instructions() const {
+    std::vector<Instruction> code;
+    for (const Words& words : distinct_) code.emplace_back(words[0], words[1]);
+    const std::vector<std::string> lines = sass::listing_of(code, architecture_.sm);
+    REQUIRE(lines.size() == code.size());
+    std::map<std::string, std::string> misread;
+    for (uint32_t i = 0; i < code.size(); ++i) {
+      misread.emplace(misreading(architecture_, code[i], i * kInstructionSize, lines[i]), lines[i]);
+      if (lines[i].find("INVALID") != std::string::npos || lines[i].find("???") != std::string::npos)
+        misread.emplace("a bad modifier", lines[i]);
+    }
+    misread.erase("");
+    for (const auto& [what, example] : misread) FAIL_CHECK(fmt::format("{}, as in {}", what, example));
+  }
+
+  /// What the compiler gives a scoreboard at times has no fixed latency. Without one, a site must flush its queue.
+  void check_queues() const {
+    for (const unsigned opcode : unflushed_)
+      CHECK_MESSAGE(!tracked_.contains(opcode), fmt::format("opcode {:#x}", opcode));
+  }
+
+  size_t accepted() const { return accepted_; }
+  size_t distinct_instructions() const { return distinct_.size(); }
+
+ private:
+  using Words = std::array<uint64_t, 2>;
+
+  std::vector<rewrite::Trap> some_traps(const rewrite::Target& target) {
+    std::vector<rewrite::Trap> traps;
+    for (uint32_t offset = 0; offset < target.program.size(); offset += kInstructionSize * (1 + random_() % 200)) {
+      if (target.analysis.can_hold_site(offset))
+        traps.push_back({.address = target.program.address_at(offset), .filtered = random_() % 2 == 0});
+    }
+    return traps;
+  }
+
+  static void check_whole(ByteView image, size_t instructions) {
+    const std::string output = symbols::run_nvdisasm(image, {"-c"});
+    std::istringstream lines(output);
+    for (std::string line; std::getline(lines, line);) {
+      // It warns of the older ABI in the original too.
+      const bool of_abi = line.ends_with("Old format") || line.ends_with("due to previous warnings");
+      if (line.starts_with("nvdisasm ") && !of_abi) FAIL_CHECK(line);
+    }
+    CHECK(output.find(fmt::format("/*{:04x}*/", (instructions - 1) * kInstructionSize)) != std::string::npos);
+  }
+
+  void note_queue(Instruction instruction) {
+    if (sass::has_write_scoreboard(instruction)) {
+      tracked_.insert(sass::opcode_of(instruction));
+    } else if (sass::destination_of(instruction) && !sass::untracked_queue(architecture_, instruction) &&
+               !sass::is_texture_load(instruction)) {
+      unflushed_.insert(sass::opcode_of(instruction));
+    }
+  }
+
+  const sass::Architecture& architecture_;
+  std::mt19937 random_;
+  size_t accepted_ = 0;
+  std::set<Words> distinct_;
+  std::set<unsigned> tracked_, unflushed_;
+};
+
+std::set<std::filesystem::path> cubin_files() {
+  const char* chosen = std::getenv("LIBRARY_CUBINS");
+  const std::filesystem::path folder = chosen != nullptr ? chosen : data_path("libraries");
+  REQUIRE_MESSAGE(is_directory(folder), "there are no cubins: the test library_cubins extracts them");
+  std::set<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() == ".cubin") files.insert(entry.path());
+  }
+  return files;
+}
+
+TEST_CASE("a library's kernel is refused with a reason, or gives a shadow that nvdisasm accepts") {
+  const std::set<std::filesystem::path> files = cubin_files();
+  std::map<std::string, size_t> refusals;
+  size_t tried = 0, of_older_abi = 0;
+  for (const sass::Architecture& architecture : sass::architectures()) {
+    INFO("sm_", architecture.sm);
+    Survey survey(architecture);
+    const std::vector<Sample> samples = pick_kernels(files, architecture.sm);
+    for (const Sample& sample : samples) {
+      INFO(sample.file, " ", sample.kernel);
+      try {
+        survey.rewrite(sample);
+        of_older_abi += sample.cubin->abi_version() == 7 ? 1 : 0;
+      } catch (const Refusal& refusal) {
+        ++refusals[fmt::format("sm_{}: {}", architecture.sm, general_reason(refusal.what()))];
+      }
+    }
+    if (samples.empty()) continue;
+    survey.check_instructions();
+    survey.check_queues();
+    fmt::print("sm_{}: {} of {} kernels accepted, with {} distinct instructions\n", architecture.sm, survey.accepted(),
+               samples.size(), survey.distinct_instructions());
+    CHECK(survey.accepted() >= kLeastAcceptedShare * samples.size());
+    tried += samples.size();
+  }
+  for (const auto& [reason, count] : refusals) fmt::print("{:6} refused on {}\n", count, reason);
+  fmt::print("{} kernels in all; {} of the accepted have ELF ABI 7\n", tried, of_older_abi);
+  CHECK(tried >= kLeastKernels);
+  CHECK(of_older_abi > 0);
+}
+
+}  // namespace
+}  // namespace warpstop::test
