@@ -4,6 +4,7 @@
 
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/quick.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
@@ -218,6 +219,8 @@ class Analyzer {
       spare->number = std::bit_width(free) - 1;
       free &= ~(1U << spare->number);
     }
+    found_.spare_thread_predicate = sass::unused_predicate(program_.code);
+    found_.quiet_scoreboard = sass::quietest_scoreboard(program_.code);
     const uint32_t predicates = ~used.uniform_predicates & 0x7f;
     if (predicates == 0 || !program_.architecture->has_uniform_branch) return;
     found_.spare_predicate = {static_cast<uint8_t>(std::bit_width(predicates) - 1)};

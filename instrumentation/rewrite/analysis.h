@@ -32,6 +32,8 @@ struct Analysis {
   sass::Barrier stopped_flag, spare_barrier;
   std::optional<sass::UniformPred> spare_predicate;
   std::optional<sass::UniformReg> spare_uniform;
+  std::optional<sass::Pred> spare_thread_predicate;
+  unsigned quiet_scoreboard = 0;
 
   bool can_hold_site(uint32_t offset) const { return site_for.at(offset / sass::kInstructionSize) == offset; }
 };

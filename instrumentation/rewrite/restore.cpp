@@ -228,12 +228,12 @@ void restore_cooperation(Workspace& w, const Routines& routines, Label gone) {
 void agree_in_cluster(Workspace& w, Reg flags) {
   Assembler& a = w.code;
   const At defers = field_at(w.address, offsetof(BlockRecord, cluster_defers));
+  w.load_control(flags, offsetof(Control, flags));
   find_first_record(w);
   a.compare(P0, flags, Compare::kNotEqual, 0U);
   a.when(P0).store_global(defers, flags);
   cluster_barrier(a);
   a.load_global(flags, defers);
-  a.mov64(w.address, w.target.control);
 }
 
 /// The rest of the cluster must not wait for a block that has finished.
@@ -277,17 +277,19 @@ void wake_lead(Workspace& w) {
 
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
   Assembler& a = w.code;
-  const Reg shift = w.temp, flags = w.temp + 1, mode = w.y;
+  const Reg shift = w.temp, flags = w.temp + 1, control = w.temp + 2, mode = w.y;
   const At modes = field_at(w.address, sizeof(Control));
   const Label restore = a.label(), defer = a.label(), skip = a.label(), gone = a.label();
   a.bind(routines.entry);
-  w.load_control(flags, offsetof(Control, flags));
   if (w.target.clustered()) agree_in_cluster(w, flags);
   w.block_index(w.x, w.y);
   a.shift_left(shift, w.x, 1U);
   a.bit_and(shift, shift, 31U);
   a.shift_right(w.x, w.x, 4U);
-  a.multiply_add_wide(w.address, w.x, 4U, w.address);
+  // Every block waits for these two loads, so they go together.
+  a.mov64(control, w.target.control);
+  a.multiply_add_wide(w.address, w.x, 4U, control);
+  if (!w.target.clustered()) a.load_global(flags, field_at(control, offsetof(Control, flags)));
   a.load_global(mode, modes);
   a.shift_right(mode, mode, shift);
   a.bit_and(mode, mode, 3U);

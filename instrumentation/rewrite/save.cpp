@@ -71,7 +71,12 @@ void tell_warp(Workspace& w) {
   a.active_lanes(w.y);
   a.subtract(w.x, w.x, w.y);
   a.write(w.target.analysis.stopped_flag, w.x);
-  if (const auto hint = w.target.analysis.spare_predicate) a.set(*hint, true);
+  const std::optional<UniformPred> hint = w.target.analysis.spare_predicate;
+  if (const auto counter = w.target.analysis.spare_uniform) {
+    a.clear(*counter);
+    a.add_with_carry(*counter, *hint, UINT32_MAX);
+  }
+  if (hint) a.set(*hint, true);
 }
 
 void announce_hit(Workspace& w) {

@@ -17,8 +17,12 @@ using namespace sass;
 
 namespace {
 
-// A poll reads the launch's flag once in this many trips of a warp's loops.
-constexpr uint32_t kTripsPerPoll = 32;
+constexpr uint32_t kCallsPerPoll = 32;
+
+/// A poll reads the launch's flag once in this many trips of a loop, which take some tens of microseconds.
+uint32_t trips_per_poll(std::span<const Instruction> loop) {
+  return std::clamp(4096 / rough_duration(loop), 16U, 256U);
+}
 
 }  // namespace
 
@@ -148,11 +152,11 @@ void Sites::check_warp(Place place, std::optional<Label> then) {
 }
 
 /// Goes to `offset`, or stops before it if the warp or the launch is stopping.
-void Sites::poll(uint32_t offset) {
+void Sites::poll(uint32_t offset, uint32_t trips) {
   const Label slow = a_.label();
   if (hint() && analysis_.spare_uniform) {
-    a_.branch_if(*hint(), slow);
-    a_.add_with_carry(*analysis_.spare_uniform, *hint(), UINT32_MAX / kTripsPerPoll + 1);
+    // A group that stops fills the counter, so the next step carries.
+    a_.add_with_carry(*analysis_.spare_uniform, *hint(), UINT32_MAX / trips + 1);
     a_.branch_if(!*hint(), enter(offset));
   }
   a_.branch(slow);
@@ -272,7 +276,9 @@ void Sites::emit_branch(uint32_t offset) {
   displace(offset, taken);
   if (is_conditional(instruction)) go_on_at(offset + kInstructionSize, check);
   a_.bind(taken);
-  polls(offset) ? poll(target) : go_on_at(target, check);
+  if (!polls(offset)) return go_on_at(target, check);
+  const bool loops = target <= offset && !is_call(instruction);
+  poll(target, loops ? trips_per_poll(program_.through(offset).subspan(target / kInstructionSize)) : kCallsPerPoll);
 }
 
 /// The driver's functions are outside the shadow, so they need a true return address. No thread stops inside them.
@@ -297,7 +303,7 @@ void Sites::emit_call(uint32_t offset) {
   if (callee == program_.internal_calls.end()) return call_driver(offset);
   a_.wait_for_program();
   a_.mov64(kReturnAddress, offset + kInstructionSize);
-  polls(offset) ? poll(callee->second) : go_on_at(callee->second, false);
+  polls(offset) ? poll(callee->second, kCallsPerPoll) : go_on_at(callee->second, false);
 }
 
 /// A function pointer leads into the original module. Each lane looks its own up, and goes to the shadow's copy.
@@ -326,7 +332,7 @@ void Sites::emit_pointer_call(uint32_t offset) {
     a_.bind(ways[i]);
     a_.mov(kReturnAddress, offset + kInstructionSize);
     check_warp(arriving_at(program_.pointer_targets[i].offset));
-    poll(program_.pointer_targets[i].offset);
+    poll(program_.pointer_targets[i].offset, kCallsPerPoll);
   }
   a_.bind(to_driver);
   check_warp({offset, Pause::kAtTrap, true});

@@ -4,6 +4,7 @@
 
 #include "instrumentation/rewrite/rewriter.h"
 #include "instrumentation/rewrite/routines.h"
+#include "instrumentation/sass/quick.h"
 
 namespace warpstop::rewrite {
 
@@ -49,7 +50,7 @@ class Sites {
   void stop_if_p0(Place place);
   void confirm_warp_running(Place place);
   void check_warp(Place place, std::optional<sass::Label> then = {});
-  void poll(uint32_t offset);
+  void poll(uint32_t offset, uint32_t trips);
   void read_launch_stopping();
   void go_on_at(uint32_t offset, bool check);
   void displace(uint32_t offset, std::optional<sass::Label> target = {});
@@ -68,6 +69,7 @@ class Sites {
   // Those in waiting_sites.cpp.
   bool works_with_others(uint32_t offset) const;
   bool meets_in_record(uint32_t offset) const;
+  sass::RollCall roll_call(unsigned barrier, sass::Pred some_gone) const;
   void find_product_chains();
   void meet(std::span<const sass::Instruction> code, uint32_t offset);
   void for_whole_warp(const std::function<void()>& body);

@@ -123,24 +123,40 @@ void Sites::emit_meeting(uint32_t offset) {
   go_on_at(offset + kInstructionSize, false);
 }
 
-/// Threads that stop release a block barrier, and have set the flag by then. A second barrier makes the block agree on
-/// what it read, so either all wait again after the stop, or none does.
+RollCall Sites::roll_call(unsigned barrier, Pred some_gone) const {
+  return {barrier, w_.target.slot.threads, w_.x, some_gone, analysis_.quiet_scoreboard};
+}
+
+/// Threads that stop release a block barrier, and have set the flag by then. So if any are gone, the rest read the
+/// flag, and a second barrier makes them agree on it: either all wait again after the stop, or none does.
 void Sites::emit_block_barrier(uint32_t offset) {
+  const Instruction instruction = program_.at(offset);
+  const uint32_t next = offset + kInstructionSize;
   const BlockBarrier barrier = describe_block_barrier(program_.through(offset));
-  if (!omits(Omission::kBarrierChecks)) {
-    const Label decided = a_.label();
-    w_.open();
-    a_.any(P0, guard_of(program_.at(offset)));
-    a_.when(!P0).branch(decided);
-    a_.block_barrier(barrier.id);
-    w_.load_control(w_.x, offsetof(Control, flags));
-    a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
-    a_.block_any(P0, barrier.id, P0);
-    a_.bind(decided);
-    stop_if_p0({offset, Pause::kAtBlockBarrier});
+  if (omits(Omission::kBarrierChecks)) {
+    displace(offset);
+    return go_on_at(next, false);
   }
-  if (barrier.reduces || omits(Omission::kBarrierChecks)) displace(offset);
-  go_on_at(offset + kInstructionSize, false);
+  const Label decided = a_.label();
+  const std::optional<Pred> spare = analysis_.spare_thread_predicate;
+  if (spare && !w_.borrowed && !barrier.reduces && guard_of(instruction) == PT) {
+    call_roll(a_, roll_call(barrier.id, *spare), instruction);
+    a_.when(!*spare).branch(enter(next));
+    w_.open();
+  } else {
+    w_.open();
+    a_.any(P0, guard_of(instruction));
+    a_.when(!P0).branch(decided);
+    call_roll(a_, roll_call(barrier.id, P0));
+    a_.when(!P0).branch(decided);
+  }
+  w_.load_control(w_.x, offsetof(Control, flags));
+  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+  a_.block_any(P0, barrier.id, P0);
+  a_.bind(decided);
+  stop_if_p0({offset, Pause::kAtBlockBarrier});
+  if (barrier.reduces) displace(offset);
+  go_on_at(next, false);
 }
 
 void Sites::for_whole_warp(const std::function<void()>& body) {
@@ -153,11 +169,14 @@ void Sites::for_whole_warp(const std::function<void()>& body) {
 
 /// As emit_block_barrier, for lanes that may be divergent.
 void Sites::emit_collective_barrier(uint32_t start, unsigned id) {
+  const Label decided = a_.label();
   w_.open();
-  for_whole_warp([&] { a_.block_barrier(id); });
+  for_whole_warp([&] { call_roll(a_, roll_call(id, P0)); });
+  a_.when(!P0).branch(decided);
   w_.load_control(w_.x, offsetof(Control, flags));
   a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
   for_whole_warp([&] { a_.block_any(P0, id, P0); });
+  a_.bind(decided);
   stop_if_p0({start, Pause::kAtBlockBarrier});
 }
 

@@ -1,0 +1,68 @@
+#include "instrumentation/sass/quick.h"
+
+#include <algorithm>
+#include <array>
+
+#include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/encoding.h"
+
+namespace warpstop::sass {
+namespace {
+
+/// Whether it may wait for device memory, or for as long.
+bool takes_long(Instruction instruction) {
+  constexpr std::array<unsigned, 7> kOperations{0x180, 0x181, 0x18a, 0x18b,
+                                                0x1a7, 0x1a8, 0x1a9};  // loads, atomics, SYNCS
+  return std::ranges::find(kOperations, instruction.get(field::kOperation)) != kOperations.end() ||
+         is_texture_load(instruction) || is_async_copy(instruction) || is_call(instruction) ||
+         kind_of(instruction) == Kind::kYield;
+}
+
+Instruction timed(Instruction instruction, unsigned stall, uint64_t waits, unsigned scoreboard = kNoScoreboard) {
+  instruction.set(field::kGuard, PT.encoded()).set(field::kStall, stall).set(field::kKeepWarp, stall <= 11 ? 1 : 0);
+  instruction.set(field::kWaitMask, waits);
+  return instruction.set(field::kWriteScoreboard, scoreboard).set(field::kReadScoreboard, kNoScoreboard);
+}
+
+}  // namespace
+
+std::optional<Pred> unused_predicate(std::span<const Instruction> code) {
+  for (const Instruction instruction : code) {
+    const uint64_t operation = instruction.get(field::kOperation);
+    if (operation == op::operation(op::kP2r) || operation == op::operation(op::kR2p)) return std::nullopt;
+    if (instruction.get(field::kGuard) % 8 == P6.number) return std::nullopt;
+    for (const Field written : {field::kPredicateOut, field::kSecondPredicateOut}) {
+      if (instruction.get(written) == P6.number) return std::nullopt;
+    }
+  }
+  return P6;
+}
+
+unsigned quietest_scoreboard(std::span<const Instruction> code) {
+  std::array<uint64_t, 8> uses{};
+  for (const Instruction instruction : code) {
+    uses.at(instruction.get(field::kWriteScoreboard)) += takes_long(instruction) ? code.size() : 1;
+  }
+  return std::min_element(uses.begin(), uses.begin() + 6) - uses.begin();
+}
+
+uint32_t rough_duration(std::span<const Instruction> code) {
+  // Slow operations overlap, so only one counts.
+  constexpr uint32_t kLong = 100;
+  return code.size() + (std::ranges::any_of(code, takes_long) ? kLong : 0);
+}
+
+void call_roll(Assembler& code, const RollCall& roll, Instruction replaced) {
+  constexpr uint64_t kCounts = 0x4000, kDeferBlocking = 0x10000, kResult = 0x000e4000, kUnsigned = 0x03f00070;
+  constexpr Reg kNone{0};
+  Instruction barrier(op::kBar, kCounts | (code.architecture().has_deferred_barrier ? kDeferBlocking : 0));
+  barrier.set(field::kBlockBarrierId, roll.barrier).set(field::kPredicateIn, PT.encoded());
+  code.copy(timed(barrier, 6, replaced.get(field::kWaitMask)));
+  code.copy(timed(Assembler::with_operands(op::kB2r, kResult, roll.count, kNone, kNone), 2, 0, roll.scoreboard));
+  Instruction compare = Assembler::with_operands(op::kIsetp, kUnsigned, kNone, roll.count, roll.threads);
+  compare.set(field::kCompare, static_cast<unsigned>(Compare::kNotEqual))
+      .set(field::kPredicateOut, roll.some_gone.number);
+  code.copy(timed(compare, 14, 1U << roll.scoreboard));
+}
+
+}  // namespace warpstop::sass

@@ -1,0 +1,30 @@
+#pragma once
+
+// For generated code on a kernel's fast paths, which must not wait for what the program has in flight.
+
+#include <optional>
+#include <span>
+
+#include "instrumentation/sass/assembler.h"
+
+namespace warpstop::sass {
+
+/// A predicate that the code never writes.
+std::optional<Pred> unused_predicate(std::span<const Instruction> code);
+/// The scoreboard that is least likely to be counting a slow operation of the code.
+unsigned quietest_scoreboard(std::span<const Instruction> code);
+/// About how long one pass through the code takes, in the time of one arithmetic instruction.
+uint32_t rough_duration(std::span<const Instruction> code);
+
+/// A whole-block barrier that counts the threads which come to it, and sets `some_gone` if they are not `threads`.
+struct RollCall {
+  unsigned barrier = 0;
+  uint32_t threads = 0;
+  Reg count;
+  Pred some_gone;
+  unsigned scoreboard = 0;
+};
+/// It waits for what `replaced`, a barrier of the program, would, and for its scoreboard.
+void call_roll(Assembler& code, const RollCall& roll, Instruction replaced = {});
+
+}  // namespace warpstop::sass
