@@ -1,6 +1,7 @@
 #include "runtime/agent/channel.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -11,7 +12,7 @@ void Channel::receive() {
   input_.erase(0, taken_);
   searched_ -= std::exchange(taken_, 0);
   std::array<char, 65536> chunk;
-  const ssize_t count = recv(socket_.get(), chunk.data(), chunk.size(), 0);
+  const ssize_t count = read(socket_.get(), chunk.data(), chunk.size());
   if (count > 0) {
     input_.append(chunk.data(), count);
   } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {

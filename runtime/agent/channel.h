@@ -14,7 +14,7 @@ class Channel {
 
   int descriptor() const { return socket_.get(); }
 
-  /// Reads some of what has arrived.
+  /// Reads some of what has arrived. Unlike sending, it also works on a pipe that poll() has found ready.
   void receive();
   /// The next whole line, without its end. After the peer's last byte, what is left counts as a line.
   std::optional<std::string> next_line();

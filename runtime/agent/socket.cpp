@@ -1,5 +1,6 @@
 #include "runtime/agent/socket.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -50,6 +51,10 @@ void Descriptor::close() {
 int checked(int result, std::string_view what) {
   if (result < 0) throw Error("cannot {}: {}", what, std::strerror(errno));
   return result;
+}
+
+Descriptor duplicate(int descriptor) {
+  return Descriptor(checked(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
 }
 
 std::filesystem::path socket_directory() {

@@ -29,6 +29,9 @@ class Descriptor {
 /// Gives a system call's result, or throws an Error that says "cannot WHAT: " and the system's reason.
 int checked(int result, std::string_view what);
 
+/// Another descriptor for the same file, which is closed on exec.
+Descriptor duplicate(int descriptor);
+
 /// Where this user's sockets are: WARPSTOP_SOCKET_DIR, or /tmp/warpstop-UID. It is made if it is missing.
 /// Throws an Error unless it is a real directory that is this user's and closed to all others.
 std::filesystem::path socket_directory();

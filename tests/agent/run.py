@@ -7,9 +7,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import clients
+import launches
 import library
 import programs
+import ranks
 from harness.sandbox import run_functions
 
 if __name__ == "__main__":
-    sys.exit(run_functions(__doc__, [library, clients, programs]))
+    sys.exit(run_functions(__doc__, [library, clients, programs, ranks, launches]))

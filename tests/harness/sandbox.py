@@ -104,6 +104,10 @@ class Sandbox:
         self.cleanup.callback(live.close)
         return live
 
+    def environment(self, **env: object) -> dict[str, str]:
+        """For a process that a case starts in its own way."""
+        return environment(self._with(env))
+
     def wait_until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + self.options.timeout
         while not condition():

@@ -6,3 +6,12 @@ add_executable(warpstop ${sources})
 target_include_directories(warpstop SYSTEM PRIVATE ${CLI11_INCLUDE})
 target_link_libraries(warpstop PRIVATE warpstop_agent warpstop_simulator cuda_headers ${LIBEDIT})
 target_compile_options(warpstop PRIVATE -O1) # nothing here is hot, and it halves the time to compile
+
+# Nearly all of a file's time goes into the JSON library, so each subfolder is compiled as one unit.
+if(NOT CMAKE_UNITY_BUILD)
+  set_target_properties(warpstop PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder dap doctor ranks)
+    file(GLOB group ${folder}/*.cpp)
+    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endif()

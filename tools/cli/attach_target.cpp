@@ -4,6 +4,7 @@
 
 #include "runtime/commands/text.h"
 #include "support/text.h"
+#include "tools/cli/ranks/reach.h"
 #include "tools/cli/target.h"
 
 namespace warpstop::cli {
@@ -23,14 +24,9 @@ std::optional<Peer::Greeting> await_greeting(Peer& peer) {
 class AttachTarget final : public Target {
  public:
   AttachTarget(const Options& options, const Printer& printer) : Target(options, printer) {
-    agent::Descriptor socket = agent::connect_to(agent::socket_of(options.process));
-    if (!socket) {
-      throw Error(
-          "cannot attach to process {}. It must be yours, have libwarpstop.so loaded and have initialized CUDA; "
-          "`warpstop attach` lists those that have.",
-          options.process);
-    }
-    if (!await_greeting(add_peer(std::move(socket)))) throw Error("process {} does not answer", options.process);
+    Reached reached = std::move(reach_processes(options.attach, printer).at(0));
+    if (!await_greeting(add_peer(std::move(reached.socket))))
+      throw Error("process {} does not answer", reached.process);
     introduce();
   }
 
@@ -64,7 +60,7 @@ class AttachTarget final : public Target {
 
   void after_wait() override {
     if (current().closed() && std::exchange(attached_, false)) {
-      printer_.notice(fmt::format("[Process {} has gone]", options_.process));
+      printer_.notice(fmt::format("[Process {} has gone]", options_.attach.processes[0]));
     }
   }
 
@@ -79,20 +75,19 @@ std::unique_ptr<Target> open_process(const Options& options, const Printer& prin
   return std::make_unique<AttachTarget>(options, printer);
 }
 
-void list_processes(const Printer& printer) {
+void list_processes(const Options& options, const Printer& printer) {
   commands::Json processes = commands::Json::array();
   std::vector<std::vector<std::string>> rows{{"PID", "Rank", "State", "Program"}};
-  for (const pid_t process : agent::processes_with_sockets()) {
-    agent::Descriptor socket = agent::connect_to(agent::socket_of(process));
-    if (!socket) continue;
+  for (auto& [host, process, socket] : reach_processes(options.attach, printer)) {
     Peer peer(std::move(socket), [](Peer&, const commands::Event&) {});
     const auto greeting = await_greeting(peer);
     const Peer::Greeting known = greeting.value_or(Peer::Greeting());
     const char* state = !greeting ? "silent" : known.stopped ? "stopped" : "running";
     processes.push_back({{"pid", process}, {"state", state}, {"program", known.program}});
     if (known.rank) processes.back()["rank"] = *known.rank;
-    rows.push_back(
-        {std::to_string(process), known.rank ? std::to_string(*known.rank) : "-", state, printable(known.program)});
+    if (!host.empty()) processes.back()["host"] = host;
+    rows.push_back({fmt::format("{}{}{}", host, host.empty() ? "" : ":", process),
+                    known.rank ? std::to_string(*known.rank) : "-", state, printable(known.program)});
   }
   printer.event("processes", {{"processes", processes}},
                 processes.empty() ? "No process of yours has the library loaded.\n" : commands::columns(rows));

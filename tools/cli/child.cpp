@@ -32,7 +32,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 
 }  // namespace
 
-Child::Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables) {
+Child::Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, int stream) {
   std::vector<std::string> environment = environment_with(variables);
   // As in gdb, a bare name means the program in the current folder before one on the PATH.
   std::error_code missing;
@@ -44,9 +44,15 @@ Child::Child(std::vector<std::string> command, const std::map<std::string, std::
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) {
+    if (stream >= 0) posix_spawn_file_actions_adddup2(&files, stream, standard);
+  }
   const int error =
-      (is_here ? posix_spawn : posix_spawnp)(&id_, command[0].c_str(), nullptr, &attributes,
+      (is_here ? posix_spawn : posix_spawnp)(&id_, command[0].c_str(), &files, &attributes,
                                              null_terminated(command).data(), null_terminated(environment).data());
+  posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) throw Error("Cannot start {}: {}.", command[0], std::strerror(error));
 }

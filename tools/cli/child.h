@@ -18,7 +18,8 @@ class Child {
   };
 
   /// Starts it, with no shell, with `variables` added to the environment. Throws an Error if it cannot.
-  Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables);
+  /// A `stream` takes the place of its standard input and output.
+  Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, int stream = -1);
 
   pid_t id() const { return id_; }
   /// Nothing while it runs. Never waits.

@@ -3,7 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/commands/text.h"
+#include "tools/cli/dap/adapter.h"
+#include "tools/cli/doctor/doctor.h"
 #include "tools/cli/prompt.h"
+#include "tools/cli/ranks/reach.h"
 #include "tools/cli/target.h"
 
 namespace warpstop::cli {
@@ -64,12 +67,15 @@ class Conversation {
 agent::Script first_commands(const Options& options, const Printer& printer) {
   const agent::Configuration configuration = agent::read_configuration();
   for (const std::string& problem : configuration.problems) fmt::print(stderr, "warpstop: {}\n", problem);
-  if (options.mode == Options::Mode::kAttach) return options.commands;  // that program read its own environment
+  if (options.mode == Options::Mode::kAttach || options.mode == Options::Mode::kRanks) {
+    return options.commands;  // those programs read their own environment
+  }
 
   if (!configuration.only_waits()) printer.notice("WARPSTOP_ON_STOP has no effect while the CLI is connected.");
   agent::Script script = configuration.startup;
   script.insert(script.end(), options.commands.begin(), options.commands.end());
-  if (options.verify || (options.batch && script.empty())) script.push_back({"run"});
+  const auto sets_summary = [](const agent::ScriptLine& line) { return line.origin == "WARPSTOP_SUMMARY"; };
+  if (options.verify || (options.batch && std::ranges::all_of(script, sets_summary))) script.push_back({"run"});
   return script;
 }
 
@@ -79,17 +85,12 @@ int conclude_verification(const Verdicts& verdicts, bool run_failed, const Print
   return verdicts.count("same") == 0 || run_failed ? kInconclusive : 0;
 }
 
-std::unique_ptr<Target> open_target(const Options& options, const Printer& printer) {
-  if (options.mode == Options::Mode::kKernel) return open_kernel(options, printer);
-  if (options.mode == Options::Mode::kAttach) return open_process(options, printer);
-  return open_program(options, printer);
-}
-
 int debug(const Options& options, Printer& printer) {
   const agent::Script script = first_commands(options, printer);
   // Never destroyed: a kernel that cannot be stopped may keep its threads busy until the process ends.
   static Target& target = *open_target(options, printer).release();
   Conversation conversation(target, printer);
+  if (options.summary) conversation.run(agent::ScriptLine{"set summary on", "--summary"});
   conversation.run(script, options.echo && !options.json);
   if (!options.batch) conversation.run(*open_prompt(target, printer, options.json));
   conversation.close();
@@ -98,6 +99,16 @@ int debug(const Options& options, Printer& printer) {
   if (options.verify) return conclude_verification(target.verdicts(), status != 0 || conversation.failed(), printer);
   if (!options.batch) return 0;
   return conversation.failed() ? kFailed : status;
+}
+
+int act(const Options& options, Printer& printer) {
+  switch (options.mode) {
+    case Options::Mode::kList: list_processes(options, printer); return 0;
+    case Options::Mode::kBridge: serve_bridge(); return 0;
+    case Options::Mode::kDap: dap::serve(); return 0;
+    case Options::Mode::kDoctor: return doctor::examine(options.examined, printer);
+    default: return debug(options, printer);
+  }
 }
 
 [[noreturn]] void leave(int status) {
@@ -116,9 +127,7 @@ int main(int count, char** words) {
     options = parse_options({words + 1, words + count});
     if (!options) return 0;
     printer = Printer(options->json);
-    if (options->mode != Options::Mode::kList) leave(debug(*options, printer));
-    list_processes(printer);
-    return 0;
+    leave(act(*options, printer));
   } catch (const UsageError& error) {
     printer.failure(error.what());
     if (!options) std::fputs("Try `warpstop --help`.\n", stderr);

@@ -14,10 +14,13 @@ constexpr const char* kUsage = R"(A debugger for CUDA kernels that needs only on
 
 Usage:
   warpstop [OPTIONS] --args PROGRAM ARG...     debug an unmodified program
-  warpstop attach [PID] [OPTIONS]              connect to a program that has the library loaded; no PID lists them
+  warpstop attach [PID...|all] [OPTIONS]       connect to programs that have the library loaded; no PID lists them
   warpstop kernel FILE.cubin NAME [OPTIONS]    debug one kernel with no host program
   warpstop verify TARGET                       stop and resume at every instruction, and compare with a plain run;
                                                TARGET is `kernel ...` or `--args ...`
+  warpstop doctor [FILE...]                    check this machine, and the device code of programs
+  warpstop dap                                 serve an editor, with the Debug Adapter Protocol
+  warpstop bridge                              serve this host's programs on standard input and output, for --via
 )";
 
 constexpr const char* kFooter =
@@ -30,7 +33,7 @@ Type `help` at the prompt for the commands.)";
 
 /// The options as they were typed.
 struct TypedOptions {
-  std::vector<std::string> target, commands, files, skipped;
+  std::vector<std::string> target, commands, files, bridges, skipped;
   std::string device = "auto", seed, sample, launches, kernels, grid, block, shared = "0", dump;
 };
 
@@ -52,11 +55,13 @@ void declare_options(CLI::App& app, TypedOptions& typed, Options& options) {
   app.add_flag("--batch", options.batch, "Exit after those commands: with 1 if one failed, else the program's status");
   app.add_flag("--json", options.json, "Print one JSON object a line");
   app.add_flag("--echo", options.echo, "Show each command of -ex and -x before its output");
+  app.add_flag("--summary", options.summary, "List the kernels that ran, when the program exits");
   app.add_flag("-q,--quiet")->group("");  // gdb's users type it; there is no banner to leave out
   value("--device", typed.device, "auto|sim|N", "auto takes a GPU that can run the code, else the simulator");
   value("--seed", typed.seed, "S", "Picks the simulator's schedule, and verify's sample");
   app.add_flag("--strict", options.device.strict, "The simulator checks that registers are waited for");
 
+  value("--via", typed.bridges, "COMMAND", "Reach another host, as with 'ssh node1'. Repeats")->group("For attach");
   value("--grid", typed.grid, "X[,Y,Z]", "Blocks in the grid")->group("For kernel");
   value("--block", typed.block, "X[,Y,Z]", "Threads in a block")->group("For kernel");
   value("--shared", typed.shared, "BYTES", "Dynamic shared memory")->group("For kernel");
@@ -110,6 +115,33 @@ void read_kernel_options(const TypedOptions& typed, KernelOptions& kernel) {
   kernel.dump = typed.dump;
 }
 
+void read_attach_options(const TypedOptions& typed, Options& options) {
+  AttachOptions& attach = options.attach;
+  for (const std::string& command : typed.bridges) {
+    if (trim(command).empty()) throw Error("--via needs a command, such as 'ssh node1'");
+    attach.bridges.push_back(CLI::detail::split_up(command));
+  }
+  const std::span words = std::span(typed.target).subspan(1);
+  for (const std::string& word : words) {
+    if (word == "all" && words.size() == 1) break;
+    const auto process = static_cast<int>(parse_number(word, "PID", INT32_MAX));
+    if (std::ranges::count(attach.processes, process) == 0) attach.processes.push_back(process);
+  }
+  const bool is_one_here = attach.processes.size() == 1 && attach.bridges.empty();
+  options.mode = words.empty() ? Options::Mode::kList : is_one_here ? Options::Mode::kAttach : Options::Mode::kRanks;
+}
+
+/// The subcommands that debug nothing themselves.
+void read_tool(const TypedOptions& typed, Options& options) {
+  const std::string& name = typed.target[0];
+  if (typed.target.size() > 1 && name != "doctor") throw Error("`{}` takes no argument", name);
+  if (options.verify || !typed.commands.empty() || !typed.files.empty()) throw Error("`{}` runs no commands", name);
+  options.mode = name == "doctor" ? Options::Mode::kDoctor
+                 : name == "dap"  ? Options::Mode::kDap
+                                  : Options::Mode::kBridge;
+  options.examined.assign(typed.target.begin() + 1, typed.target.end());
+}
+
 void read_target(const TypedOptions& typed, Options& options) {
   const std::string& first = typed.target[0];
   if (first == "kernel") {
@@ -117,14 +149,14 @@ void read_target(const TypedOptions& typed, Options& options) {
     read_kernel_options(typed, options.kernel);
   } else if (first == "attach") {
     if (options.verify) throw Error("`verify` takes `kernel ...` or `--args ...`");
-    if (typed.target.size() > 2) throw Error("this version attaches to one process at a time");
-    options.mode = typed.target.size() == 1 ? Options::Mode::kList : Options::Mode::kAttach;
-    if (typed.target.size() == 2) options.process = static_cast<int>(parse_number(typed.target[1], "PID", INT32_MAX));
-  } else if (first == "open" || first == "race" || first == "compare" || first == "doctor" || first == "dap") {
+    read_attach_options(typed, options);
+  } else if (first == "doctor" || first == "dap" || first == "bridge") {
+    read_tool(typed, options);
+  } else if (first == "open" || first == "race" || first == "compare") {
     throw Error("this version does not have `warpstop {}` yet", first);
   } else if (!std::filesystem::is_regular_file(first)) {
     throw Error("\"{}\" is neither a subcommand nor a file.{}", first,
-                did_you_mean(near_names(first, {"attach", "kernel", "verify"})));
+                did_you_mean(near_names(first, {"attach", "bridge", "dap", "doctor", "kernel", "verify"})));
   } else if (typed.target.size() > 1) {
     throw Error("to give a program arguments, write --args before it");
   } else {
@@ -173,6 +205,9 @@ void refuse_misplaced_options(const CLI::App& app, const Options& options) {
   for (const CLI::Option* option : app.parse_order()) {
     if (option->get_group() == "For kernel" && options.mode != Options::Mode::kKernel) {
       throw Error("{} is only for `warpstop kernel`", option->get_name());
+    }
+    if (option->get_group() == "For attach" && options.attach.bridges.empty()) {
+      throw Error("{} is only for `warpstop attach`", option->get_name());
     }
     if (option->get_group() == "For verify" && !options.verify) {
       throw Error("{} is only for `warpstop verify`", option->get_name());

@@ -35,13 +35,19 @@ struct KernelOptions {
   std::filesystem::path dump;  ///< empty for none
 };
 
+struct AttachOptions {
+  std::vector<int> processes;                     ///< none for all
+  std::vector<std::vector<std::string>> bridges;  ///< the commands of --via, in words
+};
+
 struct Options {
-  enum class Mode : uint8_t { kProgram, kKernel, kAttach, kList };
+  enum class Mode : uint8_t { kProgram, kKernel, kAttach, kRanks, kList, kBridge, kDoctor, kDap };
 
   Mode mode = Mode::kProgram;
   std::vector<std::string> program;
   KernelOptions kernel;
-  int process = 0;
+  AttachOptions attach;
+  std::vector<std::string> examined;  ///< the files of `doctor`
 
   std::optional<preempt::VerifyRequest> verify;
   DeviceChoice device;
@@ -49,6 +55,7 @@ struct Options {
   bool batch = false;
   bool json = false;
   bool echo = false;
+  bool summary = false;
 };
 
 /// Gives nothing once it has printed what --help or --version asked for. Throws UsageError.

@@ -46,6 +46,7 @@ void Printer::result(std::string_view line, std::string_view origin, const comma
 }
 
 void Printer::event(const commands::Event& event) const {
+  if (divert) return divert(event);
   if (shows_event && !shows_event(event)) return;
   if (json_) return write(stdout, json_line({{"type", "event"}, {"event", event.kind}}, event));
   if (event.kind == "progress") return show_progress(*event.data);

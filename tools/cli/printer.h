@@ -25,6 +25,8 @@ class Printer {
 
   /// Called before anything is written, so that a prompt can get out of the way.
   std::function<void()> before_writing;
+  /// If it is set, it takes the events, and they are not written.
+  std::function<void(const commands::Event&)> divert;
   /// If it is set, it sees each event, and those for which it gives false are not printed.
   std::function<bool(const commands::Event&)> shows_event;
 

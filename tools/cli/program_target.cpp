@@ -37,14 +37,6 @@ std::filesystem::path find_library() {
   return library;
 }
 
-std::optional<commands::Table::Match> find_command(std::string_view line) {
-  try {
-    return commands::command_table().find(line);
-  } catch (const Error&) {
-    return std::nullopt;  // a debugger will say what is wrong with it
-  }
-}
-
 /// Whether a command changes what every process, present or future, must know.
 bool is_setting(const commands::Command& command) {
   const std::string_view name = command.name;

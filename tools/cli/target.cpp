@@ -3,6 +3,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -32,6 +33,21 @@ commands::Result success(std::string command, const std::string& text) {
 
 commands::Result failure(std::string command, std::string error) { return {{}, std::move(command), std::move(error)}; }
 
+std::optional<commands::Table::Match> find_command(std::string_view line) {
+  try {
+    return commands::command_table().find(line);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::unique_ptr<Target> open_target(const Options& options, const Printer& printer) {
+  if (options.mode == Options::Mode::kKernel) return open_kernel(options, printer);
+  if (options.mode == Options::Mode::kAttach) return open_process(options, printer);
+  if (options.mode == Options::Mode::kRanks) return open_ranks(options, printer);
+  return open_program(options, printer);
+}
+
 Target::Target(const Options& options, const Printer& printer)
     : options_(options), printer_(printer), signals_(take_over_signals(!options.verify)) {}
 
@@ -51,10 +67,12 @@ void Target::on_event(Peer& peer, const commands::Event& event) {
   printer_.event(event);
 }
 
+bool Target::lost() const { return std::ranges::all_of(peers_, &Peer::closed); }
+
 Target::Wakeup Target::wait(int input) {
   std::vector<pollfd> waits{{input, POLLIN}, {signals_.get(), POLLIN}, {watched(), POLLIN}};
   for (const Peer& peer : peers_) waits.push_back(peer.waits_for());
-  poll(waits.data(), waits.size(), -1);
+  poll(waits.data(), waits.size(), longest_wait());
 
   bool ctrl_c = false;
   for (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0;) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "runtime/agent/configuration.h"
+#include "runtime/commands/table.h"
 #include "tools/cli/options.h"
 #include "tools/cli/peer.h"
 #include "tools/cli/printer.h"
@@ -27,6 +28,11 @@ class Target {
   /// Waits for one thing to happen. `input` is a descriptor to watch as well.
   Wakeup wait(int input = -1);
 
+  /// Whether commands now go to a kernel that is stopped.
+  bool stopped() { return current().held(); }
+  /// Whether there is nobody left to take commands.
+  bool lost() const;
+
   /// Kills a program that the CLI started, or detaches from one that it did not. Gives the program's exit status if it
   /// ended by itself, and else 0.
   virtual int finish() = 0;
@@ -46,6 +52,8 @@ class Target {
   /// One more descriptor for wait() to watch, and what to do after each wait.
   virtual int watched() const { return -1; }
   virtual void after_wait() {}
+  /// In milliseconds, or -1 for no limit.
+  virtual int longest_wait() const { return -1; }
   /// Asks the running kernels to stop. Sets `hopeless` if none will.
   virtual void interrupt(const std::shared_ptr<bool>& hopeless);
 
@@ -64,10 +72,16 @@ constexpr const char* kStillRunning = "No longer waiting. The program is still r
 commands::Result success(std::string command, const std::string& text = {});
 commands::Result failure(std::string command, std::string error);
 
+/// The command that a line names. If there is none, a debugger will say what is wrong with the line.
+std::optional<commands::Table::Match> find_command(std::string_view line);
+
+/// Opens what the options name, with one of the functions below.
+std::unique_ptr<Target> open_target(const Options& options, const Printer& printer);
+std::unique_ptr<Target> open_ranks(const Options& options, const Printer& printer);
 std::unique_ptr<Target> open_program(const Options& options, const Printer& printer);
 std::unique_ptr<Target> open_kernel(const Options& options, const Printer& printer);
 std::unique_ptr<Target> open_process(const Options& options, const Printer& printer);
 /// Prints the processes that open_process() could reach.
-void list_processes(const Printer& printer);
+void list_processes(const Options& options, const Printer& printer);
 
 }  // namespace warpstop::cli

@@ -1,0 +1,6 @@
+# One library stands in for the driver, its management library and CUPTI.
+add_library(doctor_driver SHARED driver.c)
+target_link_libraries(doctor_driver PRIVATE cuda_headers)
+set_target_properties(doctor_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TEST_DATA}/doctor C_VISIBILITY_PRESET default)
+
+add_test(NAME doctor COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})

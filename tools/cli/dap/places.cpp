@@ -1,0 +1,101 @@
+#include "tools/cli/dap/places.h"
+
+#include <algorithm>
+
+#include "instrumentation/sass/instruction.h"
+#include "support/words.h"
+
+namespace warpstop::cli::dap {
+namespace {
+
+constexpr int64_t kFunctionRange = int64_t{1} << 32, kInstructionBytes = sass::kInstructionSize;
+constexpr int64_t kMostInstructions = 100'000;
+
+size_t index_among(std::vector<std::string>& names, const std::string& name) {
+  const auto index = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+  if (index == names.size()) names.push_back(name);
+  return index;
+}
+
+std::string instruction_address(size_t function, int64_t offset) {
+  return fmt::format("{:#x}", static_cast<int64_t>(function + 1) * kFunctionRange + offset);
+}
+
+}  // namespace
+
+Places::Places(Debuggee& debuggee, const Json& client)
+    : debuggee_(debuggee),
+      first_line_(client.value("linesStartAt1", true) ? 1 : 0),
+      first_column_(client.value("columnsStartAt1", true) ? 1 : 0) {}
+
+Json Places::location(const Json& place) {
+  if (!place.contains("line")) return Json::object();
+  const std::string compiled = place.at("path"), path = debuggee_.editors_path(compiled);
+  Json source{{"name", place.at("file")}, {"path", path}};
+  // The debugger may have the text all the same: from a snapshot, or by `directory`.
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
+    source["sourceReference"] = index_among(absent_sources_, compiled) + 1;
+  }
+  return {{"source", std::move(source)},
+          {"line", place["line"].get<int64_t>() - 1 + first_line_},
+          {"column", first_column_}};
+}
+
+Json Places::source(const Json& arguments) {
+  const size_t number = arguments.at("sourceReference");
+  if (number == 0 || number > absent_sources_.size()) throw Error("There is no source {}.", number);
+  const Json listing = debuggee_.ask(fmt::format("list \"{}\":1,{}", absent_sources_[number - 1], INT32_MAX));
+  std::string content;
+  for (const Json& line : listing.at("lines")) content += line.value("text", "") + '\n';
+  return {{"content", content}};
+}
+
+std::string Places::instruction_reference(const std::string& pc) {
+  const size_t plus = pc.rfind("+0x");
+  const uint64_t offset = plus == pc.npos ? 0 : parse_number(pc.substr(plus + 1), "An offset");
+  return instruction_address(index_among(functions_, pc.substr(0, plus)), static_cast<int64_t>(offset));
+}
+
+Places::Instruction Places::instruction_at(const std::string& reference, int64_t distance) const {
+  const uint64_t address = parse_number(reference, "An instruction's address", UINT64_MAX) + distance;
+  const uint64_t range = (address + kFunctionRange / 2) / kFunctionRange;  // editors also look before a function
+  if (range == 0 || range > functions_.size()) throw Error("{} is not the address of an instruction.", reference);
+  return {range - 1, static_cast<int64_t>(address - range * kFunctionRange)};
+}
+
+std::string Places::instruction_location(const std::string& reference, int64_t distance) const {
+  const Instruction at = instruction_at(reference, distance);
+  return fmt::format("{}+{:#x}", functions_[at.function], at.offset);
+}
+
+Json Places::disassemble(const Json& arguments) {
+  const int64_t count = arguments.at("instructionCount");
+  if (count > kMostInstructions) throw Error("At most {} instructions are shown at once.", kMostInstructions);
+  const int64_t distance = arguments.value("offset", 0) + kInstructionBytes * arguments.value("instructionOffset", 0);
+  const auto [function, start] = instruction_at(arguments.at("memoryReference"), distance);
+  const std::string name = functions_[function];
+
+  // Overloads share a name; the one that is meant is the one that the thread is in.
+  const Json dump = debuggee_.ask(fmt::format("disassemble {}+0x0", name));
+  const auto is_current = [](const Json& each) {
+    return std::ranges::any_of(each["instructions"], [](const Json& one) { return one.contains("current"); });
+  };
+  const auto current = std::find_if(dump.at("functions").begin(), dump["functions"].end(), is_current);
+  std::map<int64_t, Json> code;
+  for (const Json& each : (current == dump["functions"].end() ? dump["functions"].at(0) : *current)["instructions"]) {
+    Json& shown = code[each["offset"]] = {{"instruction", each["text"]}, {"symbol", name}};
+    if (!each.contains("source")) continue;
+    const Json where = location(each["source"]);
+    shown.update({{"location", where["source"]}, {"line", where["line"]}});
+  }
+
+  Json instructions = Json::array();
+  for (int64_t offset = start; std::ssize(instructions) < count; offset += kInstructionBytes) {
+    instructions.push_back(code.contains(offset) ? code[offset]
+                                                 : Json{{"instruction", ""}, {"presentationHint", "invalid"}});
+    instructions.back()["address"] = instruction_address(function, offset);
+  }
+  return {{"instructions", std::move(instructions)}};
+}
+
+}  // namespace warpstop::cli::dap

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "tools/cli/dap/debuggee.h"
+
+namespace warpstop::cli::dap {
+
+/// Turns the debugger's places into the protocol's sources, lines and instruction addresses, and back.
+class Places {
+ public:
+  Places(Debuggee& debuggee, const Json& client);
+
+  /// A place's "source", "line" and "column"; none of them if it has no line.
+  Json location(const Json& place);
+  int64_t debuggers_line(int64_t in_editor) const { return in_editor - first_line_ + 1; }
+
+  /// Editors want numbers for instructions, so each function is given a range of its own.
+  std::string instruction_reference(const std::string& pc);
+  /// `scale+0x40`, for a reference that was given out and a distance from it in bytes.
+  std::string instruction_location(const std::string& reference, int64_t distance) const;
+
+  // Requests.
+  Json source(const Json& arguments);
+  Json disassemble(const Json& arguments);
+
+ private:
+  struct Instruction {
+    size_t function = 0;
+    int64_t offset = 0;
+  };
+  Instruction instruction_at(const std::string& reference, int64_t distance) const;
+
+  Debuggee& debuggee_;
+  int64_t first_line_, first_column_;
+  std::vector<std::string> functions_, absent_sources_;
+};
+
+}  // namespace warpstop::cli::dap
