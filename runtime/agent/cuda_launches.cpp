@@ -22,6 +22,7 @@ class LaunchListener final : public intercept::Listener {
       : service_(service), devices_(std::move(devices)) {}
 
   void module_loaded(std::shared_ptr<intercept::LoadedModule> module) override {
+    if (devices_) std::call_once(devices_checked_, [this] { check_devices(); });
     service_.module_loaded(module->id, [module] { return module->cubin(); });
   }
 
@@ -73,6 +74,16 @@ class LaunchListener final : public intercept::Listener {
   }
 
  private:
+  void check_devices() {
+    int count = 0;
+    if (CU_TRY(cuDeviceGetCount, &count) != CUDA_SUCCESS) return;
+    for (const int ordinal : *devices_) {
+      if (ordinal < count) continue;
+      service_.notice(
+          fmt::format("WARPSTOP_DEVICES or --device names GPU {}, but the program's last is {}.", ordinal, count - 1));
+    }
+  }
+
   static std::vector<device::Range> allocations(CUcontext context) {
     std::vector<device::Range> ranges;
     for (const auto& [start, size] : intercept::allocations(context)) ranges.push_back({start, size});
@@ -92,6 +103,7 @@ class LaunchListener final : public intercept::Listener {
 
   commands::Service& service_;
   const std::optional<std::vector<int>> devices_;
+  std::once_flag devices_checked_;
   std::mutex mutex_;
   std::map<CUcontext, std::shared_ptr<device::ProgramContext>> contexts_;
   std::set<std::string> told_;

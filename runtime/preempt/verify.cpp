@@ -214,7 +214,9 @@ class Verifier {
     site_ = site;
     attempt([&] {
       for (unsigned stops = 0;; ++stops) {
-        const Outcome outcome = advance(stops < kStopsPerSite ? with_trap : Plan());
+        Plan plan = stops < kStopsPerSite ? with_trap : Plan();
+        if (stops == 1) plan.skipped_stops = pick(2);  // as a slice does, with no trip through the host
+        const Outcome outcome = advance(plan);
         if (outcome.finished) return;
         if (outcome.hits.empty() || pick(4) != 0) continue;
         Plan alone = with_trap;

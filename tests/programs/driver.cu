@@ -1,9 +1,11 @@
 // Ways to load and launch through the driver API. It runs in the folder that holds the builds of module.cu.
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <fstream>
 #include <iterator>
 #include <string>
+#include <thread>
 
 #include "modes.h"
 
@@ -164,6 +166,26 @@ void two_contexts() {
   run(in_first);
 }
 
+// Each of two threads launches in a context of its own. Both print the same, so their order does not show.
+void contexts_at_once() {
+  const auto work = [] {
+    CUcontext context = nullptr;
+    CHECK(cuCtxCreate_v4(&context, nullptr, 0, 0));
+    run(kernel_of(load("module.cubin")));
+  };
+  std::thread other(work);
+  work();
+  other.join();
+}
+
+// The library is built from reduce.cu, with its own copy of the CUDA runtime. It is opened after a first launch.
+void late_library() {
+  load_file();
+  void* library = dlopen("./libreduce.so", RTLD_NOW);
+  CHECK(library == nullptr);
+  CHECK(reinterpret_cast<int (*)()>(dlsym(library, "main"))());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -182,5 +204,7 @@ int main(int argc, char** argv) {
                    {"same_name", same_name},
                    {"extra", extra},
                    {"extended", extended},
-                   {"two_contexts", two_contexts}});
+                   {"two_contexts", two_contexts},
+                   {"contexts_at_once", contexts_at_once},
+                   {"late_library", late_library}});
 }

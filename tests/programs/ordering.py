@@ -1,4 +1,4 @@
-"""Cases on CUDA graphs, on kernels that wait for others, and on launch attributes."""
+"""Cases on CUDA graphs, on kernels that wait for others, on several devices, and on launch attributes."""
 
 import re
 from functools import partial
@@ -81,7 +81,42 @@ def unsteady_kernels(bench: Bench) -> None:
     expect("the output", verifier.output, "300 tickets\n")
 
 
+def host_out_of_memory(bench: Bench) -> None:
+    debugger = bench.debug(["./attributes", "out_of_memory"], "spacious")
+    debugger.continue_to_end()
+    expect("the launch's end", [end["data"]["outcome"] for end in debugger.events("launch-ended")], ["faulted"])
+    expect("what the program was told", debugger.output, "cudaErrorLaunchFailure\n")
+
+
+def each_context_stops(bench: Bench) -> None:
+    """Two contexts stand for two GPUs: the debugger treats them alike."""
+    command = ["./driver", "contexts_at_once"]
+    debugger = bench.debug(command, "scale")
+    debugger.wait_for("the second stop", lambda: "has stopped too" in debugger.notices())
+    first = debugger.events("stopped")[0]["data"]["kernel"]["number"]
+    debugger.ask(f"cuda kernel {1 - first}")
+    debugger.send("continue &")
+    debugger.wait_for("the second launch's output", lambda: debugger.output)
+    kernels = debugger.answer() and debugger.ask("info cuda kernels")["data"]["kernels"]
+    expect("the launches", [(each["number"], each["state"]) for each in kernels], [(first, "stopped")])
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+
+
+def other_device_selected(bench: Bench) -> None:
+    debugger = bench.debug(["./reduce"], "store", env={"WARPSTOP_DEVICES": "1"})
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, ["./reduce"])
+    expect("the stops", debugger.stopped_kernels(), [])
+    expect("whether the missing GPU is named", "names GPU 1" in debugger.notices(), True)
+
+
 CASES = {
+    "devices: each context has its own stop": each_context_stops,
+    "devices: this one selected": case("./reduce", ["store"], WARPSTOP_DEVICES="0"),
+    "devices: another selected": other_device_selected,
+    "library opened late": case("./driver late_library", ["scale", "store"]),
+    "host out of memory": host_out_of_memory,
     "graph, captured": case("./graphs captured", ["fold", "merge"] * 2),
     "graph, built": case("./graphs built", ["fold"] * 3),
     "graph, updated": case("./graphs updated", ["fold"] * 4),

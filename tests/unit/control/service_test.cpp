@@ -1,81 +1,10 @@
 // The service as a program's threads and several clients use it, on the simulator.
 
-#include "runtime/commands/service.h"
-
 #include <doctest/doctest.h>
 
-#include <atomic>
-#include <future>
-#include <mutex>
-
-#include "runtime/simulator/simulator.h"
-#include "tests/unit/test_data.h"
+#include "tests/unit/control/service_fixture.h"
 
 namespace warpstop::commands {
-namespace {
-
-class RunningProgram : public control::Host {
- public:
-  bool running() override { return true; }
-  void run() override {}
-  void kill() override {}
-  void detach() override {}
-};
-
-/// A launch of `straight` over one warp, on a simulated GPU of its own.
-struct StraightLaunch {
-  explicit StraightLaunch(const std::shared_ptr<const cubin::Cubin>& cubin) {
-    const device::Address address = buffer.start();
-    launch = {gpu, gpu->load(cubin), "straight", {.block = {32}}};
-    append(launch.parameters, bytes_of(address));
-    gpu->fill(buffer.range(), 0);
-  }
-  int last_result() {
-    int value = 0;
-    gpu->read(buffer.start() + 31 * sizeof value, writable_bytes_of(value));
-    return value;
-  }
-
-  std::shared_ptr<device::Device> gpu = simulator::open();
-  device::Buffer buffer{gpu, 32 * sizeof(int)};
-  device::Launch launch;
-};
-
-struct ServiceFixture {
-  Result execute(const std::string& line) {
-    std::promise<Result> result;
-    service.submit(client, line, [&](const Result& given) { result.set_value(given); });
-    return result.get_future().get();
-  }
-  std::vector<std::string> complete(const std::string& line) {
-    std::promise<std::vector<std::string>> lines;
-    service.complete(line, [&](const std::vector<std::string>& given) { lines.set_value(given); });
-    return lines.get_future().get();
-  }
-  void load(control::ModuleId id) {
-    service.module_loaded(id, [this] {
-      ++cubin_reads;
-      return cubin;
-    });
-  }
-  std::future<bool> start(const StraightLaunch& each) {
-    return std::async(std::launch::async, [&] { return service.debug(each.launch); });
-  }
-  /// The text of the events so far.
-  std::string told() {
-    complete("");
-    return events;
-  }
-
-  std::shared_ptr<const cubin::Cubin> cubin = test::load_cubin("control/flow.cubin");
-  std::atomic<int> cubin_reads = 0;
-  std::string events;
-  RunningProgram program;
-  Service service{program};
-  Service::ClientId client = service.connect([this](const Event& event) { events += event.text; });
-};
-
-}  // namespace
 
 TEST_CASE_FIXTURE(ServiceFixture, "no module is read, and no launch wanted, until there is a breakpoint") {
   load(1);
@@ -119,7 +48,7 @@ TEST_CASE_FIXTURE(ServiceFixture, "a launch that no breakpoint reaches is left t
   CHECK(other.last_result() == 0);
 }
 
-TEST_CASE_FIXTURE(ServiceFixture, "launches from four threads take turns, and each gets its result") {
+TEST_CASE_FIXTURE(ServiceFixture, "launches from four threads each get their result") {
   load(1);
   execute("break straight");
   std::array launches{StraightLaunch(cubin), StraightLaunch(cubin), StraightLaunch(cubin), StraightLaunch(cubin)};

@@ -81,3 +81,18 @@ extern "C" __global__ void fetches(cudaTextureObject_t texture, unsigned* out) {
   for (int i = 0; i < 24; ++i) sum = sum * 3 + tex1Dfetch<unsigned>(texture, threadIdx.x + 37 * i);
   out[threadIdx.x] = sum;
 }
+
+// The order of the blocks shows in the result.
+KERNEL(takes_tickets) {
+  if (threadIdx.x == 0) out[1 + blockIdx.x] = atomicAdd(out, 1);
+}
+
+// Its launch in the tests runs only the last line.
+KERNEL(mostly_unreached) {
+  unsigned value = in[threadIdx.x];
+  if (n == 99) {
+#pragma unroll
+    for (int i = 0; i < 300; ++i) value = value * value + in[i];
+  }
+  out[blockIdx.x * blockDim.x + threadIdx.x] = value;
+}
