@@ -1,6 +1,9 @@
 #include "instrumentation/intercept/gate.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "instrumentation/intercept/arguments.h"
@@ -136,10 +139,21 @@ bool StreamOfThread::is_ordered_with(const StreamOfThread& other) const {
 }
 
 Gate::Ticket Gate::close(Hold hold) {
+  static std::once_flag first_time;
+  std::call_once(first_time, [this] { hold_exit(); });
   const std::lock_guard lock(mutex_);
   if (holds_.empty()) watch_every_call(true);
   closed_ = true;
   return holds_.insert(holds_.end(), std::move(hold));
+}
+
+/// A launch that nobody waits for must still come to its breakpoints. A forked child has none of its parent's.
+void Gate::hold_exit() {
+  static const pid_t process = getpid();
+  const auto wait = [](int /*status*/, void* gate) {
+    if (getpid() == process) static_cast<Gate*>(gate)->wait_while([](const Hold&) { return true; }, "exit", true);
+  };
+  on_exit(wait, this);
 }
 
 void Gate::open(Ticket ticket) {
@@ -159,21 +173,23 @@ bool Gate::is_open_for(CUpti_CallbackId call, const CUpti_CallbackData& data) {
 
 void Gate::pass(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   if (!closed_) return;
-  const Dependence depends_on(call, data);
-  const bool only_asks = call == CALL(cuStreamQuery) || call == CALL(cuStreamQuery_ptsz);
-  bool needs_a_word = !waits_anyway(data.functionName);
+  if ((call == CALL(cuStreamQuery) || call == CALL(cuStreamQuery_ptsz)) && StandIns::results_can_be_changed()) {
+    queries_held_stream = !is_open_for(call, data);
+  } else {
+    wait_while(Dependence(call, data), data.functionName, !waits_anyway(data.functionName));
+  }
+}
+
+void Gate::wait_while(const std::function<bool(const Hold&)>& holds_back, const char* call, bool needs_a_word) {
   Patience patience(listener_);
   std::unique_lock lock(mutex_);
-  for (Ticket hold; (hold = std::ranges::find_if(holds_, depends_on)) != holds_.end();) {
-    queries_held_stream = only_asks && StandIns::results_can_be_changed();
-    if (queries_held_stream) return;
+  for (Ticket hold; (hold = std::ranges::find_if(holds_, holds_back)) != holds_.end();) {
     if (patience.waited() > Patience::kLong && !hold->whole_context && std::exchange(needs_a_word, false)) {
-      listener_.explain(
-          hold->kernel,
-          fmt::format("is still running, and the program's call of {} is held until it ends. If the kernel waits for "
-                      "something that comes after that call, it never will: debug it with that call moved, or run it "
-                      "without breakpoints.",
-                      data.functionName));
+      listener_.explain(hold->kernel,
+                        fmt::format("is still running, and the program's call of {} is held until it ends. If the "
+                                    "kernel waits for something that comes after that call, it never will: move the "
+                                    "call, or run the kernel without breakpoints.",
+                                    call));
     }
     opened_.wait_for(lock, Patience::kTick);
   }

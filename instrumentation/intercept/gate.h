@@ -40,6 +40,7 @@ class Gate {
 
   explicit Gate(Listener& listener) : listener_(listener) {}
 
+  /// The program's exit waits too, so a gate must never be destroyed.
   Ticket close(Hold hold);
   void open(Ticket ticket);
 
@@ -50,6 +51,9 @@ class Gate {
   static void correct_result(const CUpti_CallbackData& data);
 
  private:
+  void hold_exit();
+  void wait_while(const std::function<bool(const Hold&)>& holds_back, const char* call, bool needs_a_word);
+
   Listener& listener_;
   std::atomic<bool> closed_ = false;
   std::mutex mutex_;

@@ -206,6 +206,19 @@ bool Takeover::perform(const std::shared_ptr<Job>& job) {
   job->may_outlast_call &= !job->hold.whole_context;
   listener_.in_background([this, job] { work(*job); });
 
+  try {
+    if (wait_or_let_go(job)) return true;
+  } catch (const std::exception&) {
+    // With no memory or thread to spare it can still wait. Giving up would have the driver run the kernel again.
+  }
+  std::unique_lock lock(job->mutex);
+  job->changed.wait(lock, [&] { return job->ended; });
+  if (job->failure) std::rethrow_exception(job->failure);
+  return job->ran;
+}
+
+/// True if the job goes on behind the gate, and false if it has ended.
+bool Takeover::wait_or_let_go(const std::shared_ptr<Job>& job) {
   Patience patience(listener_);
   bool needs_a_word = true;
   std::unique_lock lock(job->mutex);
@@ -224,8 +237,7 @@ bool Takeover::perform(const std::shared_ptr<Job>& job) {
     listener_.explain(job->hold.kernel, explanation);
     lock.lock();
   }
-  if (job->failure) std::rethrow_exception(job->failure);
-  return job->ran;
+  return false;
 }
 
 void Takeover::work(Job& job) {

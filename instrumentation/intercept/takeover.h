@@ -36,6 +36,7 @@ class Takeover {
   void run_nodes(std::span<const Node> nodes, CUcontext context, CUstream stream);
   bool debug_node(const Graph::Kernel& kernel, const Function& function, CUcontext context);
   bool perform(const std::shared_ptr<Job>& job);
+  bool wait_or_let_go(const std::shared_ptr<Job>& job);
   void work(Job& job);
   void watch(Job& job);
   void check_alone();

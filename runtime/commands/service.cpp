@@ -34,6 +34,7 @@ class Service::Parts {
     const std::lock_guard lock(answers_mutex);
     answers.clear();
     armed = interpreter.debugger().armed();
+    verifying = interpreter.debugger().settings().verify.has_value();
   }
 
   std::atomic<bool> armed = false, stopped = false, verifying = false;

@@ -138,6 +138,7 @@ CASES = {
         wait_is_explained, mode="for_kernel", word="call_out", explanation="call_out is held up .*set kernels"
     ),
     "waiting, with the kernel made interruptible": waiter_made_interruptible,
+    "waiting, past the end of main": case("./waiting until_exit", ["lingered"]),
     "waiting behind its own stream": partial(
         wait_is_explained, mode="behind_own_stream", word="heard", explanation="listen is still running.*cuLaunchKernel"
     ),

@@ -20,6 +20,11 @@ __global__ void call_out(volatile unsigned* flag) {
 
 __global__ void follow(unsigned* heard) { *heard *= 2; }
 
+__global__ void linger(unsigned* word) {
+  for (const auto start = nanoseconds(); nanoseconds() - start < 600'000'000;) continue;
+  *word = 1;  // @lingered
+}
+
 namespace {
 
 struct Scene {
@@ -90,6 +95,13 @@ void behind_own_stream() {
   scene.finish();
 }
 
+void until_exit() {
+  unsigned* word = nullptr;
+  CHECK(cudaMalloc(&word, sizeof *word));
+  linger<<<1, 1>>>(word);
+  std::printf("launched\n");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -98,5 +110,6 @@ int main(int argc, char** argv) {
                    {"for_kernel", for_kernel},
                    {"for_copy", for_copy},
                    {"in_graph", in_graph},
-                   {"behind_own_stream", behind_own_stream}});
+                   {"behind_own_stream", behind_own_stream},
+                   {"until_exit", until_exit}});
 }

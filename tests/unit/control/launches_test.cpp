@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(ServiceFixture, "a stop that the host has no memory for fails 
   device->short_of_memory = true;
   CHECK(service.debug(lost.launch));
   CHECK(device->program_failed);
-  CHECK(holds(told(), "could not be fetched"));
+  CHECK(holds(told(), "faulted: the stopped kernel's state was lost"));
 }
 
 TEST_CASE_FIXTURE(ServiceFixture, "verify takes the first launches of each kernel that is not skipped") {
