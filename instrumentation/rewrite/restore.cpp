@@ -236,6 +236,40 @@ void agree_in_cluster(Workspace& w, Reg flags) {
   a.load_global(flags, defers);
 }
 
+/// `y` = this block's mode, and `temp` = its place in the word that is returned. Given `flags`, it loads those too.
+At load_mode(Workspace& w, std::optional<Reg> flags = {}) {
+  Assembler& a = w.code;
+  const Reg shift = w.temp, control = w.temp + 2;
+  const At modes = field_at(w.address, sizeof(Control));
+  w.block_index(w.x, w.y);
+  a.shift_left(shift, w.x, 1U);
+  a.bit_and(shift, shift, 31U);
+  a.shift_right(w.x, w.x, 4U);
+  a.mov64(control, w.target.control);
+  a.multiply_add_wide(w.address, w.x, 4U, control);
+  if (flags) a.load_global(*flags, field_at(control, offsetof(Control, flags)));
+  a.load_global(w.y, modes);
+  a.shift_right(w.y, w.y, shift);
+  a.bit_and(w.y, w.y, 3U);
+  return modes;
+}
+
+/// P0 = whether the block does anything but start, which it does whole or not at all. Only one warp looks: loads of one
+/// word by every warp of a grid would take longer than a short kernel does.
+void ask_first_warp(Workspace& w, Reg flags) {
+  static_assert(BlockMode::kStart == BlockMode{0});
+  Assembler& a = w.code;
+  const Label looked = a.label();
+  w.thread_index(w.x, w.y);
+  a.compare(P0, w.x, Compare::kLess, kWarpSize);
+  a.when(!P0).branch(looked);
+  load_mode(w, w.target.clustered() ? std::nullopt : std::optional(flags));
+  a.bit_or(w.y, w.y, flags);
+  a.compare(P0, w.y, Compare::kNotEqual, 0U);
+  a.bind(looked);
+  a.block_any(P0, 0, P0);
+}
+
 /// The rest of the cluster must not wait for a block that has finished.
 void report_finished(Workspace& w) {
   find_record(w);
@@ -277,39 +311,25 @@ void wake_lead(Workspace& w) {
 
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
   Assembler& a = w.code;
-  const Reg shift = w.temp, flags = w.temp + 1, control = w.temp + 2, mode = w.y;
-  const At modes = field_at(w.address, sizeof(Control));
-  const Label restore = a.label(), defer = a.label(), skip = a.label(), gone = a.label();
+  const Reg flags = w.temp + 1, mode = w.y;
+  const Label restore = a.label(), other = a.label(), skip = a.label(), gone = a.label();
   a.bind(routines.entry);
   if (w.target.clustered()) agree_in_cluster(w, flags);
-  w.block_index(w.x, w.y);
-  a.shift_left(shift, w.x, 1U);
-  a.bit_and(shift, shift, 31U);
-  a.shift_right(w.x, w.x, 4U);
-  // Every block waits for these two loads, so they go together.
-  a.mov64(control, w.target.control);
-  a.multiply_add_wide(w.address, w.x, 4U, control);
-  if (!w.target.clustered()) a.load_global(flags, field_at(control, offsetof(Control, flags)));
-  a.load_global(mode, modes);
-  a.shift_right(mode, mode, shift);
-  a.bit_and(mode, mode, 3U);
-  a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kSkip));
-  a.when(P0).branch(skip);
-  a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kRestore));
-  a.when(P0).branch(restore);
-
-  // A block starts whole or not at all.
-  a.compare(P0, flags, Compare::kNotEqual, 0U);
-  a.block_any(P0, 0, P0);
-  a.when(P0).branch(defer);
+  ask_first_warp(w, flags);
+  a.when(P0).branch(other);
   a.load_constant(kStackPointer, {0, a.architecture().stack_top});
   clear_hint(w);
   if (filtered) apply_filter(w);
   a.branch(start);
 
-  a.bind(defer);
+  a.bind(other);
+  const At modes = load_mode(w);
+  a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kRestore));
+  a.when(P0).branch(restore);
+  a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kSkip));
+  a.when(P0).branch(skip);
   a.mov(mode, static_cast<uint32_t>(BlockMode::kDeferred));
-  a.shift_left(mode, mode, shift);
+  a.shift_left(mode, mode, w.temp);
   w.thread_index(w.x, flags);
   a.compare(P0, w.x, Compare::kEqual, 0U);
   a.when(P0).atomic_or(RZ, modes, mode);

@@ -103,7 +103,7 @@ SaveArea Run::make_room(const device::Launch& launch, const FixedArea& fixed, Ro
   // Later slices use the same area, and may begin with a full device.
   const uint64_t resident = shadow_.resident_blocks;
   const uint64_t for_slices = plan_.slice.count() > 0 ? resident - std::min<uint64_t>(resident, restored_.size()) : 0;
-  const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, resident + for_slices);
+  const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, shadow_.most_blocks + for_slices);
   try {
     SaveArea area = area_for(restored_.size() + more);
     if (more > 0) untouched ? area.start_all() : area.start_the_rest(stop_.started);
@@ -167,7 +167,8 @@ bool Run::turn_around() {
   if (!starts_the_rest_ || target_.keeps_records()) return false;
   const std::vector<const DirectoryEntry*> saved = saved_entries();
   const uint64_t resident = shadow_.resident_blocks, waiting = area_.deferred_before(stop_.started.size());
-  if (saved.size() + waiting == 0 || saved.size() + std::min(waiting, resident) >= area_.directory().size())
+  if (saved.size() + waiting == 0 ||
+      saved.size() + std::min<uint64_t>(waiting, shadow_.most_blocks) >= area_.directory().size())
     return false;
   // See blocks_under_way(): this may take a smaller shadow.
   if (!saved.empty() && saved.size() + area_.deferred_before(saved.back()->key - 1) > resident) return false;

@@ -3,12 +3,28 @@
 #include <algorithm>
 
 namespace warpstop::preempt {
+namespace {
+
+/// A multiprocessor takes back each warp's registers as it exits, and starts a block as soon as it has room. So it may
+/// hold more blocks than the driver's occupancy says. The sizes here are the largest of any supported GPU.
+uint32_t most_blocks_on_multiprocessor(const rewrite::Target& target) {
+  constexpr uint32_t kBlocks = 32, kWarps = 64, kRegisters = 64 << 10, kSharedBytes = 228 << 10;
+  const std::set<uint32_t>& limits = target.analysis.register_limits;
+  const uint32_t registers = std::min(target.program.kernel.registers, limits.empty() ? UINT32_MAX : *limits.begin());
+  const uint32_t warps = std::min(kWarps, kRegisters / kWarpSize / std::max(registers, 1U));
+  const uint32_t stragglers = warps - std::min(warps, target.shape.warps_per_block());
+  return std::min({kBlocks, stragglers + 1, kSharedBytes / std::max(target.slot.shared_bytes, 1U)});
+}
+
+}  // namespace
 
 LoadedShadow ShadowCache::load(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
                                const std::set<rewrite::ResumePoint>& landings) const {
   LoadedShadow made{traps, rewrite::make_shadow(target_, traps, landings, variant_)};
   made.module = launch.device->load(cubin::Cubin::parse(std::move(made.shadow.image)));
   made.resident_blocks = made.module->resident_blocks(launch.kernel, launch.shape);
+  made.most_blocks = std::max(made.resident_blocks,
+                              most_blocks_on_multiprocessor(target_) * launch.device->describe().multiprocessors);
   return made;
 }
 

@@ -11,7 +11,8 @@ struct LoadedShadow {
   std::vector<rewrite::Trap> traps;
   rewrite::Shadow shadow;  ///< without its image, which the module has
   std::shared_ptr<device::Module> module;
-  uint32_t resident_blocks = 0;
+  uint32_t resident_blocks = 0;  ///< with all their warps
+  uint32_t most_blocks = 0;      ///< if all their warps but one have exited
 };
 
 /// The last few shadows of one kernel in one shape. Stepping goes back and forth between the same ones.

@@ -39,7 +39,11 @@ const doctest::description kTooLarge("needs a GPU: the grid must be larger than 
 TEST_CASE("named barriers") { check_verifies("barriers", "named_barriers", {{3}, {140}}); }
 TEST_CASE("counted reductions") { check_verifies("barriers", "counted_reductions", {{2}, {128}}); }
 TEST_CASE("divergent barriers") { check_verifies("barriers", "divergent_barriers", {{2}, {128}}); }
-TEST_CASE("grid sync") { check_verifies("barriers", "grid_sync", {.grid{6}, .block{64}, .cooperative = true}); }
+TEST_CASE("grid sync") {
+  // With -G from CUDA 13.0, this kernel gives wrong and varying results on an H100 even with no debugger.
+  check_verifies("barriers", "grid_sync", {.grid{6}, .block{64}, .cooperative = true}, kSampleOnGpu, {"O3"});
+}
+// Only one warp of each block stays, so a GPU comes to hold more blocks than its occupancy says.
 TEST_CASE("look-back") {
   constexpr uint64_t kBlocksStartInOrder = 0;
   check_verifies("barriers", "look_back", {{test::on_gpu() ? 600U : 20U}, {1024}}, 25, {"O3", "G"},
