@@ -120,7 +120,7 @@ def run_debugged(program: DebuggedTorch, plain: dict[str, float]) -> TorchFindin
     program.order("train")
     added = debugger.finding("resident") - plain["resident"]
     debugger.ask("info modules")
-    cubins = sum(module["bytes"] for module in debugger.result["modules"])
+    cubins = sum(module.get("bytes", 0) for module in debugger.result["modules"])
     measure = f"Host memory added to a PyTorch training step, whose cubins have {cubins / MEBIBYTE:.0f} MiB"
     memory = Row("memory-torch", measure, "bytes", added, cubins + 20 * MEBIBYTE)
 

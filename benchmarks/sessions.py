@@ -76,6 +76,8 @@ class Session:
         raw, _, self._unread = self._unread.partition(b"\n")
         line = raw.decode(errors="replace")
         self.transcript.append(line)
+        if "runs untouched" in line:
+            raise self.failure("warpstop refused a kernel")
         if '"finding"' in line:
             finding = json.loads(line[line.index("{") :])
             self.findings[finding["name"]] = finding["value"]
@@ -96,8 +98,6 @@ class Session:
             pass
         if self._process.wait() != 0:
             raise self.failure(f"it ended with status {self._process.returncode}")
-        if any("runs untouched" in line for line in self.transcript):
-            raise self.failure("warpstop refused a kernel")
         return {**self.findings, "whole": time.monotonic() - self.started}
 
 

@@ -32,6 +32,7 @@ __global__ void __launch_bounds__(kWideThreads, 2) endless(unsigned* arrived, fl
   extern __shared__ float scratch[];
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (threadIdx.x == 0) atomicAdd(arrived, 1);
+  __syncthreads();
   for (unsigned trip = 0;; ++trip) {
     scratch[threadIdx.x] = trip + i;
     if (i == 0 && *static_cast<volatile unsigned*>(arrived) == gridDim.x) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the host and the `compare` and `wind_back` kernels of helpers.cu share.
+// What the host and the kernels of helpers.cu that work on checkpoints share.
 
 #include <cstdint>
 

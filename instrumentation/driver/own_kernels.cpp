@@ -57,8 +57,8 @@ Helpers Helpers::load() {
     CU(cuModuleGetFunction, &function, module, name);
     return function;
   };
-  return {find("nothing"), find("mark"),      find("fail"),   find("dirty"),
-          find("disturb"), find("wind_back"), find("compare")};
+  return {find("nothing"), find("mark"),      find("fail"),    find("dirty"),
+          find("disturb"), find("wind_back"), find("compare"), find("catch_up")};
 }
 
 std::optional<uint64_t> function_address(CUfunction function) {

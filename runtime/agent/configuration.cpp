@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "runtime/commands/slice_commands.h"
 #include "runtime/commands/table.h"
 #include "runtime/preempt/self_test.h"
 #include "support/error.h"
@@ -18,6 +19,11 @@ namespace {
 
 void read_kernels_variable(Configuration& configuration, std::string_view value) {
   configuration.startup.push_back({fmt::format("set kernels {}", value), "WARPSTOP_KERNELS"});
+}
+
+void read_slice_variable(Configuration& configuration, std::string_view value) {
+  commands::parse_slice(value);
+  configuration.startup.push_back({fmt::format("set slice {}", value), "WARPSTOP_SLICE_MS"});
 }
 
 void read_break_variable(Configuration& configuration, std::string_view value) {
@@ -83,6 +89,7 @@ struct Setting {
 constexpr std::array kSettings{
     Setting{"WARPSTOP_SUMMARY", read_summary_variable},
     Setting{"WARPSTOP_KERNELS", read_kernels_variable},
+    Setting{"WARPSTOP_SLICE_MS", read_slice_variable},
     Setting{"WARPSTOP_BREAK", read_break_variable},
     Setting{"WARPSTOP_SCRIPT", read_script_variable},
     Setting{"WARPSTOP_ON_STOP", read_on_stop_variable},
@@ -94,7 +101,6 @@ constexpr std::array kSettings{
             [](Configuration&, std::string_view value) { preempt::parse_self_test_mode(value); }},
     Setting{kCliVariable, [](Configuration& to, std::string_view value) { to.cli_socket = value; }},
     Setting{"WARPSTOP_CATCH", refuse_later_variable},
-    Setting{"WARPSTOP_SLICE_MS", refuse_later_variable},
 };
 
 void find_unknown_variables(Configuration& configuration) {

@@ -193,6 +193,7 @@ void Server::post(Client& client, const std::string& message, bool answers_reque
   if (answers_request) --client.open_requests;
   if (client.channel.unsent() > kBacklogThatDrops) client.lost = true;
   if (!client.lost) client.channel.queue(message);
+  if (answers_request) client.channel.send();  // the user is waiting, and the server's thread takes a while to wake
   wake();
 }
 

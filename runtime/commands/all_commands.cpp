@@ -1,3 +1,5 @@
+#include "runtime/commands/module_commands.h"
+#include "runtime/commands/slice_commands.h"
 #include "runtime/commands/table.h"
 
 namespace warpstop::commands {
@@ -8,11 +10,13 @@ const Table& command_table() {
     auto* all = new Table;
     add_breakpoint_commands(*all);
     add_run_commands(*all);
+    add_slice_commands(*all);
     add_launch_commands(*all);
     add_thread_commands(*all);
     add_frame_commands(*all);
     add_source_commands(*all);
     add_source_path_commands(*all);
+    add_module_commands(*all);
     add_disassemble_command(*all);
     add_value_commands(*all);
     add_display_commands(*all);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/commands/places.h"
+#include "runtime/commands/slice_commands.h"
 #include "runtime/commands/text.h"
 #include "support/text.h"
 #include "support/words.h"
@@ -183,6 +184,7 @@ Event launch_ended_event(control::Target& target, const control::LaunchEnd& end)
   Json data{{"kernel", kernel_data(target.launch())},
             {"outcome", enum_name(end.outcome, {"finished", "faulted", "killed"})}};
   data["kernel"]["number"] = target.number();
+  data.update(residency_data(target.execution().residency()));
   if (end.exited) data["exited"] = thread_data(shape, *end.exited);
   if (end.fault) {
     data["error"] = end.fault->what();

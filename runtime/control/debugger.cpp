@@ -99,8 +99,8 @@ void Debugger::changed() {
 }
 
 bool Debugger::armed() const {
-  return settings_.break_on_launch || !settings_.kernels.empty() || settings_.verify || interrupt_ ||
-         std::ranges::any_of(breakpoints_, [](const auto& entry) { return entry.second.enabled; });
+  return settings_.break_on_launch || !settings_.kernels.empty() || settings_.verify || settings_.asks_for_slices() ||
+         interrupt_ || std::ranges::any_of(breakpoints_, [](const auto& entry) { return entry.second.enabled; });
 }
 
 bool Debugger::selected(std::string_view kernel) const {
@@ -120,6 +120,7 @@ bool Debugger::wants(ModuleId id, std::string_view kernel) {
   Module& module = *found->second;
   const bool wanted = settings_.verify ? wants_verified(module, kernel)
                                        : settings_.break_on_launch || interrupt_ || selected(kernel) ||
+                                             (settings_.asks_for_slices() && settings_.kernels.empty()) ||
                                              has_breakpoint_in(module, kernel);
   if (wanted) module.cubin();  // by which debug() knows the launch's module
   return wanted;

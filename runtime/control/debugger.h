@@ -16,9 +16,18 @@ namespace warpstop::control {
 class BreakpointTraps;
 
 struct Settings {
+  static constexpr std::chrono::milliseconds kSliceUnderTimeLimit{100};
+
   bool break_on_launch = false;
   std::vector<std::string> kernels;  ///< patterns: these are interruptible even with no breakpoint
   std::optional<preempt::VerifyRequest> verify;
+  /// Zero is off. With none, launches are sliced only where a device has a time limit, and none is debugged for it.
+  std::optional<std::chrono::milliseconds> slice;
+
+  bool asks_for_slices() const { return slice && slice->count() > 0; }
+  std::chrono::milliseconds slice_on(const device::Device::Description& device) const {
+    return slice.value_or(device.time_limit ? kSliceUnderTimeLimit : std::chrono::milliseconds());
+  }
 };
 
 /// Modules, breakpoints, and the launches that are being debugged. Only the scheduler's tasks use it.
@@ -143,6 +152,7 @@ class Debugger {
   std::list<Run*> runs_;  ///< the first for each device has its turn
   Run* shown_ = nullptr;  ///< the stop in focus
   bool interrupt_ = false;
+  std::shared_ptr<preempt::Cache> cache_;  ///< made by the first launch
   std::map<std::pair<ModuleId, std::string>, uint32_t> times_verified_;
 };
 

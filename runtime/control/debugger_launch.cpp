@@ -6,6 +6,7 @@
 #include "runtime/control/debugger.h"
 #include "runtime/control/runner.h"
 #include "runtime/control/stepper.h"
+#include "runtime/preempt/cache.h"
 #include "runtime/symbols/names.h"
 #include "support/text.h"
 
@@ -27,7 +28,10 @@ bool Debugger::debug(const device::Launch& launch, bool always, std::function<vo
   runs_.push_back(&run);
   const OnLeaving end_turn{[&] { runs_.remove(&run); }};
   wait_for_turn(run);
-  return abandoned(run) || debug_in_turn(run, launch, always);
+  if (!cache_) cache_ = std::make_shared<preempt::Cache>();
+  const bool ran = abandoned(run) || debug_in_turn(run, launch, always);
+  if (!armed()) cache_->forget(launch.device);
+  return ran;
 }
 
 bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always) {
@@ -36,7 +40,7 @@ bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always
     const std::shared_ptr<Module> module = module_of(launch);
     if (!always && !wants(module->id(), launch.kernel)) return false;
     if (settings_.verify) return verify(launch, *module, *settings_.verify);
-    target.emplace(launch, module, launches_);
+    target.emplace(launch, module, launches_, preempt::Options{.cache = cache_.get()});
     if (module->reach.try_emplace(launch.kernel, target->execution().sections()).second) observer_.interest_changed();
     if (!always && !wants(module->id(), launch.kernel)) return false;
 
@@ -67,6 +71,7 @@ void Debugger::refuse(std::string_view kernel, std::string_view reason) {
 
 bool Debugger::verify(const device::Launch& launch, Module& module, preempt::VerifyRequest request) {
   if (++times_verified_[{module.id(), launch.kernel}] == request.launches) observer_.interest_changed();
+  request.cache = cache_.get();
   request.remark = [&](const std::string& words) { observer_.notice(shown_name(launch.kernel) + " " + words); };
   try {
     observer_.verified(launch, module, preempt::verify(launch, request));
@@ -132,14 +137,17 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
   if (abandoned(run)) return {.launch_over = true};
   if (leg.interruptible && interrupted(run) && execution.started()) return {.interrupted = true};
 
-  preempt::Plan plan{breakpoint_traps(run).traps(), leg.filter, leg.only};
+  const device::Device::Description device = execution.launch().device->describe();
+  preempt::Plan plan{breakpoint_traps(run).traps(), leg.filter, leg.only, settings_.slice_on(device)};
   const size_t first_own = plan.traps.size();
+  plan.traps.reserve(first_own + leg.traps.size());
   for (const cubin::CodeAddress address : leg.traps) plan.traps.push_back({.address = address, .filtered = true});
 
   const std::shared_ptr<const BreakpointTraps> traps = run.traps;
   const preempt::Outcome outcome = execution.run(plan, [&] {
     let_others_run();
-    return (leg.interruptible && interrupted(run)) || abandoned(run) || run.traps != traps || overstays(run);
+    return (leg.interruptible && interrupted(run)) || abandoned(run) || run.traps != traps || overstays(run) ||
+           plan.slice != settings_.slice_on(device);
   });
   if (outcome.finished || abandoned(run)) return {.launch_over = true};
 

@@ -46,34 +46,46 @@ void undo(device::Memory& memory, std::span<const MemoryPatch* const> patches) {
   }
 }
 
+void MemoryLog::visit_suspects(const std::function<void(device::Address, std::span<std::byte>)>& visit) {
+  const std::optional<std::vector<device::Range>> changed = detector_ ? detector_->catch_up() : std::nullopt;
+  auto range = ranges_.begin();
+  uint64_t position = 0;
+  for (const device::Range& part : changed ? *changed : ranges_) {
+    for (; !range->contains(part.start, part.size); ++range) position += range->size;
+    visit(part.start, std::span(copy_).subspan(position + (part.start - range->start), part.size));
+  }
+}
+
 void MemoryLog::start(std::vector<device::Range> ranges) {
+  const auto fetch = [&](device::Address from, std::span<std::byte> to) { device_.read(from, to); };
+  const bool again = ranges == ranges_;
+  if (again && detector_) return visit_suspects(fetch);
+  detector_.reset();
   ranges_ = std::move(ranges);
   uint64_t total = 0;
   for (const device::Range& range : ranges_) total += range.size;
   copy_.resize(total);
   present_.resize(std::min(total, kLogPiece));
-  std::span<std::byte> rest = copy_;
-  for (const device::Range& range : ranges_) {
-    device_.read(range.start, rest.first(range.size));
-    rest = rest.subspan(range.size);
-  }
+  // Made before the copy, so that it knows of whatever is written while that is fetched.
+  std::unique_ptr<device::Checkpoint> detector = again ? device_.checkpoint(ranges_) : nullptr;
+  visit_suspects(fetch);
+  detector_ = std::move(detector);
 }
 
 std::vector<MemoryPatch> MemoryLog::changes() {
   std::vector<MemoryPatch> patches;
-  std::span<std::byte> rest = copy_;
-  for (const device::Range& range : ranges_) {
-    for (uint64_t done = 0; done < range.size; done += kLogPiece) {
-      const std::span<std::byte> present = std::span(present_).first(std::min(kLogPiece, range.size - done));
-      device_.read(range.start + done, present);
-      note_changes(range.start + done, rest.first(present.size()), present, patches);
-      rest = rest.subspan(present.size());
+  visit_suspects([&](device::Address start, std::span<std::byte> known) {
+    for (uint64_t done = 0; done < known.size(); done += kLogPiece) {
+      const std::span<std::byte> present = std::span(present_).first(std::min(kLogPiece, known.size() - done));
+      device_.read(start + done, present);
+      note_changes(start + done, known.subspan(done, present.size()), present, patches);
     }
-  }
+  });
   return patches;
 }
 
 void MemoryLog::clear() {
+  detector_.reset();
   ranges_.clear();
   copy_ = Bytes();
   present_ = Bytes();

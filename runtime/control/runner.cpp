@@ -53,8 +53,8 @@ std::optional<StopReport> Runner::open(const SavedStop& saved) {
 }
 
 void Runner::leave_stop(bool paused) {
-  const state::Thread* thread = target_.focus_thread();
-  if (!present_ || thread == nullptr) return;
+  const state::Thread* thread = present_ ? target_.focus_thread() : nullptr;
+  if (thread == nullptr) return;
   target_.timeline().leave(
       [&] {
         return Moment{*present_, target_.focus(), target_.stop_frame(), thread->pc, target_.depth()};

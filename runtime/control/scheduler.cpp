@@ -14,6 +14,38 @@ namespace {
 /// As much as a thread gets, since the CUDA driver runs on these stacks. Only the pages that are touched cost memory.
 constexpr size_t kFiberStackSize = 8 << 20;
 
+/// Keeps a few stacks. Mapping one and touching its pages anew costs more than most tasks do.
+class StackPool {
+ public:
+  static boost::context::stack_context allocate() {
+    std::vector<boost::context::stack_context>& stacks = spare().stacks;
+    if (stacks.empty()) return source().allocate();
+    const boost::context::stack_context stack = stacks.back();
+    stacks.pop_back();
+    return stack;
+  }
+
+  static void deallocate(boost::context::stack_context& stack) {
+    std::vector<boost::context::stack_context>& stacks = spare().stacks;
+    stacks.size() < stacks.capacity() ? stacks.push_back(stack) : source().deallocate(stack);
+  }
+
+ private:
+  struct Spare {
+    Spare() { stacks.reserve(4); }
+    ~Spare() {
+      for (boost::context::stack_context& stack : stacks) source().deallocate(stack);
+    }
+    std::vector<boost::context::stack_context> stacks;
+  };
+
+  static boost::context::protected_fixedsize_stack source() { return {kFiberStackSize}; }
+  static Spare& spare() {
+    thread_local Spare of_this_thread;
+    return of_this_thread;
+  }
+};
+
 /// The program's signals must reach its own threads, so ours starts with all of them blocked.
 std::thread start_deaf_thread(std::function<void()> body) {
   struct Blocked {
@@ -94,7 +126,7 @@ void Scheduler::loop() {
 void Scheduler::start(Task task) {
   auto fiber = std::make_unique<Fiber>();
   try {
-    fiber->self = boost::context::fiber(std::allocator_arg, boost::context::protected_fixedsize_stack(kFiberStackSize),
+    fiber->self = boost::context::fiber(std::allocator_arg, StackPool(),
                                         [this, &own = *fiber, &task](boost::context::fiber&& loop) {
                                           own.loop = std::move(loop);
                                           run_guarded(Task(std::move(task)));

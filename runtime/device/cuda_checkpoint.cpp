@@ -68,6 +68,21 @@ class CudaCheckpoint : public Checkpoint {
     return mismatch;
   }
 
+  std::optional<std::vector<Range>> catch_up() override {
+    const OwnCalls own(context_);
+    Bytes changed(mirrors_.size());
+    start(helpers_.catch_up);
+    fetch(result_, changed);
+    std::vector<Range> parts;
+    for (size_t i = 0; i < mirrors_.size(); ++i) {
+      if (changed[i] == std::byte{0}) continue;
+      const bool continues = origins_[i].offset > 0 && changed[i - 1] != std::byte{0};
+      if (!continues) parts.push_back({origins_[i].range.start + origins_[i].offset, 0});
+      parts.back().size += mirrors_[i].size;
+    }
+    return parts;
+  }
+
  private:
   struct Origin {
     Range range;
@@ -85,7 +100,7 @@ class CudaCheckpoint : public Checkpoint {
   /// Also turns the offsets of the table and the result into addresses.
   bool allocate() {
     result_ = table_ + std::span(mirrors_).size_bytes();
-    const uint64_t size = result_ + sizeof(MirrorDifferences);
+    const uint64_t size = result_ + std::max(sizeof(MirrorDifferences), mirrors_.size());
     size_t free = 0, total = 0;
     CU(cuMemGetInfo, &free, &total);
     if (mirrors_.empty() || free < size + kSpareBytes || CU_TRY(cuMemAlloc, &store_, size) != CUDA_SUCCESS)

@@ -55,6 +55,8 @@ class Checkpoint {
   /// Writes back what has changed.
   virtual void restore() = 0;
   virtual std::optional<Mismatch> compare() = 0;
+  /// Takes on what has changed, and gives parts of its ranges that hold all of that, in their order. None if it cannot.
+  virtual std::optional<std::vector<Range>> catch_up() { return std::nullopt; }
 };
 
 /// A cubin that is loaded on a device. It must not outlive the device.

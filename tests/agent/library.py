@@ -49,7 +49,7 @@ def test_bad_variables_are_named(box):
         ("WARPSTOP_ON_STOP", "continue; print 1"): "must be the last",
         ("WARPSTOP_SCRIPT", "absent"): "No such file",
         ("WARPSTOP_CATCH", "memory"): "this version does not have it",
-        ("WARPSTOP_SLICE_MS", "5"): "this version does not have it",
+        ("WARPSTOP_SLICE_MS", "soon"): "must be a whole number",
     }
     for (name, value), complaint in complaints.items():
         finished = box.run("true", LD_PRELOAD=library(box), **{name: value})
