@@ -40,7 +40,8 @@ std::pair<Space, uint64_t> Spaces::resolve(Space space, uint64_t address) {
   if (space != Space::kGeneric) return {space, address};
   constants();
   for (const Space inner : {Space::kShared, Space::kLocal, Space::kConstant}) {
-    const uint64_t start = window(inner), size = inner == Space::kConstant ? constant_size_ : state::Windows::kSize;
+    const uint64_t start = window(inner), windows = inner == Space::kShared ? stop().shape.cluster.volume() : 1;
+    const uint64_t size = inner == Space::kConstant ? constant_size_ : windows * state::Windows::kSize;
     // A stop that has no window for a space must not make the null pointer a good address.
     if (start != 0 && address - start < size) return {inner, address - start};
   }

@@ -52,12 +52,28 @@ KernelArgument argument_for(const cubin::Parameter& parameter, const std::string
   }
 }
 
+/// A kernel may fix the size of its clusters.
+void settle_cluster(const cubin::Kernel& kernel, LaunchShape& shape) {
+  if (const auto* fixed = cubin::find_attribute(kernel.attributes, cubin::AttributeId::kBlocksPerCluster)) {
+    const Dim3 size{fixed->word(0), fixed->word(1), fixed->word(2)};
+    if (size.volume() == 0 || (shape.explicit_cluster && shape.cluster != size)) {
+      throw Error("the kernel was built for --cluster {},{},{}", size.x, size.y, size.z);
+    }
+    shape.cluster = size;
+    shape.explicit_cluster = true;
+  }
+  for (const auto axis : {&Dim3::x, &Dim3::y, &Dim3::z}) {
+    if (shape.grid.*axis % shape.cluster.*axis != 0) throw Error("--grid must be a whole number of clusters");
+  }
+}
+
 }  // namespace
 
 KernelLaunch::KernelLaunch(const KernelOptions& options, const DeviceChoice& choice)
     : options_(options), choice_(choice) {
   try {
     read_inputs();
+    settle_cluster(kernel_, options_.shape);
     if (!options_.dump.empty()) std::filesystem::create_directories(options_.dump);
   } catch (const std::filesystem::filesystem_error& error) {
     throw UsageError("cannot make the --dump folder {}: {}", options_.dump.string(), error.code().message());

@@ -34,7 +34,7 @@ Type `help` at the prompt for the commands.)";
 /// The options as they were typed.
 struct TypedOptions {
   std::vector<std::string> target, commands, files, bridges, skipped;
-  std::string device = "auto", seed, sample, launches, kernels, grid, block, shared = "0", dump;
+  std::string device = "auto", seed, sample, launches, kernels, grid, block, cluster, shared = "0", dump;
 };
 
 class UsageFormatter : public CLI::Formatter {
@@ -64,6 +64,9 @@ void declare_options(CLI::App& app, TypedOptions& typed, Options& options) {
   value("--via", typed.bridges, "COMMAND", "Reach another host, as with 'ssh node1'. Repeats")->group("For attach");
   value("--grid", typed.grid, "X[,Y,Z]", "Blocks in the grid")->group("For kernel");
   value("--block", typed.block, "X[,Y,Z]", "Threads in a block")->group("For kernel");
+  value("--cluster", typed.cluster, "X[,Y,Z]", "Blocks in a cluster")->group("For kernel");
+  app.add_flag("--cooperative", options.kernel.shape.cooperative, "Blocks may synchronize as a grid")
+      ->group("For kernel");
   value("--shared", typed.shared, "BYTES", "Dynamic shared memory")->group("For kernel");
   value("--arg", options.kernel.arguments, "ARG", "One for each parameter, in order")->group("For kernel");
   value("--dump", typed.dump, "DIR", "When the kernel ends, write buffer N to DIR/argN.bin")->group("For kernel");
@@ -111,6 +114,9 @@ void read_kernel_options(const TypedOptions& typed, KernelOptions& kernel) {
   if (kernel.shape.block.volume() > 1024) {
     throw Error("--block gives {} threads, and the limit is 1024", kernel.shape.block.volume());
   }
+  kernel.shape.explicit_cluster = !typed.cluster.empty();
+  if (kernel.shape.explicit_cluster)
+    kernel.shape.cluster = parse_extent(trim(typed.cluster), "--cluster", {16, 16, 16});
   kernel.shape.dynamic_shared = parse_number(typed.shared, "--shared");
   kernel.dump = typed.dump;
 }
