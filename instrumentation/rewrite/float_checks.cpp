@@ -141,12 +141,12 @@ class FloatFinder {
   /// logf(0) and exp(1000.0) pick an infinity rather than compute one, so they are known by their looks.
   std::optional<FloatOperation> library_function_at(uint32_t offset) const {
     using Format = FloatOperation::Format;
-    constexpr uint32_t kFirstArgument = 4, kHighWordOfInfinity = 0x7ff00000;
+    constexpr uint32_t kHighWordOfInfinity = 0x7ff00000;
     if (const auto argument = sass::logarithm_argument(program_.at(offset))) {
       return FloatOperation{Function::kLog, Format::kFloat, {{.value = argument->number}}};
     }
     if (program_.layout.contains(offset) && function_name(offset) == "exp") {
-      return FloatOperation{Function::kExp, Format::kDouble, {{.value = kFirstArgument}}};
+      return FloatOperation{Function::kExp, Format::kDouble, {{.value = sass::kFirstArgument.number}}};
     }
     const std::optional<FloatOperation> sum = sass::float_operation(*program_.architecture, program_.at(offset));
     if (!sum || sum->function != Function::kAdd || sum->format != Format::kDouble) return std::nullopt;

@@ -293,4 +293,9 @@ std::optional<std::string_view> unknown_access(const Architecture& architecture,
   return std::nullopt;
 }
 
+std::optional<Reg> copied_register(Instruction instruction) {
+  if (opcode_of(instruction) != op::kMov || guard_of(instruction) != PT) return std::nullopt;
+  return Reg{static_cast<uint8_t>(instruction.get(field::kSourceB))};
+}
+
 }  // namespace warpstop::sass

@@ -68,4 +68,7 @@ std::vector<Access> accesses_of(const Architecture& architecture, Instruction in
 /// For an instruction that may touch memory though accesses_of() gives nothing: its kind, as a plural.
 std::optional<std::string_view> unknown_access(const Architecture& architecture, Instruction instruction);
 
+/// The register that an unguarded move copies. Unoptimized code passes addresses along so.
+std::optional<Reg> copied_register(Instruction instruction);
+
 }  // namespace warpstop::sass

@@ -13,6 +13,9 @@
 
 namespace warpstop::sass {
 
+/// Where a call's first argument and its result are.
+constexpr Reg kFirstArgument{4};
+
 struct FloatOperand {
   enum class File : uint8_t { kRegister, kUniform, kImmediate, kConstant };
 

@@ -32,6 +32,12 @@ void read_break_variable(Configuration& configuration, std::string_view value) {
   }
 }
 
+void read_catch_variable(Configuration& configuration, std::string_view value) {
+  for (const std::string& kind : split_at_semicolons(value)) {
+    configuration.startup.push_back({"catch " + kind, "WARPSTOP_CATCH"});
+  }
+}
+
 void read_script_variable(Configuration& configuration, std::string_view value) {
   const Script script = read_script(expand_file_name(value));
   configuration.startup.insert(configuration.startup.end(), script.begin(), script.end());
@@ -79,8 +85,6 @@ void read_log_variable(Configuration& configuration, std::string_view value) {
   configuration.log_level = static_cast<LogLevel>(level - kLevels.begin());
 }
 
-void refuse_later_variable(Configuration&, std::string_view) { throw Error("this version does not have it yet"); }
-
 struct Setting {
   const char* name;
   void (*read)(Configuration& configuration, std::string_view value);
@@ -91,6 +95,7 @@ constexpr std::array kSettings{
     Setting{"WARPSTOP_KERNELS", read_kernels_variable},
     Setting{"WARPSTOP_SLICE_MS", read_slice_variable},
     Setting{"WARPSTOP_BREAK", read_break_variable},
+    Setting{"WARPSTOP_CATCH", read_catch_variable},
     Setting{"WARPSTOP_SCRIPT", read_script_variable},
     Setting{"WARPSTOP_ON_STOP", read_on_stop_variable},
     Setting{"WARPSTOP_DEVICES", read_devices_variable},
@@ -100,7 +105,6 @@ constexpr std::array kSettings{
     Setting{preempt::kSelfTestVariable,
             [](Configuration&, std::string_view value) { preempt::parse_self_test_mode(value); }},
     Setting{kCliVariable, [](Configuration& to, std::string_view value) { to.cli_socket = value; }},
-    Setting{"WARPSTOP_CATCH", refuse_later_variable},
 };
 
 void find_unknown_variables(Configuration& configuration) {

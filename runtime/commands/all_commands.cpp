@@ -9,6 +9,7 @@ const Table& command_table() {
   static const Table& table = *[] {
     auto* all = new Table;
     add_breakpoint_commands(*all);
+    add_catch_commands(*all);
     add_run_commands(*all);
     add_slice_commands(*all);
     add_launch_commands(*all);

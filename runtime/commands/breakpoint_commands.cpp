@@ -1,14 +1,14 @@
 #include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "runtime/commands/breakpoint_data.h"
+#include "runtime/commands/catch_reports.h"
 #include "runtime/commands/events.h"
 #include "runtime/commands/locations.h"
 #include "runtime/commands/places.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
-#include "runtime/control/breakpoint_traps.h"
 #include "support/text.h"
 #include "support/words.h"
 
@@ -16,9 +16,6 @@ namespace warpstop::commands {
 namespace {
 
 using control::Breakpoint;
-
-/// A line in a header can have thousands of copies.
-constexpr size_t kMostSitesShown = 20;
 
 uint32_t breakpoint_number(Session& session, std::string_view word) {
   const auto number = static_cast<uint32_t>(parse_number(word, "A breakpoint number"));
@@ -48,52 +45,12 @@ std::set<uint32_t> chosen_breakpoints(Session& session, std::string_view list) {
   return numbers;
 }
 
-/// Parts `LOCATION if EXPR`. A path in quotes may hold the word.
-std::pair<std::string_view, std::optional<std::string_view>> split_condition(std::string_view text) {
-  const size_t quote = text.starts_with('"') || text.starts_with('\'') ? text.find(text[0], 1) : 0;
-  for (size_t at = text.find("if", quote); at != std::string_view::npos; at = text.find("if", at + 1)) {
-    const std::string_view after = text.substr(at + 2);
-    const bool starts_word = at == 0 || std::isblank(static_cast<unsigned char>(text[at - 1])) != 0;
-    if (starts_word && (after.empty() || std::string_view(" \t(").find(after[0]) != std::string_view::npos)) {
-      return {trim(text.substr(0, at)), trim(after)};
-    }
-  }
-  return {text, std::nullopt};
-}
-
-std::shared_ptr<const expression::Expression> read_condition(Session& session, std::string_view text,
-                                                             const control::Location& location) {
-  auto condition = std::make_shared<const expression::Expression>(expression::Expression::parse(text));
-  if (session.is_stopped())
-    control::check_condition(*condition, location, session.target(), session.debugger().history());
-  return condition;
-}
-
-Json breakpoint_data(Session& session, const Breakpoint& breakpoint) {
-  Json data{{"number", breakpoint.number},     {"location", breakpoint.location.text()},
-            {"enabled", breakpoint.enabled},   {"temporary", breakpoint.temporary},
-            {"hits", breakpoint.hits},         {"ignore", breakpoint.ignore},
-            {"commands", breakpoint.commands}, {"sites", Json::array()}};
-  if (breakpoint.condition) data["condition"] = breakpoint.condition->text();
-  size_t sites = 0;
-  for (const auto& [id, module] : session.debugger().modules()) {
-    const auto found = breakpoint.sites.find(id);
-    if (found == breakpoint.sites.end()) continue;
-    for (const symbols::Site& site : found->second) {
-      if (++sites <= kMostSitesShown) data["sites"].push_back(place_data(module->symbols(), site.scope));
-    }
-  }
-  data.update({{"site_count", sites}, {"pending", sites == 0}});
-  if (!breakpoint.ever_bound) data.update({{"reason", breakpoint.miss.reason}, {"near", breakpoint.miss.near}});
-  return data;
-}
-
 Json add_breakpoint(Session& session, std::string_view arguments, bool temporary) {
   const auto [where, condition] = split_condition(arguments);
   Breakpoint breakpoint{.location = read_location(session, where), .temporary = temporary};
   if (condition) {
     if (condition->empty()) throw Error("A condition must follow \"if\".");
-    breakpoint.condition = read_condition(session, *condition, breakpoint.location);
+    breakpoint.condition = read_condition(session, *condition, breakpoint);
   }
   return breakpoint_data(session, session.debugger().add_breakpoint(std::move(breakpoint)));
 }
@@ -127,9 +84,10 @@ void add_breakpoint_rows(std::vector<std::vector<std::string>>& rows, const Json
   const bool single = sites.size() == 1;
   rows.push_back({data["number"].dump(), data["temporary"] == true ? "del" : "keep",
                   data["enabled"] == true ? "y" : "n",
-                  single          ? address(sites[0])
-                  : sites.empty() ? "<PENDING>"
-                                  : "<MULTIPLE>",
+                  single                    ? address(sites[0])
+                  : data["pending"] == true ? "<PENDING>"
+                  : sites.empty()           ? watched_address_text(data)
+                                            : "<MULTIPLE>",
                   single ? "in " + place_text(sites[0]) : data.value("location", "")});
   if (data.contains("condition")) note("stop only if " + printable(data.value("condition", "")));
   if (data["hits"] != 0) note("breakpoint already hit " + counted(data["hits"].get<uint64_t>(), "time"));
@@ -197,7 +155,7 @@ Json set_enabled(Session& session, std::string_view arguments) {
 Json set_condition(Session& session, std::string_view arguments) {
   const uint32_t number = breakpoint_number(session, take_word(arguments));
   session.debugger().change_breakpoint(number, [&](Breakpoint& breakpoint) {
-    breakpoint.condition = arguments.empty() ? nullptr : read_condition(session, arguments, breakpoint.location);
+    breakpoint.condition = arguments.empty() ? nullptr : read_condition(session, arguments, breakpoint);
   });
   return breakpoint_data(session, session.debugger().breakpoint(number));
 }

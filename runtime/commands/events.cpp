@@ -5,9 +5,11 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "runtime/commands/catch_reports.h"
 #include "runtime/commands/places.h"
 #include "runtime/commands/slice_commands.h"
 #include "runtime/commands/text.h"
+#include "runtime/commands/waits_report.h"
 #include "support/text.h"
 #include "support/words.h"
 
@@ -28,6 +30,7 @@ Event rendered_event(std::string kind, Json data, std::string (*render)(const Js
 std::string message_line(const Json& data) { return data.value("message", "") + '\n'; }
 
 std::string hit_title(const Json& hit) {
+  if (hit.contains("caught")) return catch_title(hit);
   return fmt::format("{} {}", hit.value("temporary", false) ? "Temporary breakpoint" : "Breakpoint",
                      hit.value("number", 0U));
 }
@@ -46,6 +49,7 @@ std::string stop_causes(const Json& stop) {
     text += styled(Style::kAlert, "The kernel cannot go on: ") + stop.value("error", "") + '\n';
   for (const Json& hit : stop["breakpoints"]) {
     const std::string threads = counted(hit["threads"].get<uint64_t>(), "thread");
+    if (hit.contains("caught")) text += finding_text(hit);
     if (hit.contains("error")) {
       text += fmt::format("{} {} in {}:\n{}\n", styled(Style::kAlert, "Error in testing the condition of breakpoint"),
                           hit.value("number", 0U), thread_text(hit), hit.value("error", ""));
@@ -57,7 +61,7 @@ std::string stop_causes(const Json& stop) {
       text += fmt::format("{} was hit by {}.\n", hit_title(hit), threads);
     }
   }
-  return text;
+  return stop.contains("waits") ? text + waits_text(stop["waits"]) : text;
 }
 
 /// As in gdb, a step shows the arguments only when it ends in another call.
@@ -98,7 +102,11 @@ std::string render_stopped(const Json& stop) {
 
 Json hit_data(control::Target& target, const control::BreakpointHit& hit) {
   Json data = thread_data(target.launch().shape, hit.thread);
-  const symbols::Scope scope{target.stop().find_thread(hit.thread)->pc, static_cast<unsigned>(hit.frame)};
+  symbols::Scope scope{target.stop().find_thread(hit.thread)->pc, static_cast<unsigned>(hit.frame)};
+  if (hit.finding) {
+    data["caught"] = finding_data(*hit.finding);
+    scope = hit.finding->scope;
+  }
   data.update({{"number", hit.number},
                {"temporary", hit.temporary},
                {"threads", hit.threads},
@@ -117,7 +125,8 @@ std::string render_launch_end(const Json& end) {
   std::string text = fmt::format("{} {}", kernel, styled(Style::kAlert, "faulted"));
   if (end.contains("thread")) text += " in " + thread_text(end["thread"]);
   if (end.contains("place")) text += ", in " + place_text(end["place"]);
-  return fmt::format("{}: {}\n", text, end.value("error", ""));
+  return fmt::format("{}: {}\n{}", text, end.value("error", ""),
+                     end.contains("advice") ? end.value("advice", "") + '\n' : "");
 }
 
 std::string render_verified(const Json& report) {
@@ -164,6 +173,13 @@ Event stopped_event(Session& session, const control::StopReport& report) {
   if (report.reason == control::StopReport::Reason::kStep) data["same_call"] = same_call;
   data["breakpoints"] = Json::array();
   for (const control::BreakpointHit& hit : report.hits) data["breakpoints"].push_back(hit_data(target, hit));
+  bool waits = report.reason == control::StopReport::Reason::kInterrupt;
+  for (const control::BreakpointHit& hit : report.hits) {
+    if (!hit.finding) continue;
+    if (data["reason"] == "breakpoint") data["reason"] = type_of(hit.finding->kind);
+    waits |= hit.finding->kind == control::Catchpoint::Kind::kHang;
+  }
+  if (waits) data["waits"] = waits_data(session);
   if (report.exited) data["exited"] = thread_data(target.launch().shape, *report.exited);
   if (!report.error.empty()) data["error"] = report.error;
   const auto is_silent = [](const control::BreakpointHit& hit) {
@@ -188,6 +204,7 @@ Event launch_ended_event(control::Target& target, const control::LaunchEnd& end)
   if (end.exited) data["exited"] = thread_data(shape, *end.exited);
   if (end.fault) {
     data["error"] = end.fault->what();
+    if (std::string advice = fault_advice(end.fault->what()); !advice.empty()) data["advice"] = std::move(advice);
     if (end.fault->thread) data["thread"] = thread_data(shape, *end.fault->thread);
     if (end.fault->address) data["place"] = place_data(target.symbols(), {*end.fault->address});
   }
@@ -212,7 +229,7 @@ Event verified_event(const device::Launch& launch, control::Module& module, cons
 Event breakpoint_event(const control::BreakpointNews& news) {
   return rendered_event("breakpoint",
                         {{"number", news.number},
-                         {"change", enum_name(news.kind, {"bound", "moved", "on-host"})},
+                         {"change", enum_name(news.kind, {"bound", "moved", "on-host", "unchecked", "stuck"})},
                          {"message", news.message}},
                         message_line);
 }

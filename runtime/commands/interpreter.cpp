@@ -179,6 +179,7 @@ void Interpreter::run_breakpoint_commands(const control::StopReport& report) {
   for (const control::BreakpointHit& hit : report.hits) {
     if (hit.commands.empty() || !hit.error.empty()) continue;
     target.set_focus(hit.thread, hit.frame);
+    if (hit.finding) target.select_frame(hit.finding->frame);
     if (auto line = run_until_resuming(hit)) resuming.push_back(std::move(*line));
     if (!debugger_.is_stopped()) return;
     if (hit.thread != focus) target.set_focus(focus, frame);

@@ -181,10 +181,6 @@ Json summary_data(const LaunchShape& shape, const expression::Summary& summary) 
   return data;
 }
 
-bool assigns(const expression::Syntax& syntax) {
-  return syntax.kind == expression::Syntax::Kind::kAssign || std::ranges::any_of(syntax.operands, assigns);
-}
-
 Json survey_threads(Session& session, std::string_view arguments) {
   const LaunchShape& shape = session.target().stop().shape;
   const char letter = take_format_letter(arguments);
@@ -262,6 +258,10 @@ std::string render_survey(const Json& data) {
 }
 
 }  // namespace
+
+bool assigns(const expression::Syntax& syntax) {
+  return syntax.kind == expression::Syntax::Kind::kAssign || std::ranges::any_of(syntax.operands, assigns);
+}
 
 Json examine_memory(Session& session, std::string_view arguments) {
   session.target();  // throws if nothing is stopped

@@ -82,6 +82,7 @@ class Table {
 const Table& command_table();
 
 void add_breakpoint_commands(Table& table);
+void add_catch_commands(Table& table);
 void add_run_commands(Table& table);
 void add_launch_commands(Table& table);
 void add_thread_commands(Table& table);

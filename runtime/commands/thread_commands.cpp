@@ -6,6 +6,8 @@
 #include "runtime/commands/places.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
+#include "runtime/commands/waits_report.h"
+#include "runtime/control/catching/waits.h"
 #include "runtime/control/census.h"
 #include "support/text.h"
 
@@ -158,6 +160,7 @@ std::string runs_text(const Json& runs) {
 struct Listing {
   std::optional<uint64_t> block;
   bool all = false;
+  bool with_causes = false;  ///< what each group's first thread waits for, besides other threads
 
   size_t most(size_t usual) const { return all ? SIZE_MAX : usual; }
 };
@@ -198,11 +201,16 @@ Json thread_groups_data(control::Target& target, std::vector<control::ThreadGrou
   for (const control::ThreadGroup& group : groups) total += group.threads;
   return {{"threads", total},
           {"groups", shortened(groups, listing.most(kMostGroups), [&](const control::ThreadGroup& group) {
-             return Json{{"threads", group.threads},
-                         {"state", status_name(group.status)},
-                         {"in_focus", in_focus(group)},
-                         {"place", place_data(target.symbols(), {group.pc})},
-                         {"ranges", shortened(group.patches, listing.most(kMostPatches), patch_data)}};
+             Json data{{"threads", group.threads},
+                       {"state", status_name(group.status)},
+                       {"in_focus", in_focus(group)},
+                       {"place", place_data(target.symbols(), {group.pc})},
+                       {"ranges", shortened(group.patches, listing.most(kMostPatches), patch_data)}};
+             const control::Patch& first = group.patches.front();
+             const ThreadId thread{first.blocks.first, static_cast<uint32_t>(first.threads.front().first)};
+             const std::string cause = listing.with_causes ? control::what_it_awaits(target, thread) : "";
+             if (!cause.empty()) data["awaits"] = cause;
+             return data;
            })}};
 }
 
@@ -212,9 +220,14 @@ Json list_thread_groups(Session& session, std::string_view arguments) {
   return thread_groups_data(session.target(), kGroup(session.target().stop(), listing.block), listing);
 }
 
-std::string thread_groups_text(const Json& groups, bool with_awaited) {
-  Rows rows{{"", "Count", with_awaited ? "Waits at" : "State", "Where", "Blocks", "Threads",
-             with_awaited ? "Waiting for" : ""}};
+std::string awaited_text(const Json& group, const Json& patch) {
+  if (group.contains("awaits")) return group.value("awaits", "");
+  if (group["state"] == "ready" || group["state"] == "stopped") return "";
+  return patch.contains("awaited") ? runs_text(patch["awaited"]) : "nobody: all have come";
+}
+
+std::string thread_groups_text(const Json& groups, const char* state_heading, bool with_awaited) {
+  Rows rows{{"", "Count", state_heading, "Where", "Blocks", "Threads", with_awaited ? "Waiting for" : ""}};
   for (const Json& group : groups["items"]) {
     std::vector<std::string> lead{focus_mark(group), group["threads"].dump(), group.value("state", ""),
                                   place_text(group["place"], true)};
@@ -222,8 +235,7 @@ std::string thread_groups_text(const Json& groups, bool with_awaited) {
       std::vector<std::string>& row = rows.emplace_back(std::exchange(lead, {"", "", "", ""}));
       row.push_back(run_text(patch["blocks"]));
       row.push_back(runs_text(patch["threads"]));
-      if (with_awaited)
-        row.push_back(patch.contains("awaited") ? runs_text(patch["awaited"]) : "nobody: all have come");
+      if (with_awaited) row.push_back(awaited_text(group, patch));
     }
     if (const size_t more = left_out(group["ranges"]))
       rows.push_back({"", "", "", "", fmt::format("and {} more", more)});
@@ -234,13 +246,14 @@ std::string thread_groups_text(const Json& groups, bool with_awaited) {
 }
 
 std::string render_thread_groups(const Json& data) {
-  return fmt::format("{}{} in {}.\n", thread_groups_text(data["groups"], false),
+  return fmt::format("{}{} in {}.\n", thread_groups_text(data["groups"], "State", false),
                      counted(data["threads"].get<uint64_t>(), "saved thread"),
                      counted(data["groups"]["count"].get<uint64_t>(), "group"));
 }
 
 std::string render_barriers(const Json& data) {
-  return data["threads"] == 0 ? "No thread waits at a barrier.\n" : thread_groups_text(data["groups"], true);
+  return data["threads"] == 0 ? "No thread waits at a barrier.\n"
+                              : thread_groups_text(data["groups"], "Waits at", true);
 }
 
 // info cuda blocks, warps, kernels and devices.
@@ -364,6 +377,16 @@ std::string render_devices(const Json& data) {
 }
 
 }  // namespace
+
+Json waits_data(Session& session) {
+  const state::Stop& stop = session.target().stop();
+  std::vector<control::ThreadGroup> groups = control::group_threads(stop, {});
+  std::erase_if(groups, [](const auto& group) { return group.status > state::ThreadStatus::kAtTrap; });
+  std::ranges::move(control::group_waiters(stop, {}), std::back_inserter(groups));
+  return thread_groups_data(session.target(), std::move(groups), {.with_causes = true});
+}
+
+std::string waits_text(const Json& waits) { return thread_groups_text(waits["groups"], "State", true); }
 
 void add_thread_commands(Table& table) {
   const auto add = [&](Command command) {

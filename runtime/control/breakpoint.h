@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/control/catching/catchpoint.h"
 #include "runtime/control/host.h"
 #include "runtime/control/location.h"
 
@@ -29,6 +30,11 @@ struct Breakpoint {
   std::map<ModuleId, std::vector<symbols::Site>> sites;  ///< in the loaded modules that have any
   bool ever_bound = false;
   Miss miss;  ///< gathered from the modules in which it did not bind
+
+  /// Set for a catchpoint or a watchpoint. It then has no sites, and its location's name is the command that set it.
+  std::optional<Catchpoint> catchpoint;
+  /// Whether it is an enabled one of those that has anything to do in a kernel.
+  bool catches_in(std::string_view kernel) const;
 };
 
 /// By number.

@@ -58,9 +58,13 @@ std::vector<symbols::Site> meaningful_sites(const Breakpoint& breakpoint, const 
 
 }  // namespace
 
-BreakpointTraps::BreakpointTraps(const Breakpoints& breakpoints, Target& target, expression::History& history,
-                                 const Tell& tell)
-    : target_(target), history_(history) {
+BreakpointTraps::BreakpointTraps(Breakpoints& breakpoints, Target& target, expression::History& history,
+                                 Catcher& catcher, bool asserts, const Tell& tell)
+    : target_(target),
+      history_(history),
+      catches_(std::make_unique<CatchTraps>(breakpoints, target, history, catcher, asserts, tell)),
+      traps_(catches_->take_traps()),
+      uses_(traps_.size()) {
   for (const auto& [number, breakpoint] : breakpoints) {
     const auto sites = breakpoint.sites.find(target.module().id());
     if (!breakpoint.enabled || sites == breakpoint.sites.end()) continue;
@@ -131,6 +135,14 @@ bool BreakpointTraps::holds(const Use& use, const preempt::Hit& hit, expression:
 }
 
 std::vector<BreakpointHit> BreakpointTraps::judge(std::span<const preempt::Hit> hits, Breakpoints& breakpoints) const {
+  std::vector<BreakpointHit> all = catches_->judge(hits, breakpoints);
+  std::ranges::move(judge_sites(hits, breakpoints), std::back_inserter(all));
+  std::ranges::sort(all, {}, &BreakpointHit::number);
+  return all;
+}
+
+std::vector<BreakpointHit> BreakpointTraps::judge_sites(std::span<const preempt::Hit> hits,
+                                                        Breakpoints& breakpoints) const {
   if (hits.empty() || traps_.empty()) return {};
   const device::Launch& launch = target_.launch();
   expression::Evaluator evaluator(target_.symbols(), target_.stop(), *launch.device, *launch.module, &history_);

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/control/reports.h"
+#include "runtime/control/catching/catch_traps.h"
 #include "runtime/expression/evaluator.h"
 
 namespace warpstop::control {
@@ -14,7 +14,12 @@ class BreakpointTraps {
  public:
   using Tell = std::function<void(const BreakpointNews&)>;
 
-  BreakpointTraps(const Breakpoints& breakpoints, Target& target, expression::History& history, const Tell& tell);
+  /// `catcher` and `asserts` are as for CatchTraps.
+  BreakpointTraps(Breakpoints& breakpoints, Target& target, expression::History& history, Catcher& catcher,
+                  bool asserts, const Tell& tell);
+
+  /// Those of the catchpoints and watchpoints. Their traps come first.
+  CatchTraps& catches() const { return *catches_; }
 
   /// They leave room for one more at each address.
   const std::vector<rewrite::Trap>& traps() const { return traps_; }
@@ -35,10 +40,12 @@ class BreakpointTraps {
   std::optional<symbols::Site> place(const Breakpoint& breakpoint, const symbols::Site& site, const Tell& tell) const;
   rewrite::Trap compile(Use& use, const Tell& tell) const;
   void add(Use use, const Tell& tell);
+  std::vector<BreakpointHit> judge_sites(std::span<const preempt::Hit> hits, Breakpoints& breakpoints) const;
   bool holds(const Use& use, const preempt::Hit& hit, expression::Evaluator& evaluator) const;
 
   Target& target_;
   expression::History& history_;
+  std::unique_ptr<CatchTraps> catches_;
   std::vector<rewrite::Trap> traps_;
   std::vector<std::vector<Use>> uses_;  ///< for each trap
 };

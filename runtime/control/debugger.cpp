@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/control/catching/catch_traps.h"
 #include "runtime/control/kernel_patterns.h"
 
 namespace warpstop::control {
@@ -38,6 +39,7 @@ void Debugger::remove_module(ModuleId id) {
 }
 
 void Debugger::bind(Breakpoint& breakpoint, Module& module, bool announce) {
+  if (breakpoint.catchpoint) return;
   try {
     Resolution found = resolve(breakpoint.location, module.symbols());
     if (found.sites.empty()) {
@@ -93,6 +95,11 @@ void Debugger::change_settings(const std::function<void(Settings&)>& change) {
   observer_.interest_changed();
 }
 
+Catcher& Debugger::catcher() {
+  if (!catcher_) catcher_ = std::make_shared<Catcher>();
+  return *catcher_;
+}
+
 void Debugger::changed() {
   for (Run* run : runs_) run->traps.reset();
   observer_.interest_changed();
@@ -136,6 +143,7 @@ bool Debugger::has_breakpoint_in(Module& module, std::string_view kernel) const 
     return owner == nullptr || !owner->is_kernel() || owner->name == kernel;
   };
   return std::ranges::any_of(breakpoints_, [&](const auto& entry) {
+    if (entry.second.catchpoint) return entry.second.catches_in(kernel);
     const auto sites = entry.second.sites.find(module.id());
     return entry.second.enabled && sites != entry.second.sites.end() && std::ranges::any_of(sites->second, may_reach);
   });
@@ -159,6 +167,9 @@ void Debugger::program_exited() {
   interrupt_ = false;
   abandoned_before_ = std::min(abandoned_before_, tickets_);
   said_.clear();
+  for (auto& [number, breakpoint] : breakpoints_) {
+    if (breakpoint.catchpoint) breakpoint.catchpoint->watched.reset();
+  }
   observer_.interest_changed();
 }
 

@@ -14,11 +14,13 @@
 namespace warpstop::control {
 
 class BreakpointTraps;
+class Catcher;
 
 struct Settings {
   static constexpr std::chrono::milliseconds kSliceUnderTimeLimit{100};
 
   bool break_on_launch = false;
+  bool catch_assert = true;          ///< in the kernels that are debugged anyway
   std::vector<std::string> kernels;  ///< patterns: these are interruptible even with no breakpoint
   std::optional<preempt::VerifyRequest> verify;
   /// Zero is off. With none, launches are sliced only where a device has a time limit, and none is debugged for it.
@@ -57,6 +59,8 @@ class Debugger {
 
   /// What `$1` and `$name` stand for, in commands and in conditions.
   expression::History& history() { return history_; }
+
+  Catcher& catcher();
 
   /// Whether any launch, and whether a launch of this kernel, could need debug().
   bool armed() const;
@@ -109,7 +113,8 @@ class Debugger {
     std::chrono::steady_clock::time_point running_since;
     bool stepping = false;
     bool interrupt = false;
-    bool detached = false;  ///< its interrupt must not show as a stop
+    bool detached = false;    ///< its interrupt must not show as a stop
+    bool unattended = false;  ///< since a detach, so nothing may stop it by default
   };
 
   std::shared_ptr<Module> module_of(const device::Launch& launch);
@@ -124,6 +129,7 @@ class Debugger {
   bool verify(const device::Launch& launch, Module& module, preempt::VerifyRequest request);
   bool drive(Run& run);
   void lose(Target& target, const device::Fault& fault);
+  void report_if_stuck(Run& run, std::chrono::steady_clock::duration waited);
   Pause run_leg(Run& run, const Leg& leg);
   const BreakpointTraps& breakpoint_traps(Run& run);
   std::optional<Motion> wait_in_stop(Run& run, StopReport report);
@@ -143,6 +149,7 @@ class Debugger {
   Settings settings_;
   uint32_t last_breakpoint_ = 0;
   expression::History history_;
+  std::shared_ptr<Catcher> catcher_;
   std::set<std::string> said_;  ///< programs launch a kernel thousands of times: what is said of it is said once
   ModuleId next_own_module_ = ModuleId{1} << 63;
 

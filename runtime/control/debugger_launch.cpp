@@ -116,10 +116,20 @@ void Debugger::lose(Target& target, const device::Fault& fault) {
 
 const BreakpointTraps& Debugger::breakpoint_traps(Run& run) {
   if (!run.traps) {
-    run.traps = std::make_shared<BreakpointTraps>(breakpoints_, *run.target, history_,
+    run.traps = std::make_shared<BreakpointTraps>(breakpoints_, *run.target, history_, catcher(),
+                                                  settings_.catch_assert && !run.unattended,
                                                   [this](const BreakpointNews& news) { tell(news); });
   }
   return *run.traps;
+}
+
+/// Lanes that the hardware holds at a sync reach no site, and nothing else can make them leave.
+void Debugger::report_if_stuck(Run& run, std::chrono::steady_clock::duration waited) {
+  if (waited < std::chrono::seconds(3)) return;
+  tell({BreakpointNews::Kind::kStuck, 0,
+        fmt::format("{} does not leave the GPU. Most likely lanes of one warp wait for each other at different syncs, "
+                    "such as __syncwarp() and __syncthreads(). Then only \"kill\" ends it.",
+                    shown_name(run.target->launch().kernel))});
 }
 
 Pause Debugger::run_leg(Run& run, const Leg& leg) {
@@ -144,9 +154,14 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
   for (const cubin::CodeAddress address : leg.traps) plan.traps.push_back({.address = address, .filtered = true});
 
   const std::shared_ptr<const BreakpointTraps> traps = run.traps;
+  traps->catches().prepare();
+  std::optional<std::chrono::steady_clock::time_point> asked;
   const preempt::Outcome outcome = execution.run(plan, [&] {
     let_others_run();
-    return (leg.interruptible && interrupted(run)) || abandoned(run) || run.traps != traps || overstays(run) ||
+    const bool wanted_back = (leg.interruptible && interrupted(run)) || traps->catches().overdue();
+    if (wanted_back && !asked) asked = std::chrono::steady_clock::now();
+    if (wanted_back) report_if_stuck(run, std::chrono::steady_clock::now() - *asked);
+    return wanted_back || abandoned(run) || run.traps != traps || overstays(run) ||
            plan.slice != settings_.slice_on(device);
   });
   if (outcome.finished || abandoned(run)) return {.launch_over = true};
@@ -161,6 +176,7 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
 std::optional<Motion> Debugger::wait_in_stop(Run& run, StopReport report) {
   for (const BreakpointHit& hit : report.hits) {
     if (hit.temporary && hit.error.empty()) breakpoints_.erase(hit.number);
+    if (hit.finding && hit.thread == run.target->focus()) run.target->select_frame(hit.finding->frame);
   }
   if (std::exchange(interrupt_, false)) {
     for (Run* each : runs_) each->interrupt = each->target != nullptr && !each->stop;

@@ -93,6 +93,7 @@ void Debugger::detach() {
   changed();
   for (Run* run : runs_) {
     // A step that is under way is interrupted, and goes on as a continue.
+    run->unattended = true;
     run->interrupt = run->detached = run->target != nullptr && !run->stop;
     if (run->stop) resume(*run, {});
   }

@@ -19,6 +19,8 @@ struct BreakpointHit {
   size_t frame = 0;   ///< of that thread: the one that the breakpoint names
   std::string error;  ///< why its condition could not be tested in that thread, if it could not
   std::vector<std::string> commands;
+  std::optional<Finding> finding;  ///< in `thread`, for a catchpoint or a watchpoint
+  std::vector<ThreadId> caught;    ///< all the threads, for those
 };
 
 struct StopReport {
@@ -51,7 +53,7 @@ struct LaunchEnd {
 
 /// News of a breakpoint.
 struct BreakpointNews {
-  enum class Kind : uint8_t { kBound, kMoved, kOnHost };
+  enum class Kind : uint8_t { kBound, kMoved, kOnHost, kUnchecked, kStuck };
 
   Kind kind = Kind::kBound;
   uint32_t number = 0;

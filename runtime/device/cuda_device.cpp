@@ -6,6 +6,7 @@
 #include <chrono>
 #include <map>
 
+#include "instrumentation/driver/address_range.h"
 #include "instrumentation/driver/launching.h"
 #include "instrumentation/driver/own_kernels.h"
 #include "runtime/device/cuda_checkpoint.h"
@@ -148,6 +149,12 @@ class CudaDevice : public ProgramContext {
     for (const auto& [start, size] : own_allocations_) all.push_back({start, size});
     std::ranges::sort(all);
     return all;
+  }
+
+  std::optional<Range> find_allocation(Address at) override {
+    const OwnCalls own(context_);
+    const auto range = driver::range_around(at);
+    return range ? std::optional(Range{range->first, range->second}) : std::nullopt;
   }
 
   uint32_t stack_limit() override {

@@ -23,6 +23,9 @@ class ProgramContext : public Device {
 
   /// A module that the program loaded, and will unload.
   virtual std::shared_ptr<Module> borrow(CUmod_st* module, std::shared_ptr<const cubin::Cubin> cubin) = 0;
+  /// The memory around an address, if the driver knows that kernels may use it. allocations() lacks what came from
+  /// other processes, devices and modules.
+  virtual std::optional<Range> find_allocation(Address at) = 0;
   /// The program is destroying the context. A later one may get the same handles and addresses, so none is freed again.
   virtual void retire() = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "instrumentation/rewrite/condition_code.h"
 #include "runtime/preempt/run.h"
 #include "runtime/preempt/slots.h"
 
@@ -48,7 +49,9 @@ struct Execution::Parts {
 
   /// What the shadow reads besides the state of its threads.
   void upload(Run& run, const Plan& plan) const {
-    if (std::ranges::any_of(plan.traps, [](const rewrite::Trap& trap) { return trap.condition.has_value(); })) {
+    if (std::ranges::any_of(plan.traps, [](const rewrite::Trap& trap) {
+          return trap.condition && rewrite::reads_memory(*trap.condition);
+        })) {
       list_readable(run.area());
     }
     if (const auto constants = run.shadow().module->variable(rewrite::kConstantsSymbol)) {

@@ -48,7 +48,6 @@ def test_bad_variables_are_named(box):
         ("WARPSTOP_ON_STOP", "bakctrace; kill"): "backtrace",
         ("WARPSTOP_ON_STOP", "continue; print 1"): "must be the last",
         ("WARPSTOP_SCRIPT", "absent"): "No such file",
-        ("WARPSTOP_CATCH", "memory"): "this version does not have it",
         ("WARPSTOP_SLICE_MS", "soon"): "must be a whole number",
     }
     for (name, value), complaint in complaints.items():

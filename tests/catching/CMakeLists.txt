@@ -1,0 +1,8 @@
+warpstop_cuda_program(${TEST_DATA}/catching/bugs bugs.cu -arch=sm_90 -O3 -lineinfo -lcuda)
+add_custom_target(catching_program DEPENDS ${TEST_DATA}/catching/bugs)
+
+set(options --build ${PROJECT_BINARY_DIR})
+add_test(NAME false_alarms COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device sim)
+add_test(NAME false_alarms_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device 0)
+add_test(NAME catching_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/jobs.py ${options} --device 0)
+set_tests_properties(false_alarms_gpu catching_gpu PROPERTIES LABELS gpu)

@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""Runs sound kernels under `catch memory` and `catch nan`. Nothing may be caught, and no result may change.
+
+They are the launches of the corpus and of the end-to-end scripts. The textbook's kernels have a test of their own.
+"""
+
+import argparse
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(TESTS), str(TESTS / "e2e")]
+
+import harness
+from corpus.run import read_manifest
+from harness import Case, Failure
+from script import all_scripts
+
+
+def check(options: argparse.Namespace, launch: list, catches: list[str], folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, commands in (("plain", []), ("checked", catches)):
+            words = [word for command in [*commands, "run"] for word in ("-ex", command)]
+            command = [options.build / "bin/warpstop", "kernel", *launch, "--device", options.device, "--batch"]
+            finished = harness.run(
+                [*command, "--dump", Path(scratch, name), *words], timeout=options.timeout, cwd=folder
+            )
+            if finished.status != 0 or "exited normally" not in finished.stdout or "untouched" in finished.stdout:
+                raise Failure(str(finished))
+        for plain in Path(scratch, "plain").glob("*"):
+            if plain.read_bytes() != Path(scratch, "checked", plain.name).read_bytes():
+                raise Failure(f"{plain.name} differs from a plain run's\n{finished}")
+
+
+def main() -> int:
+    options = harness.argument_parser(__doc__).parse_args()
+    data = options.build / "test-data"
+    device = "sim" if options.device == "sim" else "gpu"
+    launches = {}
+    for launch in read_manifest(data / "corpus"):
+        if launch.mark != "gpu" or device == "gpu":
+            launches[launch.cubin, launch.kernel, *launch.arguments] = (f"corpus/{launch.name}", TESTS)
+    for script in all_scripts():
+        for build in script.builds:
+            tags = frozenset({build, device})
+            elsewhere = any(not setting.startswith(device) for setting in script.settings("only", tags))
+            if not elsewhere and not script.settings("verify", tags) and not script.name.startswith("catching/nan_"):
+                launch = (data / script.cubin(build), *script.kernel_arguments(tags))
+                launches.setdefault(launch, (f"e2e/{script.name}[{build}]", script.source.parent))
+    cases = [
+        Case(name, partial(check, options, list(launch), ["catch memory", "catch nan"], folder))
+        for launch, (name, folder) in launches.items()
+    ]
+    return harness.run_cases(cases, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

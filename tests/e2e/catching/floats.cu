@@ -1,0 +1,71 @@
+// Planted NaNs and infinities. `x` is 0, 1, 2 and so on, and one thread goes wrong.
+
+#define KERNEL(name, type) extern "C" __global__ void name(const type* x, type* out, type k)
+
+KERNEL(overflow, float) {
+  const float big = threadIdx.x == 21 ? k : 1.0F;
+  out[threadIdx.x] = x[threadIdx.x] * big;  // @overflow
+}
+
+KERNEL(divide, float) {
+  const float below = x[threadIdx.x] - k;
+  out[threadIdx.x] = x[threadIdx.x] / below;  // @divide
+}
+
+KERNEL(reciprocal, float) {
+  const float below = x[threadIdx.x] - k;
+  out[threadIdx.x] = 1.0F / below;  // @reciprocal
+}
+
+// The thread before it takes the root of zero, which is fine though its first approximation is infinite.
+KERNEL(root, float) {
+  const float rest = k - x[threadIdx.x];
+  out[threadIdx.x] = sqrtf(rest);  // @root
+}
+
+KERNEL(logarithm, float) {
+  const float distance = fabsf(x[threadIdx.x] - k);
+  out[threadIdx.x] = logf(distance);  // @logarithm
+}
+
+KERNEL(exponential, float) {
+  const float logit = threadIdx.x == 4 ? k : x[threadIdx.x];
+  out[threadIdx.x] = expf(logit);  // @exponential
+}
+
+// A softmax of a row that is all masked.
+KERNEL(masked, float) {
+  const float score = threadIdx.x == 30 ? k : x[threadIdx.x];
+  out[threadIdx.x] = score - k;  // @masked
+}
+
+KERNEL(double_divide, double) {
+  const double below = x[threadIdx.x] - k;
+  out[threadIdx.x] = x[threadIdx.x] / below;  // @double_divide
+}
+
+KERNEL(double_root, double) {
+  const double rest = k - x[threadIdx.x];
+  out[threadIdx.x] = sqrt(rest);  // @double_root
+}
+
+KERNEL(double_exponential, double) {
+  const double power = threadIdx.x == 8 ? k : -40 * x[threadIdx.x];
+  out[threadIdx.x] = exp(power);  // @double_exponential
+}
+
+KERNEL(narrow, double) {
+  const double wide = threadIdx.x == 17 ? k : x[threadIdx.x];
+  out[threadIdx.x] = static_cast<float>(wide);  // @narrow
+}
+
+// Not a bug: every result is finite, or was an infinity or a NaN before.
+extern "C" __global__ void harmless(const float* x, float* out, float infinity, float tiny, float nan) {
+  const float mine = x[threadIdx.x];
+  const double wide = mine;
+  const float sum = sqrtf(mine) + mine / infinity + tiny * mine / tiny + logf(mine + 1) + expf(-10 * mine);
+  const double more = sqrt(wide) + wide / static_cast<double>(infinity) + exp(-100 * wide);
+  out[threadIdx.x] = sum + static_cast<float>(more) + static_cast<int>(mine) / (1 + threadIdx.x);
+  out[32 + threadIdx.x] = mine + infinity;
+  out[64 + threadIdx.x] = mine * nan;
+}

@@ -1,0 +1,107 @@
+// Planted bad accesses. In each kernel one thread goes wrong, unless it says otherwise. The buffers' sizes are no
+// multiples of 512 bytes, since a GPU would put the next buffer right behind such a one.
+
+extern "C" __global__ void past_the_end(int* out, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i <= n) {
+    out[i] = i;  // @past_the_end
+  }
+}
+
+extern "C" __global__ void before_the_start(const float* in, float* out) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const float left = in[i - 1];  // @before_the_start
+  out[i] = left + 1;
+}
+
+extern "C" __global__ void null_pointer(int* out, long long missing) {
+  int* mine = threadIdx.x == 37 ? reinterpret_cast<int*>(missing) : out + threadIdx.x;
+  *mine = 1;  // @null_pointer
+}
+
+extern "C" __global__ void wild_index(int* out, long long stride) {
+  const long long i = threadIdx.x == 5 ? stride : threadIdx.x;
+  out[i] = 7;  // @wild_index
+}
+
+extern "C" __global__ void misaligned(const char* bytes, int* out, int skew) {
+  const char* mine = bytes + 4 * threadIdx.x + (threadIdx.x == 9 ? skew : 0);
+  const int word = *reinterpret_cast<const int*>(mine);  // @misaligned
+  out[threadIdx.x] = word;
+}
+
+extern "C" __global__ void vector_tail(const float4* in, float* out) {
+  const float4 four = in[threadIdx.x];  // @vector_tail
+  out[threadIdx.x] = four.x + four.y + four.z + four.w;
+}
+
+extern "C" __global__ void histogram(const int* values, int* bins) {
+  const int bin = values[threadIdx.x] / 7;
+  atomicAdd(&bins[bin], 1);  // @histogram
+}
+
+__device__ int squares[10];
+
+extern "C" __global__ void module_variable(int n) {
+  if (threadIdx.x <= n) {
+    squares[threadIdx.x] = threadIdx.x * threadIdx.x;  // @module_variable
+  }
+}
+
+extern "C" __global__ void shared_halo(int* out) {
+  __shared__ int tile[64];
+  tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  const int right = tile[threadIdx.x + 1];  // @shared_halo
+  out[threadIdx.x] = right;
+}
+
+extern "C" __global__ void dynamic_shared(int* out, int shift) {
+  extern __shared__ int counts[];
+  counts[threadIdx.x] = 0;
+  __syncthreads();
+  atomicAdd(&counts[static_cast<int>(threadIdx.x) - shift], 2);  // @dynamic_shared
+  __syncthreads();
+  out[threadIdx.x] = counts[threadIdx.x];
+}
+
+extern "C" __global__ void local_array(int* out, int far) {
+  int digits[8];
+  for (int i = 0; i < 8; ++i) digits[i] = out[i] + i;
+  const int found = digits[threadIdx.x == 12 ? far : threadIdx.x % 8];  // @local_array
+  out[8 + threadIdx.x] = found;
+}
+
+__device__ __noinline__ void put(int* to, int value) {
+  *to = value;  // @put
+}
+
+extern "C" __global__ void generic_pointer(int* out, int at) {
+  __shared__ int spare[20];
+  put(threadIdx.x == 3 ? spare + at : out + threadIdx.x, 5);  // @generic_pointer
+}
+
+extern "C" __global__ void heap_block(int* out, int last) {
+  volatile int* mine = static_cast<int*>(malloc(6 * sizeof(int)));
+  mine[threadIdx.x == 2 ? last : 5] = 4;  // @heap_block
+  mine[0] = threadIdx.x;
+  out[threadIdx.x] = mine[0];
+  free(const_cast<int*>(mine));
+}
+
+extern "C" __global__ void use_after_free(int* out) {
+  volatile int* mine = static_cast<int*>(malloc(sizeof(int)));
+  *mine = 3;
+  free(const_cast<int*>(mine));
+  if (threadIdx.x == 1) {
+    out[0] = *mine;  // @use_after_free
+  }
+}
+
+// Not a bug: the compiler reads the last three floats with one load of 16 bytes.
+extern "C" __global__ void widened(float* out) {
+  __shared__ __align__(16) float seven[7];
+  seven[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = seven[4] + seven[5] + seven[6];
+}

@@ -1,0 +1,226 @@
+// The decoders of memory and float operands against nvdisasm, on seeded instructions of every form and architecture.
+
+#include "instrumentation/sass/accesses.h"
+
+#include <random>
+
+#include "instrumentation/sass/floats.h"
+#include "tests/unit/sass/listing.h"
+
+namespace warpstop::sass {
+namespace {
+
+struct Choice {
+  Field field;
+  std::vector<uint64_t> values;
+};
+
+struct Form {
+  std::vector<unsigned> opcodes;
+  std::vector<Choice> choices;
+  unsigned first_sm = 75, last_sm = 120;
+};
+
+Choice fixed(unsigned low, uint64_t value = 1, unsigned width = 1) { return {{low, width}, {value}}; }
+Choice any_bit(unsigned at) { return {{at, 1}, {0, 1}}; }
+Choice any_register(unsigned low) { return {{low, 8}, {4, 16, 40, 60}}; }
+Choice any_offset(unsigned low, unsigned width) { return {{low, width}, {0, 0x10, 0x7e0, ~uint64_t{0x1f}}}; }
+
+std::vector<Choice> joined(std::vector<Choice> first, const std::vector<Choice>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::vector<Form> access_forms() {
+  const Choice uniform = fixed(91), widths{{73, 3}, {0, 1, 2, 3, 4, 5, 6}}, scales{{78, 2}, {0, 1, 2, 3}};
+  const Choice offset = any_offset(40, 24), wanted{{64, 4}, {0, 1, 7, 9, 15}}, operations{{87, 3}, {0, 1, 2, 5, 6, 7}};
+  const Choice float_types{{73, 4}, {0, 1, 2, 3, 4, 5, 9, 10, 11, 12, 13, 14, 15}}, integer_types{{73, 2}, {0, 1, 2}};
+  const std::vector<Choice> global{fixed(72), offset}, loading = joined(global, {widths, wanted, fixed(81, 7, 3)});
+  const std::vector<Choice> atomic = joined(global, {any_register(32), fixed(81, 7, 3)});
+  const std::vector<Choice> uniform_atomic = joined(atomic, {uniform, any_register(64)});
+  const std::vector<Choice> late_atomic = joined(uniform_atomic, {any_offset(40, 23), fixed(63)});
+  const std::vector<Choice> copy{uniform,     any_register(64), any_offset(32, 12), any_offset(44, 20),
+                                 any_bit(76), any_bit(82),      fixed(81),          {{87, 4}, {7, 2, 9}}};
+  return {
+      {{0x381}, loading},
+      {{0x980}, {fixed(72), widths, wanted, any_offset(32, 32)}},
+      {{0x980, 0x981}, joined(loading, {uniform, any_register(32), any_bit(90)})},
+      {{0x980, 0x981}, joined(loading, {uniform, any_register(32), fixed(90), fixed(76)})},
+      {{0x386}, joined(global, {widths, any_register(32)})},
+      {{0x385}, {fixed(72), widths, any_offset(32, 32), any_register(64)}},
+      {{0x985, 0x986}, joined(global, {widths, uniform, any_register(32), any_register(64), any_bit(90)})},
+      {{0x985, 0x986}, joined(global, {widths, uniform, any_register(32), any_register(64), fixed(90), fixed(76)})},
+      {{0x983}, {offset, widths, any_bit(91), any_register(32)}},
+      {{0x984}, {offset, widths, any_bit(91), any_register(32), scales}},
+      {{0x387}, {offset, widths, any_register(32)}},
+      {{0x987}, {offset, widths, uniform, any_register(32), any_register(64), any_bit(76)}},
+      {{0x388}, {offset, widths, any_register(32), scales}},
+      {{0x988, 0x98c}, {offset, {{73, 3}, {0, 1, 2}}, uniform, any_register(32), any_register(64), scales}},
+      {{0x38c, 0x38d}, {offset, integer_types, any_register(32), any_register(64), scales}},
+      {{0xf8c}, {offset, uniform, any_register(64), fixed(87, 11, 4), fixed(16, RZ.number, 8)}, 80},
+      {{0x58d}, {offset, integer_types, any_register(32), any_register(64), fixed(87)}, 100},
+      {{0x38a, 0x3a8, 0x98e}, joined(atomic, {operations, integer_types})},
+      {{0x38b, 0x3a9}, joined(atomic, {any_register(64), integer_types})},
+      {{0x38a, 0x3a8, 0x98e}, joined(atomic, {{{73, 3}, {3, 4, 5, 6}}}), 75, 89},
+      {{0x38a, 0x3a8, 0x3a9}, joined(atomic, {{{73, 3}, {3, 4}}}), 90},
+      {{0x3a2, 0x3a3, 0x9a6}, joined(atomic, {float_types}), 90},
+      {{0x98a, 0x9a8}, joined(uniform_atomic, {any_bit(70)}), 75, 90},
+      {{0x98a, 0x9a8}, joined(uniform_atomic, {fixed(70), any_bit(71)}), 80, 90},
+      {{0x9a2, 0x9a3}, joined(uniform_atomic, {float_types, fixed(70), any_bit(71)}), 90, 90},
+      {{0x98a, 0x9a8}, joined(late_atomic, {any_bit(76)}), 100},
+      {{0x9a2, 0x9a3}, joined(late_atomic, {float_types, any_bit(90)}), 100},
+      {{0x98e}, joined(uniform_atomic, {fixed(90), any_bit(71)}), 80, 90},
+      {{0x9a6}, joined(uniform_atomic, {float_types, fixed(90), any_bit(71)}), 90, 90},
+      {{0x98e, 0x9a6}, joined(uniform_atomic, {fixed(90), any_bit(81)}), 100},
+      {{0x83b}, {offset, {{72, 2}, {0, 1, 2}}, any_bit(91), any_register(32), any_bit(78)}},
+      {{0x844}, {offset, {{72, 2}, {0, 1, 2}}, any_bit(91), any_register(32), any_register(64)}, 90},
+      {{0xfae, 0xdae}, joined(copy, {fixed(70), {{73, 3}, {4, 5, 6}}}), 80, 90},
+      {{0xfae, 0xdae}, joined(copy, {fixed(83), {{74, 2}, {0, 1, 2}}}), 100},
+      {{0x97e}, {uniform, fixed(75), any_bit(76), any_register(32), any_register(64), any_offset(40, 17)}, 120},
+      {{0x97f}, {uniform, fixed(75), any_bit(76), any_register(32), any_register(64), any_offset(40, 19)}, 120},
+  };
+}
+
+std::vector<Form> float_forms() {
+  const std::vector<Choice> signs{any_bit(72), any_bit(73), any_register(64)};
+  const std::vector<Choice> low = joined(signs, {any_register(32), any_bit(62), any_bit(63)});
+  const std::vector<Choice> immediate = joined(signs, {fixed(32, 0x40000000, 32)});
+  const std::vector<Choice> constant =
+      joined(signs, {{{40, 14}, {0x58, 0x90}}, {{54, 5}, {0, 3}}, any_bit(62), any_bit(63)});
+  const Choice unscaled = fixed(84, 4, 3);
+  const std::vector<Choice> third{any_bit(74), any_bit(75)};
+  return {
+      {{0x221, 0x302}, low},
+      {{0x220, 0x228}, joined(low, {unscaled})},
+      {{0x223, 0x22b, 0x229}, joined(low, third)},
+      {{0x421, 0x429}, immediate},
+      {{0x820, 0x828}, joined(immediate, {unscaled})},
+      {{0x423, 0x823, 0x42b, 0x82b}, joined(immediate, third)},
+      {{0x621, 0x629, 0xb02}, constant, 75, 90},
+      {{0xa20, 0xa28}, joined(constant, {unscaled}), 75, 90},
+      {{0x623, 0xa23, 0x62b, 0xa2b}, joined(constant, third), 75, 90},
+      {{0xe21, 0xe29, 0xc20, 0xc28, 0xc23, 0xe23, 0xc2b, 0xe2b}, joined(low, {fixed(91), unscaled})},
+      {{0x308}, {any_register(32), any_bit(62), any_bit(63), {{74, 4}, {0, 1, 2, 3, 4, 5, 6, 7, 8}}}},
+      {{0x310}, {any_register(32), any_bit(62), any_bit(63), fixed(75, 2, 3), fixed(84, 3, 2)}},
+  };
+}
+
+std::vector<Instruction> samples_of(const std::vector<Form>& forms, unsigned sm) {
+  std::mt19937 random(sm);
+  std::vector<Instruction> code;
+  for (const Form& form : forms) {
+    for (size_t i = 0; sm >= form.first_sm && sm <= form.last_sm && i < 12 * form.opcodes.size(); ++i) {
+      Instruction& made = code.emplace_back(form.opcodes[i % form.opcodes.size()] | 0x7000, 0x000fe20000000000);
+      for (const Choice& choice : joined({any_register(16), any_register(24)}, form.choices)) {
+        made.set(choice.field, choice.values[random() % choice.values.size()]);
+      }
+    }
+  }
+  return code;
+}
+
+bool mentions(const std::string& line, std::string_view part) { return line.find(part) != line.npos; }
+
+std::string erased(std::string text, std::string_view part) {
+  for (size_t at = text.find(part); at != text.npos; at = text.find(part)) text.erase(at, part.size());
+  return text;
+}
+
+/// nvdisasm marks a pair with `.64` only where it could be one register, so this leaves that out.
+std::string address_text(const Access& access) {
+  std::string text = fmt::format("[R{}", access.base.number);
+  if (!access.is_narrow() && !access.wide_base) text += ".U32";
+  if (access.scale != 0) text += fmt::format(".X{}", 1 << access.scale);
+  if (access.uniform) text += fmt::format("+UR{}", access.uniform->number);
+  return text + (access.offset == 0 ? "" : fmt::format("+{:#x}", access.offset)) + "]";
+}
+
+uint32_t size_named(const std::string& mnemonic) {
+  const std::pair<const char*, uint32_t> sizes[] = {{"SM.16", 16}, {".256", 32}, {".128", 16}, {"16x8", 16},
+                                                    {"32x4", 16},  {"16x4", 8},  {"32x2", 8},  {"64.", 8},
+                                                    {"U16", 2},    {"S16", 2},   {"U8", 1},    {"S8", 1}};
+  for (const auto& [name, size] : sizes) {
+    if (mentions(mnemonic + ".", name)) return size;
+  }
+  return 4;
+}
+
+void check_access(const Access& access, const std::string& line) {
+  const std::string mnemonic = line.substr(0, line.find(' ')), name = mnemonic.substr(0, mnemonic.find('.'));
+  CHECK(mentions(erased(line, ".64"), address_text(access)));
+  CHECK(access.size == size_named(mnemonic));
+  if (access.wanted != PT) {
+    const std::string number = access.wanted.number == PT.number ? "T" : std::to_string(access.wanted.number);
+    CHECK(line.ends_with(fmt::format(", {}P{}", access.wanted.negated ? "!" : "", number)));
+  }
+  CHECK(access.partial == (mentions(line, ".ZFILL") && access.kind == Access::Kind::kLoad));
+  if (name == "LDGSTS") return;
+  CHECK((access.kind == Access::Kind::kLoad) == name.starts_with("LD"));
+  CHECK((access.kind == Access::Kind::kStore) == name.starts_with("ST"));
+  CHECK((access.space == Access::Space::kShared) == (name.ends_with('S') || name.ends_with("SM")));
+  CHECK((access.space == Access::Space::kLocal) == name.ends_with('L'));
+  CHECK((access.space == Access::Space::kGlobal) == (name.ends_with('G') || name == "RED"));
+  if (name.ends_with("SM")) CHECK(access.lanes == (mnemonic.ends_with(".4") ? 32 : mnemonic.ends_with(".2") ? 16 : 8));
+  if (access.data != RZ && access.effect != Access::Effect::kAddOne)
+    CHECK(mentions(line, fmt::format("], R{}", access.data.number)));
+  if (access.effect == Access::Effect::kMinimum) CHECK(mentions(line, ".MIN"));
+  if (access.effect == Access::Effect::kXor) CHECK(mentions(line, ".XOR"));
+  if (access.effect == Access::Effect::kAddFloat) CHECK((mentions(line, ".F32.") || mentions(line, ".F64.")));
+}
+
+std::string operand_text(const FloatOperand& operand) {
+  using File = FloatOperand::File;
+  if (operand.file == File::kImmediate) return operand.value == 0x40000000 ? "2" : "?";
+  const std::string name = operand.file == File::kConstant
+                               ? fmt::format("c[{:#x}][{:#x}]", operand.bank, operand.value)
+                               : fmt::format("{}R{}", operand.file == File::kUniform ? "U" : "", operand.value);
+  return fmt::format("{0}{1}{2}{1}", operand.negated ? "-" : "", operand.absolute ? "|" : "", name);
+}
+
+TEST_CASE("accesses are decoded as nvdisasm reads them") {
+  for (const Architecture& architecture : architectures()) {
+    const std::vector<Instruction> code = samples_of(access_forms(), architecture.sm);
+    const std::vector<std::string> lines = listing_of(code, architecture.sm);
+    REQUIRE(lines.size() == code.size());
+    for (size_t i = 0; i < code.size(); ++i) {
+      INFO("sm_", architecture.sm, ": ", lines[i]);
+      const std::vector<Access> accesses = accesses_of(architecture, code[i]);
+      CHECK(accesses.size() == (lines[i].starts_with("LDGSTS") ? 2 : 1));
+      CHECK(!unknown_access(architecture, code[i]));
+      for (const Access& access : accesses) check_access(access, lines[i]);
+    }
+  }
+}
+
+TEST_CASE("an access that is not understood is named") {
+  const Architecture& hopper = architecture(90);
+  CHECK(unknown_access(hopper, {0x7381, 0x800}) == "accesses of an unknown form");  // a 32-bit global address
+  CHECK(unknown_access(hopper, {0x7381, 0xf00}) == "accesses of an unknown form");  // a width that none has
+  CHECK(unknown_access(hopper, {0x75b4, 0}) == "bulk copies (TMA)");
+  CHECK(unknown_access(hopper, {0x7f60, 0}) == "texture reads");
+  CHECK(!unknown_access(hopper, {0x7f89, 0}));  // a shuffle
+}
+
+TEST_CASE("float operands are decoded as nvdisasm reads them") {
+  constexpr const char* kNames[] = {"ADD",   "MUL",  "FMA",  "FCHK", ".RCP", ".RSQ",
+                                    ".SQRT", ".LG2", ".EX2", ".SIN", ".COS", "F2F.F32.F64"};
+  for (const Architecture& architecture : architectures()) {
+    const std::vector<Instruction> code = samples_of(float_forms(), architecture.sm);
+    const std::vector<std::string> lines = listing_of(code, architecture.sm);
+    REQUIRE(lines.size() == code.size());
+    for (size_t i = 0; i < code.size(); ++i) {
+      INFO("sm_", architecture.sm, ": ", lines[i]);
+      const FloatOperation operation = float_operation(architecture, code[i]).value();
+      std::string operands;
+      for (const FloatOperand& operand : operation.operands) operands += "," + operand_text(operand);
+      const std::string line = erased(lines[i], " ");
+      CHECK(line.substr(line.find(',')) == operands);
+      CHECK(mentions(line, kNames[static_cast<size_t>(operation.function)]));
+      CHECK((operation.format == FloatOperation::Format::kDouble) == (line[0] == 'D' || mentions(line, ".F64")));
+      CHECK((operation.format == FloatOperation::Format::kHighWord) == mentions(line, "64H"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace warpstop::sass
