@@ -1,15 +1,22 @@
 # The front door. CMake does the building, in build/; docs/contributing.md says more.
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 BUILD = cmake --build build --parallel $(JOBS)
 CTEST = ctest --test-dir build --output-on-failure --no-tests=error
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: all configure demo test gpu-test lint format bench clean
+.PHONY: all install package configure demo test gpu-test lint format bench clean
 .NOTPARALLEL:
 
 all: configure
-	$(BUILD) --target warpstop libwarpstop
+	$(BUILD) --target product
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+package: all
+	cpack --config build/CPackConfig.cmake
 
 configure:
 	@tools/setup.sh

@@ -4,7 +4,7 @@
 #
 # Usage: tools/setup.sh [--lint] [--test] [--check]
 #   --lint   also what `make lint` needs
-#   --test   also what `make test` needs: libraries whose kernels the rewriter is tried on
+#   --test   also what `make test` needs: libraries whose kernels the rewriter is tried on, and a DAP client
 #   --check  only say what is missing, and exit 1 if anything is
 set -euo pipefail
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -12,6 +12,7 @@ PATH=$tools/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 
 cuda_version=13.0
 python_tools=(ruff==0.17.8 mypy==2.5.0)
+dap_client=dap-python==0.5.0
 lint=false test=false check=false
 for option in "$@"; do
   case $option in
@@ -57,10 +58,13 @@ find_missing() {
   if $test; then
     have_in_toolkit libcublas.so.13 lib lib64 || cuda+=(cublas)
     have_in_toolkit libcurand.so.10 lib lib64 || cuda+=(curand)
+    have pkg-config || packages+=(pkg-config)
+    have groff || packages+=(groff-base)
+    compgen -G "$tools/venv/lib/*/site-packages/dap" >/dev/null || venv+=("$dap_client")
   fi
   if $lint; then
     for part in clang-format clang-tidy; do have $part || packages+=("$part"); done
-    [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy ]] || venv=("${python_tools[@]}")
+    [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy ]] || venv+=("${python_tools[@]}")
   fi
   if ((${#cuda[@]} + ${#venv[@]})) && ! python3 -c 'import ensurepip' &>/dev/null; then packages+=(python3-venv); fi
 }

@@ -4,6 +4,7 @@
 
 #include "instrumentation/intercept/allocations.h"
 #include "instrumentation/intercept/arguments.h"
+#include "instrumentation/intercept/launch_watch.h"
 #include "instrumentation/intercept/subscription.h"
 #include "instrumentation/intercept/takeover.h"
 #include "support/error.h"
@@ -52,8 +53,10 @@ class Interceptor {
   void on_entry(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     takeover_.gate.pass(call, data);
     if (const std::optional<LaunchCall> launch = LaunchCall::of(call, data)) {
+      watch_launch_begin(data, *launch, graphs_.capturing());
       if (listener_.armed()) takeover_.on_launch(call, data, *launch);
     } else if (is_among(call, kGraphLaunches)) {
+      watch_graph_launch();
       if (listener_.armed()) takeover_.on_graph_launch(call, data);
     } else if (is_among(call, kLoadingCalls)) {
       Modules::begin_loading();
@@ -65,7 +68,7 @@ class Interceptor {
 
   void on_exit(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     takeover_.claims.release();
-    if (is_among(call, LaunchCall::calls())) return;
+    if (is_among(call, LaunchCall::calls())) return watch_launch_end(result_of(data));
     Gate::correct_result(data);
     graphs_.note_exit(call, data, result_of(data));
     if (result_of(data) != CUDA_SUCCESS) return;

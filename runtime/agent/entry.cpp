@@ -7,7 +7,7 @@
 
 #include "runtime/agent/agent.h"
 #include "runtime/agent/cuda_launches.h"
-#include "runtime/commands/launch_tally.h"
+#include "runtime/agent/launch_counting.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {
@@ -57,6 +57,7 @@ extern "C" WARPSTOP_API int InitializeInjection() {
   using namespace warpstop::agent;
   try {
     Agent& agent = Agent::get();
+    count_cuda_launches(agent.service().launches());
     intercept_cuda_launches(agent.service(), agent.configuration().devices);
   } catch (const std::exception& error) {
     if (Agent::started()) Agent::get().service().launches().doubt(error.what());

@@ -49,7 +49,12 @@ Json set_summary(Session& session, std::string_view value) {
 
 }  // namespace
 
-void LaunchTally::count(std::string_view symbol, int device, const LaunchShape& shape, std::string_view remark) {
+void LaunchTally::count(std::string_view symbol, int device, const LaunchShape& shape) {
+  add(symbol, {device, shape.grid, shape.block, {}, 1});
+}
+
+void LaunchTally::withdraw(std::string_view symbol, int device, const LaunchShape& shape, std::string_view remark) {
+  add(symbol, {device, shape.grid, shape.block, {}, -1});
   add(symbol, {device, shape.grid, shape.block, std::string(remark), 1});
 }
 
@@ -104,6 +109,7 @@ Output LaunchTally::report() const {
     const std::string name = symbols::FunctionName::of(symbol).qualified;
     const uint64_t before = total;
     for (const Row& row : rows) {
+      if (row.launches == 0) continue;
       Json each{{"name", name}, {"symbol", symbol}, {"count", row.launches}};
       each["device"] = row.device == kSimulator ? Json() : Json(row.device);
       if (row.grid != kFurtherShapes || row.block != kFurtherShapes) {

@@ -18,8 +18,9 @@ class LaunchTally {
   /// Of one kernel. Launches in further shapes are counted together, so that memory does not grow with them.
   static constexpr size_t kMostShapes = 8;
 
-  /// `remark` is empty for a launch that went to its device, and else says what became of it.
-  void count(std::string_view symbol, int device, const LaunchShape& shape, std::string_view remark = {});
+  void count(std::string_view symbol, int device, const LaunchShape& shape);
+  /// A launch that was counted did not go to its device. It is listed apart, with the remark.
+  void withdraw(std::string_view symbol, int device, const LaunchShape& shape, std::string_view remark);
   /// Counts a launch of a whole graph, whose kernels the driver starts unseen.
   void count_graph() { ++graphs_; }
   /// Records why launches may be missing, so that nobody is told that none ran when that is not known.
@@ -40,7 +41,7 @@ class LaunchTally {
     int device = 0;
     Dim3 grid, block;  ///< all 0 in the row of further shapes
     std::string remark;
-    uint64_t launches = 0;
+    int64_t launches = 0;
   };
   void add(std::string_view symbol, Row row);
 

@@ -1,0 +1,43 @@
+#include "instrumentation/intercept/launch_watch.h"
+
+#include <utility>
+
+#include "instrumentation/driver/driver.h"
+
+namespace warpstop::intercept {
+namespace {
+
+LaunchWatcher* launch_watcher = nullptr;
+/// The call that this thread is in. By its end, the arguments may be those of a stand-in.
+thread_local std::optional<LaunchWatcher::Seen> launch_under_way;
+
+bool is_being_captured(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  // The legacy stream cannot be captured, and asking about it could disturb a capture.
+  if (stream != nullptr && stream != CU_STREAM_LEGACY) CU_TRY(cuStreamIsCapturing, stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+}  // namespace
+
+void watch_launches(LaunchWatcher& watcher) { launch_watcher = &watcher; }
+
+void watch_launch_begin(const CUpti_CallbackData& data, const LaunchCall& launch, bool capturing) {
+  if (launch_watcher == nullptr) return;
+  LaunchWatcher::Seen seen{data.symbolName != nullptr ? data.symbolName : "?", 0, launch.kernel.shape};
+  CU_TRY(cuCtxGetDevice, &seen.device);
+  launch_watcher->launched(seen);
+  if (capturing && is_being_captured(launch.stream)) return launch_watcher->withdrawn(seen, "captured in a graph");
+  launch_under_way = seen;
+}
+
+void watch_launch_end(CUresult result) {
+  const std::optional<LaunchWatcher::Seen> seen = std::exchange(launch_under_way, std::nullopt);
+  if (seen && result != CUDA_SUCCESS) launch_watcher->withdrawn(*seen, "rejected: " + driver::describe(result));
+}
+
+void watch_graph_launch() {
+  if (launch_watcher != nullptr) launch_watcher->graph_launched();
+}
+
+}  // namespace warpstop::intercept

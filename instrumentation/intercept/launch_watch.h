@@ -1,0 +1,36 @@
+#pragma once
+
+// Tells of every launch that a program makes, debugged or not. This is on the path of each launch, so it is kept short.
+
+#include <string_view>
+
+#include "instrumentation/intercept/launch_call.h"
+
+namespace warpstop::intercept {
+
+/// Called on the program's threads, by several at once.
+class LaunchWatcher {
+ public:
+  struct Seen {
+    const char* symbol = nullptr;
+    int device = 0;
+    LaunchShape shape;
+  };
+
+  virtual ~LaunchWatcher() = default;
+  /// As the call begins, since a launch that is being debugged stays inside it.
+  virtual void launched(const Seen& launch) = 0;
+  /// That launch did not go to its device after all.
+  virtual void withdrawn(const Seen& launch, std::string_view reason) = 0;
+  virtual void graph_launched() = 0;
+};
+
+/// Before start(). The watcher must never be destroyed.
+void watch_launches(LaunchWatcher& watcher);
+
+// For the interceptor. `capturing` says whether any stream is being captured.
+void watch_launch_begin(const CUpti_CallbackData& data, const LaunchCall& launch, bool capturing);
+void watch_launch_end(CUresult result);
+void watch_graph_launch();
+
+}  // namespace warpstop::intercept

@@ -1,0 +1,230 @@
+#!/usr/bin/env python3
+"""Tests `warpstop dap` on the simulator, with the client of the package dap-python."""
+
+import base64
+import json
+import struct
+import sys
+from pathlib import Path
+
+sys.path[:0] = [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[1] / "agent")]
+
+from editor import SOURCE, Editor, line_of
+from harness import ROOT
+from harness.sandbox import Sandbox, in_order, run_functions
+from host import RESULT, host, stopped_host
+
+SAXPY = ROOT / "tests/e2e/kernels/saxpy.cu"
+
+
+def launched(box: Sandbox, elements: int = 128, **more: object) -> Editor:
+    editor = Editor(box)
+    kernel = {"cubin": str(box.build / "test-data/dap/kernels.cubin"), "kernel": "smooth", "grid": 2, "block": [64, 1]}
+    editor.ask(
+        "launch", **kernel, args=["f32[128]=iota", f"f32[{elements}]", "i32=128"], device="sim", dump="out", **more
+    )
+    editor.event("Initialized")
+    return editor
+
+
+def stopped_at(box: Sandbox, word: str, condition: str = "i == 70") -> Editor:
+    editor = launched(box)
+    (breakpoint,) = editor.break_at({"line": line_of(word), "condition": condition})
+    assert (breakpoint.verified, breakpoint.line) == (True, line_of(word))
+    editor.ask("configurationDone")
+    assert editor.stop("breakpoint").hitBreakpointIds == [str(breakpoint.id)]
+    return editor
+
+
+def results(box: Sandbox) -> tuple[float, ...]:
+    return struct.unpack("128f", (box.folder / "out/arg1.bin").read_bytes())
+
+
+def test_break_step_and_read(box):
+    editor = stopped_at(box, "call")
+    assert editor.children(editor.scope("Locals"))["i"].value == "70"
+    assert editor.move("stepIn") < line_of("return")
+    assert [(frame.name, frame.source.path) for frame in editor.frames()] == [
+        ("doubled", str(SOURCE)),
+        ("smooth<<<(2,1,1),(64,1,1)>>>", str(SOURCE)),
+    ]
+    assert editor.children(editor.scope("Locals", level=1))["count"].value == "128"
+    assert editor.move("next") == line_of("return")
+    assert editor.children(editor.scope("Locals"))["sum"].value == "140"
+    assert editor.move("stepOut") == line_of("call")
+    before = int(editor.frames()[0].instructionPointerReference, 16)
+    editor.move("next", granularity="instruction")
+    assert int(editor.frames()[0].instructionPointerReference, 16) == before + 16
+    assert editor.run_to_end() == 0
+    editor.disconnect()
+    assert results(box) == tuple(2.0 * i for i in range(128))
+
+
+def test_values_expand_and_change(box):
+    editor = stopped_at(box, "store")
+    scope = editor.scope("Locals")
+    variables = editor.children(scope)
+    pair = editor.children(variables["sample"].variablesReference)["pair"]
+    assert [each.value for each in editor.children(pair.variablesReference).values()] == ["70", "140"]
+    page = editor.children(variables["tile"].variablesReference, filter="indexed", start=62, count=5)
+    assert {name: each.value for name, each in page.items()} == {"[62]": "126", "[63]": "127"}
+    assert editor.children(editor.evaluate("in + 3").variablesReference)["[0]"].value == "3"
+    assert editor.ask("evaluate", expression="i", format={"hex": True}).result == "0x46"
+    assert "R0" in editor.children(editor.scope("Registers"))
+    assert editor.ask("setVariable", variablesReference=scope, name="result", value="-1").value == "-1"
+    in_order(editor.refusal("evaluate", expression="reslut", context="hover"), "result")
+    assert editor.run_to_end() == 0
+    assert results(box)[69:72] == (138, -1, 142)
+
+
+def test_threads_are_grouped_and_picked(box):
+    editor = stopped_at(box, "call", condition="")
+    threads = editor.ask("threads").threads
+    assert len(threads) < 8 and threads[0].id == editor.thread, threads
+    for thread in threads:
+        assert editor.ask("stackTrace", threadId=thread.id).stackFrames[0].source.path == str(SOURCE)
+    block = int(editor.evaluate("blockIdx.x").result)
+
+    editor.ask("setVariable", variablesReference=editor.scope("Thread"), name="thread", value="9")
+    editor.stop("goto")
+    assert editor.evaluate("i").result == str(block * 64 + 9)
+    editor.ask("setVariable", variablesReference=editor.scope("Thread"), name="where", value="i % 64 == 21")
+    editor.stop("goto")
+    assert editor.evaluate("threadIdx.x").result == "21"
+    in_order(editor.evaluate(f"cuda block {block} thread 3", "repl").result, "Switching focus")
+    editor.stop("goto")
+    in_order(next(each.name for each in editor.ask("threads").threads if each.id == editor.thread), "thread (3,0,0)")
+    in_order(editor.refusal("setVariable", variablesReference=editor.scope("Thread"), name="thread", value="64"), "64")
+    editor.break_at()
+    assert (editor.move("next"), editor.evaluate("threadIdx.x").result) == (line_of("after"), "3")
+
+
+def test_the_console_takes_expressions_and_commands(box):
+    editor = stopped_at(box, "call")
+    assert editor.evaluate("i", "repl").result == "70"
+    in_order(editor.evaluate("info launches", "repl").result, "1 launch of 1 kernel")
+    assert "sample" in [each.label for each in editor.ask("completions", text="1 + sam", column=8).targets]
+    editor.evaluate("next", "repl")
+    editor.stop("step")
+    assert editor.frames()[0].line == line_of("after")
+
+
+def test_memory_and_disassembly(box):
+    editor = stopped_at(box, "store")
+    tile = editor.evaluate("&tile[2]").memoryReference
+    assert base64.b64decode(editor.ask("readMemory", memoryReference=tile, count=8).data) == struct.pack("2f", 66, 67)
+    source = editor.evaluate("in").memoryReference
+    end = editor.ask("readMemory", memoryReference=source, offset=508, count=100)
+    assert (base64.b64decode(end.data), end.unreadableBytes) == (struct.pack("f", 127), 96)
+    editor.ask("writeMemory", memoryReference=source, offset=4, data=base64.b64encode(struct.pack("f", 2.5)).decode())
+    assert editor.evaluate("in[1]").result == "2.5"
+
+    pc = editor.frames()[0].instructionPointerReference
+    code = editor.ask("disassemble", memoryReference=pc, instructionOffset=-1000, instructionCount=1100).instructions
+    assert (len(code), code[0].instruction, code[1000].address, code[1000].line) == (1100, "", pc, line_of("store"))
+    store = next(each for each in code[1000:] if each.instruction.startswith("ST"))
+    editor.ask(
+        "setInstructionBreakpoints", breakpoints=[{"instructionReference": store.address, "condition": "i == 70"}]
+    )
+    editor.move("continue", "breakpoint")
+    assert editor.frames()[0].instructionPointerReference == store.address
+
+
+def test_function_breakpoints_and_hit_counts(box):
+    editor = launched(box, stopOnEntry=True)
+    wanted = [{"name": "doubled", "hitCondition": "128"}, {"name": "dubbled"}, {"name": "smooth", "condition": "1 +"}]
+    assert [each.verified for each in editor.ask("setFunctionBreakpoints", breakpoints=wanted).breakpoints] == [
+        True,
+        False,
+        False,
+    ]
+    editor.ask("configurationDone")
+    editor.stop("entry")
+    editor.move("continue", "breakpoint")
+    assert editor.frames()[0].name == "doubled"
+    in_order(editor.evaluate("info breakpoints 1", "repl").result, "hit 128 times")
+    assert editor.run_to_end() == 0
+
+
+def test_a_moved_source_tree(box):
+    moved = box.folder / "my tree é" / SOURCE.name
+    moved.parent.mkdir()
+    moved.write_text(SOURCE.read_text())
+    editor = launched(box, sourceFileMap={str(SOURCE.parent): str(moved.parent)})
+    assert editor.break_at({"line": line_of("store")}, source=moved)[0].verified
+    editor.ask("configurationDone")
+    editor.stop("breakpoint")
+    assert editor.frames()[0].source.path == str(moved)
+
+
+def test_a_program_with_its_output_and_status(box):
+    editor = Editor(box)
+    script = 'echo "$WORD in $PWD"; cat; echo é >&2; exec "$0" launch fail'
+    editor.ask("launch", program="sh", args=["-c", script, str(host(box))], env={"WORD": "hello"}, cwd="/")
+    assert not editor.break_at({"line": 4, "condition": "i == 5"}, source=SAXPY)[0].verified
+    editor.ask("configurationDone")
+    assert editor.event("Breakpoint").breakpoint.verified
+    editor.stop("breakpoint")
+    in_order(editor.output, "hello in /\n")
+    assert editor.evaluate("scaled").result == "10"
+    assert editor.run_to_end() == 7
+    in_order(editor.output, "é\n", RESULT)
+    editor.disconnect()
+
+
+def test_attach_and_disconnect(box):
+    program = stopped_host(box)
+    editor = Editor(box)
+    editor.ask("attach", processId=program.process.pid)
+    editor.ask("configurationDone")
+    editor.stop("breakpoint")
+    editor.ask("setExpression", expression="scaled", value="4", frameId=editor.frames()[0].id)
+    editor.disconnect()
+    program.expect(r"y\[5\] = 4\n")
+
+
+def test_pause_and_the_death_of_an_attached_program(box):
+    program = box.start(host(box), "start", "serve")
+    program.expect("ready")
+    editor = Editor(box)
+    editor.ask("attach", processId=str(program.process.pid))
+    editor.ask("configurationDone")
+    editor.ask("pause", threadId=editor.ask("threads").threads[0].id)
+    program.send("x")
+    editor.stop("pause")
+    program.process.kill()
+    editor.event("Terminated")
+    editor.disconnect()
+
+
+def test_bad_requests_lose_nothing(box):
+    editor = Editor(box)
+    in_order(editor.refusal("threads"), "must come first")
+    in_order(editor.refusal("launch"), '"program"')
+    in_order(editor.refusal("launch", cubin="absent", kernel="k", grid=1, block=1), "absent", "No such file")
+    in_order(editor.refusal("attach", processId="all"), "processId")
+    editor = stopped_at(box, "call")
+    in_order(editor.refusal("dance"), "dance")
+    in_order(editor.refusal("stackTrace", threadId="first"), "arguments are wrong")
+    in_order(editor.refusal("next", threadId=999), "no thread 999")
+    in_order(editor.refusal("variables", variablesReference=999), "present stop")
+    for body in (b"{", b"[" * 100_000 + b"]" * 100_000, b'{"seq": 1}'):
+        editor.adapter.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+    assert editor.evaluate("i").result == "70"
+    for header, complaint in {
+        "Length: 5": "no Content-Length",
+        "Content-Length: 99999999999": "Content-Length",
+    }.items():
+        in_order(box.run(box.warpstop, "dap", stdin=f"{header}\r\n\r\n", status=1).stderr, complaint)
+
+
+def test_the_manifest_for_vs_code_starts_the_adapter(box):
+    (debugger,) = json.loads((ROOT / "editors/vscode/package.json").read_text())["contributes"]["debuggers"]
+    request = json.dumps({"seq": 1, "type": "request", "command": "initialize"})
+    stdin = f"Content-Length: {len(request)}\r\n\r\n{request}"
+    finished = box.run(debugger["program"], *debugger["args"], stdin=stdin, PATH=box.warpstop.parent)
+    in_order(finished.stdout, '"supportsStepBack":true')
+
+
+if __name__ == "__main__":
+    sys.exit(run_functions(__doc__, [sys.modules[__name__]]))

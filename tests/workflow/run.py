@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""Uses warpstop as people do at work: installed, unprivileged and with several ranks. All but one case need a GPU."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness import Skip
+from harness.sandbox import Sandbox, commands, in_order, run_functions
+
+NOBODY = 65534
+IN_ONE_THREAD = "reduce.cu:16 if blockIdx.x == 2 && threadIdx.x == 0"
+SUM = "1 + 2 + ... + 1000 = 500500\n"
+TORCH = """import importlib.util
+if importlib.util.find_spec("torch"):
+    import torch
+    print(torch.ones(4).cuda().sum().item())
+    print(len({line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line}), "CUPTI")
+"""
+
+
+def gpu(box: Sandbox) -> dict[str, str]:
+    if box.options.device == "sim":
+        raise Skip("it needs a GPU")
+    return {"CUDA_VISIBLE_DEVICES": box.options.device}
+
+
+def test_doctor_passes(box):
+    finished = box.run(box.warpstop, "doctor", box.build / "examples/reduce", **gpu(box))
+    in_order(finished.stdout, "GPU 0: ", "ok       stop and resume", "1 kernel: reduce", "No problems")
+
+
+def test_four_ranks_stop_and_finish(box):
+    env = {"LD_PRELOAD": box.build / "lib/libwarpstop.so", "WARPSTOP_BREAK": IN_ONE_THREAD, **gpu(box)}
+    ranks = [box.start(box.build / "examples/reduce", OMPI_COMM_WORLD_RANK=rank, **env) for rank in range(4)]
+    for rank in ranks:
+        rank.expect("warpstop attach")
+    lines = ["print arg1", "rank 3 print blockIdx.x", "rank 1 continue", "continue"]
+    finished = box.run(box.warpstop, "attach", "all", "--via", "env", "--batch", *commands(*lines))
+    in_order(finished.stdout, "ranks 0-3 at reduce.cu:16\n", "[ranks 0-3] $1 = 1000\n", "[rank 3] $2 = 2\n")
+    in_order(finished.stdout, "ranks 0,2-3 at reduce.cu:16; rank 1 exited\n", "ranks 0-3 exited\n")
+    for rank in ranks:
+        assert rank.finish() == 0
+        in_order(rank.output, SUM)
+
+
+def test_an_unprivileged_user_with_ptrace_denied(box):
+    on_gpu = box.options.device != "sim"
+    program = "examples/reduce" if on_gpu else "bin/agent_host"
+    for name in ("bin/warpstop", "lib/libwarpstop.so", program, *([] if on_gpu else ["test-data/agent/saxpy.cubin"])):
+        (box.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(box.build / name, box.folder / name)  # the checkout may be closed to that user
+    if os.geteuid() == 0:
+        os.chown(box.folder, NOBODY, NOBODY)
+    place, value, result = (
+        (IN_ONE_THREAD, "arg1 / 100", SUM) if on_gpu else ("saxpy.cu:4 if i == 5", "scaled", "= 10\n")
+    )
+    script = commands(f"break {place}", "run", f"print {value}", "continue")
+    command = ["bin/warpstop", "--batch", *script, "--args", program, "launch"]
+    finished = box.run(
+        sys.executable, Path(__file__).with_name("confined.py"), *command, **(gpu(box) if on_gpu else {})
+    )
+    in_order(finished.stdout, "ptrace denied", "Breakpoint 1, ", "$1 = 10\n", result, "exited normally")
+    assert not finished.stdout.startswith("user 0,"), finished
+
+
+def test_the_package_debugs_a_program(box):
+    env = gpu(box)
+    if not list(box.build.glob("packages/*.deb")):
+        box.run("cpack", "--config", box.build / "CPackConfig.cmake", "-G", "DEB", "-B", box.folder / "packages")
+    box.run("dpkg-deb", "--extract", [*box.build.glob("packages/*.deb"), *box.folder.glob("packages/*.deb")][0], "root")
+    script = commands(f"break {IN_ONE_THREAD}", "run", "print arg1", "continue")
+    finished = box.run("root/usr/bin/warpstop", "--batch", *script, "--args", box.build / "examples/reduce", **env)
+    in_order(finished.stdout, "Breakpoint 1, ", "$1 = 1000\n", SUM)
+
+
+def test_every_launch_is_counted(box):
+    for first in ([], ["tbreak often", "run", "continue"]):
+        command = [
+            box.warpstop,
+            "--batch",
+            "--json",
+            *commands(*first),
+            "--args",
+            box.build / "test-data/workflow/census",
+        ]
+        summary = json.loads(
+            next(line for line in box.run(*command, **gpu(box)).stdout.splitlines() if '"summary"' in line)
+        )
+        summary = summary["data"]["summary"]
+        rows = {
+            name: [each for each in summary["launches"] if each["name"] == name]
+            for name in ("often", "growing", "too_wide", "captured")
+        }
+        assert [(each["count"], each["device"], each["grid"], each["block"]) for each in rows["often"]] == [
+            (100, 0, [2, 3, 1], [64, 1, 1])
+        ], summary
+        assert [each["count"] for each in rows["growing"]] == [1] * 8 + [12], summary
+        in_order(rows["too_wide"][0]["remark"], "rejected")
+        in_order(rows["captured"][0]["remark"], "captured")
+        assert (summary["total"], summary["graph_launches"]) == (120, 3), summary
+
+
+def test_pytorch_keeps_its_own_cupti(box):
+    env = gpu(box)
+    finished = box.run(box.warpstop, "--batch", "--summary", "--args", sys.executable, "-c", TORCH, **env)
+    if "never initialized CUDA" in finished.stdout:
+        raise Skip("PyTorch is not installed")
+    in_order(finished.stdout, "4.0\n1 CUPTI\n", "reduce_kernel", "exited normally")
+
+
+if __name__ == "__main__":
+    sys.exit(run_functions(__doc__, [sys.modules[__name__]]))
