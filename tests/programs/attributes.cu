@@ -57,7 +57,9 @@ constexpr size_t kOddShared = 77'000;
 bool short_of_memory = false;
 
 extern "C" void* __libc_malloc(size_t size);
-extern "C" void* malloc(size_t size) noexcept {
+// Named through the assembler, because nvcc takes a function called malloc for device code too.
+void* picky_malloc(size_t size) asm("malloc");
+void* picky_malloc(size_t size) {
   return short_of_memory && size - kOddShared < 2000 ? nullptr : __libc_malloc(size);
 }
 

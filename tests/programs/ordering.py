@@ -96,7 +96,7 @@ def each_context_stops(bench: Bench) -> None:
     first = debugger.events("stopped")[0]["data"]["kernel"]["number"]
     debugger.ask(f"cuda kernel {1 - first}")
     debugger.send("continue &")
-    debugger.wait_for("the second launch's output", lambda: debugger.output)
+    debugger.wait_for("the end of that launch", lambda: debugger.events("launch-ended"))
     kernels = debugger.answer() and debugger.ask("info cuda kernels")["data"]["kernels"]
     expect("the launches", [(each["number"], each["state"]) for each in kernels], [(first, "stopped")])
     debugger.continue_to_end()
