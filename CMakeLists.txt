@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(warpstop VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/toolchain.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/layers.cmake)
 
 # In order of dependency: a folder may use only those before it.

@@ -1,4 +1,5 @@
 warpstop_layer(agent USES warpstop_commands warpstop_intercept)
+warpstop_cold(warpstop_agent)
 target_include_directories(warpstop_agent PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(warpstop_agent PUBLIC WARPSTOP_VERSION="${PROJECT_VERSION}")
 

@@ -127,9 +127,22 @@ void Server::wait_for_sockets(std::unique_lock<std::mutex>& lock) {
     if ((wait.revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) each.lost = true;
   }
   if (listener_ && waits[1].revents != 0) {
+    errno = 0;
     Descriptor socket = listener_->accept();
-    if (socket && clients_.size() < kMostClients) clients_.push_back(std::make_shared<Client>(std::move(socket)));
+    const bool out_of_descriptors = !socket && (errno == EMFILE || errno == ENFILE);
+    if (socket) admit(std::move(socket));
+    if (out_of_descriptors) progress_.wait_for(lock, std::chrono::milliseconds(50));  // or poll() would spin
   }
+}
+
+/// When there is no room, the oldest client that has never made a request gives way: idlers must not lock users out.
+void Server::admit(Descriptor socket) {
+  if (clients_.size() >= kMostClients) {
+    const auto idle = std::ranges::find_if(clients_, [](const ClientRef& client) { return !client->attached; });
+    if (idle == clients_.end()) return;
+    (*idle)->lost = true;
+  }
+  clients_.push_back(std::make_shared<Client>(std::move(socket)));
 }
 
 void Server::greet(const ClientRef& client) {

@@ -45,6 +45,7 @@ class Server {
 
   void serve();
   void wait_for_sockets(std::unique_lock<std::mutex>& lock);
+  void admit(Descriptor socket);
   void greet(const ClientRef& client);
   std::optional<std::string> next_request(Client& client);
   void handle(const ClientRef& client, const std::string& line);

@@ -86,8 +86,10 @@ Json dump_function(Session& session, const DumpRange& range) {
     std::vector<symbols::SourceFrame> sources = symbols.frames_at(instruction.address);
     if (const auto& line = sources[0].line; line && sources != previous) {
       data["source"] = source_line_data(session, *line);
-      data["source"].update(
-          {{"file", line->file.base_name()}, {"function", sources[0].function}, {"inlined", sources.size() > 1}});
+      data["source"].update({{"file", line->file.base_name()},
+                             {"path", line->file.path},
+                             {"function", sources[0].function},
+                             {"inlined", sources.size() > 1}});
     }
     previous = std::move(sources);
     if (frame && frame->pc == instruction.address) {

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <future>
 
+#include "runtime/control/stack_switch.h"
 #include "support/error.h"
 
 namespace warpstop::control {
@@ -66,6 +67,7 @@ struct Scheduler::Fiber {
   boost::context::fiber self;  ///< empty while it runs, and once it has ended
   boost::context::fiber loop;
   const std::function<bool()>* condition = nullptr;
+  StackBounds stack, loop_stack;
 };
 
 Scheduler::Scheduler(std::function<void(std::string_view)> on_failure)
@@ -107,7 +109,10 @@ void Scheduler::suspend(const std::function<bool()>* condition) {
   ensure(current_ != nullptr, "only a task can wait");
   Fiber& fiber = *current_;
   fiber.condition = condition;
+  void* own = nullptr;
+  note_leaving(&own, fiber.loop_stack);
   fiber.loop = std::move(fiber.loop).resume();
+  note_arrival(own);
 }
 
 void Scheduler::loop() {
@@ -126,12 +131,17 @@ void Scheduler::loop() {
 void Scheduler::start(Task task) {
   auto fiber = std::make_unique<Fiber>();
   try {
-    fiber->self = boost::context::fiber(std::allocator_arg, StackPool(),
-                                        [this, &own = *fiber, &task](boost::context::fiber&& loop) {
-                                          own.loop = std::move(loop);
-                                          run_guarded(Task(std::move(task)));
-                                          return std::move(own.loop);
-                                        });
+    const boost::context::stack_context stack = StackPool::allocate();
+    fiber->stack = {static_cast<const char*>(stack.sp) - stack.size, stack.size};
+    note_fresh_stack(fiber->stack);
+    const auto body = [this, &own = *fiber, &task](boost::context::fiber&& loop) {
+      own.loop_stack = note_arrival(nullptr);
+      own.loop = std::move(loop);
+      run_guarded(Task(std::move(task)));
+      note_leaving(nullptr, own.loop_stack);
+      return std::move(own.loop);
+    };
+    fiber->self = {std::allocator_arg, boost::context::preallocated(stack.sp, stack.size, stack), StackPool(), body};
   } catch (const std::bad_alloc&) {
   }
   // With no memory for a stack the task still runs, so that nobody waits for it in vain. It fails if it has to wait.
@@ -142,7 +152,10 @@ void Scheduler::start(Task task) {
 
 void Scheduler::resume(Fiber& fiber) {
   current_ = &fiber;
+  void* own = nullptr;
+  note_leaving(&own, fiber.stack);
   fiber.self = std::move(fiber.self).resume();
+  note_arrival(own);
   current_ = nullptr;
 }
 

@@ -134,6 +134,25 @@ def test_flooding_and_stalling_hold_nobody_up(box):
         finish_from_the_cli(box, program)
 
 
+def test_idle_connections_lock_nobody_out(box):
+    program = stopped_host(box)
+    working = Client(box, program)
+    working.ask({"id": 1, "method": "attach"})
+    idle = [Client(box, program) for _ in range(100)]
+    assert all(json.loads(line)["type"] == "event" for line in idle[0].lines), "the oldest has been closed"
+    assert working.ask({"id": 2, "method": "command", "line": "output i"})["text"] == "5\n"
+    finish_from_the_cli(box, program)
+
+
+def test_a_client_that_stalls_holds_up_no_launch(box):
+    program = box.start(host(box), "start", "serve", WARPSTOP_BREAK=STORE, WARPSTOP_ON_STOP="print i")
+    program.expect("ready")
+    stalled = Client(box, program)  # it is sent each stop, and reads none
+    stalled.socket.sendall(b"garbage\n" * 5000 + b'{"id": 1, "meth')
+    program.send("x" * 20)
+    assert (program.finish(), program.output.count(RESULT)) == (0, 20)
+
+
 def test_another_user_is_turned_away(box):
     if os.geteuid() != 0:
         raise Skip("only root can act as another user")

@@ -20,10 +20,10 @@ def line_of(word: str) -> int:
 
 
 class MendedHandler(Handler):
-    """Three places where release 0.5.0 departs from the protocol's specification.
+    """Where release 0.5.0 departs from the protocol's specification.
 
     It looks for a whole response inside those that have no body, takes the reply to setFunctionBreakpoints for the
-    request, and wants strings for the ids of the breakpoints that were hit.
+    request, wants an id for a breakpoint that was refused, and wants strings for the ids of those that were hit.
     """
 
     BODILESS = (
@@ -35,7 +35,7 @@ class MendedHandler(Handler):
         if response.success and response.command in self.BODILESS:
             response.body = response.model_dump()
         if response.success and response.command == "setFunctionBreakpoints":
-            return SetBreakpointsResponse.model_validate(response.body)
+            return SetBreakpointsResponse(breakpoints=[{"id": 0, **each} for each in response.body["breakpoints"]])
         return super().handle_response(response)
 
     def handle_event(self, event):

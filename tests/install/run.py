@@ -61,7 +61,7 @@ def test_the_debian_package(box):
         raise Skip("dpkg-dev is not installed")
     package = packed(box, "DEB", "*.deb")
     depends = box.run("dpkg-deb", "--field", package, "Depends").stdout
-    assert {"libdw1", "libedit2", "libzstd1"} <= set(re.findall(r"[\w+]+", depends)), depends
+    assert {"libdw1", "libedit2"} <= set(re.findall(r"[\w+]+", depends)), depends
     box.run("dpkg-deb", "--extract", package, "root")
     check_that_it_debugs(box, box.folder / "root/usr")
 

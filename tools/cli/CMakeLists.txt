@@ -6,6 +6,7 @@ add_executable(warpstop ${sources})
 target_include_directories(warpstop SYSTEM PRIVATE ${CLI11_INCLUDE})
 target_link_libraries(warpstop PRIVATE warpstop_agent warpstop_simulator cuda_headers ${LIBEDIT})
 target_compile_options(warpstop PRIVATE -O1) # nothing here is hot, and it halves the time to compile
+warpstop_cold(warpstop)
 
 # Nearly all of a file's time goes into the JSON library, so each subfolder is compiled as one unit.
 if(NOT CMAKE_UNITY_BUILD)
