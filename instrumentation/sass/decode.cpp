@@ -124,7 +124,10 @@ Kind kind_of(Instruction instruction) {
     case op::kWarpsync:
     case op::kWarpsyncRegister:
     case op::kWarpsyncConstant:
-    case op::kWarpsyncUniform: return instruction.get(field::kCollective) != 0 ? Kind::kCollective : Kind::kWarpSync;
+    case op::kWarpsyncUniform:
+      // Before sm_90 the same bit means .EXCLUSIVE, which has no distance to the end of a region.
+      return instruction.get(field::kCollective) != 0 && instruction.get(field::kDistanceLow) != 0 ? Kind::kCollective
+                                                                                                   : Kind::kWarpSync;
     case op::kEndCollective: return Kind::kEndCollective;
     case op::kBar:
     case op::kBarRegisters:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "instrumentation/sass/architecture.h"
 #include "support/words.h"
 
 namespace warpstop::expression {
@@ -10,7 +11,7 @@ namespace {
 using PieceKind = symbols::Piece::Kind;
 using Role = symbols::Variable::Role;
 
-constexpr uint32_t kPredicateCount = 7, kUniformRegisterCount = 63;
+constexpr uint32_t kPredicateCount = 7;
 
 constexpr std::pair<std::string_view, Term::Special> kCoordinates[] = {{"threadIdx", Term::Special::kThreadX},
                                                                        {"blockIdx", Term::Special::kBlockX},
@@ -151,7 +152,7 @@ Operand Names::value(std::string_view name) const {
 
 Operand Names::machine_register(symbols::Piece piece) const {
   const bool is_predicate = piece.kind == PieceKind::kPredicate || piece.kind == PieceKind::kUniformPredicate;
-  uint32_t count = is_predicate ? kPredicateCount : kUniformRegisterCount;
+  uint32_t count = is_predicate ? kPredicateCount : sass::architecture(symbols->cubin().sm()).uniform_registers;
   if (piece.kind == PieceKind::kRegister) count = std::max(symbols->cubin().kernel(kernel).registers, 4U) - 2;
   if (piece.number >= count) throw Error("The kernel has no such register: they are numbered 0 to {}.", count - 1);
   Operand result = Operand::in_pieces(int_type(), {piece});
