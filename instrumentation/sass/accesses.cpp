@@ -281,6 +281,14 @@ std::vector<Access> accesses_of(const Architecture& architecture, Instruction in
   return AccessDecoder(architecture, instruction).decode();
 }
 
+bool polls_memory(const Architecture& architecture, Instruction instruction) {
+  const unsigned first_strong_order = architecture.sm < 80 ? 8 : 5;
+  const std::vector<Access> accesses = accesses_of(architecture, instruction);
+  if (accesses.size() != 1 || accesses[0].result == RZ) return false;
+  return accesses[0].kind == Access::Kind::kAtomic ||
+         (!accesses[0].is_narrow() && instruction.get(field::kMemoryOrder) >= first_strong_order);
+}
+
 std::optional<std::string_view> unknown_access(const Architecture& architecture, Instruction instruction) {
   constexpr std::array kUniformConstantLoads{0x5acU, 0x7acU, 0xbacU, 0xdacU};
   if (std::ranges::count(kUniformConstantLoads, opcode_of(instruction)) != 0) return std::nullopt;

@@ -65,6 +65,9 @@ struct Access {
 /// An asynchronous copy has two.
 std::vector<Access> accesses_of(const Architecture& architecture, Instruction instruction);
 
+/// Whether it is an atomic, or a volatile load of global memory: what code watches other threads' stores with.
+bool polls_memory(const Architecture& architecture, Instruction instruction);
+
 /// For an instruction that may touch memory though accesses_of() gives nothing: its kind, as a plural.
 std::optional<std::string_view> unknown_access(const Architecture& architecture, Instruction instruction);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/sass/accesses.h"
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 
@@ -16,7 +17,9 @@ sass::Instruction instruction_at(const cubin::Cubin& cubin, cubin::CodeAddress a
   return ByteReader(cubin.sections()[address.section].data, "code").seek(address.offset).read<sass::Instruction>();
 }
 
-bool is_exit(sass::Instruction instruction) { return sass::kind_of(instruction) == sass::Kind::kExit; }
+bool is_exit(const cubin::Cubin& cubin, cubin::CodeAddress address) {
+  return sass::kind_of(instruction_at(cubin, address)) == sass::Kind::kExit;
+}
 
 /// Only its own block or cluster can end such a wait.
 bool waits_nearby(sass::Instruction instruction) {
@@ -24,9 +27,22 @@ bool waits_nearby(sass::Instruction instruction) {
   return cooperation == sass::Cooperation::kMemoryBarrier || cooperation == sass::Cooperation::kRegisterLimit;
 }
 
-/// The compiler puts a YIELD in every loop that may wait for memory to change.
-bool may_spin(sass::Instruction instruction) {
-  return waits_nearby(instruction) || sass::kind_of(instruction) == sass::Kind::kYield;
+bool closes_polling_loop(const cubin::Cubin& cubin, cubin::CodeAddress branch) {
+  const sass::Architecture& architecture = sass::architecture(cubin.sm());
+  const int64_t head = sass::target_of(architecture, instruction_at(cubin, branch), branch.offset);
+  for (int64_t at = std::max<int64_t>(head, 0); at < branch.offset; at += sizeof(sass::Instruction)) {
+    if (sass::polls_memory(architecture, instruction_at(cubin, {branch.section, static_cast<uint32_t>(at)})))
+      return true;
+  }
+  return false;
+}
+
+/// The compiler puts a YIELD in a loop that may wait for memory to change, unless it knows that one lane runs it.
+bool may_spin(const cubin::Cubin& cubin, cubin::CodeAddress address) {
+  const sass::Instruction instruction = instruction_at(cubin, address);
+  const sass::Kind kind = sass::kind_of(instruction);
+  if (kind == sass::Kind::kBranch && !sass::is_call(instruction)) return closes_polling_loop(cubin, address);
+  return waits_nearby(instruction) || kind == sass::Kind::kYield;
 }
 
 Addresses joined(const Addresses& one, const Addresses& other) {
@@ -44,11 +60,11 @@ const Addresses& Mover::instructions() {
   return *instructions_;
 }
 
-const Addresses& Mover::those(std::optional<Addresses>& known, bool (*wanted)(sass::Instruction)) {
+const Addresses& Mover::those(std::optional<Addresses>& known,
+                              bool (*wanted)(const cubin::Cubin&, cubin::CodeAddress)) {
   if (!known) {
-    std::ranges::copy_if(instructions(), std::back_inserter(known.emplace()), [&](cubin::CodeAddress address) {
-      return wanted(instruction_at(*target_.module().cubin(), address));
-    });
+    std::ranges::copy_if(instructions(), std::back_inserter(known.emplace()),
+                         [&](cubin::CodeAddress address) { return wanted(*target_.module().cubin(), address); });
   }
   return *known;
 }

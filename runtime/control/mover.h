@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "instrumentation/sass/instruction.h"
 #include "runtime/control/reports.h"
 
 namespace warpstop::control {
@@ -45,7 +44,7 @@ class Mover {
   const Addresses& line_starts();
 
  private:
-  const Addresses& those(std::optional<Addresses>& known, bool (*wanted)(sass::Instruction));
+  const Addresses& those(std::optional<Addresses>& known, bool (*wanted)(const cubin::Cubin&, cubin::CodeAddress));
   bool run(const Leg& leg);
   bool run_with_others(const Addresses& traps, bool only_cluster);
   bool run(const Addresses& traps, LaneMask lanes, uint32_t warps);
