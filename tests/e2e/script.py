@@ -42,8 +42,10 @@ Then the commands, each with what its output must hold:
 Anywhere:
     {@name}            the number of the line that ends with the comment `// @name`, in the kernel file or in a header
                        that it includes with quotes
+    {shared+8}         the address that many bytes into the kernel's own shared memory, in hexadecimal
     [G O3-rdc] LINE    the line counts only in these builds, on this device (sim, gpu) or on these architectures (sm_75
                        and so on). A command that does not count takes its expectations with it.
+    [not sm_75] LINE   the line counts everywhere else
 """
 
 import re
@@ -94,7 +96,7 @@ class Script:
 
     def settings(self, key: str, tags: frozenset[str] = frozenset()) -> list[str]:
         lines = (_split_tags(line) for line in self._lines[: self._body])
-        pairs = (text.partition(":") for wanted, text in lines if not wanted or wanted & tags)
+        pairs = (text.partition(":") for wanted, text in lines if _counts(wanted, tags))
         return [value.strip() for name, _, value in pairs if name == key]
 
     def excludes(self, arch: int) -> str | None:
@@ -114,12 +116,14 @@ class Script:
 
     def steps(self, tags: frozenset[str]) -> list[Step]:
         markers = _markers(self.source)
+        shared_start = 0 if tags & set(ARCHS[: ARCHS.index("sm_90")]) else 0x400
         steps: list[Step] = []
         command_counts = True
         for line in self._lines[self._body :]:
             wanted, text = _split_tags(line)
-            counts = not wanted or bool(wanted & tags)
+            counts = _counts(wanted, tags)
             text = self._expand(text, markers)
+            text = re.sub(r"\{shared\+(\d+)\}", lambda found: hex(shared_start + int(found[1])), text)
             if text.startswith(">") and not text.startswith(">>"):
                 command_counts = counts
                 if counts:
@@ -151,9 +155,13 @@ class Script:
 
 def _split_tags(line: str) -> tuple[set[str], str]:
     found = re.match(r"\[([\w -]+)\]\s+(.*)", line)
-    if found and set(found[1].split()) <= {*BUILDS, *DEVICES, *ARCHS}:
+    if found and set(found[1].split()) <= {*BUILDS, *DEVICES, *ARCHS, "not"}:
         return set(found[1].split()), found[2]
     return set(), line
+
+
+def _counts(wanted: set[str], tags: frozenset[str]) -> bool:
+    return not wanted or bool(wanted & tags) != ("not" in wanted)
 
 
 def _markers(source: Path) -> dict[str, int]:

@@ -68,6 +68,6 @@ extern "C" __global__ void values(const float* in, int* out, int n) {
   __syncthreads();
   bump(total, to_shared);  // @ready
   total += to_local->weight() + *to_constant + grid[1][0] + static_cast<int>(scale * physics::steps);
-  const bool never = letter == 0 && big == 0 && tenth + third + v.x + word.bits + text[0] + spare[0] == 0;
+  const bool never = letter == 0 && big == n && tenth + third + v.x + word.bits + text[0] + spare[0] == 0;
   out[i] = never ? __half2float(h) + __bfloat162float(b) : total + n;  // @store
 }

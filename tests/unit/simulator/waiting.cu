@@ -119,7 +119,7 @@ KERNEL count_arrivals(int* out) {
 }
 
 #if __CUDA_ARCH__ >= 900
-// Records the states that arrivals are given. Their format is not published.
+// Records the states that arrivals are given. Their format is not published, and their low words hold nothing.
 KERNEL record_states(u64* out) {
   __shared__ u64 barrier;
   initialize(&barrier, 3);

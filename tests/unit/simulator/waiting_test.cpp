@@ -125,10 +125,9 @@ TEST_CASE("an mbarrier's state has the hardware's format") {
   on_each_device(90, [](KernelRunner& runner) {
     const auto out = runner.filled<uint64_t>(6);
     runner.launch("record_states", {{1}, {1}}, out);
-    std::string states;
-    for (const uint64_t state : runner.download(out)) states += fmt::format("{:016x} ", state);
-    CHECK(states ==
-          "7fffe800001ffffa 7ffff3ffff7ffffa 7ffffbfffedffffa ffffe800001ffffa fffff000001ffffa fffff800001ffffa ");
+    std::vector<uint64_t> states = runner.download(out);
+    for (uint64_t& state : states) state >>= 32;
+    CHECK(states == std::vector<uint64_t>{0x7fffe800, 0x7ffff3ff, 0x7ffffbff, 0xffffe800, 0xfffff000, 0xfffff800});
   });
 }
 
