@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <future>
+#include <nlohmann/json.hpp>
 
 namespace warpstop::agent {
 
@@ -26,6 +28,11 @@ void Pilot::on_event(const commands::Event& event) {
     log_.write(LogLevel::kWarning, event.text);
   } else {
     log_.report(event.text);
+  }
+  // A kernel that cannot leave the GPU gives no stop, so a job that is to be killed at one would hang.
+  const bool stuck = event.kind == "breakpoint" && event.data->value("change", "") == "stuck";
+  if (stuck && !server_.attached() && std::ranges::count(configuration_.on_stop, "kill") != 0) {
+    service_.submit(client_, "kill", [](const commands::Result&) {});
   }
 }
 

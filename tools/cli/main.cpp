@@ -98,7 +98,7 @@ int debug(const Options& options, Printer& printer) {
   const int status = target.finish();
   if (options.verify) return conclude_verification(target.verdicts(), status != 0 || conversation.failed(), printer);
   if (!options.batch) return 0;
-  return conversation.failed() ? kFailed : status;
+  return conversation.failed() || target.left_at_bug() ? kFailed : status;
 }
 
 int act(const Options& options, Printer& printer) {

@@ -64,6 +64,9 @@ void Target::on_event(Peer& peer, const commands::Event& event) {
     // It might wait for its kernel for ever.
     if (event.data->value("lost", false) && options_.mode == Options::Mode::kProgram) peer.submit("kill", {});
   }
+  if (event.kind == "stopped" || event.kind == "resumed") at_bug_ = event.data->value("reason", "") == "catchpoint";
+  // With nobody to press Ctrl-C, waiting for such a kernel would never end.
+  stuck_ |= options_.batch && event.kind == "breakpoint" && event.data->value("change", "") == "stuck";
   printer_.event(event);
 }
 
@@ -89,7 +92,7 @@ Target::Wakeup Target::wait(int input) {
 bool Target::wait_until(const std::function<bool()>& done) {
   std::shared_ptr<bool> hopeless;
   while (!done()) {
-    if (hopeless && *hopeless) return false;
+    if (stuck_ || (hopeless && *hopeless)) return false;
     if (wait() != Wakeup::kCtrlC) continue;
     if (hopeless) return done();
     hopeless = std::make_shared<bool>(false);

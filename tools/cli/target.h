@@ -38,6 +38,8 @@ class Target {
   virtual int finish() = 0;
 
   const Verdicts& verdicts() const { return verdicts_; }
+  /// Whether the last that was heard of a kernel is that a catchpoint stopped it, or that it cannot be stopped.
+  bool left_at_bug() const { return at_bug_ || stuck_; }
 
  protected:
   Peer& add_peer(agent::Descriptor socket);
@@ -64,6 +66,7 @@ class Target {
  private:
   agent::Descriptor signals_;
   Verdicts verdicts_;
+  bool at_bug_ = false, stuck_ = false;
 };
 
 constexpr const char* kStillRunning = "No longer waiting. The program is still running.";
