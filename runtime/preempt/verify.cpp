@@ -193,6 +193,7 @@ class Verifier {
     Plan plan;
     for (const CodeAddress site : sites) plan.traps.push_back({.address = site});
     site_ = sites.front();
+    const size_t differences_before = report_.differences.size();
     attempt([&] {
       for (Outcome outcome = advance(plan); !outcome.finished; outcome = advance(plan)) {
         std::ranges::shuffle(outcome.hits, random_);
@@ -203,6 +204,9 @@ class Verifier {
                       [&](const auto& trap) { return reached.size() == most || reached.contains(trap.address); });
       }
     });
+    if (report_.differences.size() > differences_before && reached.size() > 1) {
+      report_.differences.back().what += fmt::format(" (the last of {} sites in one run)", reached.size());
+    }
     return reached;
   }
 

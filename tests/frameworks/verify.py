@@ -63,7 +63,7 @@ def verify_workload(workload: str, scratch: Path, options: argparse.Namespace) -
 
 
 def describe(report: dict) -> str:
-    causes = [f"{each['place'].get('offset')}: {each['what']}" for each in report["differences"]]
+    causes = [f"{each['place']['pc']}: {each['what']}" for each in report["differences"]]
     details = "; ".join([report["reason"]] if "reason" in report else causes)
     return f"{report['verdict']:9} {report['reached']:3} of {report['sites']:5}  {report['kernel']['name'][:110]}" + (
         f"\n{'':10}{details}" if details else ""
