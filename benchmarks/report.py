@@ -57,7 +57,8 @@ def cells(row: Json) -> list[str]:
     """Those that follow the measure, in the row's table."""
     ours = amount(row["warpstop"], row["unit"])
     if row["table"] == "kernels":
-        return [amount(row["plain"], "s"), amount(row["details"]["interruptible"], "x"), ours]
+        details = row["details"]
+        return [amount(row["plain"], "s"), amount(details["interruptible"], "x"), ours, amount(details["around"], "s")]
     if row["table"] == "growth":
         return [amount(row["details"]["usual"], row["unit"]), ours]
     return [amount(row["plain"], row["unit"]), other_amount(row), ours, speed_up(row), verdict(row)]
@@ -65,7 +66,7 @@ def cells(row: Json) -> list[str]:
 
 HEADINGS = {
     "main": ["Measure", "Plain", "cuda-gdb", "warpstop", "Speed-up", "Target"],
-    "kernels": ["Kernel", "Plain", "Interruptible", "False condition"],
+    "kernels": ["Kernel", "Plain", "Interruptible", "False condition", "On the host"],
     "growth": ["Usual size, and measure", "Usual", "At ten times the size"],
 }
 

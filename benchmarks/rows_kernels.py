@@ -1,10 +1,9 @@
 """The rows about how much slower a debugged kernel runs."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from bench import Bench, Figure, Row, geometric_mean, marked_lines
-from rows_torch import FALSE_CONDITION, Times, torch_findings
+from rows_torch import FALSE_CONDITION, Times, median_stay, torch_findings
 from sessions import Failure, run
 
 HOT_LINES = {mark.removeprefix("hot "): line for mark, line in marked_lines("kernels.cu").items()}
@@ -24,11 +23,22 @@ def ratio_rows(name: str, measure: str, ratios: Mapping[str, float], mean: float
 
 def overhead(bench: Bench) -> Iterator[Row]:
     program = bench.program("kernels", "all", 9, 0)
-    breakpoints = ";".join(f"kernels.cu:{line} if {FALSE_CONDITION}" for line in HOT_LINES.values())
     plain = run(program)
-    ready = same_results(plain, run(program, bench.injected(kernels=" ".join(HOT_LINES))))
-    tested = same_results(plain, run(program, bench.injected(**{"break": breakpoints})))
-    times = {kernel: Times(plain[kernel], ready[kernel], tested[kernel]) for kernel in HOT_LINES}
+
+    def debug(commands: Iterable[str]) -> tuple[dict[str, float], Mapping[str, float]]:
+        """Each kernel's time on the GPU, and as the program sees it."""
+        with bench.warpstop(program) as debugger:
+            for command in (*commands, "run"):
+                debugger.ask(command)
+            if "exited" not in debugger.events:
+                raise debugger.failure("a kernel stopped")
+            ended = debugger.take_launches()
+        stays = {name: median_stay(one for one in ended if one["kernel"]["name"] == name) for name in HOT_LINES}
+        return stays, same_results(plain, debugger.findings)
+
+    ready, seen = debug([f"set kernels {' '.join(HOT_LINES)}"])
+    tested, _ = debug(f"break kernels.cu:{line} if {FALSE_CONDITION}" for line in HOT_LINES.values())
+    times = {kernel: Times(plain[kernel], ready[kernel], tested[kernel], seen[kernel]) for kernel in HOT_LINES}
     if bench.torch:
         times |= torch_findings(bench).kernels
 
@@ -39,7 +49,7 @@ def overhead(bench: Bench) -> Iterator[Row]:
     )
     yield from ratio_rows("interruptible", "Kernel time when merely interruptible", readiness, 1.05, 1.2)
     for kernel, each in times.items():
-        details = {"interruptible": readiness[kernel]}
+        details = {"interruptible": readiness[kernel], "around": each.seen - each.interruptible}
         yield Row(kernel, f"`{kernel}`", "x", conditions[kernel], plain=each.plain, table="kernels", details=details)
 
 
@@ -64,7 +74,7 @@ def slicing(bench: Bench) -> Iterator[Row]:
         debugger.ask("set slice 10")
         debugger.ask("run")
         sliced = same_results(plain, debugger.findings)
-        launches = [json.loads(line)["data"] for line in debugger.transcript if '"launch-ended"' in line]
+        launches = debugger.take_launches()
     ended = next(launch for launch in launches if launch["kernel"]["name"] == "hot_loop")
     measure = f"A {seconds} s kernel on a full GPU, sliced at 10 ms, with the same result"
     details = {"slices": ended["slices"]}

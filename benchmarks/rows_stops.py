@@ -64,8 +64,10 @@ def time_steps(debugger: Warpstop | CudaGdb, counts: dict[str, int]) -> dict[str
     return {command: [debugger.stop(command) for _ in range(count)] for command, count in counts.items()}
 
 
-def time_warpstop_steps(bench: Bench, threads: int) -> dict[str, list[float]]:
+def time_warpstop_steps(bench: Bench, threads: int, record: bool = True) -> dict[str, list[float]]:
     with bench.warpstop(bench.program("stops", "stepping", threads, 1)) as debugger:
+        if not record:
+            debugger.ask("set record off")
         return time_steps(debugger, {"stepi": 101, "next": 101})
 
 
@@ -89,6 +91,8 @@ def steps(bench: Bench) -> Iterator[Row]:
             other=bench.cuda_gdb(partial(their_median, command), PATIENCE),
             details={"first": ours[command][0]},
         )
+    unrecorded = statistics.median(time_warpstop_steps(bench, MILLION, record=False)["stepi"])
+    yield Row("stepi-unrecorded", "`stepi` after `set record off`", "s", unrecorded)
 
 
 def time_interrupt(debugger: Warpstop) -> tuple[float, float]:

@@ -129,6 +129,11 @@ class Warpstop(Session):
                 return seconds
         raise self.failure(f"`{command}` failed")
 
+    def take_launches(self) -> list[Json]:
+        """The debugged launches that have ended since the last call."""
+        lines, self.transcript = self.transcript, []
+        return [json.loads(line)["data"] for line in lines if '"launch-ended"' in line]
+
     def stop(self, command: str, line: int | None = None) -> float:
         """As ask(), for a command that must end in a stop."""
         seconds = self.ask(command)

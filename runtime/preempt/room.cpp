@@ -12,8 +12,8 @@ namespace {
 
 // Long enough to hide a copy's fixed cost, and short enough to be in the processor's cache when it is unpacked.
 constexpr uint64_t kBatchBytes = 2 << 20;
-// Enough for the registers and shared memory of the largest GPU, twice.
-constexpr uint64_t kMostKeptBytes = 256 << 20;
+// For each multiprocessor: enough for the save area of a kernel with no large stack.
+constexpr uint64_t kMostKeptBytes = 8 << 20;
 
 /// Gives the device to one thread at a time. A thread that slept for it would leave the bus idle while it woke.
 class DeviceTurn {
@@ -39,6 +39,7 @@ std::unique_ptr<device::Buffer> allocate_for_save_area(const std::shared_ptr<dev
 
 device::Address Room::reserve(Use use, uint64_t size) {
   if (range(use).size < size) {
+    if (use == Use::kSlots) left_.reset();
     buffers_.erase(use);
     buffers_.emplace(use, allocate_for_save_area(device_, size));
   }
@@ -57,8 +58,9 @@ std::vector<device::Range> Room::ranges() const {
 }
 
 void Room::trim() {
-  std::erase_if(buffers_, [](const auto& entry) { return entry.second->range().size > kMostKeptBytes; });
-  if (staging_size_ <= kMostKeptBytes) return;
+  const uint64_t most = kMostKeptBytes * device_->describe().multiprocessors;
+  std::erase_if(buffers_, [&](const auto& entry) { return entry.second->range().size > most; });
+  if (staging_size_ <= most) return;
   staging_.reset();
   staging_size_ = 0;
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "runtime/device/device.h"
 
@@ -17,6 +18,13 @@ class Room {
   /// Each has a buffer of its own.
   enum class Use : uint8_t { kSlots, kWaysBack, kReadable };
 
+  /// A directory with no block in it, at the start of the slots' buffer.
+  struct BlankDirectory {
+    uint64_t entries = 0, slot_size = 0;
+
+    bool operator==(const BlankDirectory&) const = default;
+  };
+
   explicit Room(std::shared_ptr<device::Device> device) : device_(std::move(device)) {}
 
   /// Moves the buffer, and loses its contents, only if it is too small. Throws Refusal if the device has no room.
@@ -26,6 +34,10 @@ class Room {
   std::vector<device::Range> ranges() const;
   /// Gives back what is too large to withhold from the program between launches.
   void trim();
+
+  /// Most launches never stop, and leave the directory as the next one wants it. Taking it clears the note.
+  void leave(BlankDirectory directory) { left_ = directory; }
+  bool take(BlankDirectory directory) { return std::exchange(left_, std::nullopt) == directory; }
 
   /// These carry pieces of device memory, all of one size and in address order, from and to the host. Large amounts are
   /// shared out among threads, so the function must be safe to call for different pieces at once. Writing may also
@@ -41,6 +53,7 @@ class Room {
 
   std::shared_ptr<device::Device> device_;
   std::map<Use, std::unique_ptr<device::Buffer>> buffers_;
+  std::optional<BlankDirectory> left_;
   std::shared_ptr<std::byte[]> staging_;
   uint64_t staging_size_ = 0;
 };

@@ -101,17 +101,19 @@ SaveArea Run::make_room(const device::Launch& launch, const FixedArea& fixed, Ro
   };
   // Blocks start only until one stops, so no more can be saved than were before and than fit on the device at once.
   // Later slices use the same area, and may begin with a full device.
-  const uint64_t resident = shadow_.resident_blocks;
-  const uint64_t for_slices = plan_.slice.count() > 0 ? resident - std::min<uint64_t>(resident, restored_.size()) : 0;
+  const uint64_t for_slices = plan_.slice.count() > 0 ? shadow_.resident_blocks : 0;
   const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, shadow_.most_blocks + for_slices);
   try {
     SaveArea area = area_for(restored_.size() + more);
+    if (more == 0) area.start_none();
     if (more > 0) untouched ? area.start_all() : area.start_the_rest(stop_.started);
     starts_the_rest_ = !plan_.only;
     return area;
   } catch (const Refusal&) {
     if (restored_.empty()) throw;
-    return area_for(restored_.size());
+    SaveArea area = area_for(restored_.size());
+    area.start_none();
+    return area;
   }
 }
 
@@ -171,7 +173,8 @@ bool Run::turn_around() {
       saved.size() + std::min<uint64_t>(waiting, shadow_.most_blocks) >= area_.directory().size())
     return false;
   // See blocks_under_way(): this may take a smaller shadow.
-  if (!saved.empty() && saved.size() + area_.deferred_before(saved.back()->key - 1) > resident) return false;
+  if (shadow_.holds_fewer && !saved.empty() && saved.size() + area_.deferred_before(saved.back()->key - 1) > resident)
+    return false;
   area_.note_started(stop_.started);
   area_.turn_around(saved);
   return true;

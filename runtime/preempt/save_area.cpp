@@ -13,6 +13,8 @@ using rewrite::Control;
 using rewrite::DirectoryEntry;
 
 constexpr unsigned kModesPerWord = 16;
+// Up to here, one copy that includes the modes is quicker than three calls.
+constexpr uint64_t kMostBlocksInOneCopy = 1 << 17;
 // A grid may have millions of blocks, so modes are handled a word at a time.
 constexpr uint32_t kLowBits = 0x55555555, kAllSkip = kLowBits, kAllStart = 0;
 static_assert(static_cast<uint32_t>(BlockMode::kStart) == 0 && static_cast<uint32_t>(BlockMode::kSkip) == 1);
@@ -47,28 +49,35 @@ std::vector<device::Range> FixedArea::ranges() const {
 
 SaveArea::SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks,
                    uint64_t saved_blocks, uint64_t slot_size)
-    : device_(device),
-      fixed_(fixed),
-      room_(room),
-      grid_blocks_(grid_blocks),
-      slot_size_(slot_size),
-      modes_(divide_up(grid_blocks, kModesPerWord), kAllSkip),
-      directory_(saved_blocks + 1) {  // one entry stays free, so that every search ends
-  const uint64_t directory_size = round_up(std::span(directory_).size_bytes(), 256);
-  control_.directory = room.reserve(Room::Use::kSlots, directory_size + directory_.size() * slot_size);
-  control_.capacity = directory_.size();
-  control_.spread = divide_up(uint64_t{1} << 32, directory_.size());
+    : device_(device), fixed_(fixed), room_(room), grid_blocks_(grid_blocks), slot_size_(slot_size) {
+  control_.capacity = saved_blocks + 1;  // one entry stays free, so that every search ends
+  control_.spread = divide_up(uint64_t{1} << 32, control_.capacity);
+  const uint64_t directory_size = round_up(control_.capacity * sizeof(DirectoryEntry), 256);
+  control_.directory = room.reserve(Room::Use::kSlots, directory_size + control_.capacity * slot_size);
   first_slot_ = control_.directory + directory_size;
+  directory_is_there_ = room.take({control_.capacity, slot_size});
+}
+
+void SaveArea::skip_past_the_grid() {
+  if (const unsigned last = grid_blocks_ % kModesPerWord; last != 0) modes_.back() |= kAllSkip << 2 * last;
+}
+
+void SaveArea::fill_modes(uint32_t word) {
+  modes_.assign(divide_up(grid_blocks_, kModesPerWord), word);
+  skip_past_the_grid();
+}
+
+void SaveArea::make_directory() {
+  directory_.assign(control_.capacity, {});
   for (size_t i = 0; i < directory_.size(); ++i) directory_[i].slot = slot(i);
 }
 
-void SaveArea::start_all() {
-  std::ranges::fill(modes_, kAllStart);
-  if (const unsigned last = grid_blocks_ % kModesPerWord; last != 0) modes_.back() = kAllSkip << 2 * last;
-}
+void SaveArea::start_none() { fill_modes(kAllSkip); }
+
+void SaveArea::start_all() { modes_.clear(); }
 
 void SaveArea::start_the_rest(const std::vector<bool>& started) {
-  start_all();
+  fill_modes(kAllStart);
   auto next = started.begin();
   for (uint32_t& word : modes_) {
     uint32_t skipped = 0;
@@ -89,6 +98,9 @@ DirectoryEntry& SaveArea::enter(uint64_t block) {
 
 void SaveArea::restore(std::span<const uint64_t> blocks,
                        const std::function<void(size_t, DirectoryEntry&, std::span<std::byte>)>& pack) {
+  if (blocks.empty()) return;
+  restores_ = true;
+  make_directory();
   // Wherever their entries fall, these blocks take the first slots, which then travel with no gaps.
   std::vector<device::Address> slots;
   std::vector<DirectoryEntry*> entries;
@@ -107,13 +119,20 @@ device::Address SaveArea::put_table(Room::Use use, ByteView bytes) {
 }
 
 void SaveArea::upload(ByteView parameters) {
-  Bytes fixed;
-  append(fixed, bytes_of(control_));
-  append(fixed, std::as_bytes(std::span(modes_)));
-  fixed.resize(fixed_.parameter_copy() - fixed_.control());
-  append(fixed, parameters);
-  device_.write(fixed_.control(), fixed);
+  if (modes_.empty() && grid_blocks_ <= kMostBlocksInOneCopy) fill_modes(kAllStart);
+  if (modes_.empty()) {
+    device_.write(fixed_.control(), bytes_of(control_));
+    device_.fill({fixed_.modes(), fixed_.parameter_copy() - fixed_.modes()}, kAllStart);
+    device_.write(fixed_.parameter_copy(), parameters);
+  } else {
+    Bytes fixed(fixed_.parameter_copy() - fixed_.control() + parameters.size());
+    std::ranges::copy(bytes_of(control_), fixed.begin());
+    std::ranges::copy(std::as_bytes(std::span(modes_)), fixed.data() + sizeof control_);
+    std::ranges::copy(parameters, fixed.data() + (fixed_.parameter_copy() - fixed_.control()));
+    device_.write(fixed_.control(), fixed);
+  }
   fixed_.clear_records(device_);
+  if (directory_.empty() && !directory_is_there_) make_directory();
   device_.write(control_.directory, std::as_bytes(std::span(directory_)));
 }
 
@@ -128,12 +147,19 @@ void SaveArea::request_stop() {
 void SaveArea::download() {
   device_.read(fixed_.control(), writable_bytes_of(control_));
   // With no flag set, nothing was saved or deferred.
-  if (control_.flags == 0) return directory_.assign(directory_.size(), {});
+  if (control_.flags == 0) {
+    if (!restores_) room_.leave({control_.capacity, slot_size_});
+    return directory_.clear();
+  }
+  if (modes_.empty()) fill_modes(kAllStart);
   if (std::ranges::any_of(modes_, starting)) device_.read(fixed_.modes(), std::as_writable_bytes(std::span(modes_)));
+  skip_past_the_grid();
+  directory_.resize(control_.capacity);
   device_.read(control_.directory, std::as_writable_bytes(std::span(directory_)));
 }
 
 void SaveArea::note_started(std::vector<bool>& started) {
+  if (modes_.empty()) return started.assign(started.size(), true);
   for (size_t word = 0; word < modes_.size();) {
     const auto first = started.begin() + static_cast<ptrdiff_t>(word * kModesPerWord);
     size_t whole = 0;
@@ -147,10 +173,14 @@ void SaveArea::note_started(std::vector<bool>& started) {
 }
 
 uint64_t SaveArea::deferred_before(uint64_t block) const {
+  if (control_.flags == 0) return 0;
   const size_t whole = block / kModesPerWord;
   const uint32_t part = whole < modes_.size() ? modes_[whole] & ((1U << 2 * (block % kModesPerWord)) - 1) : 0;
   uint64_t count = std::popcount(deferred(part));
-  for (const uint32_t word : std::span(modes_).first(whole)) count += std::popcount(deferred(word));
+  for (const uint32_t word : std::span(modes_).first(whole)) {
+    const uint32_t bits = deferred(word);
+    count += bits == kLowBits ? kModesPerWord : bits == 0 ? 0 : std::popcount(bits);  // nearly all words are uniform
+  }
   return count;
 }
 
@@ -170,6 +200,7 @@ void SaveArea::turn_around(std::span<const DirectoryEntry* const> saved) {
     entry.slot = slot(next++);
   }
   control_.flags = control_.hit = 0;
+  restores_ = true;
 }
 
 void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,
@@ -185,7 +216,8 @@ void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,
 
 void SaveArea::scrub() {
   for (const device::Range range : fixed_.ranges()) device_.fill(range, 0xee);
-  device_.fill({control_.directory, slot(directory_.size()) - control_.directory}, 0xee);
+  device_.fill({control_.directory, slot(control_.capacity) - control_.directory}, 0xee);
+  room_.take({});
 }
 
 }  // namespace warpstop::preempt

@@ -31,14 +31,16 @@ class FixedArea {
 /// The host's side of the device memory that rewrite/save_area.h lays out, for one run and its slices.
 class SaveArea {
  public:
-  /// Makes room for so many blocks to be saved, and has all blocks skip. Throws Refusal if the device has no room.
+  /// Makes room for so many blocks to be saved. Throws Refusal if the device has no room.
   SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks, uint64_t saved_blocks,
            uint64_t slot_size);
 
   /// Before a run, the caller sets the flags, the filter and its tables here. After download() it has the results.
   rewrite::Control& control() { return control_; }
 
-  // Setting up a run, in this order.
+  // Setting up a run, in this order, with one of the first three.
+  void start_none();
+  /// Only if none is restored.
   void start_all();
   /// Has the blocks start that are false here.
   void start_the_rest(const std::vector<bool>& started);
@@ -60,6 +62,7 @@ class SaveArea {
   /// Sets up the next run, but for upload(): these entries' blocks are restored from where they lie, and the deferred
   /// ones start.
   void turn_around(std::span<const rewrite::DirectoryEntry* const> saved);
+  /// Empty if nothing was saved.
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
   /// `unpack` is called for several at once.
   void read_slots(std::span<const rewrite::DirectoryEntry* const> entries,
@@ -67,6 +70,9 @@ class SaveArea {
   void scrub();
 
  private:
+  void skip_past_the_grid();
+  void fill_modes(uint32_t word);
+  void make_directory();
   rewrite::DirectoryEntry& enter(uint64_t block);
   device::Address slot(size_t index) const { return first_slot_ + index * slot_size_; }
 
@@ -75,7 +81,9 @@ class SaveArea {
   Room& room_;
   uint64_t grid_blocks_, slot_size_;
   device::Address first_slot_ = 0;
+  bool directory_is_there_ = false, restores_ = false;
   rewrite::Control control_;
+  // A launch that never stops needs neither of these on the host. Empty, they mean that all start and none is saved.
   std::vector<uint32_t> modes_;
   std::vector<rewrite::DirectoryEntry> directory_;
 };

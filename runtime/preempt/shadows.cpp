@@ -23,6 +23,8 @@ LoadedShadow ShadowCache::load(const device::Launch& launch, const std::vector<r
   LoadedShadow made{traps, rewrite::make_shadow(target_, traps, landings, variant_)};
   made.module = launch.device->load(cubin::Cubin::parse(std::move(made.shadow.image)));
   made.resident_blocks = made.module->resident_blocks(launch.kernel, launch.shape);
+  made.holds_fewer =
+      !variant_.keep_occupancy && made.resident_blocks < launch.module->resident_blocks(launch.kernel, launch.shape);
   made.most_blocks = std::max(made.resident_blocks,
                               most_blocks_on_multiprocessor(target_) * launch.device->describe().multiprocessors);
   return made;
@@ -37,8 +39,7 @@ const LoadedShadow& ShadowCache::get(const device::Launch& launch, const std::ve
                                      const std::set<rewrite::ResumePoint>& resume_points, uint64_t under_way) {
   constexpr size_t kMostShadows = 8;
   const auto is_too_large = [&](const LoadedShadow& shadow) {
-    return !variant_.keep_occupancy && shadow.resident_blocks < under_way &&
-           shadow.resident_blocks < launch.module->resident_blocks(launch.kernel, launch.shape);
+    return shadow.holds_fewer && shadow.resident_blocks < under_way;
   };
   if (std::ranges::any_of(recent_, is_too_large)) keep_occupancy();
   std::set<rewrite::ResumePoint> landings = resume_points;

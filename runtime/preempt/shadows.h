@@ -13,6 +13,7 @@ struct LoadedShadow {
   std::shared_ptr<device::Module> module;
   uint32_t resident_blocks = 0;  ///< with all their warps
   uint32_t most_blocks = 0;      ///< if all their warps but one have exited
+  bool holds_fewer = false;      ///< blocks than the original, and than a shadow with borrowed registers might
 };
 
 /// The last few shadows of one kernel in one shape. Stepping goes back and forth between the same ones.
