@@ -54,6 +54,17 @@ Bytes KernelCall::parameters(std::span<const cubin::Parameter> layout) const {
   return bytes;
 }
 
+void check_shape_is_literal(const cubin::Kernel& kernel, const LaunchShape& shape) {
+  constexpr cubin::AttributeId kGridCountsClusters{0x5b};
+  if (cubin::find_attribute(kernel.attributes, kGridCountsClusters) != nullptr) {
+    throw Refusal("its grid is counted in clusters, as __block_size__ asks");
+  }
+  const cubin::Attribute* required = cubin::find_attribute(kernel.attributes, cubin::AttributeId::kRequiredThreads);
+  if (required != nullptr && shape.block != Dim3{required->word(0), required->word(1), required->word(2)}) {
+    throw Refusal("its launch does not give the size of block that it is declared with");
+  }
+}
+
 std::optional<LaunchShape> accepted_shape(CUfunction function, LaunchShape shape) {
   if (const uint32_t width = attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH); width > 0) {
     const Dim3 required{width, attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),

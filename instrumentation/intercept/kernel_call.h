@@ -21,6 +21,10 @@ struct KernelCall {
   Bytes parameters(std::span<const cubin::Parameter> layout) const;
 };
 
+/// Throws Refusal if the driver will launch another grid or block than the call names, as it does for a kernel that is
+/// declared with `__block_size__`.
+void check_shape_is_literal(const cubin::Kernel& kernel, const LaunchShape& shape);
+
 /// Adds the cluster that the function itself requires. None if the driver would reject the launch: a shadow might
 /// start where the original does not.
 std::optional<LaunchShape> accepted_shape(CUfunction function, LaunchShape shape);

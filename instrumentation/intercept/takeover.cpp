@@ -45,6 +45,7 @@ std::shared_ptr<CUevent_st> mark_turn(CUcontext context, CUstream stream) {
 /// With no parameters yet. None if the driver would reject it.
 std::optional<Launch> launch_of(const Function& function, const LaunchShape& given, CUcontext context) {
   if (!function.image) throw Refusal("several loaded modules could be its own, so its code is not known");
+  check_shape_is_literal(function.image->cubin()->kernel(function.name), given);
   const std::optional<LaunchShape> shape = accepted_shape(function.handle, given);
   if (!shape) return std::nullopt;
   return Launch{context, function.module, function.image->cubin(), function.name, *shape};

@@ -8,6 +8,10 @@ __global__ void tell_cluster(unsigned* data) {
   data[blockIdx.x] = data[blockIdx.x] * 3 + size * 100 + rank;
 }
 
+__global__ void __block_size__((32, 1, 1), (2, 1, 1)) counted_in_clusters(unsigned* data) {
+  data[blockIdx.x * 32 + threadIdx.x] += gridDim.x;  // @counted_in_clusters
+}
+
 __global__ void lead(unsigned* data) {
   cudaTriggerProgrammaticLaunchCompletion();
   for (const auto start = nanoseconds(); nanoseconds() - start < 1'000'000;) continue;
@@ -59,9 +63,7 @@ bool short_of_memory = false;
 extern "C" void* __libc_malloc(size_t size);
 // Named through the assembler, because nvcc takes a function called malloc for device code too.
 void* picky_malloc(size_t size) asm("malloc");
-void* picky_malloc(size_t size) {
-  return short_of_memory && size - kOddShared < 2000 ? nullptr : __libc_malloc(size);
-}
+void* picky_malloc(size_t size) { return short_of_memory && size - kOddShared < 2000 ? nullptr : __libc_malloc(size); }
 
 __global__ void spacious(unsigned* data) {
   extern __shared__ unsigned words[];
@@ -96,6 +98,12 @@ void clusters() {
   CHECK(cudaFuncSetAttribute(tell_cluster, cudaFuncAttributeRequiredClusterDepth, 1));
   tell_cluster<<<16, 1, 0, cudaStreamPerThread>>>(data.get());
   data.print("clusters");
+}
+
+void block_size() {
+  const Words data(4 * 32);
+  counted_in_clusters<<<2>>>(data.get());
+  data.print("block size");
 }
 
 void dependent() {
@@ -159,6 +167,7 @@ void out_of_memory() {
 int main(int argc, char** argv) {
   return run_mode(argc, argv,
                   {{"clusters", clusters},
+                   {"block_size", block_size},
                    {"dependent", dependent},
                    {"textures", textures},
                    {"huge", huge},

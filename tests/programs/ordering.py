@@ -7,13 +7,17 @@ from interception import case, verify_program
 from session import Bench, expect, line_of
 
 
-def graph_is_refused(bench: Bench, mode: str, reason: str) -> None:
-    command = ["./graphs", mode]
-    debugger = bench.debug(command, "fold")
+def is_refused(bench: Bench, program: str, kernel: str, reason: str) -> None:
+    command = program.split()
+    debugger = bench.debug(command, kernel)
     debugger.continue_to_end()
     bench.expect_plain_output(debugger, command)
     expect("the stops", debugger.stopped_kernels(), [])
-    expect("the refusals", len(re.findall(f"fold runs untouched: .*{reason}", debugger.notices())), 1)
+    expect("the refusals", len(re.findall(f"{kernel} runs untouched: .*{reason}", debugger.notices())), 1)
+
+
+def graph_is_refused(bench: Bench, mode: str, reason: str) -> None:
+    is_refused(bench, f"./graphs {mode}", "fold", reason)
 
 
 def breakpoint_set_inside_graph(bench: Bench) -> None:
@@ -143,6 +147,9 @@ CASES = {
         wait_is_explained, mode="behind_own_stream", word="heard", explanation="listen is still running.*cuLaunchKernel"
     ),
     "attributes: clusters": clusters_by_attribute,
+    "attributes: __block_size__": partial(
+        is_refused, program="./attributes block_size", kernel="counted_in_clusters", reason="__block_size__"
+    ),
     "attributes: dependent launch, first": case("./attributes dependent", ["lead"] * 2),
     "attributes: dependent launch, second": case("./attributes dependent", ["depend"] * 2),
     "attributes: verify dependent launch": partial(verify_program, program="./attributes dependent", launches=4),
