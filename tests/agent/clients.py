@@ -8,7 +8,8 @@ import socket
 import sys
 
 from harness import Skip
-from harness.sandbox import Live, Sandbox, commands, in_order
+from harness.live import Live
+from harness.sandbox import Sandbox, commands, in_order
 from host import RESULT, STORE, host, stopped_host
 
 

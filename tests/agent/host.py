@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from harness.sandbox import Live, Sandbox
+from harness.live import Live
+from harness.sandbox import Sandbox
 
 STORE = "saxpy.cu:4"
 IN_THREAD_5 = f"{STORE} if i == 5"

@@ -3,7 +3,8 @@
 import json
 import signal
 
-from harness.sandbox import Live, Sandbox, commands, in_order
+from harness.live import Live
+from harness.sandbox import Sandbox, commands, in_order
 from host import IN_THREAD_5, RESULT, STORE, host, stopped_host
 
 

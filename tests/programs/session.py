@@ -2,18 +2,14 @@
 
 import argparse
 import json
-import queue
 import re
 import shlex
-import subprocess
 import tempfile
-import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import harness
 from harness import Failure
+from harness.live import Live
 
 SOURCES = Path(__file__).parent
 MOST_STOPS = 500
@@ -33,58 +29,39 @@ def expect(what: str, got: object, wanted: object) -> None:
         raise Failure(f"{what}: got {got!r}, expected {wanted!r}")
 
 
-class Process:
+class Process(Live):
     """Its standard output is sorted into JSON messages and the rest, which is the debugged program's."""
 
     def __init__(self, command: list, env: dict[str, str], cwd: Path, log: list[str], timeout: float):
-        words = [str(word) for word in command]
-        log.append(f"$ {shlex.join([*(f'{name}={value}' for name, value in env.items()), *words])}\n")
-        self.log, self.timeout = log, timeout
-        self.output, self.errors, self.messages = "", "", []
-        self._lines: queue.Queue = queue.Queue()
-        self._open_streams = 2
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.child = subprocess.Popen(
-            words, cwd=cwd, env=harness.environment(env), errors="replace", start_new_session=True, **pipes
-        )
-        for stream in (self.child.stdout, self.child.stderr):
-            threading.Thread(target=self._read, args=(stream,), daemon=True).start()
+        log.append(f"$ {shlex.join([*(f'{name}={value}' for name, value in env.items()), *map(str, command)])}\n")
+        self.log, self.messages = log, []
+        self._partial_lines = ["", ""]
+        super().__init__(command, env, cwd, timeout, separate=True)
 
-    def _read(self, stream) -> None:
-        for line in stream:
+    def _arrive(self, is_error: bool, text: str | None) -> None:
+        """Passes whole lines on, and logs them at once, so that the log has all processes in the order of events."""
+        *lines, rest = (self._partial_lines[is_error] + (text or "")).split("\n")
+        self._partial_lines[is_error] = rest
+        for line in [f"{line}\n" for line in lines] + ([rest] if text is None and rest else []):
             self.log.append(line if len(line) < 600 else f"{line[:300]} ... {line[-300:]}")
-            self._lines.put((stream, line))
-        self._lines.put((stream, None))
+            super()._arrive(is_error, line)
+        if text is None:
+            super()._arrive(is_error, None)
 
-    def wait_for(self, what: str, holds: Callable[[], object]):
-        deadline = time.monotonic() + self.timeout
-        while not (found := holds()):
-            if self._open_streams == 0:
-                raise Failure(f"the process ended with status {self.child.wait()} before {what}")
-            try:
-                stream, line = self._lines.get(timeout=max(0, deadline - time.monotonic()))
-            except queue.Empty:
-                raise Failure(f"waited {self.timeout} s for {what}") from None
-            if line is None:
-                self._open_streams -= 1
-            elif stream is self.child.stderr:
-                self.errors += line
-            elif line.startswith('{"'):
-                self.messages.append(json.loads(line))
-            else:
-                self.output += line
-        return found
+    def _take_output(self, text: str) -> None:
+        if text.startswith('{"'):
+            self.messages.append(json.loads(text))
+        else:
+            self.output += text
+
+    def _failure(self, message: str) -> Failure:
+        return Failure(message)  # the bench adds its log
 
     def wait_for_invitation(self) -> int:
         """Waits until the library says how to attach, and gives the process id that it names."""
         return int(
             self.wait_for("an invitation to attach", lambda: re.search(r"warpstop attach (\d+)", self.errors))[1]
         )
-
-    def finish(self) -> int:
-        self.child.stdin.close()
-        self.wait_for("its end", lambda: self._open_streams == 0)
-        return self.child.wait()
 
 
 class Debugger(Process):
@@ -93,8 +70,7 @@ class Debugger(Process):
     def send(self, line: str) -> None:
         self.log.append(f"(warpstop) {line}\n")
         self._answered = len(self._results())
-        self.child.stdin.write(line + "\n")
-        self.child.stdin.flush()
+        super().send(line + "\n")
 
     def answer(self) -> dict:
         result = self.wait_for("an answer", lambda: self._results()[self._answered :])[0]
@@ -170,8 +146,7 @@ class Bench:
 
     def __exit__(self, _kind, error, _traceback) -> None:
         for process in self._processes:
-            harness.kill_group(process.child)
-            process.child.wait()
+            process.close()
         self._scratch.cleanup()
         if isinstance(error, Exception) and not isinstance(error, harness.Skip):
             log = self._log if len(self._log) < 80 else [*self._log[:40], "...\n", *self._log[-40:]]

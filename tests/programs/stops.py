@@ -21,7 +21,7 @@ def headline(bench: Bench, program: str) -> None:
     place = line_of("add")
     cli = bench.start([bench.cli, "-ex", f"break {place}", "-ex", "run", "--args", program])
     cli.wait_for("the stop's source line", lambda: "partial[t] += partial[t + half]" in cli.output)
-    cli.child.stdin.write("delete\ncontinue\n")
+    cli.send("delete\ncontinue\n")
     expect("the CLI's status", cli.finish(), 0)
     expect("the sums", "".join(re.findall(r"^\d+\n", cli.output, re.MULTILINE)), SUMS)
     expect("the plain run's output", bench.output_of([program]), SUMS)
@@ -112,7 +112,7 @@ def preload_and_attach(bench: Bench) -> None:
 def cli_killed_in_a_stop(bench: Bench) -> None:
     debugger = bench.debug(["./reduce"], "add")
     debugger.expect_stop_at("add")
-    debugger.child.kill()
+    debugger.process.kill()
     attach_and_finish(bench, debugger)
 
 
@@ -154,7 +154,7 @@ def ctrl_c(bench: Bench) -> None:
     debugger.ask("set kernels endless")
     debugger.send("run")
     debugger.wait_for("the kernel to spin", lambda: "spinning" in debugger.output)
-    os.killpg(debugger.child.pid, signal.SIGINT)  # as a terminal does
+    os.killpg(debugger.process.pid, signal.SIGINT)  # as a terminal does
     debugger.answer()
     expect("the kernels that stopped", debugger.stopped_kernels(), ["endless"])
     bench.signal_file.touch()
