@@ -9,7 +9,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 option(WARPSTOP_WERROR "Treat compiler warnings as errors" ON)
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${WARPSTOP_WERROR}>:-Werror>)
+# In a unity build, one file's constants would count as shadowed by the next file's variables.
+set(shadow -Wshadow$<$<AND:$<BOOL:${CMAKE_UNITY_BUILD}>,$<CXX_COMPILER_ID:GNU>>:=local>)
+add_compile_options(-Wall -Wextra ${shadow} -Wno-missing-field-initializers $<$<BOOL:${WARPSTOP_WERROR}>:-Werror>)
 
 find_program(CCACHE ccache)
 if(CCACHE)

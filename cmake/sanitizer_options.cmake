@@ -1,0 +1,6 @@
+# Read by CTest in a sanitized build, for every test.
+#
+# A finding aborts, since tests expect the status 1 of some errors. The library is also loaded into programs that are not
+# sanitized. The search for leaks needs ptrace, and the library keeps its state until the process ends.
+set(ENV{ASAN_OPTIONS} abort_on_error=1:verify_asan_link_order=0:detect_leaks=0:allocator_may_return_null=1)
+set(ENV{UBSAN_OPTIONS} abort_on_error=1:print_stacktrace=1)
