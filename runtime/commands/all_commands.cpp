@@ -13,6 +13,9 @@ const Table& command_table() {
     add_run_commands(*all);
     add_slice_commands(*all);
     add_launch_commands(*all);
+    add_reverse_commands(*all);
+    add_snapshot_command(*all);
+    add_examine_commands(*all);
     add_thread_commands(*all);
     add_frame_commands(*all);
     add_source_commands(*all);

@@ -167,8 +167,8 @@ Output make_output(Json data, std::string coloured) {
 Event stopped_event(Session& session, const control::StopReport& report) {
   control::Target& target = session.target();
   Json data = focus_data(session);
-  data["reason"] = enum_name(
-      report.reason, {"breakpoint", "launch", "interrupt", "step", "instruction", "finish", "thread-exited", "error"});
+  data["reason"] = enum_name(report.reason, {"breakpoint", "launch", "interrupt", "step", "instruction", "finish",
+                                             "thread-exited", "error", "snapshot"});
   const bool same_call = data.contains("place") && note_call(session);
   if (report.reason == control::StopReport::Reason::kStep) data["same_call"] = same_call;
   data["breakpoints"] = Json::array();

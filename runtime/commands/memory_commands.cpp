@@ -6,7 +6,6 @@
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "runtime/commands/values.h"
-#include "runtime/control/timeline.h"
 #include "runtime/expression/names.h"
 #include "runtime/expression/survey.h"
 #include "runtime/expression/tokens.h"
@@ -187,7 +186,6 @@ Json survey_threads(Session& session, std::string_view arguments) {
   const auto [text, filter_text] = split_filter(arguments);
   const expression::Expression wanted = parse_expression(text);
   const auto filter = filter_text ? std::optional(parse_expression(*filter_text)) : std::nullopt;
-  if (assigns(wanted.root()) || (filter && assigns(filter->root()))) session.target().timeline().keep(std::nullopt);
   Viewpoint view(session);
   const expression::Survey survey =
       expression::survey(view.evaluator(), view.frame(), wanted, filter ? &*filter : nullptr);
@@ -258,10 +256,6 @@ std::string render_survey(const Json& data) {
 }
 
 }  // namespace
-
-bool assigns(const expression::Syntax& syntax) {
-  return syntax.kind == expression::Syntax::Kind::kAssign || std::ranges::any_of(syntax.operands, assigns);
-}
 
 Json examine_memory(Session& session, std::string_view arguments) {
   session.target();  // throws if nothing is stopped

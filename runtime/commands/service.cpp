@@ -7,6 +7,8 @@
 
 #include "runtime/commands/events.h"
 #include "runtime/commands/interpreter.h"
+#include "runtime/control/saved_stop.h"
+#include "runtime/symbols/sources.h"
 
 namespace warpstop::commands {
 
@@ -96,6 +98,13 @@ void Service::verify_launches(preempt::VerifyRequest request) {
   parts_->armed = true;  // a launch that comes before the task has run must not slip through
   parts_->scheduler.post([&parts = *parts_, request] {
     parts.interpreter.debugger().change_settings([&](control::Settings& settings) { settings.verify = request; });
+  });
+}
+
+void Service::begin_at(control::SavedStop saved) {
+  parts_->scheduler.post([&parts = *parts_, saved = std::make_shared<const control::SavedStop>(std::move(saved))] {
+    parts.interpreter.session().state<symbols::Sources>().stored = saved->source;
+    parts.interpreter.debugger().begin_at(saved);
   });
 }
 

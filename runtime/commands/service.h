@@ -13,6 +13,10 @@
 #include "runtime/device/device.h"
 #include "runtime/preempt/verify.h"
 
+namespace warpstop::control {
+struct SavedStop;
+}
+
 namespace warpstop::commands {
 
 class LaunchTally;
@@ -53,6 +57,9 @@ class Service {
   /// From now on each launch that matches `set kernels` (or every launch, if that is not set) is verified instead of
   /// debugged, and gives a "verified" event. Returns at once.
   void verify_launches(preempt::VerifyRequest request);
+
+  /// The next launch that debug() is given comes from a snapshot, and begins there. Returns at once.
+  void begin_at(control::SavedStop saved);
 
   // For the debugged program's threads.
 

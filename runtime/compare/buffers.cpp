@@ -70,8 +70,31 @@ std::vector<Element> parameter_elements(const cubin::Kernel& kernel, const symbo
   return elements.size() == kernel.parameters.size() ? elements : std::vector<Element>(kernel.parameters.size());
 }
 
-void add_parameter_buffers(const device::Launch& launch, const symbols::Symbols& symbols,
-                           std::span<const device::Range> allocations, std::vector<Buffer>& buffers) {
+/// Literals and tables of pointers are the compiler's, and differ from build to build.
+bool holds_data(const cubin::Cubin& cubin, const cubin::Symbol& variable) {
+  const auto is_inside = [&](const cubin::Relocation& relocation) {
+    return relocation.offset - variable.entry.st_value < variable.entry.st_size;
+  };
+  return !variable.name.starts_with('$') && !variable.name.starts_with("__unnamed_") &&
+         !variable.name.starts_with("_ZTV") && std::ranges::none_of(cubin.relocations(variable.section()), is_inside);
+}
+
+}  // namespace
+
+const device::Range* allocation_at(std::span<const device::Range> allocations, device::Address address) {
+  const auto after = std::ranges::upper_bound(allocations, address, {}, &device::Range::start);
+  return after != allocations.begin() && std::prev(after)->contains(address) ? &*std::prev(after) : nullptr;
+}
+
+Bytes contents_of(device::Memory& memory, device::Range range) {
+  Bytes contents(range.size);
+  memory.read(range.start, contents);
+  return contents;
+}
+
+std::vector<Buffer> parameter_buffers(const device::Launch& launch, const symbols::Symbols& symbols,
+                                      std::span<const device::Range> allocations) {
+  std::vector<Buffer> buffers;
   const cubin::Kernel kernel = launch.module->cubin()->kernel(launch.kernel);
   const std::vector<Element> elements = parameter_elements(kernel, symbols);
   for (size_t index = 0; index < kernel.parameters.size(); ++index) {
@@ -93,28 +116,15 @@ void add_parameter_buffers(const device::Launch& launch, const symbols::Symbols&
       }
     }
   }
-}
-
-}  // namespace
-
-const device::Range* allocation_at(std::span<const device::Range> allocations, device::Address address) {
-  const auto after = std::ranges::upper_bound(allocations, address, {}, &device::Range::start);
-  return after != allocations.begin() && std::prev(after)->contains(address) ? &*std::prev(after) : nullptr;
-}
-
-Bytes contents_of(device::Memory& memory, device::Range range) {
-  Bytes contents(range.size);
-  memory.read(range.start, contents);
-  return contents;
+  return buffers;
 }
 
 std::vector<Buffer> buffers_of(const device::Launch& launch, const symbols::Symbols& symbols,
                                std::span<const device::Range> allocations) {
-  std::vector<Buffer> buffers;
-  add_parameter_buffers(launch, symbols, allocations, buffers);
+  std::vector<Buffer> buffers = parameter_buffers(launch, symbols, allocations);
   for (const cubin::Variable& variable : launch.module->cubin()->variables()) {
     const std::string_view symbol = variable.symbol->name;
-    if (symbol.starts_with('$') || symbol.starts_with("__unnamed_") || symbol.starts_with("_ZTV")) continue;
+    if (!holds_data(*launch.module->cubin(), *variable.symbol)) continue;
     const std::optional<device::Range> range = launch.module->variable(symbol);
     if (range && range->size > 0) buffers.push_back({printable(demangle(symbol)), *range});
   }

@@ -13,8 +13,11 @@ struct Buffer {
   Element element;
 };
 
-/// The memory from each pointer among the parameters up to the next one or the end of its allocation, and then the
-/// module's variables. `allocations` is in address order.
+/// The memory from each pointer among the parameters up to the next one or the end of its allocation.
+/// `allocations` is in address order.
+std::vector<Buffer> parameter_buffers(const device::Launch& launch, const symbols::Symbols& symbols,
+                                      std::span<const device::Range> allocations);
+/// Those, and then the module's variables.
 std::vector<Buffer> buffers_of(const device::Launch& launch, const symbols::Symbols& symbols,
                                std::span<const device::Range> allocations);
 

@@ -106,8 +106,9 @@ void Debugger::changed() {
 }
 
 bool Debugger::armed() const {
-  return settings_.break_on_launch || !settings_.kernels.empty() || settings_.verify || settings_.asks_for_slices() ||
-         interrupt_ || std::ranges::any_of(breakpoints_, [](const auto& entry) { return entry.second.enabled; });
+  return settings_.break_on_launch || !settings_.kernels.empty() || settings_.verify || settings_.examiner ||
+         settings_.asks_for_slices() || interrupt_ ||
+         std::ranges::any_of(breakpoints_, [](const auto& entry) { return entry.second.enabled; });
 }
 
 bool Debugger::selected(std::string_view kernel) const {
@@ -125,10 +126,11 @@ bool Debugger::wants(ModuleId id, std::string_view kernel) {
   const auto found = modules_.find(id);
   if (found == modules_.end()) return false;
   Module& module = *found->second;
-  const bool wanted = settings_.verify ? wants_verified(module, kernel)
-                                       : settings_.break_on_launch || interrupt_ || selected(kernel) ||
-                                             (settings_.asks_for_slices() && settings_.kernels.empty()) ||
-                                             has_breakpoint_in(module, kernel);
+  const bool wanted = settings_.examiner ? settings_.kernels.empty() || selected(kernel)
+                      : settings_.verify ? wants_verified(module, kernel)
+                                         : settings_.break_on_launch || interrupt_ || selected(kernel) ||
+                                               (settings_.asks_for_slices() && settings_.kernels.empty()) ||
+                                               has_breakpoint_in(module, kernel);
   if (wanted) module.cubin();  // by which debug() knows the launch's module
   return wanted;
 }

@@ -15,6 +15,11 @@ namespace warpstop::control {
 
 class BreakpointTraps;
 class Catcher;
+struct SavedStop;
+
+/// Takes a launch in place of the debugger, and gives false if nothing of it has run. The stop is null unless the
+/// launch comes from a snapshot.
+using Examiner = std::function<bool(const device::Launch&, Module&, const SavedStop*)>;
 
 struct Settings {
   static constexpr std::chrono::milliseconds kSliceUnderTimeLimit{100};
@@ -23,6 +28,8 @@ struct Settings {
   bool catch_assert = true;          ///< in the kernels that are debugged anyway
   std::vector<std::string> kernels;  ///< patterns: these are interruptible even with no breakpoint
   std::optional<preempt::VerifyRequest> verify;
+  Examiner examiner;                    ///< it gets the launches that `kernels` names, or all
+  uint64_t history_budget = 512 << 20;  ///< for each launch's Timeline
   /// Zero is off. With none, launches are sliced only where a device has a time limit, and none is debugged for it.
   std::optional<std::chrono::milliseconds> slice;
 
@@ -69,6 +76,8 @@ class Debugger {
   /// With `always`, it is debugged even if wants() says no. `on_start` is called once the result can only be true,
   /// unless the launch is verified or ends first.
   bool debug(const device::Launch& launch, bool always, std::function<void()> on_start = {});
+  /// The next launch comes from a snapshot.
+  void begin_at(std::shared_ptr<const SavedStop> saved) { next_saved_ = std::move(saved); }
   /// Says, once, that a kernel runs untouched, and why.
   void refuse(std::string_view kernel, std::string_view reason);
 
@@ -106,6 +115,7 @@ class Debugger {
     uint64_t ticket = 0;  ///< in order of arrival
     const device::Device* device = nullptr;
     std::function<void()> on_start;
+    std::shared_ptr<const SavedStop> saved;        ///< until it has begun there
     Target* target = nullptr;                      ///< null until it is known to be debugged
     std::shared_ptr<const BreakpointTraps> traps;  ///< null when they must be made anew
     std::optional<StopReport> stop;
@@ -127,6 +137,7 @@ class Debugger {
 
   bool debug_in_turn(Run& run, const device::Launch& launch, bool always);
   bool verify(const device::Launch& launch, Module& module, preempt::VerifyRequest request);
+  bool examine(const Run& run, const device::Launch& launch, Module& module);
   bool drive(Run& run);
   void lose(Target& target, const device::Fault& fault);
   void report_if_stuck(Run& run, std::chrono::steady_clock::duration waited);
@@ -156,6 +167,7 @@ class Debugger {
   uint64_t tickets_ = 0, abandoned_before_ = 0;
   uint64_t launches_ = 0;
   std::vector<device::Device::Description> devices_;
+  std::shared_ptr<const SavedStop> next_saved_;
   std::list<Run*> runs_;  ///< the first for each device has its turn
   Run* shown_ = nullptr;  ///< the stop in focus
   bool interrupt_ = false;

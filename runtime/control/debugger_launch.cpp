@@ -6,6 +6,7 @@
 #include "runtime/control/debugger.h"
 #include "runtime/control/runner.h"
 #include "runtime/control/stepper.h"
+#include "runtime/control/timeline.h"
 #include "runtime/preempt/cache.h"
 #include "runtime/symbols/names.h"
 #include "support/text.h"
@@ -24,7 +25,7 @@ std::string shown_name(std::string_view kernel) { return printable(symbols::Func
 }  // namespace
 
 bool Debugger::debug(const device::Launch& launch, bool always, std::function<void()> on_start) {
-  Run run{tickets_++, launch.device.get(), std::move(on_start)};
+  Run run{tickets_++, launch.device.get(), std::move(on_start), std::move(next_saved_)};
   runs_.push_back(&run);
   const OnLeaving end_turn{[&] { runs_.remove(&run); }};
   wait_for_turn(run);
@@ -39,8 +40,9 @@ bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always
   try {
     const std::shared_ptr<Module> module = module_of(launch);
     if (!always && !wants(module->id(), launch.kernel)) return false;
+    if (settings_.examiner) return examine(run, launch, *module);
     if (settings_.verify) return verify(launch, *module, *settings_.verify);
-    target.emplace(launch, module, launches_, preempt::Options{.cache = cache_.get()});
+    target.emplace(launch, module, launches_, run.saved ? run.saved->options : preempt::Options{.cache = cache_.get()});
     if (module->reach.try_emplace(launch.kernel, target->execution().sections()).second) observer_.interest_changed();
     if (!always && !wants(module->id(), launch.kernel)) return false;
 
@@ -83,6 +85,17 @@ bool Debugger::verify(const device::Launch& launch, Module& module, preempt::Ver
   return true;
 }
 
+bool Debugger::examine(const Run& run, const device::Launch& launch, Module& module) {
+  try {
+    return Examiner(settings_.examiner)(launch, module, run.saved.get());
+  } catch (const std::exception& failure) {
+    // As in verify(), the original must not run on top of it.
+    launch.device->fail_program();
+    observer_.notice(fmt::format("{} failed: {}", shown_name(launch.kernel), failure.what()));
+    return true;
+  }
+}
+
 bool Debugger::drive(Run& run) {
   Target& target = *run.target;
   Runner runner(target, [&](const Leg& leg) { return run_leg(run, leg); });
@@ -91,8 +104,11 @@ bool Debugger::drive(Run& run) {
     std::optional<StopReport> report;
     try {
       const bool stops_at_entry = !target.execution().started() && (interrupt_ || settings_.break_on_launch);
-      report = stops_at_entry ? runner.enter(interrupt_ ? StopReport::Reason::kInterrupt : StopReport::Reason::kLaunch)
-                              : runner.perform(*motion);
+      target.timeline().set_budget(settings_.history_budget);
+      report = run.saved ? runner.open(*std::exchange(run.saved, nullptr))
+               : stops_at_entry
+                   ? runner.enter(interrupt_ ? StopReport::Reason::kInterrupt : StopReport::Reason::kLaunch)
+                   : runner.perform(*motion);
     } catch (const device::Fault& fault) {
       lose(target, fault);
       return true;

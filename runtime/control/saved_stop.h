@@ -5,15 +5,14 @@
 #include <optional>
 #include <string>
 
-#include "runtime/device/device.h"
-#include "runtime/state/stop.h"
+#include "runtime/preempt/execution.h"
 
 namespace warpstop::control {
 
 /// Where a launch that comes from a snapshot begins.
 struct SavedStop {
   std::shared_ptr<const state::Stop> stop;  ///< null if it begins at the kernel's first instruction
-  std::optional<device::Address> parameter_copy;
+  preempt::Options options;                 ///< with the addresses that its threads hold
   ThreadId focus;
   size_t frame = 0;
   bool at_entry = false;  ///< no thread is past the kernel's prologue

@@ -29,7 +29,7 @@ PreparedKernel::PreparedKernel(const device::Launch& launch, Originals& original
 
 rewrite::Program PreparedKernel::link(const device::Launch& launch, Originals& originals) {
   rewrite::Bindings bindings = originals.bindings(parameter_copy());
-  if (launch.shape.cooperative) bindings.grid_workspace = area_.control() + offsetof(rewrite::Control, grid_workspace);
+  if (launch.shape.cooperative) bindings.grid_workspace = grid_workspace();
   bindings.address_of = [this, find = bindings.address_of](const cubin::Symbol& symbol) {
     return bound_[&symbol] = find(symbol);
   };
@@ -41,6 +41,7 @@ bool PreparedKernel::suits(const device::Launch& launch, Originals& originals, c
   if (program.cubin != launch.module->cubin() || program.kernel.name != launch.kernel) return false;
   if (target_.shape != launch.shape || parameter_size_ != launch.parameters.size()) return false;
   if (options_.variant != options.variant || options_.parameter_copy != options.parameter_copy) return false;
+  if (options_.grid_workspace != options.grid_workspace) return false;
   const rewrite::Bindings now = originals.bindings(parameter_copy());
   return stack_limit_ == launch.device->stack_limit() && program.constant_window == now.constant_window &&
          std::ranges::all_of(bound_, [&](const auto& bound) { return now.address_of(*bound.first) == bound.second; });

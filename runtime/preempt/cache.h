@@ -22,6 +22,9 @@ class PreparedKernel {
 
   const FixedArea& area() const { return area_; }
   device::Address parameter_copy() const { return options_.parameter_copy.value_or(area_.parameter_copy()); }
+  device::Address grid_workspace() const {
+    return options_.grid_workspace.value_or(area_.control() + offsetof(rewrite::Control, grid_workspace));
+  }
   const rewrite::Target& target() const { return target_; }
   ShadowCache& shadows() { return shadows_; }
 

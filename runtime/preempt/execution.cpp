@@ -58,6 +58,8 @@ struct Execution::Parts {
       launch.device->write(constants->start, originals.read_constants());
     }
     if (options.parameter_copy) launch.device->write(*options.parameter_copy, stop.parameters);
+    if (options.grid_workspace)
+      launch.device->write(*options.grid_workspace, bytes_of(run.area().control().grid_workspace));
     run.area().upload(stop.parameters);
   }
 
@@ -122,6 +124,9 @@ struct Execution::Parts {
       run.area().upload(stop.parameters);
       return std::nullopt;
     }
+    if (options.grid_workspace) {
+      launch.device->read(*options.grid_workspace, writable_bytes_of(run.area().control().grid_workspace));
+    }
     Outcome outcome = run.collect();
     residency.slices += sliced && !outcome.finished ? 1 : 0;
     return outcome;
@@ -173,6 +178,8 @@ const device::Launch& Execution::launch() const { return parts_->launch; }
 const rewrite::Target& Execution::target() const { return parts_->kernel->target(); }
 
 device::Address Execution::parameter_copy() const { return parts_->kernel->parameter_copy(); }
+
+device::Address Execution::grid_workspace() const { return parts_->kernel->grid_workspace(); }
 
 std::vector<device::Range> Execution::program_allocations() const { return parts_->program_allocations(); }
 

@@ -73,6 +73,8 @@ struct Options {
   Cache* cache = nullptr;
   /// The caller's memory for the copy of the parameters, if saved threads already point into one there.
   std::optional<device::Address> parameter_copy;
+  /// Likewise for the eight bytes by which the blocks of a cooperative launch synchronize.
+  std::optional<device::Address> grid_workspace;
 };
 
 /// One debugged launch, from before its first instruction to its end. Between runs nothing of it is on the GPU.
@@ -87,6 +89,7 @@ class Execution {
   const rewrite::Target& target() const;
   /// Where a pointer to a `__grid_constant__` parameter leads. Each run fills it from the Stop.
   device::Address parameter_copy() const;
+  device::Address grid_workspace() const;
   /// The device's allocations, but for those that hold save areas.
   std::vector<device::Range> program_allocations() const;
 

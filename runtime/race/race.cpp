@@ -70,24 +70,29 @@ class RaceFinder {
 
   void study(const Request& request, device::Checkpoint& plain) {
     try_schedules(request, std::nullopt, plain);
-    // Schedules also change what earlier blocks leave behind, which a kernel that reads unwritten memory would show.
-    // Such a kernel is told from a racy one by making the leftovers the same, and then different on purpose.
-    if (start_.stop != nullptr || !report_.reason.empty()) return;
-    explain(report_.verdict == Verdict::kRace ? request : Request{.runs = 0});
+    if (start_.stop == nullptr && report_.reason.empty()) look_for_unwritten(request);
   }
 
-  void explain(const Request& request) {
+  /// A kernel that reads what it never wrote seems racy, since schedules change what earlier blocks leave behind. And a
+  /// racy one may read before another thread has written. Only the second kind is still racy once leftovers are
+  /// cleared.
+  void look_for_unwritten(const Request& request) {
     const Report found = report_;
     report_ = {.runs = found.runs, .has_atomics = found.has_atomics};
     if (!rerun({.filling = kCleared})) return;
     const std::unique_ptr<device::Checkpoint> cleared = checkpoint();
-    try_schedules(request, kCleared, *cleared);
-    if (report_.verdict != Verdict::kRace) {
+    const auto is_racy_when_cleared = [&] {
+      try_schedules({std::max(request.runs, Request().runs), request.seed}, kCleared, *cleared);
+      return report_.verdict == Verdict::kRace;
+    };
+    // Spoilt leftovers could cause a fault, so they are not tried on a kernel that is known to be racy.
+    if (found.verdict != Verdict::kRace || !is_racy_when_cleared()) {
       report_.seed.reset();
       if (!rerun({.filling = kSpoilt})) return;
-      report_.differences = differences_from(*cleared);
-      if (judge(report_.differences) == Verdict::kRace) {
-        report_.verdict = Verdict::kUnwritten;
+      std::vector<compare::Difference> differences = differences_from(*cleared);
+      if (judge(differences) == Verdict::kRace) {
+        if (found.verdict != Verdict::kRace && is_racy_when_cleared()) return;
+        report_ = {.verdict = Verdict::kUnwritten, .runs = found.runs, .differences = std::move(differences)};
         return;
       }
     }

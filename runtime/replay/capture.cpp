@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "instrumentation/rewrite/save_area.h"
 #include "runtime/preempt/originals.h"
 
 namespace warpstop::replay {
@@ -65,6 +66,7 @@ snapshot::Manifest manifest_of(preempt::Execution& execution) {
                               .simulated = !device.ordinal,
                               .stack_limit = launch.device->stack_limit(),
                               .parameter_copy = execution.parameter_copy(),
+                              .grid_workspace = launch.shape.cooperative ? execution.grid_workspace() : 0,
                               .variables = variable_placements(*launch.module),
                               .functions = function_placements(execution)};
   std::vector<Region> regions;
@@ -73,6 +75,9 @@ snapshot::Manifest manifest_of(preempt::Execution& execution) {
     regions.push_back({variable.address, variable.size, Region::Kind::kVariables});
   }
   regions.push_back({manifest.parameter_copy, launch.parameters.size(), Region::Kind::kDebugger});
+  if (launch.shape.cooperative) {
+    regions.push_back({manifest.grid_workspace, sizeof(rewrite::Control::grid_workspace), Region::Kind::kDebugger});
+  }
   manifest.regions = without_overlaps(std::move(regions));
   return manifest;
 }

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "runtime/device/absent_memory.h"
-#include "runtime/preempt/execution.h"
 #include "runtime/preempt/parallel.h"
 #include "support/sizes.h"
 
@@ -175,6 +174,11 @@ std::vector<Range> needed_memory(const snapshot::Manifest& manifest) {
     if (!region.left_out) ranges.push_back({region.start, region.size});
   }
   return ranges;
+}
+
+preempt::Options execution_options(const snapshot::Manifest& manifest) {
+  return {.parameter_copy = manifest.parameter_copy,
+          .grid_workspace = manifest.grid_workspace != 0 ? std::optional(manifest.grid_workspace) : std::nullopt};
 }
 
 device::Launch open_launch(std::shared_ptr<const snapshot::Reader> file, std::shared_ptr<device::Device> device,

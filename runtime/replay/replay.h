@@ -1,12 +1,15 @@
 #pragma once
 
-#include "runtime/device/device.h"
+#include "runtime/preempt/execution.h"
 #include "runtime/snapshot/reader.h"
 
 namespace warpstop::replay {
 
 /// The memory that a device needs for a snapshot, in address order.
 std::vector<device::Range> needed_memory(const snapshot::Manifest& manifest);
+
+/// For an Execution that is to adopt the snapshot's stop.
+preempt::Options execution_options(const snapshot::Manifest& manifest);
 
 /// A snapshot's launch, on a device that has needed_memory() at those very addresses.
 ///

@@ -1,12 +1,14 @@
-// `warpstop kernel`: the CLI itself plays the host program, and serves the debugger to itself.
+// `warpstop kernel` and `warpstop open`: the CLI itself plays the host program, and serves the debugger to itself.
 
 #include <nlohmann/json.hpp>
 
 #include "runtime/agent/server.h"
 #include "runtime/commands/launch_tally.h"
+#include "runtime/commands/table.h"
 #include "runtime/symbols/symbols.h"
 #include "support/text.h"
 #include "tools/cli/kernel_launch.h"
+#include "tools/cli/snapshot_launch.h"
 #include "tools/cli/target.h"
 
 namespace warpstop::cli {
@@ -21,22 +23,40 @@ std::string describe_fault(const device::Fault& fault, const device::Launch& lau
   return fmt::format("The kernel faulted{}: {}", where, fault.what());
 }
 
+std::unique_ptr<LaunchSource> open_source(const Options& options) {
+  if (options.mode == Options::Mode::kOpen) return open_snapshot(options);
+  return std::make_unique<KernelLaunch>(options.kernel, options.device);
+}
+
+bool is_run_command(std::string_view line) {
+  try {
+    return commands::command_table().find(line).command->name == "run";
+  } catch (const Error&) {
+    return false;  // the debugger will say what is wrong with it
+  }
+}
+
 class KernelTarget final : public Target, private control::Host {
  public:
   KernelTarget(const Options& options, const Printer& printer)
-      : Target(options, printer), launch_(options.kernel, options.device) {
-    if (!launch_.explanation().empty()) printer.notice(launch_.explanation());
-    service_.module_loaded(kOnlyModule, [cubin = launch_.cubin()] { return cubin; });
+      : Target(options, printer), source_(open_source(options)) {
+    if (!source_->explanation().empty()) printer.notice(source_->explanation());
+    service_.module_loaded(kOnlyModule, [cubin = source_->cubin()] { return cubin; });
     service_.connect([this](const commands::Event& event) {
       if (event.kind == "launch-ended" && event.data->value("outcome", "") == "faulted") faulted_ = true;
     });
     auto [near, far] = agent::socket_pair();
     server_.adopt(std::move(far));
     add_peer(std::move(near));
+    stays_at_snapshot_ = options.mode == Options::Mode::kOpen && !options.checks();
+    if (stays_at_snapshot_) Target::execute("run");
   }
 
   commands::Result execute(const std::string& line) override {
+    // A snapshot is under way from the start, and `run` plays it again from there.
+    if (options_.mode == Options::Mode::kOpen && running_ && !in_command_list_ && is_run_command(line)) execute("kill");
     commands::Result result = Target::execute(line);
+    in_command_list_ = result.more;
     // A script's next line, or its end, must find the kernel gone.
     if (result.ok() && (result.command == "kill" || result.command == "detach")) {
       if (!wait_until([&] { return runs_seen_to_end_ == runs_; })) return failure(result.command, kStillRunning);
@@ -74,8 +94,8 @@ class KernelTarget final : public Target, private control::Host {
 
   void play_host() {
     try {
-      run_kernel(launch_.fresh());
-      if (!killed_ && !faulted_) launch_.dump();
+      run_kernel(source_->fresh());
+      if (!killed_ && !faulted_) source_->dump();
     } catch (const std::exception& error) {
       service_.notice(error.what());
       faulted_ = true;
@@ -88,6 +108,7 @@ class KernelTarget final : public Target, private control::Host {
     service_.launches().clear();
     service_.launches().count(
         launch.kernel, launch.device->describe().ordinal.value_or(commands::LaunchTally::kSimulator), launch.shape);
+    if (std::optional<control::SavedStop> saved = source_->saved_stop()) return run_saved(launch, std::move(*saved));
     // At a prompt the kernel is always debugged, so that Ctrl-C can stop it.
     const bool wanted = !options_.batch || (service_.armed() && service_.wants(kOnlyModule, launch.kernel));
     try {
@@ -100,10 +121,19 @@ class KernelTarget final : public Target, private control::Host {
     }
   }
 
-  KernelLaunch launch_;
+  void run_saved(const device::Launch& launch, control::SavedStop saved) {
+    saved.waits = stays_at_snapshot_.exchange(false);
+    service_.begin_at(std::move(saved));
+    if (!service_.debug(launch, /*always=*/true)) throw Error("The snapshot's kernel cannot run on this device.");
+    if (faulted_ && !source_->fault_hint().empty()) service_.notice(source_->fault_hint());
+  }
+
+  const std::unique_ptr<LaunchSource> source_;
+  std::atomic<bool> stays_at_snapshot_ = false;
   std::atomic<bool> running_ = false, killed_ = false, faulted_ = false;
   std::atomic<unsigned> runs_ = 0;
   unsigned runs_seen_to_end_ = 0;
+  bool in_command_list_ = false;
   std::thread thread_;
   commands::Service service_{*this};
   agent::Server server_{service_};

@@ -18,6 +18,8 @@ class LaunchSource {
   virtual const device::Launch& fresh() = 0;
   /// Where it begins, if it comes from a snapshot.
   virtual std::optional<control::SavedStop> saved_stop() const { return std::nullopt; }
+  /// A likely cause of a fault, as a sentence; or nothing.
+  virtual std::string fault_hint() const { return {}; }
   /// Writes its buffers to the --dump folder, if there is one.
   virtual void dump() const = 0;
 };

@@ -1,9 +1,12 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "runtime/commands/text.h"
 #include "tools/cli/dap/adapter.h"
+#include "tools/cli/differences.h"
 #include "tools/cli/doctor/doctor.h"
 #include "tools/cli/prompt.h"
 #include "tools/cli/ranks/reach.h"
@@ -102,6 +105,8 @@ int debug(const Options& options, Printer& printer) {
 }
 
 int act(const Options& options, Printer& printer) {
+  if (options.race) return find_races(options, printer);
+  if (!options.builds.empty()) return compare_builds(options, printer);
   switch (options.mode) {
     case Options::Mode::kList: list_processes(options, printer); return 0;
     case Options::Mode::kBridge: serve_bridge(); return 0;
@@ -109,6 +114,14 @@ int act(const Options& options, Printer& printer) {
     case Options::Mode::kDoctor: return doctor::examine(options.examined, printer);
     default: return debug(options, printer);
   }
+}
+
+void start_again(char** words) {
+  constexpr const char* kStarts = "_WARPSTOP_STARTS";
+  const std::string starts = std::getenv(kStarts) != nullptr ? std::getenv(kStarts) : "";
+  if (starts.size() == 4) return;
+  setenv(kStarts, (starts + '+').c_str(), 1);
+  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), words);
 }
 
 [[noreturn]] void leave(int status) {
@@ -127,6 +140,7 @@ int main(int count, char** words) {
     options = parse_options({words + 1, words + count});
     if (!options) return 0;
     printer = Printer(options->json);
+    options->start_again = [words] { start_again(words); };
     leave(act(*options, printer));
   } catch (const UsageError& error) {
     printer.failure(error.what());
@@ -134,6 +148,6 @@ int main(int count, char** words) {
     leave(kBadUsage);
   } catch (const std::exception& error) {
     printer.failure(error.what());
-    leave(options && options->verify ? kInconclusive : kFailed);
+    leave(options && options->checks() ? kInconclusive : kFailed);
   }
 }

@@ -16,8 +16,12 @@ Usage:
   warpstop [OPTIONS] --args PROGRAM ARG...     debug an unmodified program
   warpstop attach [PID...|all] [OPTIONS]       connect to programs that have the library loaded; no PID lists them
   warpstop kernel FILE.cubin NAME [OPTIONS]    debug one kernel with no host program
+  warpstop open FILE.wsnap [OPTIONS]           inspect a saved stop or launch, and continue it
   warpstop verify TARGET                       stop and resume at every instruction, and compare with a plain run;
-                                               TARGET is `kernel ...` or `--args ...`
+                                               TARGET is `kernel ...`, `open ...` or `--args ...`
+  warpstop race TARGET [--runs N] [--seed S]   rerun launches under other schedules, and report outputs that differ
+  warpstop compare PROGRAM PROGRAM [-- ARG...] find the first launch at which two builds' results part;
+                                               also `compare kernel A.cubin B.cubin NAME ...`
   warpstop doctor [FILE...]                    check this machine, and the device code of programs
   warpstop dap                                 serve an editor, with the Debug Adapter Protocol
   warpstop bridge                              serve this host's programs on standard input and output, for --via
@@ -34,7 +38,7 @@ Type `help` at the prompt for the commands.)";
 /// The options as they were typed.
 struct TypedOptions {
   std::vector<std::string> target, commands, files, bridges, skipped;
-  std::string device = "auto", seed, sample, launches, kernels, grid, block, cluster, shared = "0", dump;
+  std::string device = "auto", seed, sample, runs, launches, kernels, grid, block, cluster, shared = "0", dump;
 };
 
 class UsageFormatter : public CLI::Formatter {
@@ -58,7 +62,7 @@ void declare_options(CLI::App& app, TypedOptions& typed, Options& options) {
   app.add_flag("--summary", options.summary, "List the kernels that ran, when the program exits");
   app.add_flag("-q,--quiet")->group("");  // gdb's users type it; there is no banner to leave out
   value("--device", typed.device, "auto|sim|N", "auto takes a GPU that can run the code, else the simulator");
-  value("--seed", typed.seed, "S", "Picks the simulator's schedule, and verify's sample");
+  value("--seed", typed.seed, "S", "Picks the simulator's schedule, verify's sample and race's first schedule");
   app.add_flag("--strict", options.device.strict, "The simulator checks that registers are waited for");
 
   value("--via", typed.bridges, "COMMAND", "Reach another host, as with 'ssh node1'. Repeats")->group("For attach");
@@ -69,12 +73,14 @@ void declare_options(CLI::App& app, TypedOptions& typed, Options& options) {
       ->group("For kernel");
   value("--shared", typed.shared, "BYTES", "Dynamic shared memory")->group("For kernel");
   value("--arg", options.kernel.arguments, "ARG", "One for each parameter, in order")->group("For kernel");
-  value("--dump", typed.dump, "DIR", "When the kernel ends, write buffer N to DIR/argN.bin")->group("For kernel");
+  value("--dump", typed.dump, "DIR", "When the kernel ends, write buffer N to DIR/argN.bin")
+      ->group("For kernel and open");
   value("--sample", typed.sample, "N", "Try only N of the instructions that are reached")->group("For verify");
   value("--launches", typed.launches, "N", "Verify only the first N launches of each kernel")->group("For verify");
-  value("--kernels", typed.kernels, "PATTERNS", "Verify only these kernels, as after `set kernels`")
-      ->group("For verify");
   value("--skip", typed.skipped, "PATTERN", "Leave these kernels out. Repeats")->group("For verify");
+  value("--kernels", typed.kernels, "PATTERNS", "Only these kernels, as after `set kernels`")
+      ->group("For verify, race and compare");
+  value("--runs", typed.runs, "N", "How many schedules to try (default 6)")->group("For race");
 }
 
 /// Takes `--args` and what follows off the words, and gives gdb's one-dash long options their second dash.
@@ -83,7 +89,8 @@ std::optional<std::vector<std::string>> take_program(std::vector<std::string>& w
     for (const char* name : {"-ex", "-batch", "-args", "-quiet", "-help", "-version"}) {
       if (word->substr(0, word->find('=')) == name) word->insert(0, "-");
     }
-    if (*word != "--args") continue;
+    const bool compares = *word == "--" && std::find(words.begin(), word, "compare") != word;
+    if (*word != "--args" && !compares) continue;
     std::vector<std::string> program(word + 1, words.end());
     words.erase(word, words.end());
     return program;
@@ -118,7 +125,6 @@ void read_kernel_options(const TypedOptions& typed, KernelOptions& kernel) {
   if (kernel.shape.explicit_cluster)
     kernel.shape.cluster = parse_extent(trim(typed.cluster), "--cluster", {16, 16, 16});
   kernel.shape.dynamic_shared = parse_number(typed.shared, "--shared");
-  kernel.dump = typed.dump;
 }
 
 void read_attach_options(const TypedOptions& typed, Options& options) {
@@ -141,7 +147,7 @@ void read_attach_options(const TypedOptions& typed, Options& options) {
 void read_tool(const TypedOptions& typed, Options& options) {
   const std::string& name = typed.target[0];
   if (typed.target.size() > 1 && name != "doctor") throw Error("`{}` takes no argument", name);
-  if (options.verify || !typed.commands.empty() || !typed.files.empty()) throw Error("`{}` runs no commands", name);
+  if (options.checks() || !typed.commands.empty() || !typed.files.empty()) throw Error("`{}` runs no commands", name);
   options.mode = name == "doctor" ? Options::Mode::kDoctor
                  : name == "dap"  ? Options::Mode::kDap
                                   : Options::Mode::kBridge;
@@ -153,16 +159,19 @@ void read_target(const TypedOptions& typed, Options& options) {
   if (first == "kernel") {
     options.mode = Options::Mode::kKernel;
     read_kernel_options(typed, options.kernel);
+  } else if (first == "open") {
+    if (typed.target.size() != 2) throw Error("`open` takes one snapshot file");
+    options.mode = Options::Mode::kOpen;
+    options.snapshot = typed.target[1];
   } else if (first == "attach") {
-    if (options.verify) throw Error("`verify` takes `kernel ...` or `--args ...`");
+    if (options.checks()) throw Error("`verify` and `race` take `kernel ...`, `open ...` or `--args ...`");
     read_attach_options(typed, options);
   } else if (first == "doctor" || first == "dap" || first == "bridge") {
     read_tool(typed, options);
-  } else if (first == "open" || first == "race" || first == "compare") {
-    throw Error("this version does not have `warpstop {}` yet", first);
   } else if (!std::filesystem::is_regular_file(first)) {
     throw Error("\"{}\" is neither a subcommand nor a file.{}", first,
-                did_you_mean(near_names(first, {"attach", "bridge", "dap", "doctor", "kernel", "verify"})));
+                did_you_mean(near_names(
+                    first, {"attach", "bridge", "compare", "dap", "doctor", "kernel", "open", "race", "verify"})));
   } else if (typed.target.size() > 1) {
     throw Error("to give a program arguments, write --args before it");
   } else {
@@ -174,7 +183,9 @@ void read_device(const TypedOptions& typed, Options& options) {
   DeviceChoice& device = options.device;
   if (!typed.seed.empty()) device.seed = parse_number(typed.seed, "--seed", UINT64_MAX);
   if (typed.device == "sim") {
-    if (options.mode != Options::Mode::kKernel) throw Error("the simulator runs only `warpstop kernel`");
+    if (options.mode != Options::Mode::kKernel && options.mode != Options::Mode::kOpen) {
+      throw Error("the simulator runs only `warpstop kernel` and `warpstop open`");
+    }
     device.kind = DeviceChoice::Kind::kSimulator;
   } else if (typed.device != "auto") {
     if (typed.device.find_first_not_of("0123456789") != std::string::npos) {
@@ -191,8 +202,35 @@ void read_verify(const TypedOptions& typed, Options& options) {
   if (options.verify->sample == 0U) throw Error("--sample must be at least 1");
   if (!typed.launches.empty()) options.verify->launches = parse_number(typed.launches, "--launches");
   if (options.verify->launches == 0U) throw Error("--launches must be at least 1");
-  if (!typed.kernels.empty()) options.commands.push_back({"set kernels " + typed.kernels, "--kernels"});
   options.verify->skipped = typed.skipped;
+}
+
+/// Takes `verify`, `race` or `compare` off the front of the target.
+void take_check(std::vector<std::string>& target, Options& options) {
+  if (target.empty() || (target[0] != "verify" && target[0] != "race" && target[0] != "compare")) return;
+  const std::string check = target[0];
+  target.erase(target.begin());
+  if (check == "verify") options.verify.emplace();
+  if (check == "race") options.race.emplace();
+  if (check != "compare") return;
+  if (target.size() == 4 && target[0] == "kernel") {
+    options.builds = {target[1], target[2]};
+    target.erase(target.begin() + 2);
+  } else if (target.size() == 2) {
+    options.builds = std::exchange(target, {});
+  } else {
+    throw Error("`compare` takes two programs, with their arguments after --, or `kernel A.cubin B.cubin NAME`");
+  }
+}
+
+void read_check(const TypedOptions& typed, Options& options) {
+  if (options.verify) read_verify(typed, options);
+  if (options.race && !typed.seed.empty()) options.race->seed = options.device.seed;
+  if (options.race && !typed.runs.empty()) options.race->runs = parse_number(typed.runs, "--runs");
+  if (options.race && options.race->runs == 0) throw Error("--runs must be at least 1");
+  // The simulator's own schedule stays the same, so that a seed repeats what it has shown.
+  if (options.race) options.device.seed = 0;
+  if (!typed.kernels.empty()) options.commands.push_back({"set kernels " + typed.kernels, "--kernels"});
   options.batch = true;
 }
 
@@ -208,16 +246,17 @@ void read_commands(const CLI::App& app, const TypedOptions& typed, Options& opti
 }
 
 void refuse_misplaced_options(const CLI::App& app, const Options& options) {
+  const bool kernel = options.mode == Options::Mode::kKernel;
   for (const CLI::Option* option : app.parse_order()) {
-    if (option->get_group() == "For kernel" && options.mode != Options::Mode::kKernel) {
-      throw Error("{} is only for `warpstop kernel`", option->get_name());
-    }
-    if (option->get_group() == "For attach" && options.attach.bridges.empty()) {
-      throw Error("{} is only for `warpstop attach`", option->get_name());
-    }
-    if (option->get_group() == "For verify" && !options.verify) {
-      throw Error("{} is only for `warpstop verify`", option->get_name());
-    }
+    const auto only_for = [&](std::string_view group, bool applies, std::string_view subcommands) {
+      if (option->get_group() == group && !applies) throw Error("{} is only for {}", option->get_name(), subcommands);
+    };
+    only_for("For kernel", kernel, "`warpstop kernel`");
+    only_for("For kernel and open", kernel || options.mode == Options::Mode::kOpen, "`warpstop kernel` and `open`");
+    only_for("For verify", options.verify.has_value(), "`warpstop verify`");
+    only_for("For race", options.race.has_value(), "`warpstop race`");
+    only_for("For verify, race and compare", options.checks(), "`warpstop verify`, `race` and `compare`");
+    only_for("For attach", !options.attach.bridges.empty(), "`warpstop attach`");
   }
 }
 
@@ -233,19 +272,17 @@ std::optional<Options> parse_options(std::vector<std::string> words) {
     std::reverse(words.begin(), words.end());  // as CLI11 takes them
     app.parse(words);
 
-    if (!typed.target.empty() && typed.target[0] == "verify") {
-      typed.target.erase(typed.target.begin());
-      options.verify.emplace();
-    }
+    take_check(typed.target, options);
     if (!typed.target.empty()) read_target(typed, options);
     if (program && !typed.target.empty()) throw Error("\"{}\" cannot be combined with --args", typed.target[0]);
     if (program) options.program = *program;
-    if (options.mode == Options::Mode::kProgram && options.program.empty()) {
-      throw Error("there is nothing to debug: give --args PROGRAM, `kernel` or `attach`");
+    if (options.mode == Options::Mode::kProgram && options.program.empty() && options.builds.empty()) {
+      throw Error("there is nothing to debug: give --args PROGRAM, `kernel`, `open` or `attach`");
     }
     refuse_misplaced_options(app, options);
     read_device(typed, options);
-    if (options.verify) read_verify(typed, options);
+    options.kernel.dump = typed.dump;
+    if (options.checks()) read_check(typed, options);
     read_commands(app, typed, options);
   } catch (const CLI::Success& request) {
     app.exit(request);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,21 +36,36 @@ struct KernelOptions {
   std::filesystem::path dump;  ///< empty for none
 };
 
+struct RaceOptions {
+  uint32_t runs = 6;
+  uint64_t seed = 1;
+};
+
 struct AttachOptions {
   std::vector<int> processes;                     ///< none for all
   std::vector<std::vector<std::string>> bridges;  ///< the commands of --via, in words
 };
 
 struct Options {
-  enum class Mode : uint8_t { kProgram, kKernel, kAttach, kRanks, kList, kBridge, kDoctor, kDap };
+  enum class Mode : uint8_t { kProgram, kKernel, kOpen, kAttach, kRanks, kList, kBridge, kDoctor, kDap };
 
   Mode mode = Mode::kProgram;
   std::vector<std::string> program;
   KernelOptions kernel;
+  std::filesystem::path snapshot;
   AttachOptions attach;
   std::vector<std::string> examined;  ///< the files of `doctor`
 
   std::optional<preempt::VerifyRequest> verify;
+  std::optional<RaceOptions> race;
+  /// For `compare`: two programs, with their arguments in `program`, or two cubins.
+  std::vector<std::string> builds;
+  /// Whether launches are to be checked, with no user to stop for.
+  bool checks() const { return verify || race || !builds.empty(); }
+
+  /// Starts the CLI anew, which puts its libraries at other addresses. It returns if that has been tried enough.
+  std::function<void()> start_again;
+
   DeviceChoice device;
   agent::Script commands;  ///< of -ex and -x, in order
   bool batch = false;

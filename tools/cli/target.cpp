@@ -42,14 +42,15 @@ std::optional<commands::Table::Match> find_command(std::string_view line) {
 }
 
 std::unique_ptr<Target> open_target(const Options& options, const Printer& printer) {
-  if (options.mode == Options::Mode::kKernel) return open_kernel(options, printer);
+  if (options.mode == Options::Mode::kKernel || options.mode == Options::Mode::kOpen)
+    return open_kernel(options, printer);
   if (options.mode == Options::Mode::kAttach) return open_process(options, printer);
   if (options.mode == Options::Mode::kRanks) return open_ranks(options, printer);
   return open_program(options, printer);
 }
 
 Target::Target(const Options& options, const Printer& printer)
-    : options_(options), printer_(printer), signals_(take_over_signals(!options.verify)) {}
+    : options_(options), printer_(printer), signals_(take_over_signals(!options.checks())) {}
 
 Peer& Target::add_peer(agent::Descriptor socket) {
   Peer& peer = peers_.emplace_back(std::move(socket), [this](Peer& from, auto& event) { on_event(from, event); });

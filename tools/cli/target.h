@@ -16,7 +16,7 @@ namespace warpstop::cli {
 /// arrive, whichever member is waiting.
 class Target {
  public:
-  /// Make it before any other thread: it takes over SIGCHLD and, unless this is `verify`, Ctrl-C.
+  /// Make it before any other thread: it takes over SIGCHLD and, unless it only checks launches, Ctrl-C.
   Target(const Options& options, const Printer& printer);
   virtual ~Target() = default;
 

@@ -1,0 +1,2 @@
+warpstop_test(compare USES warpstop_compare warpstop_simulator)
+add_dependencies(test_compare snapshot_cubins)
