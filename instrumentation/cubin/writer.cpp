@@ -74,6 +74,11 @@ void Writer::add_relocation_table(uint32_t section, bool has_addends, Bytes tabl
 }
 
 Bytes Writer::finish() {
+  header_.e_type = ET_EXEC;
+  // The top byte of the flags is the index of the note that describes the target.
+  for (uint32_t index = 0; index < sections_.size(); ++index) {
+    if (sections_[index].name.starts_with(".note.nv.cu")) header_.e_flags = (header_.e_flags & 0xffffff) | index << 24;
+  }
   for (Part& section : sections_) section.header.sh_name = add_string(kSectionNames, section.name);
   Bytes image(sizeof header_);
   for (Part& section : std::span(sections_).subspan(1)) {

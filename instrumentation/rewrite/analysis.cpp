@@ -1,5 +1,6 @@
 #include "instrumentation/rewrite/analysis.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "instrumentation/sass/cooperation.h"
@@ -24,12 +25,21 @@ void check_attributes(const cubin::Kernel& kernel) {
   }
 }
 
+/// Kernels that were written in assembly may use R1 as any other register. The unlinked ones have no stack.
+bool has_stack_pointer(const Program& program) {
+  if (program.cubin->header().e_type != ET_EXEC) return false;
+  const auto first = std::ranges::find_if(program.code, sass::writes_stack_pointer);
+  return first != program.code.end() && sass::constant_read(*program.architecture, {program.code.begin(), first + 1}) ==
+                                            sass::Constant{0, program.architecture->stack_top};
+}
+
 class Analyzer {
  public:
   explicit Analyzer(const Program& program) : program_(program) {}
 
   Analysis run() {
     check_attributes(program_.kernel);
+    found_.sets_stack_pointer = has_stack_pointer(program_);
     found_.unbounded_stack = program_.kernel.stack_size == cubin::Kernel::kUnboundedStack;
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
       found_.site_for.emplace_back(offset);
@@ -53,8 +63,7 @@ class Analyzer {
   void note_resources(sass::Instruction instruction) {
     found_.has_break |= sass::kind_of(instruction) == Kind::kBreak;
     found_.has_async_copies |= sass::is_async_copy(instruction);
-    found_.sets_stack_pointer |= sass::writes_stack_pointer(instruction);
-    found_.unbounded_stack |= sass::stack_effect(instruction) != sass::StackEffect::kNone;
+    found_.unbounded_stack |= found_.sets_stack_pointer && sass::stack_effect(instruction) != sass::StackEffect::kNone;
     if (const auto queue = sass::untracked_queue(*program_.architecture, instruction))
       found_.untracked_queues.set(static_cast<size_t>(*queue));
   }
@@ -119,7 +128,8 @@ class Analyzer {
       throw Refusal("the instruction at {} reads a pc that a site would overwrite", program_.describe(offset));
     }
     // Until alloca has aligned it, nothing can be stored at the stack pointer.
-    if (sass::stack_effect(instruction) == sass::StackEffect::kAligned) join_stack_change(offset);
+    if (found_.sets_stack_pointer && sass::stack_effect(instruction) == sass::StackEffect::kAligned)
+      join_stack_change(offset);
   }
 
   void note_jump_table(uint32_t offset) {

@@ -90,9 +90,11 @@ class ContainerWriter {
     out_.add_section_symbol(text_);
   }
 
-  /// A copy of a section's header, tied to the new code if it was tied to the old.
+  /// A copy of the header of a constant bank or of shared memory, tied to the new code if it was tied to the old.
   Elf64_Shdr header_like(uint32_t index) const {
     Elf64_Shdr header = original_.sections()[index].header;
+    // An unlinked object has other types, and room in the file for shared memory.
+    header.sh_type = original_.sections()[index].constant_bank() ? SHT_PROGBITS : SHT_NOBITS;
     header.sh_info = header.sh_info == program_.kernel.section ? text_ : 0;
     return header;
   }

@@ -35,6 +35,12 @@ void check_import(const cubin::Symbol& symbol) {
   throw Refusal("it refers to {}, which is outside its module", printable(symbol.name));
 }
 
+/// NVIDIA's libraries hold kernels that were written in assembly, in objects that the driver links as it loads them.
+/// Linking changes nothing in a kernel that refers to nothing and has no stack.
+bool needs_no_linking(const cubin::Cubin& cubin, const cubin::Kernel& kernel) {
+  return cubin.relocations(kernel.section).empty() && kernel.frame_size == 0 && kernel.stack_size == 0;
+}
+
 class Linker {
  public:
   Linker(Program& program, const Bindings& bindings) : program_(program), cubin_(*program.cubin), bindings_(bindings) {}
@@ -184,8 +190,8 @@ class Linker {
   std::optional<std::set<uint64_t>> used_address_slots() const {
     std::set<uint64_t> slots;
     for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
-      if (!sass::may_read_bank(program_.at(offset), kAddressBank)) continue;
-      const auto constant = sass::constant_read(program_.through(offset));
+      if (!sass::may_read_bank(*program_.architecture, program_.at(offset), kAddressBank)) continue;
+      const auto constant = sass::constant_read(*program_.architecture, program_.through(offset));
       if (!constant) return std::nullopt;
       slots.insert({constant->offset / 8, (constant->offset + sass::constant_size(program_.at(offset)) - 1) / 8});
     }
@@ -220,8 +226,8 @@ class Linker {
   /// The constant that an instruction reads. The copies of the grid's workspace for each size of cluster count as one.
   std::optional<sass::Constant> constant_at(uint32_t offset) const {
     const sass::Architecture& architecture = *program_.architecture;
-    if (const auto known = sass::constant_read(program_.through(offset))) return known;
-    const std::optional<sass::Constant> base = sass::constant_base(program_.at(offset));
+    if (const auto known = sass::constant_read(*program_.architecture, program_.through(offset))) return known;
+    const std::optional<sass::Constant> base = sass::constant_base(*program_.architecture, program_.at(offset));
     const bool wanted = bindings_.grid_workspace && architecture.grid_workspace_is_indexed;
     if (!wanted || !base || base->bank != 0 || base->offset - architecture.grid_workspace >= 8) return std::nullopt;
     if (sass::is_indexed_by_cluster_size(program_.through(offset))) return base;
@@ -286,9 +292,10 @@ std::string Program::describe(uint32_t offset) const {
 }
 
 Program link(std::shared_ptr<const cubin::Cubin> cubin, std::string_view kernel, const Bindings& bindings) {
-  if (cubin->header().e_type != ET_EXEC) throw Refusal("its cubin has not been device-linked");
   Program program;
   program.kernel = cubin->kernel(kernel);
+  if (cubin->header().e_type != ET_EXEC && !needs_no_linking(*cubin, program.kernel))
+    throw Refusal("its cubin has not been device-linked");
   program.architecture = &sass::architecture(cubin->sm());
   program.constant_window = bindings.constant_window;
   program.cubin = std::move(cubin);

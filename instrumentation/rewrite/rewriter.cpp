@@ -66,7 +66,8 @@ Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, 
 
 Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
                    const Variant& variant) {
-  Workspace workspace(target, temporaries_needed(traps), !variant.frugal && !variant.keep_occupancy);
+  const bool borrows_for_test = variant.frugal && target.analysis.sets_stack_pointer;
+  Workspace workspace(target, temporaries_needed(traps), !borrows_for_test && !variant.keep_occupancy);
   sass::Assembler& code = workspace.code;
   const Routines routines(code);
   Sites sites(workspace, routines, traps, resume_points, variant);

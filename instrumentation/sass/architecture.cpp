@@ -12,11 +12,13 @@ namespace {
 
 constexpr Architecture turing() {
   return {.sm = 75,
+          .has_constant_operands = true,
           .widens_first_half = true,
           .uniform_registers = 63,
           .zero_uniform_register = 63,
           .to_uniform_opcode = 0x3c2,
           .strong_order = 10,
+          .weak_order = 7,
           .to_uniform_is_tracked = true,
           .doubles_are_tracked = true,
           .halves_are_tracked = true,
@@ -39,6 +41,7 @@ constexpr Architecture ampere(unsigned sm) {
   made.has_deferred_barrier = true;
   made.widens_first_half = false;
   made.strong_order = 7;
+  made.weak_order = 0;
   made.halves_are_tracked = false;
   made.starts_with_clear_barriers = true;
   made.reserved_shared_after = 0x400;
@@ -72,6 +75,7 @@ constexpr Architecture blackwell() {
   made.sm = 100;
   made.run_on_hardware = false;
   made.needs_exact_device = true;
+  made.has_constant_operands = false;
   made.uniform_registers = 80;
   made.zero_uniform_register = 255;
   made.stalls_to_settle = 3;

@@ -13,16 +13,18 @@ struct Architecture {
   bool needs_exact_device = false;  ///< on any other card the driver builds the code anew, which would undo a patch
 
   // Encodings.
-  bool split_distance = false;        ///< a branch's distance lies in two fields
-  bool has_uniform_branch = false;    ///< BRA.U on a uniform predicate
-  bool has_collectives = false;       ///< WARPSYNC.COLLECTIVE. Else lanes meet at a WARPSYNC, and go on together
-  bool has_label_address = false;     ///< LEPC takes a target. Else it gives its own address
-  bool has_deferred_barrier = false;  ///< BAR.DEFER_BLOCKING
-  bool widens_first_half = false;     ///< HADD2.F32 takes its number as the first source, not the second
+  bool split_distance = false;         ///< a branch's distance lies in two fields
+  bool has_uniform_branch = false;     ///< BRA.U on a uniform predicate
+  bool has_collectives = false;        ///< WARPSYNC.COLLECTIVE. Else lanes meet at a WARPSYNC, and go on together
+  bool has_label_address = false;      ///< LEPC takes a target. Else it gives its own address
+  bool has_deferred_barrier = false;   ///< BAR.DEFER_BLOCKING
+  bool has_constant_operands = false;  ///< arithmetic can read a constant bank. Else those forms mean other things
+  bool widens_first_half = false;      ///< HADD2.F32 takes its number as the first source, not the second
   unsigned uniform_registers = 0;
   unsigned zero_uniform_register = 0;
   unsigned to_uniform_opcode = 0;  ///< R2UR
   unsigned strong_order = 0;       ///< the ordering field of a global access that all blocks agree on
+  unsigned weak_order = 0;         ///< and of an ordinary one
 
   // Timing.
   bool to_uniform_is_tracked = false;   ///< R2UR needs a scoreboard

@@ -196,11 +196,10 @@ void Arithmetic::load_constant(Reg to, uint32_t bank, Reg offset, Width width) {
 }
 
 void Arithmetic::load_unchanging(Reg to, At from, Width width) {
-  const unsigned weak_order = as_.architecture().sm < 80 ? 7 : 0;
   Instruction instruction = Assembler::with_operands(op::kLdg, 0x001e0100, to, from.base, kUnused);
   instruction.set(field::kMemoryOffset, from.offset).set(field::kMemoryWidth, static_cast<unsigned>(width));
-  as_.emit(instruction.set(field::kMemoryOrder, weak_order), Timing::kVariable, {to, register_count(width)},
-           {{from.base, 2}});
+  as_.emit(instruction.set(field::kMemoryOrder, as_.architecture().weak_order), Timing::kVariable,
+           {to, register_count(width)}, {{from.base, 2}});
 }
 
 }  // namespace warpstop::sass

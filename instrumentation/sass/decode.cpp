@@ -57,10 +57,11 @@ Field constant_offset_field(Instruction instruction) {
   return opcode_of(instruction) == op::kLdcu ? field::kUniformConstantOffset : field::kConstantOffset;
 }
 
-bool has_constant_operand(Instruction instruction) {
+bool has_constant_operand(const Architecture& architecture, Instruction instruction) {
   // Arithmetic has a form for a constant as its second source, and one for its third.
   const uint64_t form = instruction.get(field::kForm);
-  const bool arithmetic = operation_of(instruction) < 0x080 && (form == 3 || form == 5);
+  const bool arithmetic =
+      architecture.has_constant_operands && operation_of(instruction) < 0x080 && (form == 3 || form == 5);
   const bool load = opcode_of(instruction) == op::kUldc || opcode_of(instruction) == op::kLdc;
   return ((arithmetic || load) && instruction.get(field::kUniformForm) == 0) || has_uniform_index(instruction);
 }
@@ -284,15 +285,15 @@ BlockBarrier describe_block_barrier(std::span<const Instruction> code) {
   return described;
 }
 
-std::optional<Constant> constant_base(Instruction instruction) {
-  if (!has_constant_operand(instruction)) return std::nullopt;
+std::optional<Constant> constant_base(const Architecture& architecture, Instruction instruction) {
+  if (!has_constant_operand(architecture, instruction)) return std::nullopt;
   return Constant{static_cast<uint32_t>(instruction.get(field::kConstantBank)),
                   static_cast<uint32_t>(instruction.get(constant_offset_field(instruction)))};
 }
 
-std::optional<Constant> constant_read(std::span<const Instruction> code) {
+std::optional<Constant> constant_read(const Architecture& architecture, std::span<const Instruction> code) {
   const Instruction instruction = code.back();
-  const std::optional<Constant> base = constant_base(instruction);
+  const std::optional<Constant> base = constant_base(architecture, instruction);
   if (has_uniform_index(instruction)) {
     const bool unindexed = opcode_of(instruction) == op::kLdcu && instruction.get(field::kSourceA) == RZ.number;
     return unindexed ? base : std::nullopt;
@@ -320,8 +321,8 @@ uint32_t constant_size(Instruction instruction) {
   return 4 * register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
 }
 
-bool may_read_bank(Instruction instruction, unsigned bank) {
-  return has_constant_operand(instruction) && instruction.get(field::kConstantBank) == bank;
+bool may_read_bank(const Architecture& architecture, Instruction instruction, unsigned bank) {
+  return has_constant_operand(architecture, instruction) && instruction.get(field::kConstantBank) == bank;
 }
 
 void set_constant(Instruction& instruction, Constant constant) {

@@ -81,14 +81,14 @@ struct BlockBarrier {
 BlockBarrier describe_block_barrier(std::span<const Instruction> code);
 
 /// The constant that the last instruction of `code` reads, if its place is known.
-std::optional<Constant> constant_read(std::span<const Instruction> code);
+std::optional<Constant> constant_read(const Architecture& architecture, std::span<const Instruction> code);
 /// The place of the constant that it reads, before any index is added.
-std::optional<Constant> constant_base(Instruction instruction);
+std::optional<Constant> constant_base(const Architecture& architecture, Instruction instruction);
 /// Whether that index, in the last instruction of `code`, picks the driver's constants for the size of the cluster.
 bool is_indexed_by_cluster_size(std::span<const Instruction> code);
 /// How many bytes of a constant it may read.
 uint32_t constant_size(Instruction instruction);
-bool may_read_bank(Instruction instruction, unsigned bank);
+bool may_read_bank(const Architecture& architecture, Instruction instruction, unsigned bank);
 void set_constant(Instruction& instruction, Constant constant);
 
 enum class StackEffect : uint8_t { kNone, kComputed, kAligned };

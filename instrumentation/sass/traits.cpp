@@ -47,7 +47,7 @@ bool reads_window(const Architecture& architecture, std::span<const Instruction>
   if (opcode_of(code.back()) == op::kS2r || opcode_of(code.back()) == kS2ur) {
     return code.back().get(field::kSpecial) == static_cast<unsigned>(Special::kSharedWindowHigh);
   }
-  const std::optional<Constant> constant = constant_read(code);
+  const std::optional<Constant> constant = constant_read(architecture, code);
   const auto overlaps = [&](uint32_t window) {
     return constant->offset < window + 8 && window < constant->offset + constant_size(code.back());
   };

@@ -26,7 +26,7 @@ bool uses_heap(const rewrite::Program& program) {
 
 /// The driver's function whose address an instruction loads; empty if it loads none.
 std::string_view import_loaded_at(const rewrite::Program& program, uint32_t offset) {
-  const std::optional<sass::Constant> constant = sass::constant_read(program.through(offset));
+  const std::optional<sass::Constant> constant = sass::constant_read(*program.architecture, program.through(offset));
   const auto bank = constant ? program.banks.find(constant->bank) : program.banks.end();
   if (bank == program.banks.end()) return {};
   for (const cubin::Relocation& import : bank->second.imports) {

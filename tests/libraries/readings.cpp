@@ -104,18 +104,17 @@ bool agrees_on_destination(sass::Instruction instruction, const Printed& printed
   for (const std::string_view result : results_of(printed)) {
     if (!written) written = numbered(result, "R");
   }
-  // Only a shadow loads the stack pointer, and reads the schedule.
+  // Only a shadow reads the schedule.
   if (sass::kind_of(instruction) == Kind::kUnknownControl) return true;
-  if (!printed.is({"LDG"}) && sass::writes_stack_pointer(instruction) != (written == sass::kStackPointer.number))
-    return false;
+  if (sass::writes_stack_pointer(instruction) && written != sass::kStackPointer.number) return false;
   const std::optional<sass::Reg> found = sass::destination_of(instruction);
   const bool self_move = printed.is({"MOV"}) && printed.operands[0] == printed.operands[1];
   return self_move || (found ? written == found->number : !written);
 }
 
-bool agrees_on_constant(sass::Instruction instruction, std::string_view text) {
-  if (sass::may_read_bank(instruction, 4) != (text.find("c[0x4]") != text.npos)) return false;
-  const std::optional<sass::Constant> constant = sass::constant_read(std::span(&instruction, 1));
+bool agrees_on_constant(const sass::Architecture& architecture, sass::Instruction instruction, std::string_view text) {
+  if (sass::may_read_bank(architecture, instruction, 4) != (text.find("c[0x4]") != text.npos)) return false;
+  const std::optional<sass::Constant> constant = sass::constant_read(architecture, std::span(&instruction, 1));
   if (!constant || constant->offset == 0 || constant->offset >= 0x8000) return true;  // printed as RZ, or as negative
   return text.find(fmt::format("c[{:#x}]", constant->bank)) != text.npos &&
          text.find(fmt::format("[{:#x}]", constant->offset)) != text.npos;
@@ -131,7 +130,7 @@ std::string misreading(const sass::Architecture& architecture, sass::Instruction
   if (!agrees_on_target(architecture, instruction, offset, printed)) return of_mnemonic("target");
   if (!covers_uniform_results(architecture, instruction, printed)) return of_mnemonic("uniform results");
   if (!agrees_on_destination(instruction, printed)) return of_mnemonic("destination");
-  if (!agrees_on_constant(instruction, text)) return of_mnemonic("constant");
+  if (!agrees_on_constant(architecture, instruction, text)) return of_mnemonic("constant");
   return {};
 }
 

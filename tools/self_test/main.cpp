@@ -75,7 +75,8 @@ class Tester {
       for (const cubin::Symbol* kernel : cubin->kernel_symbols()) {
         const std::string name = fmt::format("{}{}", kernel->name, cubin->find_section(".debug_info") ? " (-G)" : "");
         // After a hang, this is the last line. Once the first part has passed it is a verdict too.
-        std::puts((asynchronous ? SelfTestVerdict{failure, name + " did not end"}.line() : "testing " + name).c_str());
+        std::puts(
+            (asynchronous ? SelfTestVerdict{failure, "it got as far as " + name}.line() : "testing " + name).c_str());
         std::fflush(stdout);
         if (const auto fault = find_fault(cubin, kernel->name)) return {failure, fmt::format("{}: {}", name, *fault)};
       }

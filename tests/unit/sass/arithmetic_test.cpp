@@ -92,6 +92,8 @@ struct ArithmeticForms : Listing {
     math.convert(kF32, to, kF64, x), gives_wide("F2F.F32.F64 R10, R20");
     math.convert(kF64, to, kF32, x), gives_wide("F2F.F64.F32 R10, R20");
     math.widen_half(to, x), gives(sm == 75 ? "HADD2.F32 R10, R20.H0_H0, -RZ.H0_H0" : "HADD2.F32 R10, -RZ, R20.H0_H0");
+    math.load_unchanging(to, {x, 16}, Width::k64),
+        gives(fmt::format("LDG.E.64{} R10, [R20+0x10]", sm == 75 ? ".SYS" : ""));
     math.load_constant(to, 3, x, Width::k64), gives("LDC.64 R10, c[0x3][R20]");
     math.load_constant(to, 0, x, Width::kU8), gives("LDC.U8 R10, c[0x0][R20]");
   }

@@ -1,7 +1,8 @@
-// Every form that cooperation.h emits, as nvdisasm reads it.
+// Every form that cooperation.h and quick.h emit, as nvdisasm reads it.
 
 #include "instrumentation/sass/cooperation.h"
 
+#include "instrumentation/sass/quick.h"
 #include "tests/unit/sass/listing.h"
 
 namespace warpstop::sass {
@@ -14,6 +15,9 @@ struct CooperationForms : Listing {
     lanes_with(a, Reg{8}, !P2), gives("VOTE.ANY R8, PT, !P2");
     fence_block(a), gives("MEMBAR.SC.CTA");
     a.copy(without_effect(Instruction(0, 0x000fe20000000000))), gives("NOP");
+    call_roll(a, {.barrier = 2, .threads = 96, .count{8}, .some_gone = P6});
+    gives(fmt::format("BAR.RED.POPC{} 0x2, PT", sm >= 80 ? ".DEFER_BLOCKING" : ""), "B2R.RESULT R8",
+          "ISETP.NE.U32.AND P6, PT, R8, 0x60, PT");
     if (sm >= 90) from_hopper_on();
     if (sm == 90) {
       begin_products(a), gives("WARPGROUP.ARRIVE", "NOP");

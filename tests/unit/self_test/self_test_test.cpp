@@ -121,7 +121,7 @@ TEST_CASE_FIXTURE(Scratch, "a card that partly passed is refused only what it fa
   const Variable mode(kSelfTestVariable, "always"), cache("XDG_CACHE_HOME", folder / "cache");
   card.sm = 90;
   REQUIRE(SelfTest::installed().run(card).result == Result::kPassed);
-  std::ofstream(fs::directory_iterator(test.cache_folder)->path()) << "partly passed: clusters did not end\n";
+  std::ofstream(fs::directory_iterator(test.cache_folder)->path()) << "partly passed: it got as far as clusters\n";
   CHECK_NOTHROW(check_card(card, 90, false));
   CHECK_THROWS_AS(check_card(card, 90, true), Refusal);
 }

@@ -138,6 +138,11 @@ void check_self_test(const device::Device::Description& description, Findings& f
   using Result = preempt::SelfTestVerdict::Result;
   const preempt::SelfTestVerdict verdict = preempt::SelfTest::installed().run(description);
   if (verdict.result == Result::kPassed) return findings.ok("stop and resume", verdict.detail);
+  if (verdict.result == Result::kPartlyPassed) {
+    return findings.problem(
+        "stop and resume", verdict.detail,
+        "Kernels with mbarriers, TMA, clusters or setmaxnreg will run untouched. Please report this output.");
+  }
   findings.problem("stop and resume", verdict.detail,
                    verdict.result == Result::kFailed
                        ? "Do not trust warpstop on this card, and please report this output. The simulator can still "
