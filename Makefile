@@ -2,34 +2,36 @@
 
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
-BUILD = cmake --build build --parallel $(JOBS)
-CTEST = ctest --test-dir build --output-on-failure --no-tests=error
+PRESET = default
+FOLDER = $(if $(filter default,$(PRESET)),build,build-$(PRESET))
+BUILD = cmake --build $(FOLDER) --parallel $(JOBS)
+CTEST = ctest --test-dir $(FOLDER) --output-on-failure --no-tests=error
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: all install package configure demo test gpu-test lint format bench clean
+.PHONY: all install package configure demo test gpu-test fuzz lint format bench clean
 .NOTPARALLEL:
 
 all: configure
 	$(BUILD) --target product
 
 install: all
-	cmake --install build --prefix $(PREFIX)
+	cmake --install $(FOLDER) --prefix $(PREFIX)
 
 package: all
-	cpack --config build/CPackConfig.cmake
+	cpack --config $(FOLDER)/CPackConfig.cmake
 
 configure:
 	@tools/setup.sh
-	@test -f build/build.ninja || cmake --preset default
+	@test -f $(FOLDER)/build.ninja || cmake --preset $(PRESET)
 
 demo: all
 	$(BUILD) --target examples
-	@examples/demo.sh build
+	@examples/demo.sh $(FOLDER)
 
 test: configure
 	@tools/setup.sh --lint --test
 	$(BUILD)
-	tools/lint.py
+	tools/lint.py --build $(FOLDER)
 	$(CTEST) --label-exclude gpu --parallel $(JOBS)
 
 # One test at a time, because some measure the GPU's speed.
@@ -37,9 +39,16 @@ gpu-test: configure
 	$(BUILD) --target all gpu_test_data
 	$(CTEST) --label-regex gpu
 
+fuzz: FOLDER = build-fuzz
+fuzz:
+	@tools/setup.sh --fuzz
+	cmake --preset fuzz
+	$(BUILD) --target fuzzers
+	nice $(CTEST) --tests-regex '^fuzz_' --parallel $(JOBS)
+
 lint: configure
 	@tools/setup.sh --lint
-	tools/lint.py
+	tools/lint.py --build $(FOLDER)
 
 format:
 	@tools/setup.sh --lint
@@ -49,4 +58,4 @@ bench: configure
 	$(BUILD) --target bench
 
 clean:
-	rm -rf build
+	rm -rf build build-sanitized build-fuzz

@@ -37,12 +37,12 @@ def style_commands(paths: list[Path], fix: bool) -> list[Command]:
     return commands
 
 
-def tidy_commands(paths: list[Path]) -> list[Command]:
+def tidy_commands(paths: list[Path], build: Path) -> list[Command]:
     """One translation unit for the sources that a target has in a folder, since headers take most of the time."""
     wanted = set(source_files(paths, ".cpp"))
     units: dict[str, list[Path]] = defaultdict(list)
     flags: dict[str, list[str]] = {}
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+    for entry in json.loads((build / "compile_commands.json").read_text()):
         file, words = Path(entry["file"]), shlex.split(entry["command"])
         target = re.search(r"CMakeFiles/(.+)\.dir/", words[words.index("-o") + 1])
         # A unity build's file only includes the real ones.
@@ -51,12 +51,12 @@ def tidy_commands(paths: list[Path]) -> list[Command]:
             assert target, f"no target compiles {file}"
             name = f"{target[1]}-{source.parent.name}"
             units[name].append(source)
-            flags[name] = [word for word in words[1 : words.index("-o")] if not word.startswith(("-W", "-O"))]
+            flags[name] = [word for word in words[1 : words.index("-o")] if not word.startswith(("-W", "-O", "-f"))]
 
     commands: list[Command] = []
-    (BUILD / "lint").mkdir(exist_ok=True)
+    (build / "lint").mkdir(exist_ok=True)
     for name, files in sorted(units.items(), key=lambda unit: -len(unit[1])):
-        unit = BUILD / "lint" / f"{name}.cpp"
+        unit = build / "lint" / f"{name}.cpp"
         unit.write_text("".join(f'#include "{file}"\n' for file in files))
         commands.append(["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit, "--", *flags[name]])
     return commands
@@ -74,6 +74,7 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="folders or files (default: all)")
     parser.add_argument("--fix", action="store_true", help="format the files in place, and leave out clang-tidy")
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--build", type=Path, default=BUILD, help="the build folder (default: build)")
     options = parser.parse_args()
     paths = [path.resolve() for path in options.paths]
     if missing := [path for path in paths if not path.exists()]:
@@ -82,7 +83,7 @@ def main() -> int:
     results = [passes(command) for command in style_commands(paths, options.fix)]
     if not options.fix:
         with ThreadPoolExecutor(options.jobs) as pool:
-            results += pool.map(passes, tidy_commands(paths))
+            results += pool.map(passes, tidy_commands(paths, options.build.resolve()))
     print(f"lint: {results.count(False)} of {len(results)} checks found something")
     return 0 if all(results) else 1
 

@@ -2,9 +2,10 @@
 # Says what the build lacks, and then installs it: system packages with apt, and everything else into .tools.
 # It prints nothing when nothing is missing.
 #
-# Usage: tools/setup.sh [--lint] [--test] [--check]
+# Usage: tools/setup.sh [--lint] [--test] [--fuzz] [--check]
 #   --lint   also what `make lint` needs
 #   --test   also what `make test` needs: libraries whose kernels the rewriter is tried on, and a DAP client
+#   --fuzz   also what `make fuzz` needs
 #   --check  only say what is missing, and exit 1 if anything is
 set -euo pipefail
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -13,13 +14,14 @@ PATH=$tools/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 cuda_version=13.0
 python_tools=(ruff==0.17.8 mypy==2.5.0)
 dap_client=dap-python==0.5.0
-lint=false test=false check=false
+lint=false test=false fuzz=false check=false
 for option in "$@"; do
   case $option in
     --lint) lint=true ;;
     --test) test=true ;;
+    --fuzz) fuzz=true ;;
     --check) check=true ;;
-    *) echo "usage: $0 [--lint] [--test] [--check]" >&2 && exit 2 ;;
+    *) echo "usage: $0 [--lint] [--test] [--fuzz] [--check]" >&2 && exit 2 ;;
   esac
 done
 
@@ -61,6 +63,10 @@ find_missing() {
     have pkg-config || packages+=(pkg-config)
     have groff || packages+=(groff-base)
     compgen -G "$tools/venv/lib/*/site-packages/dap" >/dev/null || venv+=("$dap_client")
+  fi
+  if $fuzz; then
+    have clang++ || packages+=(clang)
+    [[ $(clang++ -print-file-name=libclang_rt.fuzzer-x86_64.a 2>/dev/null) == /* ]] || packages+=(libclang-rt-dev)
   fi
   if $lint; then
     for part in clang-format clang-tidy; do have $part || packages+=("$part"); done
