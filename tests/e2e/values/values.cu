@@ -42,7 +42,7 @@ extern "C" __global__ void values(const float* in, int* out, int n) {
   extern __shared__ int spare[];
   int i = blockIdx.x * blockDim.x + threadIdx.x;  // @first
   char letter = 'a' + threadIdx.x;
-  unsigned long long big = 0xffffffff00000000 + i;
+  unsigned long long big = 0xffffffff00000000 + threadIdx.x;
   real tenth = 0.1f * in[1];
   double third = i / 3.0;
   __half h = __float2half(1.5f + i);
@@ -68,6 +68,6 @@ extern "C" __global__ void values(const float* in, int* out, int n) {
   __syncthreads();
   bump(total, to_shared);  // @ready
   total += to_local->weight() + *to_constant + grid[1][0] + static_cast<int>(scale * physics::steps);
-  const bool never = letter == 0 && big == n && tenth + third + v.x + word.bits + text[0] + spare[0] == 0;
+  const bool never = letter == 0 && big == 0 && tenth + third + v.x + word.bits + text[0] + spare[0] == 0;
   out[i] = never ? __half2float(h) + __bfloat162float(b) : total + n;  // @store
 }
