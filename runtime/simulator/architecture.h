@@ -37,7 +37,7 @@ struct LaunchConstants {
   uint32_t block_size, grid_size, stack_top, dynamic_shared, grid_id, multiprocessors;
   uint32_t shared_window = kAbsent, local_window, descriptor = kAbsent;
   uint32_t reserved_size = kAbsent;
-  uint32_t reserved_bounds = kAbsent;  ///< where reserved shared memory ends, then where cooperative groups keep state
+  uint32_t reserved_bounds = kAbsent;  ///< the end of what is used of reserved shared memory, then its start
   uint32_t own_address = kAbsent, parameters_address = kAbsent, user_constants_address;
   uint32_t grid_workspace;  ///< %envreg1 and %envreg2: the high word first
   Clusters clusters;

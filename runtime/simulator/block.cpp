@@ -14,7 +14,7 @@ Block::Block(const Environment& environment, Cluster& cluster, unsigned rank, Di
       live_warps_(environment.shape.warps_per_block()),
       barriers_(environment.block_barriers) {
   environment.machine.chance.fill_with_garbage(shared_);
-  // Cooperative groups count on the reserved part starting as zeros.
+  // The hardware clears the reserved part, and cooperative groups count on that.
   std::fill_n(shared_.begin() + environment.reserved_start, environment.machine.architecture.reserved_shared(),
               std::byte{0});
   warps_.reserve(live_warps_);

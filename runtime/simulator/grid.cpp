@@ -37,7 +37,7 @@ void describe_clusters(LaunchBank bank, const Environment& environment) {
 void describe_launch(LaunchBank bank, const Environment& environment) {
   const Machine& machine = environment.machine;
   const LaunchConstants& at = machine.architecture.constants;
-  const uint32_t reserved = machine.architecture.reserved_shared();
+  constexpr uint32_t kUsedReserve = 0x120;
   bank.put(at.block_size, environment.shape.block);
   bank.put(at.grid_size, environment.shape.grid);
   bank.put(at.shared_window, machine.options.layout.shared_window);
@@ -46,8 +46,8 @@ void describe_launch(LaunchBank bank, const Environment& environment) {
   bank.put(at.dynamic_shared, environment.shape.dynamic_shared);
   bank.put(at.grid_id, machine.launches);
   bank.put(at.multiprocessors, machine.options.multiprocessors);
-  bank.put(at.reserved_size, reserved);
-  bank.put(at.reserved_bounds, std::array{environment.reserved_start + reserved, environment.reserved_start});
+  bank.put(at.reserved_size, machine.architecture.reserved_shared());
+  bank.put(at.reserved_bounds, std::array{environment.reserved_start + kUsedReserve, environment.reserved_start});
   bank.put(at.descriptor, kMemoryDescriptor);
   describe_clusters(bank, environment);
 }

@@ -26,6 +26,13 @@ void Transfers::land_due(uint64_t now) {
   }
 }
 
+void Transfers::land_unordered() {
+  for (Entry& entry : entries_) {
+    if (entry.engine == Engine::kUnordered) entry.due = 0;
+  }
+  land_due(0);
+}
+
 void Transfers::land_through(size_t last) {
   const Engine engine = entries_[last].engine;
   std::vector<Entry> waiting = std::move(entries_);

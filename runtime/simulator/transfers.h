@@ -22,6 +22,7 @@ class Transfers {
   void await(unsigned scoreboard, unsigned left);
   /// With kWhenAwaited, lands everything.
   void land_due(uint64_t now);
+  void land_unordered();
   bool empty() const { return entries_.empty(); }
 
  private:

@@ -35,8 +35,8 @@ DoubleWords MemoryOperand::addresses(const Warp& warp) const {
 }
 
 AccessSize::AccessSize(Decoder& d) {
-  const uint32_t code = d.choice(73, 3, 7);
-  bytes = std::array{1, 1, 2, 2, 4, 8, 16}[code];
+  const uint32_t code = d.choice(73, 3, d.sm() == 75 ? 8 : 7);  // .U.128 is the eighth
+  bytes = std::array{1, 1, 2, 2, 4, 8, 16, 16}[code];
   is_signed = code == 1 || code == 3;
 }
 

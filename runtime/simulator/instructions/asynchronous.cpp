@@ -234,6 +234,23 @@ void load_in_bulk(Warp& warp, ByteView from, uint64_t target, std::optional<uint
   }
 }
 
+void store_in_bulk(Warp& warp, ByteView from, Address to, void (*combine)(ByteView, std::span<std::byte>)) {
+  bulk_operand(warp, Space::kGlobal, to, from.size());
+  warp.transfers().start(Engine::kBulkStore, [=, &memory = warp.environment().machine.memory] {
+    combine(from, memory.view(to, from.size()));
+  });
+}
+
+void overwrite(ByteView from, std::span<std::byte> to) { std::ranges::copy(from, to.begin()); }
+
+void add_words(ByteView from, std::span<std::byte> to) {
+  ByteReader addends(from, "bulk source"), totals(to, "bulk target");
+  for (size_t at = 0; at < to.size(); at += sizeof(uint32_t)) {
+    const uint32_t sum = addends.read<uint32_t>() + totals.read<uint32_t>();
+    std::memcpy(&to[at], &sum, sizeof sum);
+  }
+}
+
 // The third operand has the size in its low half, and the blocks of a multicast in its high half.
 Action ublkcp(Decoder& d) {
   const bool to_shared = d.bit(73), from_shared = d.bit(74), multicast = d.bit(75);
@@ -245,10 +262,18 @@ Action ublkcp(Decoder& d) {
     const uint64_t to = warp.read(target)[0];
     const ByteView from = bulk_operand(warp, from_shared ? Space::kShared : Space::kGlobal, warp.read(source)[0], size);
     if (to_shared) return load_in_bulk(warp, from, to, multicast ? std::optional(ranks) : std::nullopt);
-    if (bulk_operand(warp, Space::kGlobal, to, size).empty()) return;
-    warp.transfers().start(Engine::kBulkStore, [=, &memory = warp.environment().machine.memory] {
-      std::ranges::copy(from, memory.view(to, size).begin());
-    });
+    store_in_bulk(warp, from, to, overwrite);
+  };
+}
+
+// Of the reductions, only the sum of 32-bit integers into global memory.
+Action ublkred(Decoder& d) {
+  d.expect(73, 2, 2);
+  d.ignore(81, 1);  // signed or not
+  return [source = d.a(), target = d.pair_at(32), extent = d.register_at(64)](Warp& warp) {
+    const uint32_t size = (warp.read(extent)[0] & 0xffff) * kBulkGranule;
+    store_in_bulk(warp, bulk_operand(warp, Space::kShared, warp.read(source)[0], size), warp.read(target)[0],
+                  add_words);
   };
 }
 
@@ -264,6 +289,7 @@ constexpr Opcode kAsynchronousOpcodes[] = {
     row(0x9b1, "SYNCS.CCTL", syncs_cache_control, Queue::kShared).on(90),
     row(0xdbd, "STAS", stas, Queue::kShared).on(90),
     uniform(0x3ba, "UBLKCP", ublkcp, Queue::kOther).on(90),
+    uniform(0x3bb, "UBLKRED", ublkred, Queue::kOther).on(90),
     uniform(0x9b7, "UTMACMDFLUSH", utmacmdflush, Queue::kOther).on(90),
 };
 

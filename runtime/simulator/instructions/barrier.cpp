@@ -16,7 +16,7 @@ Action bar(Decoder& d) {
   const Source barrier = kBarrierInRegister ? d.register_at(32) : Source{.index = d.bits(54, 4)};
   const Source count = kCountInRegister ? d.register_at(32) : Source{.index = d.bits(42, 12)};
   // Without .DEFER_BLOCKING, the warp stands still until the barrier has passed through the pipe of loads and stores.
-  const bool defers = d.sm() >= 80 && d.bit(80);
+  const bool defers = d.bit(80);
   d.instruction().awaits_operands = !defers && mode != kArrive;
   return [=](Warp& warp) {
     const unsigned lane = first_lane(warp.executing());
@@ -57,10 +57,13 @@ Action usetmaxreg(Decoder& d) {
   };
 }
 
-// Every access takes effect at once and in order, so fences and cache control have nothing to do.
+// Ordinary accesses take effect at once and in order, so fences and cache control have little to do. But MEMBAR.SC, at
+// the scope of the GPU or beyond, waits for the warp's bulk loads and asynchronous stores.
 Action membar(Decoder& d) {
-  d.ignore(76, 5);
-  return nop(d);
+  constexpr uint32_t kGpuScope = 2, kSequential = 0;
+  const uint32_t scope = d.bits(76, 3), order = d.bits(79, 2);
+  if (scope < kGpuScope || order != kSequential) return nop(d);
+  return [](Warp& warp) { warp.transfers().land_unordered(); };
 }
 
 Action cctl(Decoder& d) {

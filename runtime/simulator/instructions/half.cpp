@@ -102,7 +102,8 @@ Action hfma2(Decoder& d) {
     const double result = saturate_if(clamp, add_for_narrowing(a * b, c));
     return relu && result <= 0 ? 0 : result;
   };
-  const auto [b, c] = half_b_and_c(d, 81);
+  auto [b, c] = half_b_and_c(d, 81);
+  if (d.bit(86)) b.source.flip ^= 0x80000000;  // .H0_NH1
   return half_arithmetic(d, f, b, c);
 }
 

@@ -129,6 +129,7 @@ SpecialRegister special_register(Decoder& d) {
     case 0x26: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().y; };
     case 0x27: return [](W w, unsigned) -> uint64_t { return w.block().coordinates().z; };
     case 0x2f: return [](W w, unsigned) -> uint64_t { return w.layout().shared_window >> 32; };  // SWINHI
+    case 0x30: return [](W w, unsigned) -> uint64_t { return w.layout().shared_window & ~0U; };  // SWINLO
     case 0x32: return [](W w, unsigned) -> uint64_t { return w.environment().shared_size; };     // SMEMSZ
     case 0x37:
       return [](W w, unsigned) -> uint64_t { return w.layout().stack_top - w.environment().stack_size; };  // LMEMHIOFF
