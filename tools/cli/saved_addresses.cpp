@@ -18,17 +18,16 @@ using device::Range;
 
 // The driver maps memory in pages, and takes address space in arenas.
 constexpr uint64_t kGpuPage = 2 << 20, kArena = 32 << 20;
-// As it starts, it reserves this much wherever the system puts it. The windows follow from the first arena's boundary
-// in there: the local one is half an arena further on.
-constexpr uint64_t kWindowReserve = (uint64_t{8} << 30) + 2 * kArena;
+// Its first reservation of this size is for the windows, which follow from the first arena's boundary in there: the
+// local one is half an arena further on.
+constexpr uint64_t kLeastWindowReserve = uint64_t{4} << 30;
 
 /// Where that reservation is to go; 0 for anywhere.
 std::atomic<uint64_t> window_reserve_at = 0;
 
 void* map_steered(void* start, size_t size, int protection, int flags, int file, off_t offset) {
-  if (start == nullptr && protection == PROT_NONE && size >= kWindowReserve / 2 && window_reserve_at != 0) {
+  if (start == nullptr && protection == PROT_NONE && size >= kLeastWindowReserve && window_reserve_at != 0) {
     start = reinterpret_cast<void*>(window_reserve_at.exchange(0));
-    munmap(start, kWindowReserve);
   }
   return reinterpret_cast<void*>(syscall(SYS_mmap, start, size, protection, flags, file, offset));
 }
@@ -72,7 +71,8 @@ void reserve_at(Range arenas) {
   CUdeviceptr start = 0;
   CU(cuMemAddressReserve, &start, arenas.size, 0, arenas.start, 0);
   if (start != arenas.start) {
-    throw Error("the {} at {:#x} are in use in this process", size_text(arenas.size), arenas.start);
+    throw AddressesInUse("the {} at {:#x} are in use in this process, and the driver offers {:#x}",
+                         size_text(arenas.size), arenas.start, start);
   }
 }
 
@@ -89,41 +89,19 @@ void back_with_memory(Range pages, int ordinal) {
 
 }  // namespace
 
-SavedAddresses::SavedAddresses(const snapshot::Reader& file) : manifest_(file.manifest()) {
-  const Range reserve{file.stop().windows.local - kArena / 2, kWindowReserve};
-  if (!manifest_.simulated) hold(reserve);
-  if (!held_.empty()) window_reserve_at = std::exchange(held_, {}).front().start;
-  for (const Range& arenas : arenas_of(manifest_)) hold(arenas);
-}
+void ask_for_windows(const state::Windows& windows) { window_reserve_at = windows.local - kArena / 2; }
 
-SavedAddresses::~SavedAddresses() {
-  if (const uint64_t start = window_reserve_at.exchange(0)) held_.push_back({start, kWindowReserve});
-  for (const Range& range : held_) munmap(reinterpret_cast<void*>(range.start), range.size);
-}
-
-void SavedAddresses::hold(Range range) {
-  void* start = reinterpret_cast<void*>(range.start);
-  const bool taken =
-      mmap(start, range.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == start;
-  if (taken) held_.push_back(range);
-  all_free_ &= taken;
-}
-
-std::shared_ptr<device::Device> SavedAddresses::open_gpu(int ordinal) {
-  check_left_out(manifest_);
+std::shared_ptr<device::Device> open_gpu_for(const snapshot::Manifest& manifest, int ordinal) {
+  check_left_out(manifest);
   // The driver takes an address that it is given for the lowest that will do, and looks in its own arenas first.
   // So this goes upwards, and comes before a context has any.
-  CU(cuInit, 0);
-  for (const Range& arenas : arenas_of(manifest_)) {
-    if (std::erase(held_, arenas) != 0) munmap(reinterpret_cast<void*>(arenas.start), arenas.size);
-    reserve_at(arenas);
-  }
+  for (const Range& arenas : arenas_of(manifest)) reserve_at(arenas);
   std::shared_ptr<device::Device> gpu = device::open_gpu(ordinal);
   CUcontext context = nullptr;
   CU(cuDevicePrimaryCtxRetain, &context, ordinal);
   const driver::OwnCalls own(context);
-  CU(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, manifest_.stack_limit);
-  for (const Range& pages : pages_of(manifest_)) back_with_memory(pages, ordinal);
+  CU(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, manifest.stack_limit);
+  for (const Range& pages : pages_of(manifest)) back_with_memory(pages, ordinal);
   return gpu;
 }
 

@@ -108,15 +108,14 @@ class SnapshotLaunch final : public LaunchSource {
   void choose_device() {
     const bool named = options_.device.kind == DeviceChoice::Kind::kGpu;
     try {
-      addresses_.emplace(*file_);
+      if (!manifest_.simulated) ask_for_windows(stop_.windows);
       const device::Device::Description gpu = find_gpu(named ? std::optional(options_.device.ordinal) : std::nullopt);
-      if (!addresses_->all_free() && options_.start_again) options_.start_again();
       take_gpu(*gpu.ordinal);
       if (!named) explanation_ = fmt::format("Using GPU {}: {} (sm_{}).", *gpu.ordinal, gpu.name, gpu.sm);
     } catch (const Error& error) {
+      if (dynamic_cast<const AddressesInUse*>(&error) != nullptr && options_.start_again) options_.start_again();
       if (named)
         throw Error("GPU {} cannot take the snapshot: {}. Try --device sim", options_.device.ordinal, error.what());
-      addresses_.reset();
       explanation_ = fmt::format("Using the simulator: {}", error.what());
     }
   }
@@ -132,10 +131,11 @@ class SnapshotLaunch final : public LaunchSource {
   }
 
   void take_gpu(int ordinal) {
-    const std::shared_ptr<device::Device> gpu = addresses_->open_gpu(ordinal);
+    const std::shared_ptr<device::Device> gpu = open_gpu_for(manifest_, ordinal);
     if (!afresh_ && (manifest_.simulated || !has_same_windows(gpu))) {
       if (!manifest_.at_entry) {
-        throw Error("the driver has put local or shared memory at other addresses than the saved threads hold");
+        throw AddressesInUse(
+            "the driver has put local or shared memory at other addresses than the saved threads hold");
       }
       afresh_ = true;
     }
@@ -157,7 +157,6 @@ class SnapshotLaunch final : public LaunchSource {
   bool uses_windows_ = false;
   std::optional<std::string> refusal_;
   std::string explanation_;
-  std::optional<SavedAddresses> addresses_;
   std::shared_ptr<device::Device> gpu_;  ///< null for the simulator
   device::Launch launch_;
 };
