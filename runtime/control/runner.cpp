@@ -53,13 +53,12 @@ std::optional<StopReport> Runner::open(const SavedStop& saved) {
 }
 
 void Runner::leave_stop(bool paused) {
-  const state::Thread* thread = present_ ? target_.focus_thread() : nullptr;
-  if (thread == nullptr) return;
-  target_.timeline().leave(
-      [&] {
-        return Moment{*present_, target_.focus(), target_.stop_frame(), thread->pc, target_.depth()};
-      },
-      paused);
+  const auto moment = [&] {
+    const state::Thread* thread = target_.focus_thread();
+    if (thread == nullptr) throw Error("a stop had no saved thread");
+    return Moment{*present_, target_.focus(), target_.stop_frame(), thread->pc, target_.depth()};
+  };
+  if (present_) target_.timeline().leave(moment, paused);
 }
 
 std::optional<StopReport> Runner::come_to(std::optional<StopReport> stop) {

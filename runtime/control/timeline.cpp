@@ -1,7 +1,7 @@
 #include "runtime/control/timeline.h"
 
 #include "instrumentation/rewrite/workspace.h"
-#include "runtime/preempt/originals.h"
+#include "runtime/preempt/checkpoint.h"
 #include "runtime/preempt/outside_state.h"
 #include "support/sizes.h"
 
@@ -29,18 +29,12 @@ void Timeline::set_budget(uint64_t budget) {
   if (!entries_.empty()) charge(0);
 }
 
-std::vector<device::Range> Timeline::writable_memory() const {
-  std::vector<device::Range> ranges = execution_.program_allocations();
-  std::ranges::copy(preempt::Originals(execution_.launch()).variables(), std::back_inserter(ranges));
-  return ranges;
-}
-
 std::optional<std::string> Timeline::why_off() {
   if (budget_ == 0) return "it was turned off";
   if (!irreversible_) irreversible_ = preempt::why_irreversible(execution_.target().program);
   if (*irreversible_) return "the kernel cannot be undone: " + **irreversible_;
   uint64_t total = 0;
-  for (const device::Range& range : writable_memory()) total += range.size;
+  for (const device::Range& range : preempt::memory_of(execution_)) total += range.size;
   if (total <= budget_) return std::nullopt;
   return fmt::format("the program has {} of device memory, and the budget is {}", size_text(total), size_text(budget_));
 }
@@ -57,7 +51,7 @@ void Timeline::leave(const std::function<Moment()>& moment, bool paused) {
   arrive();
   record([&] {
     if (std::optional<std::string> reason = why_off()) return forget(std::move(*reason));
-    if (paused || entries_.empty()) log_.start(writable_memory());
+    if (paused || entries_.empty()) log_.start(preempt::memory_of(execution_));
     entries_.push_back({moment(), without_blocks(execution_.stop())});
     running_ = true;
     charge(sizeof(Entry) + execution_.stop().started.size() / 8 + execution_.stop().parameters.size());
@@ -67,15 +61,15 @@ void Timeline::leave(const std::function<Moment()>& moment, bool paused) {
 void Timeline::keep(std::optional<uint64_t> block) {
   if (entries_.empty() || entries_.back().has_all_blocks) return;
   record([&] {
-    Entry& entry = entries_.back();
+    auto& kept = entries_.back().stop.blocks;
     const auto& saved = execution_.stop().blocks;
     const auto [first, end] = block ? saved.equal_range(*block) : std::pair(saved.begin(), saved.end());
     uint64_t bytes = 0;
-    for (auto each = first; each != end; ++each) {
-      if (entry.stop.blocks.try_emplace(each->first, each->second).second) bytes += bytes_in(each->second);
-    }
-    entry.has_all_blocks = !block;
+    for (auto each = first; each != end; ++each) bytes += kept.contains(each->first) ? 0 : bytes_in(each->second);
     charge(bytes);
+    if (entries_.empty()) return;
+    kept.insert(first, end);
+    entries_.back().has_all_blocks = !block;
   });
 }
 

@@ -59,7 +59,6 @@ class Timeline : public device::Memory {
     uint64_t bytes = 0;
   };
 
-  std::vector<device::Range> writable_memory() const;
   void record(const std::function<void()>& action);
   void add(MemoryPatch patch);
   void charge(uint64_t bytes);

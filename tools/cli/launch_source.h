@@ -11,7 +11,7 @@ class LaunchSource {
   virtual ~LaunchSource() = default;
 
   virtual const std::shared_ptr<const cubin::Cubin>& cubin() const = 0;
-  /// Which device `auto` took, and why, as a sentence. Empty if the user named one.
+  /// What to tell the user first, as sentences, such as which device `auto` took and why. It may be empty.
   virtual const std::string& explanation() const = 0;
 
   /// The launch, with all its memory as it is before a first run.

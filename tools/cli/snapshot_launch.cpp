@@ -10,6 +10,7 @@
 #include "runtime/preempt/outside_state.h"
 #include "runtime/replay/replay.h"
 #include "runtime/simulator/simulator.h"
+#include "support/text.h"
 #include "tools/cli/saved_addresses.h"
 
 namespace warpstop::cli {
@@ -54,6 +55,9 @@ class SnapshotLaunch final : public LaunchSource {
     if (!options.kernel.dump.empty()) std::filesystem::create_directories(options.kernel.dump);
     study_code();
     if (options.device.kind != DeviceChoice::Kind::kSimulator) choose_device();
+    explanation_ =
+        fmt::format("Saved by {} on {}{}.{}{}", printable(manifest_.program), manifest_.simulated ? "the " : "",
+                    printable(manifest_.device), explanation_.empty() ? "" : " ", explanation_);
   }
 
   const std::shared_ptr<const cubin::Cubin>& cubin() const override { return stop_.cubin; }
