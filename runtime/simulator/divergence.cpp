@@ -128,6 +128,8 @@ void Divergence::end_collective() {
 // Never the active lanes.
 LaneMask Divergence::in_state(unsigned state) const {
   LaneMask lanes = live_ & ~active_;
+  // A GPU has 11 and 13 too, for other forms of WARPSYNC, and a stop that it saved brings them here.
+  if (state == kMeeting) return lanes & planes_[0] & (planes_[1] | planes_[2]) & planes_[3] & ~planes_[4];
   for (unsigned bit = 0; bit < kStatePlanes; ++bit) lanes &= (state >> bit & 1) != 0 ? planes_[bit] : ~planes_[bit];
   return lanes;
 }
@@ -196,6 +198,7 @@ void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
   const unsigned lane = chance_->lane_of(*choice);
   unsigned state = 0;
   for (unsigned bit = 0; bit < kStatePlanes; ++bit) state |= unsigned{has_lane(planes_[bit], lane)} << bit;
+  if (has_lane(in_state(kMeeting), lane)) state = kMeeting;
   const LaneMask group = at_address_of(lane, in_state(state) & (state == kReady ? kAllLanes : *choice));
   if (state == kMeeting) return leave_meeting(lane, group);
   set_state(group, kReady);
