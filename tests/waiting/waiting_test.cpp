@@ -66,6 +66,11 @@ TEST_CASE("many clusters" * without_gpu() * kTooLarge) {
   check_verifies("clusters", "cluster_exchange", {.grid{100, 100}, .block{64}, .cluster{2, 2}}, 20, {"O3"});
 }
 
+TEST_CASE("many mbarriers" * without_gpu() * kTooLarge) {
+  check_verifies("copies", "bulk_copies", {{3000}, {128}}, 20, {"O3"});
+  check_verifies("clusters", "cluster_multicast", {.grid{6000}, .block{64}, .cluster{2}}, 20, {"O3"});
+}
+
 TEST_CASE("warp products" * without_gpu() * kNotSimulated) {
   check_verifies("products", "warp_products", {{2}, {64}}, kSampleOnGpu, {"O3"});
 }
