@@ -46,6 +46,10 @@ void restore_shared(Workspace& w) {
   const Label next = a.label_here();
   w.test_in_shared(P1, to, w.y);
   a.when(P1).load_global(data, {w.address}, Width::k128);
+  // The multiprocessor may still cache an mbarrier that an earlier block had here, and a store does not replace that.
+  for (int half = 0; w.target.analysis.has_proxies && half < 16; half += 8) {
+    forget_memory_barrier(a.when(P1), {to, half});
+  }
   a.when(P1).store_shared({to}, data, Width::k128);
   a.add(to, to, 16 * slot.threads);
   advance(w, w.address, 16 * slot.threads, w.y);

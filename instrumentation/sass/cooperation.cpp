@@ -135,6 +135,14 @@ void write_back_memory_barriers(Assembler& code) {
   code.wait_for_result();
 }
 
+void forget_memory_barrier(Assembler& code, At shared) {
+  Instruction instruction(kSyncsCache, kOnUniformPath);
+  instruction.set(field::kSourceA, shared.base.number).set(field::kMemoryOffset, shared.offset);
+  instruction.set(field::kSourceC, code.architecture().zero_uniform_register);
+  code.emit(instruction, Timing::kVariable, RZ, {shared.base});
+  code.wait_for_result();
+}
+
 void cluster_barrier(Assembler& code) {
   code.fence();
   code.emit({kClusterArrive, kOnUniformPath}, Timing::kSlow);

@@ -61,6 +61,8 @@ void fence_proxies(Assembler& code);
 void flush_bulk_copies(Assembler& code, Reg held);
 /// Puts the cached mbarriers into shared memory.
 void write_back_memory_barriers(Assembler& code);
+/// Drops the cached copy, if there is one, of the eight bytes at a shared address.
+void forget_memory_barrier(Assembler& code, At shared);
 void cluster_barrier(Assembler& code);
 void begin_products(Assembler& code);
 void finish_products(Assembler& code);
