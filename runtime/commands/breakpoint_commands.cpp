@@ -216,6 +216,7 @@ void add_breakpoint_setters(Table& table) {
                  "LOCATION is FILE:LINE, LINE, FUNCTION or FUNCTION+0xOFFSET; with none, it is where the selected\n"
                  "frame is. It binds in every module, instantiation and inlined copy, and is pending until a module\n"
                  "has it. A line with no code stands for the next line of its function that has some.\n"
+                 "A pattern, such as `*gemm*`, stands for each kernel whose name it fits.\n"
                  "In a stop, +N and -N count lines from the selected frame's.\n"
                  "The GPU tests EXPR in each thread, so a false condition causes no stop. You are told if only the\n"
                  "host can test it. A condition that fails, as on a bad address, stops and says why.\n"

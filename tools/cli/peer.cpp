@@ -83,7 +83,9 @@ void Peer::receive(const Json& message) {
   } else if (type == "event") {
     const commands::Event event{output_in(message), message.value("event", "")};
     if (event.kind == "held") held_ = true;
-    if (event.kind == "resumed" || event.kind == "launch-ended") held_ = false;
+    // A launch that ends by itself may be another GPU's.
+    const bool killed = event.kind == "launch-ended" && event.data->value("outcome", "") == "killed";
+    if (event.kind == "resumed" || killed) held_ = false;
     if (event.kind == "exited") exited_ = true;
     on_event_(*this, event);
   } else if (auto waiting = waiting_.extract(message.value("id", int64_t{0}))) {
