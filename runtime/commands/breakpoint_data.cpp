@@ -16,6 +16,10 @@ namespace {
 /// A line in a header can have thousands of copies.
 constexpr size_t kMostSitesShown = 20;
 
+bool assigns(const expression::Syntax& syntax) {
+  return syntax.kind == expression::Syntax::Kind::kAssign || std::ranges::any_of(syntax.operands, assigns);
+}
+
 }  // namespace
 
 std::pair<std::string_view, std::optional<std::string_view>> split_condition(std::string_view text) {

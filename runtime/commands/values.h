@@ -35,7 +35,6 @@ std::string_view take_format(std::string_view& arguments);
 char take_format_letter(std::string_view& arguments);
 /// Throws an Error that asks for an expression if there is no text.
 expression::Expression parse_expression(std::string_view text);
-bool assigns(const expression::Syntax& syntax);
 
 /// Names, or after `.` and `->` members, for the last word of an expression.
 std::vector<std::string> complete_expression(Session& session, std::string_view arguments);
