@@ -15,6 +15,10 @@ using sass::Kind;
 using sass::kInstructionSize;
 
 void check_attributes(const cubin::Kernel& kernel) {
+  constexpr cubin::AttributeId kBlocksAreClusters{0x5b};
+  if (cubin::find_attribute(kernel.attributes, kBlocksAreClusters) != nullptr) {
+    throw Refusal("its grid counts clusters (__block_size__)");
+  }
   for (const cubin::Attribute& attribute : kernel.attributes) {
     switch (attribute.id) {
       case cubin::AttributeId::kEntryFragments:
@@ -111,6 +115,9 @@ class Analyzer {
       case Kind::kIndirectCall: return note_callees(offset);
       case Kind::kAbsoluteIndirectCall: found_.unbounded_stack |= !program_.pointer_targets.empty(); break;
       case Kind::kCollective: return join_span(offset, collective_end(program_, offset));
+      case Kind::kEndCollective:
+        if (!found_.can_hold_site(offset)) break;
+        throw Refusal("the collective region that ends at {} has no start", program_.describe(offset));
       case Kind::kBarrierResult: return join_reduction(offset);
       default: break;
     }

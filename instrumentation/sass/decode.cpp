@@ -304,14 +304,19 @@ std::optional<Constant> constant_read(const Architecture& architecture, std::spa
 }
 
 bool is_indexed_by_cluster_size(std::span<const Instruction> code) {
-  // The compiler's idiom: CS2R R, SR_CgaSize; IMAD R, R, -0xa0, RZ; LDC R, c[0][R + offset]. Or its uniform twin.
+  // The compiler's idiom: CS2R R, SR_CgaSize; IMAD R, R, -0xa0, RZ; perhaps R2UR; and the load.
   constexpr uint32_t kStride = -0xa0U;
-  constexpr unsigned kUimad = 0x2a4;
-  const bool uniform = has_uniform_index(code.back());
+  constexpr unsigned kUimad = 0x2a4, kR2ur = 0x2ca;
+  bool uniform = has_uniform_index(code.back());
+  uint64_t index = code.back().get(field::kSourceA);
   for (size_t i = code.size() - 1; i-- > 0 && kind_of(code[i]) == Kind::kPlain;) {
-    if (code[i].get(field::kDestination) != code.back().get(field::kSourceA)) continue;
+    if (code[i].get(field::kDestination) != index) continue;
     if (may_write_uniform_state(code[i]) != uniform || belongs_to_branch_unit(code[i])) continue;
-    return is_operation(code[i], {uniform ? kUimad : op::kImad}) && immediate_of(code[i]) == kStride;
+    if (opcode_of(code[i]) != kR2ur) {
+      return is_operation(code[i], {uniform ? kUimad : op::kImad}) && immediate_of(code[i]) == kStride;
+    }
+    uniform = false;
+    index = code[i].get(field::kSourceA);
   }
   return false;
 }

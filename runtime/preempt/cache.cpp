@@ -22,8 +22,9 @@ PreparedKernel::PreparedKernel(const device::Launch& launch, Originals& original
       target_(rewrite::prepare(link(launch, originals), launch.shape, stack_limit_, area_.control())),
       shadows_(target_, options.variant) {
   const rewrite::Analysis& analysis = target_.analysis;
-  check_card(launch.device->describe(), target_.program.cubin->sm(),
-             analysis.has_proxies || target_.clustered() || !analysis.register_limits.empty());
+  check_card(
+      launch.device->describe(), target_.program.cubin->sm(),
+      analysis.has_async_copies || analysis.has_proxies || target_.clustered() || !analysis.register_limits.empty());
   if (target_.keeps_records()) target_.records = area_.add_records(launch.device, launch.shape.grid.volume());
 }
 

@@ -15,7 +15,7 @@ namespace warpstop::preempt {
 struct SelfTestVerdict {
   enum class Result : uint8_t {
     kPassed,
-    kPartlyPassed,  ///< but for mbarriers, bulk copies, clusters and setmaxnreg. Only kernels with those are refused
+    kPartlyPassed,  ///< but for asynchronous copies, mbarriers, clusters and setmaxnreg, which are then refused
     kFailed,
     kNotRun,  ///< it could not start, or could not use the card. This one is not cached
   };

@@ -10,8 +10,10 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "instrumentation/rewrite/rewriter.h"
 #include "instrumentation/sass/decode.h"
@@ -80,6 +82,19 @@ std::span<const Instruction> code_of(const cubin::Cubin& cubin, std::string_view
   return {reinterpret_cast<const Instruction*>(code.data()), code.size() / kInstructionSize};
 }
 
+/// What nvdisasm has against a shadow whose code has so many instructions; empty if nothing.
+std::string complaint_about(const Bytes& image, size_t instructions) {
+  const std::string output = symbols::run_nvdisasm(image, {"-c"});
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("nvdisasm ")) continue;
+    // It warns of the older ABI in the original too.
+    if (!line.ends_with("Old format") && !line.ends_with("due to previous warnings")) return line;
+  }
+  const std::string last = fmt::format("/*{:04x}*/", (instructions - 1) * kInstructionSize);
+  return output.find(last) == std::string::npos ? "the listing is cut short" : "";
+}
+
 /// One architecture's part of the test.
 class Survey {
  public:
@@ -96,9 +111,20 @@ class Survey {
     CHECK(parsed->kernel(sample.kernel).parameter_size == target.program.kernel.parameter_size);
     CHECK(parsed->kernel(sample.kernel).barriers >= std::max(target.program.kernel.barriers, 1U));
     const std::span<const Instruction> code = code_of(*parsed, sample.kernel);
-    if (accepted_++ < setting("LIBRARY_WHOLE", kUsualWhole)) check_whole(shadow.image, code.size());
+    if (accepted_++ < setting("LIBRARY_WHOLE", kUsualWhole)) {
+      if (readings_.size() >= std::thread::hardware_concurrency()) check_whole_files();
+      readings_.emplace(fmt::format("{} {}", sample.file, sample.kernel),
+                        std::async(std::launch::async, complaint_about, shadow.image, code.size()));
+    }
     for (const Instruction instruction : target.program.code) note_queue(instruction);
     for (const Instruction instruction : code) distinct_.insert(std::bit_cast<Words>(instruction));
+  }
+
+  void check_whole_files() {
+    for (auto& [name, complaint] : std::exchange(readings_, {})) {
+      const std::string text = complaint.get(), where = name;
+      CHECK_MESSAGE(text.empty(), where, ": ", text);
+    }
   }
 
   /// nvdisasm must know every distinct instruction of the shadows, and read it as the decoder does.
@@ -138,17 +164,6 @@ class Survey {
     return traps;
   }
 
-  static void check_whole(ByteView image, size_t instructions) {
-    const std::string output = symbols::run_nvdisasm(image, {"-c"});
-    std::istringstream lines(output);
-    for (std::string line; std::getline(lines, line);) {
-      // It warns of the older ABI in the original too.
-      const bool of_abi = line.ends_with("Old format") || line.ends_with("due to previous warnings");
-      if (line.starts_with("nvdisasm ") && !of_abi) FAIL_CHECK(line);
-    }
-    CHECK(output.find(fmt::format("/*{:04x}*/", (instructions - 1) * kInstructionSize)) != std::string::npos);
-  }
-
   void note_queue(Instruction instruction) {
     if (sass::has_write_scoreboard(instruction)) {
       tracked_.insert(sass::opcode_of(instruction));
@@ -161,6 +176,7 @@ class Survey {
   const sass::Architecture& architecture_;
   std::mt19937 random_;
   size_t accepted_ = 0;
+  std::map<std::string, std::future<std::string>> readings_;
   std::set<Words> distinct_;
   std::set<unsigned> tracked_, unflushed_;
 };
@@ -195,6 +211,7 @@ TEST_CASE("a library's kernel is refused with a reason, or gives a shadow that n
     }
     if (samples.empty()) continue;
     survey.check_instructions();
+    survey.check_whole_files();
     survey.check_queues();
     fmt::print("sm_{}: {} of {} kernels accepted, with {} distinct instructions\n", architecture.sm, survey.accepted(),
                samples.size(), survey.distinct_instructions());

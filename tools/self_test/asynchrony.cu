@@ -1,9 +1,25 @@
-// Kernels with what came with sm_90. A card that fails only these can still be used for kernels without it.
+// Kernels with what came with sm_80 and sm_90. A card that fails only these can still be used for others.
 #include "job.cuh"
 
 #define SHARED(pointer) static_cast<unsigned>(__cvta_generic_to_shared(pointer))
 
-// The barrier is half full, or a copy is in flight, at most of the stops.
+// At most stops of these two, the barrier is half full or a copy is in flight.
+KERNEL(copies) {
+  __shared__ unsigned cells[64];
+  __shared__ unsigned long long landed;
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 128;" ::"r"(SHARED(&landed)) : "memory");
+  __syncthreads();
+  asm volatile(
+      "cp.async.ca.shared.global [%1], [%2], 4; cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"
+      "{ .reg .pred done; .reg .b64 phase; mbarrier.arrive.shared.b64 phase, [%0];"
+      "again: mbarrier.test_wait.shared.b64 done, [%0], phase; @!done bra again; }" ::"r"(SHARED(&landed)),
+      "r"(SHARED(&cells[threadIdx.x])), "l"(&INPUT(INPUT(THREAD)))
+      : "memory");
+  job.out[THREAD] += cells[63 - threadIdx.x];
+}
+
+#if __CUDA_ARCH__ >= 900
+
 KERNEL(bulk_copies) {
   __shared__ __align__(128) unsigned tile[256];
   __shared__ unsigned long long landed;
@@ -52,3 +68,5 @@ extern "C" __global__ void __launch_bounds__(384, 1) register_limits(const __gri
   asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
   atomicAdd(&job.out[THREAD & 255], INPUT(INPUT(THREAD) + 1));
 }
+
+#endif

@@ -41,13 +41,15 @@ constexpr size_t kWords = 256;
 /// Those for the latest architecture that the card runs.
 Cubins cubins_for(unsigned sm) {
   Cubins best;
+  unsigned latest = 0;
   for (ByteReader all({warpstop_test_cubins, warpstop_test_cubins_end}, "self-test"); !all.at_end();) {
     const ByteView image = all.take(all.read<uint32_t>());
     auto cubin = cubin::Cubin::parse(Bytes(image.begin(), image.end()));
     if (!preempt::card_runs(sm, cubin->sm())) continue;
-    if (!best.empty() && best.back()->sm() < cubin->sm()) best.clear();
+    latest = std::max(latest, cubin->sm());
     best.push_back(std::move(cubin));
   }
+  std::erase_if(best, [&](const auto& cubin) { return cubin->sm() != latest; });
   if (best.empty()) throw Error("sm_{} is not supported", sm);
   return best;
 }
@@ -69,8 +71,7 @@ class Tester {
 
   SelfTestVerdict run(const Cubins& cubins) {
     for (const auto& cubin : cubins) {
-      const bool asynchronous = cubin->find_symbol("bulk_copies") != nullptr;
-      if (asynchronous && !device_->describe().ordinal) continue;
+      const bool asynchronous = cubin->find_symbol("copies") != nullptr;
       const Result failure = asynchronous ? Result::kPartlyPassed : Result::kFailed;
       for (const cubin::Symbol* kernel : cubin->kernel_symbols()) {
         const std::string name = fmt::format("{}{}", kernel->name, cubin->find_section(".debug_info") ? " (-G)" : "");

@@ -49,9 +49,11 @@ struct Variable {
 
 TEST_CASE("the self-test passes on the simulator of each architecture") {
   for (const sass::Architecture& architecture : sass::architectures()) {
+    const unsigned kernels = architecture.sm == 75 ? 6 : architecture.sm < 90 ? 7 : 10;
     const std::string text =
         run_child({{SelfTest::installed().program, "sim", std::to_string(architecture.sm), "4"}}).text;
-    CHECK_MESSAGE(text.ends_with(" at 24 instructions changed no result\n"), "sm_", architecture.sm, ": ", text);
+    CHECK_MESSAGE(text.ends_with(fmt::format(" at {} instructions changed no result\n", 4 * kernels)), "sm_",
+                  architecture.sm, ": ", text);
   }
 }
 

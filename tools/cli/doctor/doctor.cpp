@@ -141,7 +141,7 @@ void check_self_test(const device::Device::Description& description, Findings& f
   if (verdict.result == Result::kPartlyPassed) {
     return findings.problem(
         "stop and resume", verdict.detail,
-        "Kernels with mbarriers, TMA, clusters or setmaxnreg will run untouched. Please report this output.");
+        "Kernels with async copies, mbarriers, clusters or setmaxnreg will run untouched. Please report this output.");
   }
   findings.problem("stop and resume", verdict.detail,
                    verdict.result == Result::kFailed
