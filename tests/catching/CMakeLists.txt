@@ -1,5 +1,7 @@
 warpstop_cuda_program(${TEST_DATA}/catching/bugs bugs.cu -arch=sm_90 -O3 -lineinfo -lcuda)
 add_custom_target(catching_program DEPENDS ${TEST_DATA}/catching/bugs)
+# That target's folder comes later.
+cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies gpu_test_data catching_program)
 
 set(options --build ${PROJECT_BINARY_DIR})
 add_test(NAME false_alarms COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device sim)

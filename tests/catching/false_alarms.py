@@ -35,17 +35,20 @@ def check(options: argparse.Namespace, launch: list, catches: list[str], folder:
 
 
 def main() -> int:
-    options = harness.argument_parser(__doc__).parse_args()
-    data = options.build / "test-data"
+    parser = harness.argument_parser(__doc__)
+    harness.add_arch_option(parser)
+    options = parser.parse_args()
+    data = harness.data_folder(options, options.arch)
     device = "sim" if options.device == "sim" else "gpu"
     launches = {}
-    for launch in read_manifest(data / "corpus"):
+    for launch in read_manifest(options):
         if launch.mark != "gpu" or device == "gpu":
             launches[launch.cubin, launch.kernel, *launch.arguments] = (f"corpus/{launch.name}", TESTS)
     for script in all_scripts():
         for build in script.builds:
-            tags = frozenset({build, device})
+            tags = frozenset({build, device, f"sm_{options.arch}"})
             elsewhere = any(not setting.startswith(device) for setting in script.settings("only", tags))
+            elsewhere |= script.excludes(options.arch) is not None
             if not elsewhere and not script.settings("verify", tags) and not script.name.startswith("catching/nan_"):
                 launch = (data / script.cubin(build), *script.kernel_arguments(tags))
                 launches.setdefault(launch, (f"e2e/{script.name}[{build}]", script.source.parent))

@@ -2,6 +2,8 @@
 """Catches bugs in a whole program on a GPU, mostly as a batch job would: by the environment, with no CLI."""
 
 import argparse
+import importlib.util
+import json
 import re
 import sys
 from functools import partial
@@ -15,6 +17,7 @@ from programs.session import Bench
 
 SOURCE = Path(__file__).with_name("bugs.cu")
 KILLED = -9
+FEWEST_LAUNCHES = 30  # of a training step
 ALLOCATIONS = {
     "device": "a 4,000-byte allocation",
     "pool": "a 4,000-byte allocation",
@@ -81,7 +84,7 @@ class Programs:
         expect(self.job("assert", "assert"), KILLED, 'Assertion "*value == 1" failed', at("insist"))
 
     def fault(self) -> None:
-        expect(self.job("", "fault"), 1, "illegal memory access", "The kernel was fill.", "WARPSTOP_CATCH=memory")
+        expect(self.job("", "fault"), 1, "illegal memory access", "It was fill.", "WARPSTOP_CATCH=memory")
 
     def batch_fails(self) -> None:
         expect(self.batch(["catch memory", "run", "backtrace"], "fault"), 1, "the pointer is null", at("fill"))
@@ -90,6 +93,21 @@ class Programs:
         finished = self.batch(["watch ((int*)arg0)[21] if $new != 2", "run", "continue", "continue"], "overwritten")
         first = ("Old value = 0\nNew value = 1", "kernel 0, innocent", "thread (21,0,0)")
         expect(finished, 0, *first, "Old value = 2\nNew value = -1", "kernel 2, fill", "thread (1,0,0)", at("fill"))
+
+    def training(self, workload: str, caching: bool) -> None:
+        if importlib.util.find_spec("torch") is None:
+            raise harness.Skip("PyTorch is not installed")
+        variables = {} if caching else {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+        command = [self.options.build / "bin/warpstop", "--batch", "--json", "-ex", "catch memory", "-ex", "run"]
+        command += ["--args", sys.executable, harness.ROOT / "tests/frameworks/workloads.py", workload]
+        finished = harness.run(command, env=variables, timeout=10 * self.options.timeout)
+        events = [json.loads(line) for line in finished.stdout.splitlines() if line.startswith('{"')]
+        checked = [event["data"]["kernel"]["symbol"] for event in events if event.get("event") == "launch-ended"]
+        said = "".join(line[:400] + "\n" for event in events for line in event.get("text", "").splitlines())
+        if finished.status != 0 or "loss " not in finished.stdout or len(checked) < FEWEST_LAUNCHES:
+            raise Failure(f"status {finished.status} after {len(checked)} launches\n{said}{finished.stderr}")
+        if self.options.verbose:
+            print(f"{workload}: {len(checked)} launches of {len(set(checked))} kernels were checked\n{said}")
 
     def not_interruptible(self) -> None:
         with Bench(self.options) as bench:
@@ -110,6 +128,9 @@ def main() -> int:
     cases += [Case(mode, partial(programs.freed, mode)) for mode in ("freed", "freed-to-pool")]
     for name in ("hang", "deadlock", "not_interruptible", "assertion", "fault", "batch_fails", "watch_across_launches"):
         cases.append(Case(name, getattr(programs, name)))
+    for workload, caching in (("transformer", False), ("convolution", False), ("transformer", True)):
+        name = f"training: {workload}{', cached' if caching else ''}"
+        cases.append(Case(name, partial(programs.training, workload, caching)))
     return harness.run_cases(cases, options)
 
 

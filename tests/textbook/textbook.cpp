@@ -5,6 +5,7 @@
 
 #include "runtime/device/cuda_device.h"
 #include "runtime/simulator/simulator.h"
+#include "tests/textbook/checked.h"
 #include "tests/unit/test_device.h"
 
 namespace warpstop::test {
@@ -47,17 +48,18 @@ void Trial::compare(const std::vector<double>& actual, const std::vector<double>
 
 void on_each_build(std::string_view file, const std::function<void(Trial&)>& test) {
   const unsigned sm = requested_sm();
+  const bool checked = requested_catch() != nullptr;
   for (const char* build : {"O3", "G"}) {
     std::optional<Bytes> first;
     const auto run_on = [&](const std::string& place, std::shared_ptr<device::Device> device) {
       INFO(fmt::format("{} at -{} on {}", file, build, place));
-      Trial trial(std::move(device), load_textbook(sm, file, build));
+      Trial trial(std::move(device), load_textbook(sm, file, build), checked ? run_checked : device::run_untouched);
       test(trial);
       if (!first) first = trial.exact_output();
       const bool same_bytes_as_first_run = trial.exact_output() == *first;
       CHECK(same_bytes_as_first_run);
     };
-    for (uint64_t seed = 0; seed < 4; ++seed) {
+    for (uint64_t seed = 0; seed < (checked ? 1 : 4); ++seed) {
       run_on(fmt::format("the simulator, seed {}", seed), simulator::open({.seed = seed, .strict = true, .sm = sm}));
     }
     if (requested_gpu()) run_on("the GPU", requested_gpu());

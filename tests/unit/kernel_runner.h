@@ -18,8 +18,11 @@ struct DeviceArray {
 /// A cubin on a device, with the few lines of host code that a test needs to run its kernels.
 class KernelRunner {
  public:
-  KernelRunner(std::shared_ptr<device::Device> device, std::shared_ptr<const cubin::Cubin> cubin)
-      : device_(std::move(device)), module_(device_->load(std::move(cubin))) {}
+  using Run = void (*)(const device::Launch&);
+
+  KernelRunner(std::shared_ptr<device::Device> device, std::shared_ptr<const cubin::Cubin> cubin,
+               Run run = device::run_untouched)
+      : device_(std::move(device)), module_(device_->load(std::move(cubin))), run_(run) {}
 
   device::Device& device() { return *device_; }
   device::Module& module() { return *module_; }
@@ -48,7 +51,7 @@ class KernelRunner {
   /// Runs a kernel to its end. Each argument must have the size of its parameter.
   template <typename... Arguments>
   void launch(const std::string& kernel, const LaunchShape& shape, const Arguments&... arguments) {
-    device::run_untouched({device_, module_, kernel, shape, pack(kernel, {bytes_of(arguments)...})});
+    run_({device_, module_, kernel, shape, pack(kernel, {bytes_of(arguments)...})});
   }
 
  private:
@@ -65,6 +68,7 @@ class KernelRunner {
 
   std::shared_ptr<device::Device> device_;
   std::shared_ptr<device::Module> module_;
+  Run run_;
   std::vector<std::unique_ptr<device::Buffer>> buffers_;
 };
 

@@ -44,11 +44,13 @@ std::string unchecked_text(uint32_t number, const Check::Unchecked& unchecked, T
   return fmt::format("Unchecked by {}: {}.", number == 0 ? "catch assert" : fmt::format("catchpoint {}", number), list);
 }
 
-/// The thread that others may be waiting for: the first that does not wait at a barrier, or else the first of all.
+/// The thread that others may be waiting for: the first that was executing, or else the first of all.
 std::optional<ThreadId> likely_culprit(Target& target) {
   for (const auto& [index, block] : target.stop().blocks) {
-    const auto ready = std::ranges::find(block.threads, state::ThreadStatus::kReady, &state::Thread::status);
-    if (ready != block.threads.end()) return ThreadId{index, static_cast<uint32_t>(ready - block.threads.begin())};
+    for (ThreadId id{index, 0}; id.thread < block.threads.size(); ++id.thread) {
+      const bool running = (block.warps[id.warp()].running >> id.lane() & 1) != 0;
+      if (running && block.threads[id.thread].status == state::ThreadStatus::kReady) return id;
+    }
   }
   return target.nearest_live_thread();
 }

@@ -90,9 +90,14 @@ std::string what_it_awaits(Target& target, ThreadId thread) {
   const rewrite::Program& program = target.execution().target().program;
   const state::Thread& saved = *target.stop().find_thread(thread);
   const uint32_t offset = program.offset_of(saved.pc).value();
-  if (saved.status == state::ThreadStatus::kReady) return polled_memory(target, thread, offset);
+  const state::Block& block = target.stop().blocks.at(thread.block);
+  if (saved.status == state::ThreadStatus::kReady) {
+    const std::string polled = polled_memory(target, thread, offset);
+    const bool running = (block.warps[thread.warp()].running >> thread.lane() & 1) != 0;
+    return running || !polled.empty() ? polled : "its turn in the warp";
+  }
   if (saved.status != state::ThreadStatus::kAtBlockBarrier) return "";
-  return awaited_barrier(program.at(offset), target.stop().blocks.at(thread.block), thread.thread);
+  return awaited_barrier(program.at(offset), block, thread.thread);
 }
 
 }  // namespace warpstop::control

@@ -149,6 +149,9 @@ Watched watched_in(const expression::Expression& text, Target& target, const exp
     throw Error("That is outside shared memory.");
   }
   while (watched.element->kind == symbols::Type::Kind::kArray) watched.element = watched.element->target;
+  if (watched.element->kind == symbols::Type::Kind::kOpaque && watched.range.size > sizeof(uint64_t)) {
+    watched.element = symbols::opaque_type("", watched.range.size % 4 == 0 ? 4 : 1);  // most likely an array
+  }
   watched.shared = space == Space::kShared;
   watched.kernel = launch.kernel;
   return watched;
@@ -172,9 +175,9 @@ Watched find_watched(const expression::Expression& expression, Target& target, c
 
 std::optional<Watched> find_watched_at_launch(const expression::Expression& expression, Target& target,
                                               const expression::History& history) {
-  // Parameters are where the launch put them only at first, and local names have a scope only after the prologue.
+  // Local names have a scope only after the prologue, and parameters are where the launch put them only before it.
   const cubin::CodeAddress entry{target.execution().sections().at(0), 0};
-  for (const cubin::CodeAddress address : {entry, target.symbols().body_start(entry)}) {
+  for (const cubin::CodeAddress address : {target.symbols().body_start(entry), entry}) {
     try {
       const auto outermost = static_cast<unsigned>(target.symbols().frames_at(address).size() - 1);
       return watched_in(expression, target, history, {address, {address, outermost}}, false);
