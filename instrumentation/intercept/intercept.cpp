@@ -68,6 +68,7 @@ class Interceptor {
 
   void on_exit(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     takeover_.claims.release();
+    watch_result(call, result_of(data));
     if (is_among(call, LaunchCall::calls())) return watch_launch_end(result_of(data));
     Gate::correct_result(data);
     graphs_.note_exit(call, data, result_of(data));
@@ -121,8 +122,8 @@ void start(Listener& listener) {
   ensure(interceptor == nullptr, "interception is started twice");
   interceptor = new Interceptor(listener);
   std::vector<CUpti_CallbackId> calls{CALL(cuStreamQuery)};  // for the self-test
-  for (const Calls more :
-       {Calls(kLoadingCalls), Calls(kGraphLaunches), LaunchCall::calls(), Allocations::calls(), Graphs::calls()})
+  for (const Calls more : {Calls(kLoadingCalls), Calls(kGraphLaunches), LaunchCall::calls(), Allocations::calls(),
+                           Graphs::calls(), waiting_calls()})
     calls.insert(calls.end(), more.begin(), more.end());
   subscribe(
       on_callback, calls,

@@ -23,6 +23,10 @@ class LaunchWatcher {
   /// That launch did not go to its device after all.
   virtual void withdrawn(const Seen& launch, std::string_view reason) = 0;
   virtual void graph_launched() = 0;
+  /// The program has waited for all work of its context, which ended well.
+  virtual void synchronized() = 0;
+  /// One of the program's calls has failed because a kernel did.
+  virtual void faulted(std::string_view error) = 0;
 };
 
 /// Before start(). The watcher must never be destroyed.
@@ -32,5 +36,9 @@ void watch_launches(LaunchWatcher& watcher);
 void watch_launch_begin(const CUpti_CallbackData& data, const LaunchCall& launch, bool capturing);
 void watch_launch_end(CUresult result);
 void watch_graph_launch();
+/// Takes any call as it ends.
+void watch_result(CUpti_CallbackId call, CUresult result);
+/// The calls by which programs wait for kernels, and so learn of a fault.
+std::span<const CUpti_CallbackId> waiting_calls();
 
 }  // namespace warpstop::intercept

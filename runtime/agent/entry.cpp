@@ -57,7 +57,7 @@ extern "C" WARPSTOP_API int InitializeInjection() {
   using namespace warpstop::agent;
   try {
     Agent& agent = Agent::get();
-    count_cuda_launches(agent.service().launches());
+    count_cuda_launches(agent.service());
     intercept_cuda_launches(agent.service(), agent.configuration().devices);
   } catch (const std::exception& error) {
     if (Agent::started()) Agent::get().service().launches().doubt(error.what());

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "runtime/commands/launch_tally.h"
+#include "runtime/commands/service.h"
 
 namespace warpstop::agent {
 
-/// Counts this process's launches in a tally that is never destroyed. Call it before interception starts.
-void count_cuda_launches(commands::LaunchTally& tally);
+/// Counts this process's launches, and reports a fault of one that is not debugged. The service must never be
+/// destroyed. Call it before interception starts.
+void count_cuda_launches(commands::Service& service);
 
 }  // namespace warpstop::agent

@@ -207,6 +207,7 @@ std::optional<std::string> Interpreter::run_until_resuming(const control::Breakp
 void Interpreter::resumed(control::Target& target) { outlets_.event(resumed_event(target)); }
 
 void Interpreter::launch_ended(control::Target& target, const control::LaunchEnd& end) {
+  launches_.latest.ended(target.launch().kernel, end.outcome == control::LaunchEnd::Outcome::kFaulted);
   outlets_.event(launch_ended_event(target, end));
 }
 

@@ -50,6 +50,7 @@ Json set_summary(Session& session, std::string_view value) {
 }  // namespace
 
 void LaunchTally::count(std::string_view symbol, int device, const LaunchShape& shape) {
+  latest.launched(symbol);
   add(symbol, {device, shape.grid, shape.block, {}, 1});
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/commands/latest_launches.h"
 #include "runtime/commands/output.h"
 #include "support/grid.h"
 
@@ -35,6 +36,7 @@ class LaunchTally {
   Event added_to(Event exited) const;
 
   std::atomic<bool> summary_at_exit = false;
+  LatestLaunches latest;  ///< count() adds to it
 
  private:
   struct Row {

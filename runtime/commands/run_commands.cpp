@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "runtime/commands/events.h"
+#include "runtime/commands/launch_tally.h"
 #include "runtime/commands/locations.h"
 #include "runtime/commands/table.h"
 #include "support/text.h"
@@ -81,6 +83,8 @@ Json interrupt_program(Session& session, std::string_view arguments) {
     return {{"state", "running"}};
   }
   debugger.interrupt();
+  const std::string advice = session.state<LaunchTally>().latest.interrupt_advice();
+  if (debugger.target() == nullptr && !advice.empty()) session.publish(notice_event(advice));
   return Json::object();
 }
 
