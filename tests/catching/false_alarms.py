@@ -18,8 +18,11 @@ from corpus.run import read_manifest
 from harness import Case, Failure
 from script import all_scripts
 
+MAKE_INFINITIES = ("float_division", "ratios")  # on purpose
 
-def check(options: argparse.Namespace, launch: list, catches: list[str], folder: Path) -> None:
+
+def check(options: argparse.Namespace, launch: list, folder: Path) -> None:
+    catches = ["catch memory"] + ([] if launch[1] in MAKE_INFINITIES else ["catch nan"])
     with tempfile.TemporaryDirectory() as scratch:
         for name, commands in (("plain", []), ("checked", catches)):
             words = [word for command in [*commands, "run"] for word in ("-ex", command)]
@@ -43,7 +46,7 @@ def main() -> int:
     launches = {}
     for launch in read_manifest(options):
         if launch.mark != "gpu" or device == "gpu":
-            launches[launch.cubin, launch.kernel, *launch.arguments] = (f"corpus/{launch.name}", TESTS)
+            launches[(launch.cubin, launch.kernel, *launch.arguments)] = (f"corpus/{launch.name}", TESTS)
     for script in all_scripts():
         for build in script.builds:
             tags = frozenset({build, device, f"sm_{options.arch}"})
@@ -52,10 +55,7 @@ def main() -> int:
             if not elsewhere and not script.settings("verify", tags) and not script.name.startswith("catching/nan_"):
                 launch = (data / script.cubin(build), *script.kernel_arguments(tags))
                 launches.setdefault(launch, (f"e2e/{script.name}[{build}]", script.source.parent))
-    cases = [
-        Case(name, partial(check, options, list(launch), ["catch memory", "catch nan"], folder))
-        for launch, (name, folder) in launches.items()
-    ]
+    cases = [Case(name, partial(check, options, list(launch), folder)) for launch, (name, folder) in launches.items()]
     return harness.run_cases(cases, options)
 
 

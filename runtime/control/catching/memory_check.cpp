@@ -54,7 +54,14 @@ class MemoryCheck : public Check {
   }
 
   Finding describe(size_t site, ThreadId thread, expression::Spaces& spaces) override {
-    const ThreadAccess access(target_, accesses_[site], thread, spaces);
+    ThreadAccess access(target_, accesses_[site], thread, spaces);
+    // The stack ends just short of the end of its window, so a generic pointer that overruns it soon leaves that too.
+    const uint64_t local = access.address - target_.stop().windows.local;
+    if (access.form.space == sass::Access::Space::kGeneric && access.space == expression::Space::kGlobal &&
+        local < state::Windows::kSize + kNear) {
+      access.space = expression::Space::kLocal;
+      access.address = local;
+    }
     Finding finding{.kind = Catchpoint::Kind::kMemory, .access = access.data()};
     const std::string where = access.space == expression::Space::kShared  ? in_shared(access)
                               : access.space == expression::Space::kLocal ? in_local(access)
@@ -65,6 +72,8 @@ class MemoryCheck : public Check {
   }
 
  private:
+  static constexpr uint64_t kNear = 1 << 20;
+
   std::string in_shared(const ThreadAccess& access) const {
     const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.execution().target());
     const uint32_t size = bounds.end - bounds.start;
@@ -81,9 +90,8 @@ class MemoryCheck : public Check {
   }
 
   std::string in_global(const ThreadAccess& access, Finding& finding) const {
-    constexpr uint64_t kNearNull = 1 << 20, kNear = 1 << 20;
     if (access.address == 0) return "the pointer is null";
-    if (access.address < kNearNull) return bytes_text(access.address) + " past a null pointer";
+    if (access.address < kNear) return bytes_text(access.address) + " past a null pointer";
     const std::optional<Region> region = map_.nearest(access.address);
     if (!region) return "nothing is allocated";
     finding.nearest = region->range;

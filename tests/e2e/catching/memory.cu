@@ -66,8 +66,9 @@ extern "C" __global__ void dynamic_shared(int* out, int shift) {
 }
 
 extern "C" __global__ void local_array(int* out, int far) {
-  volatile int digits[8];
-  for (int i = 0; i < 8; ++i) digits[i] = out[i] + i;
+  int digits[64];  // too many for registers
+#pragma unroll 1
+  for (int i = 0; i < 64; ++i) digits[i] = out[i % 8] + i;
   const int found = digits[threadIdx.x == 12 ? far : threadIdx.x % 8];  // @local_array
   out[8 + threadIdx.x] = found;
 }
