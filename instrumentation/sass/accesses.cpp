@@ -157,11 +157,11 @@ class AccessDecoder {
 
   /// Before sm_90 floats share these opcodes.
   Access integer_atomic(Space space, Layout layout, unsigned operation_bits = 4) {
-    constexpr uint32_t kCountLanes = 11;
+    const uint32_t count_lanes = architecture_.sm >= 90 ? 11 : 10;
     Access access = atomic(space, layout);
     const uint32_t operation = bits(87, operation_bits);
     access.effect = operation <= static_cast<uint32_t>(Effect::kReplace)  ? static_cast<Effect>(operation)
-                    : operation == kCountLanes && space == Space::kShared ? Effect::kAddOne
+                    : operation == count_lanes && space == Space::kShared ? Effect::kAddOne
                                                                           : Effect::kOpaque;
     if (architecture_.sm >= 90 || space == Space::kShared) {
       access.size = integer_size();

@@ -54,14 +54,7 @@ class MemoryCheck : public Check {
   }
 
   Finding describe(size_t site, ThreadId thread, expression::Spaces& spaces) override {
-    ThreadAccess access(target_, accesses_[site], thread, spaces);
-    // The stack ends just short of the end of its window, so a generic pointer that overruns it soon leaves that too.
-    const uint64_t local = access.address - target_.stop().windows.local;
-    if (access.form.space == sass::Access::Space::kGeneric && access.space == expression::Space::kGlobal &&
-        local < state::Windows::kSize + kNear) {
-      access.space = expression::Space::kLocal;
-      access.address = local;
-    }
+    const ThreadAccess access = as_meant(ThreadAccess(target_, accesses_[site], thread, spaces));
     Finding finding{.kind = Catchpoint::Kind::kMemory, .access = access.data()};
     const std::string where = access.space == expression::Space::kShared  ? in_shared(access)
                               : access.space == expression::Space::kLocal ? in_local(access)
@@ -73,6 +66,21 @@ class MemoryCheck : public Check {
 
  private:
   static constexpr uint64_t kNear = 1 << 20;
+
+  /// The stack ends near the end of its window, and shared memory may begin at the start of its own. So a generic
+  /// pointer that has just left either one is, to the hardware, a global address.
+  ThreadAccess as_meant(ThreadAccess access) const {
+    if (access.form.space != sass::Access::Space::kGeneric || access.space != expression::Space::kGlobal) return access;
+    const state::Windows& windows = target_.stop().windows;
+    if (access.address - windows.local < state::Windows::kSize + kNear) {
+      access.space = expression::Space::kLocal;
+      access.address -= windows.local;
+    } else if (windows.shared - access.address < kNear) {
+      access.space = expression::Space::kShared;
+      access.address = static_cast<uint32_t>(access.address - windows.shared);
+    }
+    return access;
+  }
 
   std::string in_shared(const ThreadAccess& access) const {
     const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.execution().target());

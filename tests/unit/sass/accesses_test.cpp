@@ -57,12 +57,14 @@ std::vector<Form> access_forms() {
       {{0x388}, {offset, widths, any_register(32), scales}},
       {{0x988, 0x98c}, {offset, {{73, 3}, {0, 1, 2}}, uniform, any_register(32), any_register(64), scales}},
       {{0x38c, 0x38d}, {offset, integer_types, any_register(32), any_register(64), scales}},
-      {{0xf8c}, {offset, uniform, any_register(64), fixed(87, 11, 4), fixed(16, RZ.number, 8)}, 80},
+      {{0xf8c}, {offset, uniform, any_register(64), fixed(87, 10, 4)}, 80, 89},
+      {{0xf8c}, {offset, uniform, any_register(64), fixed(87, 11, 4)}, 90},
       {{0x58d}, {offset, integer_types, any_register(32), any_register(64), fixed(87)}, 100},
       {{0x38a, 0x3a8, 0x98e}, joined(atomic, {operations, integer_types})},
       {{0x38b, 0x3a9}, joined(atomic, {any_register(64), integer_types})},
       {{0x38a, 0x3a8, 0x98e}, joined(atomic, {{{73, 3}, {3, 4, 5, 6}}}), 75, 89},
-      {{0x38a, 0x3a8, 0x3a9}, joined(atomic, {{{73, 3}, {3, 4}}}), 90},
+      {{0x38a, 0x3a8}, joined(atomic, {{{73, 3}, {3, 4}}}), 90},
+      {{0x38b, 0x3a9}, joined(atomic, {fixed(73, 4, 3)}), 90},
       {{0x3a2, 0x3a3, 0x9a6}, joined(atomic, {float_types}), 90},
       {{0x98a, 0x9a8}, joined(uniform_atomic, {any_bit(70)}), 75, 90},
       {{0x98a, 0x9a8}, joined(uniform_atomic, {fixed(70), any_bit(71)}), 80, 90},
@@ -163,6 +165,7 @@ void check_access(const Access& access, const std::string& line) {
   if (name.ends_with("SM")) CHECK(access.lanes == (mnemonic.ends_with(".4") ? 32 : mnemonic.ends_with(".2") ? 16 : 8));
   if (access.data != RZ && access.effect != Access::Effect::kAddOne)
     CHECK(mentions(line, fmt::format("], R{}", access.data.number)));
+  CHECK((access.effect == Access::Effect::kAddOne) == mentions(line, ".POPC.INC"));
   if (access.effect == Access::Effect::kMinimum) CHECK(mentions(line, ".MIN"));
   if (access.effect == Access::Effect::kXor) CHECK(mentions(line, ".XOR"));
   if (access.effect == Access::Effect::kAddFloat) CHECK((mentions(line, ".F32.") || mentions(line, ".F64.")));
