@@ -37,7 +37,7 @@ class Row:
 @dataclass(frozen=True)
 class Bench:
     build: Path
-    patience: float  # seconds that cuda-gdb gets for one answer; with 0 it is left out
+    patience: float  # roughly the seconds that cuda-gdb gets for one answer; with 0 it is left out
     quick: bool
     torch: bool  # whether the kernels of cuBLAS and PyTorch are among those that are timed
 

@@ -110,6 +110,21 @@ __global__ void warp_scan(const float* in, float* out) {
   out[i] = sum;
 }
 
+/// Its loop has a long body, so its polls cost little, and what is left is the cost of slicing.
+__global__ void long_run(float* out, long trips) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned state = i + 1;
+  for (long trip = 0; trip < trips; ++trip) {
+#pragma unroll
+    for (int round = 0; round < 32; ++round) {
+      state ^= state << 13;
+      state ^= state >> 17;
+      state ^= state << 5;
+    }
+  }
+  out[i] = state >> 8;
+}
+
 __global__ void make_input(float* in) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   in[i] = (i * 2654435761U >> 8) / 16777216.0f;
@@ -155,10 +170,10 @@ void time_all(int runs, size_t elements) {
 
 /// One launch that fills the GPU, for some trips or else for about some seconds.
 void time_long_kernel(double seconds, long trips) {
-  constexpr long kTrialTrips = 1 << 20;
-  const int blocks = resident_blocks(hot_loop, kThreads);
+  constexpr long kTrialTrips = 1 << 14;
+  const int blocks = resident_blocks(long_run, kThreads);
   float* out = zeroed<float>(blocks * kThreads);
-  const auto launch = [&](long count) { hot_loop<<<blocks, kThreads>>>(out, count); };
+  const auto launch = [&](long count) { long_run<<<blocks, kThreads>>>(out, count); };
   if (trips == 0) trips = kTrialTrips * seconds / median_seconds(1, [&] { launch(kTrialTrips); });
   report("trips", trips);
   report("seconds", seconds_for([&] { launch(trips); }));

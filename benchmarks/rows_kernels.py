@@ -75,7 +75,7 @@ def slicing(bench: Bench) -> Iterator[Row]:
         debugger.ask("run")
         sliced = same_results(plain, debugger.findings)
         launches = debugger.take_launches()
-    ended = next(launch for launch in launches if launch["kernel"]["name"] == "hot_loop")
+    ended = next(launch for launch in launches if launch["kernel"]["name"] == "long_run")
     measure = f"A {seconds} s kernel on a full GPU, sliced at 10 ms, with the same result"
     details = {"slices": ended["slices"]}
     yield Row("sliced", measure, "s", sliced["seconds"], 1.05 * plain["seconds"], plain["seconds"], details=details)

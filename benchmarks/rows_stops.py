@@ -45,7 +45,7 @@ def time_condition_in_cuda_gdb(bench: Bench, threads: int, patience: float) -> f
 
 def condition(bench: Bench) -> Iterator[Row]:
     for name, threads, target, patience in (
-        ("condition", 1 << 16, 0.005, bench.patience),
+        ("condition", 1 << 16, 0.005, 2 * bench.patience),
         ("condition-16m", 16 * MILLION, 0.025, bench.patience / 2),
     ):
         yield Row(

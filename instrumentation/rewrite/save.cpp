@@ -13,8 +13,9 @@ void mark_lanes_saved(Workspace& w) {
   Assembler& a = w.code;
   w.warp_index(w.x, w.y);
   a.multiply_add_wide(w.temp, w.x, 4U, w.address);
+  choose_speaker(w, P1, w.x, w.y);
   a.active_lanes(w.x);
-  a.atomic_or(RZ, field_at(w.temp, offsetof(DirectoryEntry, saved_lanes)), w.x);
+  a.when(P1).atomic_or(RZ, field_at(w.temp, offsetof(DirectoryEntry, saved_lanes)), w.x);
 }
 
 /// Wants `address` at the thread's column.
@@ -94,8 +95,10 @@ void announce_stop(Workspace& w) {
   a.store_global(field_at(w.address, offsetof(Control, shared_window)), w.x, Width::k64);
   a.load_constant(w.x, {0, a.architecture().stack_top});
   a.store_global(field_at(w.address, offsetof(Control, stack_top)), w.x);
+  // Atomics on one word run one lane at a time, and every warp of the GPU comes here.
+  choose_speaker(w, P1, w.x, w.y);
   a.mov(w.x, Control::kStopping);
-  a.atomic_or(w.x, field_at(w.address, offsetof(Control, flags)), w.x);
+  a.when(P1).atomic_or(w.x, field_at(w.address, offsetof(Control, flags)), w.x);
 }
 
 }  // namespace
