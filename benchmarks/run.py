@@ -97,9 +97,7 @@ def main() -> int:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"measure only these of: {', '.join(GROUPS)}")
     parser.add_argument("--build", type=Path, default=SOURCES.parent / "build", metavar="DIR")
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: performance.json in the build folder")
-    parser.add_argument(
-        "--patience", type=float, default=10, metavar="S", help="cut cuda-gdb off; 0 leaves it out"
-    )
+    parser.add_argument("--patience", type=float, default=10, metavar="S", help="cut cuda-gdb off; 0 leaves it out")
     parser.add_argument("--quick", action="store_true", help="slice a 1 s kernel, and start PyTorch fewer times")
     parser.add_argument("--no-torch", action="store_true", help="leave out all that needs PyTorch")
     options = parser.parse_args()
