@@ -43,8 +43,10 @@ def test_kernels_that_wait_for_each_other_finish_too(box):
 
 def test_a_gpus_stop_in_version_1_finishes_with_the_gpus_result(box):
     wanted = (FOLDER / "version1.result").read_bytes()
-    for device in devices(box):
-        assert results(box, opened(box, FOLDER / "version1.wsnap", device), "continue") == wanted, device
+    # The first holds a generic pointer into shared memory. The second has lanes that wait at a warp sync.
+    for name in ("version1.wsnap", "version1-optimized.wsnap"):
+        for device in devices(box):
+            assert results(box, opened(box, FOLDER / name, device), "continue") == wanted, (name, device)
     shown = debug(box, opened(box, FOLDER / "version1.wsnap", "sim"), "up", "print knobs", "print primes").stdout
     in_order(shown, "block (5,0,0), thread (40,0,0)", "way(*from);", "step = 9, rounds = 3", "{3, 5, 7, 11}")
 
