@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "instrumentation/rewrite/condition_code.h"
+#include "instrumentation/rewrite/exits.h"
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 #include "support/error.h"
@@ -34,6 +35,7 @@ Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Tra
       analysis_(workspace.target.analysis),
       routines_(routines),
       variant_(variant),
+      exits_after_writes_(exits_after_shared_writes(program_)),
       stops_(resume_points) {
   for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
     if (offset == 0 || (analysis_.can_hold_site(offset) && needs_site(offset))) site_at(offset);
@@ -56,7 +58,7 @@ bool Sites::needs_site(uint32_t offset) const {
   switch (kind_of(instruction)) {
     case Kind::kPlain: return works_with_others(offset);
     case Kind::kBranch: return may_diverge(instruction) || polls(offset);
-    case Kind::kExit: return hooks_exits() || (analysis_.has_break && may_diverge(instruction));
+    case Kind::kExit: return hooks_exit(offset) || (analysis_.has_break && may_diverge(instruction));
     default: return true;
   }
 }
@@ -339,13 +341,15 @@ void Sites::emit_pointer_call(uint32_t offset) {
   call_driver(offset);
 }
 
-bool Sites::hooks_exits() const { return w_.target.slot.shared_bytes > 0 || w_.target.keeps_records(); }
+bool Sites::hooks_exit(uint32_t offset) const {
+  return w_.target.keeps_records() || (w_.target.slot.shared_bytes > 0 && exits_after_writes_.contains(offset));
+}
 
 /// Lanes that finish while their block is stopping may have written shared memory since it was saved. Where blocks
 /// keep records, all lanes that finish are counted.
 void Sites::emit_exit(uint32_t offset) {
   const Instruction instruction = program_.at(offset);
-  if (hooks_exits() && !omits(Omission::kExitHooks)) {
+  if (hooks_exit(offset) && !omits(Omission::kExitHooks)) {
     const Label done = a_.label();
     w_.open();
     a_.mov(w_.x, RZ);

@@ -42,7 +42,7 @@ class Sites {
   Site& site_at(uint32_t offset);
   sass::Label enter(uint32_t offset);
   bool polls(uint32_t offset) const;
-  bool hooks_exits() const;
+  bool hooks_exit(uint32_t offset) const;
   bool omits(Omission part) const { return variant_.omitted == part; }
   std::optional<sass::UniformPred> hint() const;
 
@@ -91,6 +91,7 @@ class Sites {
   const Analysis& analysis_;
   const Routines& routines_;
   const Variant& variant_;
+  const std::set<uint32_t> exits_after_writes_;
   std::map<uint32_t, Site> sites_;
   std::vector<std::function<void()>> cold_;  ///< seldom-run code, which goes after all the rest
   std::set<ResumePoint> stops_;

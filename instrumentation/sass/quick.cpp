@@ -52,6 +52,15 @@ uint32_t rough_duration(std::span<const Instruction> code) {
   return code.size() + (std::ranges::any_of(code, takes_long) ? kLong : 0);
 }
 
+bool may_write_shared(Instruction instruction) {
+  constexpr unsigned kStoreMatrix = 0x044, kFirstMemory = 0x180;
+  // LD, LDG, LDC, LDL, LDS, STG, STL, SHFL, REDG, ATOMG and its CAS, LDCU
+  constexpr std::array<unsigned, 12> kHarmless{0x180, 0x181, 0x182, 0x183, 0x184, 0x186,
+                                               0x187, 0x189, 0x1a6, 0x1a8, 0x1a9, 0x1ac};
+  const uint64_t operation = instruction.get(field::kOperation);
+  return operation == kStoreMatrix || (operation >= kFirstMemory && std::ranges::count(kHarmless, operation) == 0);
+}
+
 void call_roll(Assembler& code, const RollCall& roll, Instruction replaced) {
   constexpr uint64_t kCounts = 0x4000, kDeferBlocking = 0x10000, kResult = 0x000e4000, kUnsigned = 0x03f00070;
   constexpr Reg kNone{0};

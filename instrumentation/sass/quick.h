@@ -16,6 +16,9 @@ unsigned quietest_scoreboard(std::span<const Instruction> code);
 /// About how long one pass through the code takes, in the time of one arithmetic instruction.
 uint32_t rough_duration(std::span<const Instruction> code);
 
+/// False only for an instruction that is known to leave shared memory alone.
+bool may_write_shared(Instruction instruction);
+
 /// A whole-block barrier that counts the threads which come to it, and sets `some_gone` if they are not `threads`.
 struct RollCall {
   unsigned barrier = 0;

@@ -35,7 +35,7 @@ def check_mode(build: Path, mode: str, timeout: float) -> None:
 
 def main() -> int:
     options = harness.argument_parser(__doc__).parse_args()
-    options.jobs = min(options.jobs, 3)  # more processes only wait for each other's time slices
+    options.jobs = 1  # a switch to another process empties the cache of mbarriers, which hides faults in restoring them
     program = options.build / "bin/test_waiting"
     listing = harness.run([program, "--list-test-cases"], env=ON_GPU, timeout=options.timeout).stdout
     names = [line for line in listing.splitlines() if not line.startswith(("[doctest]", "="))]
