@@ -48,6 +48,13 @@ def test_buffers_of_every_form(box):
         assert dumped(box, kernel(box, "keep", argument), form) == expected, argument
 
 
+def test_a_batch_fails_at_what_the_environment_has_it_catch(box):
+    variables = {"WARPSTOP_CATCH": "nan; memory"}
+    box.run(*counter(box), "--batch", env=variables)
+    finished = box.run(*kernel(box, "count_runs", "i8[3]"), "--batch", env=variables, status=1)
+    in_order(finished.stdout, "Invalid 4-byte global load", "1 byte past the end of a 3-byte allocation")
+
+
 def test_random_buffers_repeat(box):
     first, second = (dumped(box, [*kernel(box, "keep", "f32[500]=random"), "--seed", seed], "f") for seed in (1, 2))
     assert first == second and len(set(first)) > 490

@@ -77,8 +77,10 @@ agent::Script first_commands(const Options& options, const Printer& printer) {
   if (!configuration.only_waits()) printer.notice("WARPSTOP_ON_STOP has no effect while the CLI is connected.");
   agent::Script script = configuration.startup;
   script.insert(script.end(), options.commands.begin(), options.commands.end());
-  const auto sets_summary = [](const agent::ScriptLine& line) { return line.origin == "WARPSTOP_SUMMARY"; };
-  if (options.verify || (options.batch && std::ranges::all_of(script, sets_summary))) script.push_back({"run"});
+  const auto only_observes = [](const agent::ScriptLine& line) {
+    return line.origin == "WARPSTOP_SUMMARY" || line.origin == "WARPSTOP_CATCH";
+  };
+  if (options.verify || (options.batch && std::ranges::all_of(script, only_observes))) script.push_back({"run"});
   return script;
 }
 

@@ -106,3 +106,28 @@ extern "C" __global__ void widened(float* out) {
   __syncthreads();
   out[threadIdx.x] = seven[4] + seven[5] + seven[6];
 }
+
+// The first copy is fine, since it reads only the bytes that there are.
+extern "C" __global__ void async_copy(const int* in, int* out, int count) {
+#if __CUDA_ARCH__ >= 800
+  __shared__ __align__(16) int tile[32];
+  const auto to = static_cast<unsigned>(__cvta_generic_to_shared(tile + 4 * threadIdx.x));
+  const int* from = in + 4 * threadIdx.x;
+  const int bytes = 4 * min(4, count - 4 * static_cast<int>(threadIdx.x));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));  // @async_copy
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  out[threadIdx.x] = tile[4 * threadIdx.x];
+#endif
+}
+
+__device__ __noinline__ unsigned fetch(cudaTextureObject_t texture) {
+  return tex1Dfetch<unsigned>(texture, threadIdx.x);
+}
+
+extern "C" __global__ void unchecked(unsigned* out, cudaTextureObject_t texture) {
+  unsigned halves = out[threadIdx.x];
+  asm("mul.f16x2 %0, %0, %0;" : "+r"(halves));
+  out[threadIdx.x] = texture == 0 ? halves : fetch(texture);
+}

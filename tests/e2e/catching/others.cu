@@ -79,3 +79,9 @@ extern "C" __global__ void half_barrier(int* out) {
   }
   out[threadIdx.x] = 1;
 }
+
+__device__ __noinline__ int descend(int depth) {  // @descend
+  return depth == 0 ? 1 : descend(depth - 1) * 3 + depth;
+}
+
+extern "C" __global__ void too_deep(int* out, int depth) { out[threadIdx.x] = descend(threadIdx.x == 3 ? depth : 1); }
