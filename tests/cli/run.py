@@ -49,9 +49,8 @@ def test_buffers_of_every_form(box):
 
 
 def test_a_batch_fails_at_what_the_environment_has_it_catch(box):
-    variables = {"WARPSTOP_CATCH": "nan; memory"}
-    box.run(*counter(box), "--batch", env=variables)
-    finished = box.run(*kernel(box, "count_runs", "i8[3]"), "--batch", env=variables, status=1)
+    box.run(*counter(box), "--batch", WARPSTOP_CATCH="nan; memory")
+    finished = box.run(*kernel(box, "count_runs", "i8[3]"), "--batch", status=1, WARPSTOP_CATCH="nan; memory")
     in_order(finished.stdout, "Invalid 4-byte global load", "1 byte past the end of a 3-byte allocation")
 
 
