@@ -37,7 +37,11 @@ class PairJudge {
     std::ranges::stable_sort(parting.outputs, {}, &Difference::last_bits);
     parting.other_input = launch_difference();
     for (const BufferPair& buffer : buffers_) {
-      if (!parting.input && !buffer.written()) parting.input = input_difference(buffer);
+      if (std::optional<Difference> input = buffer.written() ? std::nullopt : input_difference(buffer)) {
+        parting.input = std::move(input);
+        parting.input_is_overwritten = false;
+        break;
+      }
     }
     return parting;
   }
@@ -56,22 +60,19 @@ class PairJudge {
     const Bytes b_before = second_log_.read(buffer.second.before);
     Bytes b = second_log_.read(buffer.second.after);
     const uint64_t size = std::min(a.size(), b.size());
-    // Where a buffer is updated in place, its results differ exactly where its old values did.
-    bool follows_old_values = true;
     for (uint64_t at = 0; at < size; at += buffer.element().size) {
       const uint64_t length = std::min<uint64_t>(buffer.element().size, size - at);
       const auto same = [&](const Bytes& x, const Bytes& y) { return std::memcmp(&x[at], &y[at], length) == 0; };
-      if (same(a, a_before) && same(b, b_before)) {
-        std::memcpy(&b[at], &a[at], length);
-      } else if (same(a, b) && !same(a_before, b_before)) {
-        follows_old_values = false;
-      }
+      if (same(a, a_before) && same(b, b_before)) std::memcpy(&b[at], &a[at], length);
     }
     std::optional<Difference> found = difference(buffer.first.name, buffer.element(), a, b);
     if (!found) return;
     if (!found->last_bits) found = difference(buffer.first.name, buffer.element(), a, b, operands(found->element));
-    if (follows_old_values && !parting.input && differs_at(a_before, b_before, *found)) {
-      parting.input = input_difference(buffer);
+    if (!parting.input && differs_at(a_before, b_before, *found)) {
+      // Old values that are far apart cannot have led to new ones that are close.
+      std::optional<Difference> old = input_difference(buffer);
+      if (old && (old->last_bits || !found->last_bits)) parting.input = std::move(old);
+      parting.input_is_overwritten = parting.input.has_value();
     }
     parting.outputs.push_back(std::move(*found));
   }

@@ -16,6 +16,8 @@ struct Parting {
   /// Where the two were not given the same: a buffer, or else in words. Neither if their inputs agree.
   std::optional<Difference> input;
   std::string other_input;
+  /// The launch writes that buffer, so it may never have read it: a buffer for results can start as anything.
+  bool input_is_overwritten = false;
 
   bool inputs_agree() const { return !input && other_input.empty(); }
 };

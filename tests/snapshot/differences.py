@@ -88,3 +88,12 @@ def test_usage_errors(box):
     ]
     for words, message in cases:
         in_order(box.run(box.warpstop, *words, status=2).stderr, message)
+
+
+def test_programs_are_compared_and_raced(box):
+    host = box.build / "bin" / "agent_host"  # it launches on the simulator
+    compare = box.run(box.warpstop, "compare", host, host, "--", "launch", "launch")
+    in_order(compare.stdout, "y[5] = 10", "y[5] = 10", "y[5] = 10", "y[5] = 10", "No difference in 2 pairs")
+    in_order(box.run(box.warpstop, "race", "--args", host, "launch").stdout, "same outputs", "1 same")
+    in_order(box.run(box.warpstop, "compare", host, "false", "--", "launch", status=3).stdout, "false failed", "Only")
+    in_order(box.run(box.warpstop, "race", "--kernels", "other", "--args", host, "launch", status=3).stdout, "Nothing")

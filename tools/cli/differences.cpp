@@ -91,15 +91,10 @@ using Builds = std::array<Build, 2>;
 
 /// Sets "cause" and, if a check for races is the evidence, "race" and "race_in".
 void find_cause(const compare::Parting& parting, const Builds& builds, const Printer& printer, Json& data) {
-  if (!parting.inputs_agree()) {
-    data["cause"] = "inputs";
-    return;
-  }
-  if (!parting.outputs.empty() && parting.outputs.front().last_bits) {
-    data["cause"] = "rounding";
-    return;
-  }
-  data["cause"] = "unknown";
+  const bool last_bits = !parting.outputs.empty() && parting.outputs.front().last_bits;
+  const bool surely_inputs = !parting.other_input.empty() || (parting.input && !parting.input_is_overwritten);
+  data["cause"] = !parting.inputs_agree() ? "inputs" : last_bits ? "rounding" : "unknown";
+  if (last_bits || surely_inputs) return;
   for (size_t side = 0; side < builds.size(); ++side) {
     if (!parting.faults[side].empty()) continue;
     const std::string& kernel = side == 0 ? parting.launch.kernel : parting.other_kernel;
@@ -111,6 +106,7 @@ void find_cause(const compare::Parting& parting, const Builds& builds, const Pri
       continue;
     }
     data.update({{"cause", verdict}, {"race", report}, {"race_in", builds[side].name()}});
+    data.erase("input");
     return;
   }
 }
