@@ -4,6 +4,7 @@ import os
 import select
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 from dap import Client
 from dap.base import ErrorResponse, Event, EventBody
@@ -22,8 +23,9 @@ def line_of(word: str) -> int:
 class MendedHandler(Handler):
     """Where release 0.5.0 departs from the protocol's specification.
 
-    It looks for a whole response inside those that have no body, takes the reply to setFunctionBreakpoints for the
-    request, wants an id for a breakpoint that was refused, and wants strings for the ids of those that were hit.
+    It looks for a whole response inside those that have no body, drops the addresses of instructions, takes the reply
+    to setFunctionBreakpoints for the request, wants an id for a breakpoint that was refused, and wants strings for the
+    ids of those that were hit.
     """
 
     BODILESS = (
@@ -34,6 +36,9 @@ class MendedHandler(Handler):
     def handle_response(self, response):
         if response.success and response.command in self.BODILESS:
             response.body = response.model_dump()
+        if response.success and response.command == "disassemble":
+            super().handle_response(response)
+            return [SimpleNamespace(**each) for each in response.body["instructions"]]
         if response.success and response.command == "setFunctionBreakpoints":
             return SetBreakpointsResponse(breakpoints=[{"id": 0, **each} for each in response.body["breakpoints"]])
         return super().handle_response(response)

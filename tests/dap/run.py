@@ -120,7 +120,7 @@ def test_memory_and_disassembly(box):
     assert editor.evaluate("in[1]").result == "2.5"
 
     pc = editor.frames()[0].instructionPointerReference
-    code = editor.ask("disassemble", memoryReference=pc, instructionOffset=-1000, instructionCount=1100).instructions
+    code = editor.ask("disassemble", memoryReference=pc, instructionOffset=-1000, instructionCount=1100)
     assert (len(code), code[0].instruction, code[1000].address, code[1000].line) == (1100, "", pc, line_of("store"))
     store = next(each for each in code[1000:] if each.instruction.startswith("ST"))
     editor.ask(
@@ -144,6 +144,55 @@ def test_function_breakpoints_and_hit_counts(box):
     assert editor.frames()[0].name == "doubled"
     in_order(editor.evaluate("info breakpoints 1", "repl").result, "hit 128 times")
     assert editor.run_to_end() == 0
+
+
+def test_stepping_back_undoes_a_write(box):
+    editor = stopped_at(box, "after")
+    assert (editor.move("next"), editor.evaluate("sample.pair[1]").result) == (line_of("store"), "140")
+    assert (editor.move("stepBack"), editor.evaluate("sample.pair[1]").result) == (line_of("after"), "0.5")
+    editor.move("next")
+    editor.ask("reverseContinue", threadId=editor.thread)
+    editor.event("Stopped")
+    assert editor.frames()[0].line == line_of("after")
+    assert editor.run_to_end() == 0
+    assert results(box) == tuple(2.0 * i for i in range(128))
+
+
+def test_a_data_breakpoint(box):
+    editor = stopped_at(box, "call")
+    assert editor.ask("dataBreakpointInfo", variablesReference=editor.scope("Locals"), name="i").dataId is None
+    element = editor.ask(
+        "dataBreakpointInfo", variablesReference=editor.evaluate("out + 71").variablesReference, name="[0]"
+    )
+    (watch,) = editor.ask("setDataBreakpoints", breakpoints=[{"dataId": element.dataId}]).breakpoints
+    assert watch.verified
+    assert (editor.move("continue", "data breakpoint"), editor.evaluate("i").result) == (line_of("store"), "71")
+    in_order(editor.output, "142")
+    editor.ask("setDataBreakpoints", breakpoints=[])
+    assert editor.run_to_end() == 0
+
+
+def test_an_exception_filter(box):
+    editor = launched(box, elements=127)
+    editor.ask("setExceptionBreakpoints", filters=["memory"])
+    editor.ask("configurationDone")
+    in_order(editor.stop("exception").text, "past the end of a 508-byte allocation")
+    assert (editor.frames()[0].line, editor.evaluate("i").result) == (line_of("store"), "127")
+
+
+def test_a_snapshot_brings_its_source(box):
+    editor = stopped_at(box, "store")
+    editor.evaluate("snapshot stop.wsnap", "repl")
+    editor.disconnect()
+    editor = Editor(box)
+    editor.ask("launch", snapshot="stop.wsnap", device="sim", dump="out", sourceFileMap={str(SOURCE.parent): "/absent"})
+    editor.ask("configurationDone")
+    editor.thread = editor.event("Stopped").threadId
+    frame = editor.frames()[0]
+    assert (frame.line, editor.evaluate("result").result) == (line_of("store"), "140")
+    assert editor.ask("source", sourceReference=frame.source.sourceReference).content == SOURCE.read_text()
+    assert editor.run_to_end() == 0
+    assert results(box) == tuple(2.0 * i for i in range(128))
 
 
 def test_a_moved_source_tree(box):
