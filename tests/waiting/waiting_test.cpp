@@ -16,7 +16,8 @@ void check_verifies(std::string_view file, const std::string& kernel, const Laun
                     uint32_t sample = kSampleOnGpu, std::initializer_list<const char*> builds = {"O3", "G"},
                     uint64_t seed = 1) {
   for (const std::string_view build : builds) {
-    const test::Trial trial(fmt::format("waiting/{}.{}.cubin", file, build), kernel, shape, {.seed = seed});
+    const test::Trial trial(fmt::format("waiting/{}.{}.cubin", file, build), kernel, shape,
+                            {.seed = seed, .strict = true});
     const VerifyReport report = verify(trial.launch, {.sample = test::on_gpu() ? sample : kSampleOnSimulator});
     std::string found = fmt::format("{}[{}]: {} of {} sites reached, {} stops. {}", kernel, build, report.reached,
                                     report.sites, report.stops, report.reason);
@@ -33,7 +34,7 @@ void check_verifies(std::string_view file, const std::string& kernel, const Laun
 }
 
 doctest::skip without_gpu() { return doctest::skip(!test::on_gpu()); }
-const doctest::description kNotSimulated("needs a GPU: the simulator lacks these instructions");
+const doctest::description kNotSimulated("needs a GPU: the simulator lacks tensor cores");
 const doctest::description kTooLarge("needs a GPU: the grid must be larger than a GPU holds");
 
 TEST_CASE("named barriers") { check_verifies("barriers", "named_barriers", {{3}, {140}}); }
@@ -50,18 +51,14 @@ TEST_CASE("look-back") {
                  kBlocksStartInOrder);
 }
 
-TEST_CASE("mbarrier ring" * without_gpu() * kNotSimulated) { check_verifies("copies", "mbarrier_ring", {{2}, {96}}); }
-TEST_CASE("copies that arrive" * without_gpu() * kNotSimulated) {
-  check_verifies("copies", "copies_that_arrive", {{2}, {128}});
-}
-TEST_CASE("bulk copies" * without_gpu() * kNotSimulated) { check_verifies("copies", "bulk_copies", {{4}, {128}}); }
+TEST_CASE("mbarrier ring") { check_verifies("copies", "mbarrier_ring", {{2}, {96}}); }
+TEST_CASE("copies that arrive") { check_verifies("copies", "copies_that_arrive", {{2}, {128}}); }
+TEST_CASE("bulk copies") { check_verifies("copies", "bulk_copies", {{4}, {128}}); }
 
-TEST_CASE("cluster exchange" * without_gpu() * kNotSimulated) {
+TEST_CASE("cluster exchange") {
   check_verifies("clusters", "cluster_exchange", {.grid{4, 2}, .block{64}, .cluster{2, 2}});
 }
-TEST_CASE("cluster multicast" * without_gpu() * kNotSimulated) {
-  check_verifies("clusters", "cluster_multicast", {.grid{4}, .block{64}, .cluster{2}});
-}
+TEST_CASE("cluster multicast") { check_verifies("clusters", "cluster_multicast", {.grid{4}, .block{64}, .cluster{2}}); }
 TEST_CASE("many clusters" * without_gpu() * kTooLarge) {
   check_verifies("clusters", "cluster_exchange", {.grid{100, 100}, .block{64}, .cluster{2, 2}}, 20, {"O3"});
 }
@@ -77,9 +74,7 @@ TEST_CASE("warp products" * without_gpu() * kNotSimulated) {
 TEST_CASE("warpgroup products" * without_gpu() * kNotSimulated) {
   check_verifies("products", "warpgroup_products", {{2}, {256}}, kSampleOnGpu, {"O3"});
 }
-TEST_CASE("traded registers" * without_gpu() * kNotSimulated) {
-  check_verifies("products", "traded_registers", {{2}, {384}}, 200, {"O3"});
-}
+TEST_CASE("traded registers") { check_verifies("products", "traded_registers", {{2}, {384}}, 200, {"O3"}); }
 
 }  // namespace
 }  // namespace warpstop::preempt
