@@ -8,6 +8,6 @@ add_test(NAME false_alarms COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_a
 foreach(sm IN LISTS WARPSTOP_TEST_ARCHS)
   add_test(NAME false_alarms_sm_${sm} COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --arch ${sm} corpus/)
 endforeach()
-add_test(NAME false_alarms_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device 0)
-add_test(NAME catching_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/jobs.py ${options} --device 0)
+add_test(NAME false_alarms_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device 0 -j 4 "[O3]")
+add_test(NAME catching_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/jobs.py ${options} --device 0 -j 4)
 set_tests_properties(false_alarms_gpu catching_gpu PROPERTIES LABELS gpu)

@@ -79,7 +79,10 @@ TEST_CASE_FIXTURE(ServiceFixture, "an interrupt stops the next launch; the stop 
   service.disconnect(client);
   events.clear();
   client = service.connect([this](const Event& event) { events += event.text; });
-  CHECK(told().starts_with("Interrupted.\n[CUDA kernel 0, straight<<<"));
+  const std::string shown = told();
+  CHECK(shown.starts_with("Interrupted.\n"));
+  CHECK(shown.find("Waiting for\n") < shown.find("\n[CUDA kernel 0, straight<<<"));
+  CHECK(shown.find("\n[CUDA kernel 0, straight<<<") != std::string::npos);
 
   CHECK(complete("print 1 + thr") == std::vector<std::string>{"print 1 + threadIdx"});
   CHECK(complete("p a+blockDim.") == std::vector<std::string>{"p a+blockDim.x", "p a+blockDim.y", "p a+blockDim.z"});
