@@ -53,8 +53,9 @@ class AccessFinder {
     const uint32_t offset =
         target_.execution().target().program.offset_of(target_.stop().find_thread(thread)->pc).value();
     std::vector<ThreadAccess> all;
-    for (const rewrite::AccessSite& site : std::ranges::equal_range(sites_, offset, {}, &rewrite::AccessSite::offset)) {
-      const ThreadAccess access(target_, site, thread, evaluator.spaces());
+    auto site = std::ranges::lower_bound(sites_, offset, {}, &rewrite::AccessSite::offset);
+    for (; site != sites_.end() && site->offset == offset; ++site) {
+      const ThreadAccess access(target_, *site, thread, evaluator.spaces());
       if (access.executes) all.push_back(access);
     }
     return all;
