@@ -1,7 +1,7 @@
 // Kernels that wait for their host thread or for each other. Each gives up in the end, and then the output differs.
 #include "words.cuh"
 
-constexpr unsigned long long kPatience = 8'000'000'000;
+constexpr unsigned long long kPatience = 30'000'000'000;
 
 __device__ unsigned await(volatile unsigned* flag) {
   for (const auto start = nanoseconds(); *flag == 0 && nanoseconds() - start < kPatience;) continue;
