@@ -55,9 +55,10 @@ def check_focus(results: list[dict]) -> None:
             continue
         if shown.get("reason") == "error":
             raise Failure(f"`{result['line']}` could not go on: {shown['error']}")
-        if focus and result["command"] != "cuda" and shown["focus"] != focus and "exited" not in shown:
-            raise Failure(f"`{result['line']}` moved the focus from {focus} to {shown['focus']}")
-        focus = shown["focus"]
+        thread = (shown["focus"]["block"], shown["focus"]["thread"])
+        if focus and result["command"] != "cuda" and thread != focus and "exited" not in shown:
+            raise Failure(f"`{result['line']}` moved the focus from {focus} to {thread}")
+        focus = thread
 
 
 def walk(launch: Launch, seed: int, options: argparse.Namespace) -> None:
