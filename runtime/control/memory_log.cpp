@@ -1,7 +1,6 @@
 #include "runtime/control/memory_log.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace warpstop::control {
 namespace {
@@ -32,7 +31,8 @@ void undo(device::Memory& memory, std::span<const MemoryPatch* const> patches) {
     std::byte first{};
     memory.read(patch->address, {&first, 1});
   }
-  for (const MemoryPatch* patch : std::views::reverse(patches)) {
+  for (size_t left = patches.size(); left > 0; --left) {
+    const MemoryPatch* patch = patches[left - 1];
     Bytes present(patch->after.size());
     memory.read(patch->address, present);
     if (std::memcmp(present.data(), patch->after.data(), present.size()) == 0) {

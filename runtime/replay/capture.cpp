@@ -37,6 +37,7 @@ std::vector<Placement> function_placements(const preempt::Execution& execution) 
   };
   rewrite::link(execution.launch().module->cubin(), execution.launch().kernel, bindings);
   std::vector<Placement> found;
+  found.reserve(addresses.size());
   for (const auto& [name, address] : addresses) found.push_back({std::string(name), address});
   return found;
 }
