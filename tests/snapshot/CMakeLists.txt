@@ -20,5 +20,5 @@ set_tests_properties(snapshots_gpu PROPERTIES LABELS gpu)
 
 set(corpus ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/corpus.py --build ${PROJECT_BINARY_DIR})
 add_test(NAME snapshots_of_corpus COMMAND ${corpus} calls/ variables/)
-add_test(NAME snapshots_of_corpus_gpu COMMAND ${corpus} --device 0 --jobs 2)
+add_test(NAME snapshots_of_corpus_gpu COMMAND ${corpus} --device 0 --jobs 2 calls/ variables/)
 set_tests_properties(snapshots_of_corpus_gpu PROPERTIES LABELS gpu)
