@@ -72,7 +72,7 @@ TEST_CASE("a cooperative launch holds all its blocks at once, and only it can sy
     std::vector<int> values = counting(12 * 64);
     const auto cells = runner.upload(values);
     runner.launch("rotate_across_grid", {.grid{12}, .block{64}, .cooperative = true}, cells, 3);
-    std::ranges::rotate(values, values.begin() + 3 * 64);
+    std::rotate(values.begin(), values.begin() + 3 * 64, values.end());
     CHECK(runner.download(cells) == values);
   });
   on_simulators(80, [](KernelRunner& runner) {
