@@ -57,7 +57,7 @@ def memory_of(process: int, measure: str) -> int:
 
 def test_an_8_gib_snapshot_takes_little_host_memory(box):
     session = box.start(
-        box.warpstop, *commands("break weigh", "run"), "--args", program(box, "O3"), "huge", terminal=True
+        box.warpstop, *commands("break weigh", "run"), "--args", program(box, "O3"), "huge", terminal=True, NO_COLOR=1
     )
     session.expect(r"Breakpoint 1, .*weigh[\s\S]*\(warpstop\) ")
     cli = session.process.pid
@@ -71,7 +71,7 @@ def test_an_8_gib_snapshot_takes_little_host_memory(box):
 
     last = "print/x ((unsigned long long*)arg0)[(1 << 30) - 1]"
     session.send(f"{last}\n")
-    value = session.expect(r"\$1 = \S*(0x\w+)")[1]
+    value = session.expect(r"\$1 = (0x\w+)\s")[1]
     start = time.monotonic()
     in_order(debug(box, opened(box, "s", "sim"), last).stdout, value)
     print(f"opened and read in {time.monotonic() - start:.2f} s")
