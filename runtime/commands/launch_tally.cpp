@@ -131,7 +131,8 @@ Event LaunchTally::added_to(Event exited) const {
   const Output summary = report();
   Json data = *exited.data;
   data["summary"] = *summary.data;
-  return {make_output(std::move(data), (summary_at_exit ? summary.coloured : "") + exited.coloured), exited.kind};
+  return {make_output(std::move(data), (summary_at_exit ? summary.coloured : "") + exited.coloured),
+          std::move(exited.kind)};
 }
 
 void add_launch_commands(Table& table) {
