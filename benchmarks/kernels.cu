@@ -168,10 +168,10 @@ void time_all(int runs, size_t elements) {
   measure("warp_scan", [&] { warp_scan<<<blocks, kThreads>>>(in, out); });
 }
 
-/// One launch that fills the GPU, for some trips or else for about some seconds.
-void time_long_kernel(double seconds, long trips) {
-  constexpr long kTrialTrips = 1 << 14;
-  const int blocks = resident_blocks(long_run, kThreads);
+/// One launch that fills the GPU so many times over, for some trips or else for about some seconds.
+void time_long_kernel(int waves, double seconds, long trips) {
+  constexpr long kTrialTrips = 1 << 12;
+  const int blocks = waves * resident_blocks(long_run, kThreads);
   float* out = zeroed<float>(blocks * kThreads);
   const auto launch = [&](long count) { long_run<<<blocks, kThreads>>>(out, count); };
   if (trips == 0) trips = kTrialTrips * seconds / median_seconds(1, [&] { launch(kTrialTrips); });
@@ -181,12 +181,12 @@ void time_long_kernel(double seconds, long trips) {
 }
 
 int main(int count, char** words) {
-  const std::string mode = count == 4 ? words[1] : "";
-  if (mode == "all") {
+  const std::string mode = count > 1 ? words[1] : "";
+  if (mode == "all" && count == 4) {
     time_all(std::atoi(words[2]), kElements >> 2 * std::atoi(words[3]));
-  } else if (mode == "long") {
-    time_long_kernel(std::atof(words[2]), std::atol(words[3]));
+  } else if (mode == "long" && count == 5) {
+    time_long_kernel(std::atoi(words[2]), std::atof(words[3]), std::atol(words[4]));
   } else {
-    usage("kernels all RUNS QUARTERINGS | kernels long SECONDS TRIPS");
+    usage("kernels all RUNS QUARTERINGS | kernels long WAVES SECONDS TRIPS");
   }
 }

@@ -67,16 +67,20 @@ def memcheck(bench: Bench) -> Iterator[Row]:
     yield Row("memcheck", measure, "x", ours, theirs / 2, other=Figure(theirs))
 
 
-def slicing(bench: Bench) -> Iterator[Row]:
-    seconds = 1 if bench.quick else 10
-    plain = run(bench.program("kernels", "long", seconds, 0))
-    with bench.warpstop(bench.program("kernels", "long", seconds, int(plain["trips"]))) as debugger:
+def slicing_rows(bench: Bench, name: str, waves: int, seconds: int, grid: str) -> Iterator[Row]:
+    plain = run(bench.program("kernels", "long", waves, seconds, 0))
+    with bench.warpstop(bench.program("kernels", "long", waves, seconds, int(plain["trips"]))) as debugger:
         debugger.ask("set slice 10")
         debugger.ask("run")
         sliced = same_results(plain, debugger.findings)
         launches = debugger.take_launches()
     ended = next(launch for launch in launches if launch["kernel"]["name"] == "long_run")
-    measure = f"A {seconds} s kernel on a full GPU, sliced at 10 ms, with the same result"
+    measure = f"A {seconds} s kernel {grid}, sliced at 10 ms, with the same result"
     details = {"slices": ended["slices"]}
-    yield Row("sliced", measure, "s", sliced["seconds"], 1.05 * plain["seconds"], plain["seconds"], details=details)
-    yield Row("sliced-stay", "Its longest stay on the GPU", "s", ended["longest_stay_ms"] / 1000, 0.012)
+    yield Row(name, measure, "s", sliced["seconds"], 1.05 * plain["seconds"], plain["seconds"], details=details)
+    yield Row(f"{name}-stay", "Its longest stay on the GPU", "s", ended["longest_stay_ms"] / 1000, 0.012)
+
+
+def slicing(bench: Bench) -> Iterator[Row]:
+    yield from slicing_rows(bench, "sliced", 1, 1 if bench.quick else 10, "whose blocks just fill the GPU")
+    yield from slicing_rows(bench, "sliced-waves", 16, 1 if bench.quick else 3, "with 16 times as many blocks")

@@ -17,12 +17,14 @@ def place(mark: str) -> str:
     return f"stops.cu:{LINES[mark]}"
 
 
-def time_condition(bench: Bench, threads: int, others: int = 0) -> float:
+def time_condition(bench: Bench, threads: int, others: int = 0, record: bool = True) -> float:
     """From a stop in the kernel before, to the last thread. Each run has a new condition, and so needs a new shadow."""
     runs = 9
     with bench.warpstop(bench.program("stops", "streaming", threads, runs)) as debugger:
         debugger.ask("break marker")
         debugger.ask(f"break {place('store')}")
+        if not record:
+            debugger.ask("set record off")
         for number in range(others):
             debugger.ask(f"break streaming+{16 * (1 + number % 25)} if blockIdx.x == {MILLION + number}")
         times = []
@@ -56,6 +58,9 @@ def condition(bench: Bench) -> Iterator[Row]:
             target,
             other=bench.cuda_gdb(partial(time_condition_in_cuda_gdb, bench, threads, patience), patience),
         )
+        # Leaving the stop before copies the program's memory, so that `reverse-continue` could come back.
+        unrecorded = time_condition(bench, threads, record=False)
+        yield Row(f"{name}-unrecorded", "The same, after `set record off`", "s", unrecorded, target)
 
 
 def time_steps(debugger: Warpstop | CudaGdb, counts: dict[str, int]) -> dict[str, list[float]]:

@@ -23,7 +23,7 @@ import rows_kernels
 import rows_stops
 import rows_torch
 from bench import SOURCES, Bench, Row
-from sessions import Failure, Json
+from sessions import Json
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "condition": rows_stops.condition,
@@ -58,7 +58,7 @@ def describe_machine(bench: Bench) -> Json:
         "driver": first_line("nvidia-smi", "--id=0", "--query-gpu=driver_version", "--format=csv,noheader"),
         "cores": len(os.sched_getaffinity(0)),
         "warpstop": first_line(bench.build / "bin/warpstop", "--version"),
-        "cuda_gdb": first_line("cuda-gdb", "--version", holding="cuda-gdb"),
+        "cuda_gdb": first_line("cuda-gdb", "--version", holding="NVIDIA"),
         "torch": importlib.metadata.version("torch") if bench.torch else None,
     }
 
@@ -73,22 +73,28 @@ def obstacle(group: str, bench: Bench, machine: Json) -> str | None:
     return None
 
 
-def measure(groups: list[str], bench: Bench) -> Json:
+def measure_group(group: str, bench: Bench, results: Json) -> None:
+    start = time.monotonic()
+    try:
+        for row in GROUPS[group](bench):
+            results["rows"].append(dataclasses.asdict(row))
+            print(f"  {report.summary(results['rows'][-1])}", flush=True)
+    except Exception as failure:  # whatever went wrong, the other groups are still worth having
+        results["failed"][group] = f"{type(failure).__name__}: {failure}"
+        print(f"{group} FAILED: {results['failed'][group]}", flush=True)
+    print(f"{group}: took {time.monotonic() - start:.1f} s", flush=True)
+
+
+def measure(groups: list[str], bench: Bench, output: Path) -> Json:
+    """Writes the results after each group, so that a run that is cut short keeps them."""
     results: Json = {"format": 1, "machine": describe_machine(bench), "rows": [], "skipped": {}, "failed": {}}
     for group in groups:
         if reason := obstacle(group, bench, results["machine"]):
             results["skipped"][group] = reason
             print(f"{group}: skipped, because {reason}", flush=True)
-            continue
-        start = time.monotonic()
-        try:
-            for row in GROUPS[group](bench):
-                results["rows"].append(dataclasses.asdict(row))
-                print(f"  {report.summary(results['rows'][-1])}", flush=True)
-        except Failure as failure:
-            results["failed"][group] = str(failure)
-            print(f"{group} FAILED: {failure}", flush=True)
-        print(f"{group}: took {time.monotonic() - start:.1f} s", flush=True)
+        else:
+            measure_group(group, bench, results)
+        output.write_text(json.dumps(results, indent=1) + "\n")
     return results
 
 
@@ -106,9 +112,8 @@ def main() -> int:
     torch = not options.no_torch and importlib.util.find_spec("torch") is not None
     bench = Bench(options.build.resolve(), options.patience, options.quick, torch)
 
-    results = measure(options.groups or list(GROUPS), bench)
     output = options.output or bench.build / "performance.json"
-    output.write_text(json.dumps(results, indent=1) + "\n")
+    results = measure(options.groups or list(GROUPS), bench, output)
     print(f"Wrote {output}. benchmarks/report.py puts it in the manual.")
     return 1 if results["failed"] else 0
 
