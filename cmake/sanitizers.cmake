@@ -5,7 +5,7 @@ set(WARPSTOP_FUZZ "" CACHE STRING "Build libFuzzer's programs, with clang, and r
 
 if(WARPSTOP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -O1 -Wno-error) # instrumented code draws false warnings
+  add_compile_options(${sanitizers} -O1)
   if(WARPSTOP_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link -g1)
   else()
