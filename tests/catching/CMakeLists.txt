@@ -6,7 +6,7 @@ cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies gpu_t
 set(options --build ${PROJECT_BINARY_DIR})
 add_test(NAME false_alarms COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device sim)
 foreach(sm IN LISTS WARPSTOP_TEST_ARCHS)
-  add_test(NAME false_alarms_sm_${sm} COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --arch ${sm} corpus/)
+  add_test(NAME false_alarms_sm_${sm} COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --arch ${sm} corpus/blocks corpus/calls corpus/variables)
 endforeach()
 add_test(NAME false_alarms_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/false_alarms.py ${options} --device 0 -j 4 "[O3]")
 add_test(NAME catching_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/jobs.py ${options} --device 0 -j 4)

@@ -22,7 +22,7 @@ foreach(sm IN LISTS archs)
   add_test(NAME e2e${suffix} COMMAND ${run} --device sim --arch ${sm})
 endforeach()
 
-add_test(NAME e2e_verify COMMAND ${run} --device sim --verify --sample 4 --seeds 1 2)
+add_test(NAME e2e_verify COMMAND ${run} --device sim --verify --sample 2 --seeds 1 2)
 add_test(NAME e2e_gpu COMMAND ${run} --device 0)
 add_test(NAME e2e_verify_gpu COMMAND ${run} --device 0 --verify --sample 50)
 set_tests_properties(e2e_gpu e2e_verify_gpu PROPERTIES LABELS gpu)

@@ -3,8 +3,8 @@
 //
 // LIBRARY_CUBINS=FOLDER takes other cubins, LIBRARY_KERNELS=N that many kernels of each architecture, and
 // LIBRARY_SIZE=N those of up to N instructions.
-// nvdisasm takes a third of a second to start. So it reads the code of all shadows at once, and only
-// LIBRARY_WHOLE=N shadows of each architecture as files.
+// nvdisasm takes a third of a second to start, so LIBRARY_WHOLE=N has it read only that many shadows of each
+// architecture as files. It reads the code of all at once in any case.
 
 #include <doctest/doctest.h>
 
@@ -29,7 +29,7 @@ namespace {
 using sass::Instruction;
 using sass::kInstructionSize;
 
-constexpr size_t kUsualKernels = 80, kUsualWhole = 3, kLeastKernels = 500;
+constexpr size_t kUsualKernels = 80, kLeastKernels = 500;
 constexpr size_t kMostInstructions = 2000;
 constexpr double kLeastAcceptedShare = 0.9;
 
@@ -111,7 +111,7 @@ class Survey {
     CHECK(parsed->kernel(sample.kernel).parameter_size == target.program.kernel.parameter_size);
     CHECK(parsed->kernel(sample.kernel).barriers >= std::max(target.program.kernel.barriers, 1U));
     const std::span<const Instruction> code = code_of(*parsed, sample.kernel);
-    if (accepted_++ < setting("LIBRARY_WHOLE", kUsualWhole)) {
+    if (accepted_++ < setting("LIBRARY_WHOLE", SIZE_MAX)) {
       if (readings_.size() >= std::thread::hardware_concurrency()) check_whole_files();
       readings_.emplace(fmt::format("{} {}", sample.file, sample.kernel),
                         std::async(std::launch::async, complaint_about, shadow.image, code.size()));
