@@ -6,6 +6,7 @@
 #include "instrumentation/rewrite/container.h"
 #include "instrumentation/rewrite/routines.h"
 #include "instrumentation/rewrite/sites.h"
+#include "instrumentation/sass/quick.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
@@ -60,6 +61,11 @@ uint64_t checked_block_count(const LaunchShape& shape) {
 Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, uint64_t control) {
   checked_block_count(shape);
   Analysis analysis = analyze(program);
+  // Volatile loads end in order, so the compiler may track only the last. No dummy can follow them: it needs an
+  // address.
+  for (sass::Instruction& instruction : program.code) {
+    instruction = sass::with_tracked_load(instruction, analysis.quiet_scoreboard);
+  }
   const SlotLayout slot = lay_out_slot(program, analysis, shape, stack_limit);
   return {std::move(program), std::move(analysis), shape, slot, control};
 }

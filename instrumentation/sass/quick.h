@@ -16,6 +16,9 @@ unsigned quietest_scoreboard(std::span<const Instruction> code);
 /// About how long one pass through the code takes, in the time of one arithmetic instruction.
 uint32_t rough_duration(std::span<const Instruction> code);
 
+/// The same instruction, but that a load from device memory with no scoreboard gets this one.
+Instruction with_tracked_load(Instruction instruction, unsigned scoreboard);
+
 /// False only for an instruction that is known to leave shared memory alone.
 bool may_write_shared(Instruction instruction);
 

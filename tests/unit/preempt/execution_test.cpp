@@ -38,6 +38,10 @@ TEST_SUITE("any-device") {
     check_verifies(Trial("preempt/special.cubin", "holds_windows"));
   }
 
+  TEST_CASE("loads with no scoreboard land before a stop") {
+    check_verifies(Trial("preempt/special.cubin", "volatile_loads", {{2}, {64}}, {.seed = 1, .strict = true}));
+  }
+
   TEST_CASE("asynchronous copies land before a stop" * doctest::skip(!test::on_gpu()) *
             doctest::description("needs a GPU: the simulator has no cp.async")) {
     check_verifies(Trial("preempt/special.cubin", "async_copies"));

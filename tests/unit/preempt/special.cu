@@ -40,6 +40,14 @@ extern "C" __global__ void holds_windows(const __grid_constant__ Arguments given
   given.out[index] += through(choice, 0) + 3 * through(weights, index & 3) + 7 * through(choice, 0);
 }
 
+// The compiler gives no scoreboard to most of these loads.
+KERNEL(volatile_loads) {
+  unsigned last = 0;
+#pragma unroll
+  for (int i = 0; i < 50; ++i) last = const_cast<const volatile unsigned*>(in)[i];
+  out[blockIdx.x * 64 + threadIdx.x] += last;
+}
+
 KERNEL(keeps_shared) {
   __shared__ unsigned kept[64];
   kept[threadIdx.x] = in[threadIdx.x];
