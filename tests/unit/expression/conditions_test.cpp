@@ -9,7 +9,7 @@
 #include "runtime/device/cuda_device.h"
 #include "runtime/expression/evaluator.h"
 #include "runtime/expression/survey.h"
-#include "runtime/preempt/execution.h"
+#include "runtime/preempt/cache.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
 #include "tests/unit/test_device.h"
@@ -122,7 +122,7 @@ class Bench {
         want_(device_, 8 * kThreads),
         launch_{device_, device_->load(test::load_cubin("expression/operands.cubin")), "operands", {{}, {16, 4}}},
         scope_(symbols_.find_line("operands.cu", kConditionLine).at(0).scope),
-        options_{.variant = {.frugal = frugal}} {
+        options_{.variant = {.frugal = frugal}, .cache = &cache_} {
     Chance chance(seed);
     std::vector<uint64_t> words(kWordsPerThread * kThreads);
     for (size_t i = 0; i < words.size(); ++i) {
@@ -235,6 +235,7 @@ class Bench {
   device::Buffer in_, want_;
   device::Launch launch_;
   symbols::Scope scope_;
+  preempt::Cache cache_;  ///< on a GPU, a new save area for each of thousands of conditions would take minutes
   preempt::Options options_;
   state::Stop stop_;
 };
