@@ -3,4 +3,6 @@
 # A finding aborts, since tests expect the status 1 of some errors. The library is also loaded into programs that are not
 # sanitized. The search for leaks needs ptrace, and the library keeps its state until the process ends.
 set(ENV{ASAN_OPTIONS} abort_on_error=1:verify_asan_link_order=0:detect_leaks=0:allocator_may_return_null=1)
+# Recording who allocated each block would add a sixth to the suite's time.
+set(ENV{ASAN_OPTIONS} $ENV{ASAN_OPTIONS}:malloc_context_size=0)
 set(ENV{UBSAN_OPTIONS} abort_on_error=1:print_stacktrace=1)

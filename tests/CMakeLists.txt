@@ -17,6 +17,7 @@ set(TEST_DATA ${PROJECT_BINARY_DIR}/test-data)
 
 # By default, one of each instruction set: sm_80 and sm_89 hardly differ from sm_86, nor sm_100 from sm_120.
 set(WARPSTOP_TEST_ARCHS 75 86 120 CACHE STRING "The architectures besides sm_90 on which the simulator's suites run")
+set(WARPSTOP_THOROUGH_ARCHS "" CACHE STRING "Those on which the textbook's and the generated kernels run too")
 
 # warpstop_select_arch(SM): sets `data`, the folder of that architecture's cubins, and `suffix`, for names of its tests.
 macro(warpstop_select_arch sm)

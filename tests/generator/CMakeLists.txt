@@ -33,8 +33,7 @@ target_link_libraries(check_generated PRIVATE warpstop_preempt warpstop_simulato
 
 set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
 add_test(NAME generated COMMAND ${run} --device sim --sample 3 --seeds 1 2 3)
-set(WARPSTOP_GENERATED_ARCHS "" CACHE STRING "The architectures besides sm_90 on which generated kernels run")
-foreach(sm IN LISTS WARPSTOP_GENERATED_ARCHS)
+foreach(sm IN LISTS WARPSTOP_THOROUGH_ARCHS)
   warpstop_select_arch(${sm})
   set(stem ${data}/generated/batch0)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/batch0.cu)
