@@ -93,11 +93,10 @@ Bytes ThreadAccess::applied_to(Bytes old, const state::Block& block) const {
 }
 
 Bytes register_bytes(const state::Block& block, uint32_t thread, sass::Reg first, size_t size) {
-  Bytes bytes;
-  for (uint32_t word = 0; first != sass::RZ && bytes.size() < size; ++word) {
-    append(bytes, bytes_of(block.reg(thread, first.number + word)));
+  Bytes bytes(size);
+  for (size_t at = 0; first != sass::RZ && at < size; ++at) {
+    bytes[at] = static_cast<std::byte>(block.reg(thread, first.number + at / 4) >> 8 * (at % 4));
   }
-  bytes.resize(size);
   return bytes;
 }
 
