@@ -16,30 +16,11 @@ using Operation = Condition::Operation;
 // With the rest of the workspace, this many fit in the 64 registers that a block of 1,024 threads leaves each.
 constexpr unsigned kMostTemporaries = 48;
 
-Number number_type(const Condition& node) {
-  constexpr Number kNumbers[] = {Number::kU32, Number::kS32, Number::kU64, Number::kS64, Number::kF32, Number::kF64};
-  return kNumbers[static_cast<size_t>(node.type)];
-}
-
 bool divides(const Condition& node) {
   return node.operation == Operation::kDivide || node.operation == Operation::kRemainder;
 }
 
 bool is_immediate(const Condition& node) { return node.operation == Operation::kConstant && !is_wide(node.type); }
-
-bool may_be_undecided(const Condition& node) {
-  return node.operation == Operation::kLoad || divides(node) || std::ranges::any_of(node.operands, may_be_undecided);
-}
-
-std::optional<Compare> comparison_of(const Condition& node) {
-  switch (node.operation) {
-    case Operation::kLess: return Compare::kLess;
-    case Operation::kLessOrEqual: return Compare::kLessEqual;
-    case Operation::kEqual: return Compare::kEqual;
-    case Operation::kNotEqual: return Compare::kNotEqual;
-    default: return std::nullopt;
-  }
-}
 
 /// Whether its code gives a predicate, which has to be made into a number.
 bool is_test(const Condition& node) {
@@ -107,7 +88,7 @@ class ConditionCompiler {
       case Operation::kUniformRegister: return a_.read(to, UniformReg{number});
       case Operation::kPredicate: a_.shift_right(to, w_.predicates, uint32_t{number}); return a_.bit_and(to, to, 1U);
       case Operation::kUniformPredicate: return uniform_predicate(to, UniformPred{number});
-      case Operation::kSpecial: return coordinate(to, node.value);
+      case Operation::kSpecial: return coordinate(node, to);
       case Operation::kWindow: return emit_window(w_, to, node.space);
       case Operation::kImport: return a_.load_constant(to, {4, static_cast<uint32_t>(node.value)}, Width::k64);
       default: ensure(false, "a condition that cannot be compiled reached the rewriter");
@@ -119,12 +100,11 @@ class ConditionCompiler {
     math_.select(to, RZ, 1U, !P0);
   }
 
-  void coordinate(Reg to, uint64_t which) {
-    constexpr Special kIndexes[] = {Special::kThreadX, Special::kThreadY, Special::kThreadZ,
-                                    Special::kBlockX,  Special::kBlockY,  Special::kBlockZ};
+  void coordinate(const Condition& node, Reg to) {
+    if (const std::optional<Special> index = index_register(node)) return a_.read(to, *index);
     const Dim3 grid = w_.target.shape.grid, block = w_.target.shape.block;
     const uint32_t extents[] = {block.x, block.y, block.z, grid.x, grid.y, grid.z};
-    which < std::size(kIndexes) ? a_.read(to, kIndexes[which]) : a_.mov(to, extents[which - std::size(kIndexes)]);
+    a_.mov(to, extents[node.value - static_cast<uint64_t>(Condition::Special::kBlockDimX)]);
   }
 
   void unary(const Condition& node, Reg value, Needed needed) {
@@ -248,6 +228,32 @@ std::optional<std::string> host_only_part(const Condition& node) {
 }
 
 }  // namespace
+
+Number number_type(const Condition& node) {
+  constexpr Number kNumbers[] = {Number::kU32, Number::kS32, Number::kU64, Number::kS64, Number::kF32, Number::kF64};
+  return kNumbers[static_cast<size_t>(node.type)];
+}
+
+bool may_be_undecided(const Condition& node) {
+  return node.operation == Operation::kLoad || divides(node) || std::ranges::any_of(node.operands, may_be_undecided);
+}
+
+std::optional<Compare> comparison_of(const Condition& node) {
+  switch (node.operation) {
+    case Operation::kLess: return Compare::kLess;
+    case Operation::kLessOrEqual: return Compare::kLessEqual;
+    case Operation::kEqual: return Compare::kEqual;
+    case Operation::kNotEqual: return Compare::kNotEqual;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<Special> index_register(const Condition& node) {
+  constexpr Special kIndexes[] = {Special::kThreadX, Special::kThreadY, Special::kThreadZ,
+                                  Special::kBlockX,  Special::kBlockY,  Special::kBlockZ};
+  if (node.operation != Operation::kSpecial || node.value >= std::size(kIndexes)) return std::nullopt;
+  return kIndexes[node.value];
+}
 
 std::optional<std::string> why_not_compilable(const Condition& condition) {
   if (temporaries_for(condition) > kMostTemporaries)

@@ -4,10 +4,18 @@
 #include <string>
 
 #include "instrumentation/rewrite/condition.h"
+#include "instrumentation/sass/arithmetic.h"
 
 namespace warpstop::rewrite {
 
 class Workspace;
+
+// A node, in the machine's terms.
+sass::Number number_type(const Condition& node);
+std::optional<sass::Compare> comparison_of(const Condition& node);
+/// For a part of threadIdx or blockIdx.
+std::optional<sass::Special> index_register(const Condition& node);
+bool may_be_undecided(const Condition& node);
 
 /// Why only the host can test a condition, worded with no capital or full stop; none if the GPU can.
 std::optional<std::string> why_not_compilable(const Condition& condition);

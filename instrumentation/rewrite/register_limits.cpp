@@ -58,7 +58,7 @@ void for_each_register(Workspace& w, Reg limit, const std::function<void(Reg)>& 
   if (!limits.empty()) limits.insert(w.target.program.kernel.registers);
   const Label done = a.label();
   for (unsigned number = 0; number < w.target.slot.registers; ++number) {
-    if (const uint32_t enough = Workspace::declared(number); limits.contains(enough)) {
+    if (const uint32_t enough = RegisterPlan::declared(number); limits.contains(enough)) {
       a.compare(P0, limit, Compare::kLessEqual, enough);
       a.when(P0).branch(done);
     }

@@ -240,8 +240,8 @@ void agree_in_cluster(Workspace& w, Reg flags) {
   a.load_global(flags, defers);
 }
 
-/// `y` = this block's mode, and `temp` = its place in the word that is returned. Given `flags`, it loads those too.
-At load_mode(Workspace& w, std::optional<Reg> flags = {}) {
+/// `y` = this block's mode, and `temp` = its place in the word that is returned.
+At load_mode(Workspace& w) {
   Assembler& a = w.code;
   const Reg shift = w.temp, control = w.temp + 2;
   const At modes = field_at(w.address, sizeof(Control));
@@ -251,7 +251,6 @@ At load_mode(Workspace& w, std::optional<Reg> flags = {}) {
   a.shift_right(w.x, w.x, 4U);
   a.mov64(control, w.target.control);
   a.multiply_add_wide(w.address, w.x, 4U, control);
-  if (flags) a.load_global(*flags, field_at(control, offsetof(Control, flags)));
   a.load_global(w.y, modes);
   a.shift_right(w.y, w.y, shift);
   a.bit_and(w.y, w.y, 3U);
@@ -259,16 +258,25 @@ At load_mode(Workspace& w, std::optional<Reg> flags = {}) {
 }
 
 /// P0 = whether the block does anything but start, which it does whole or not at all. Only one warp looks: loads of one
-/// word by every warp of a grid would take longer than a short kernel does.
+/// word by every warp of a grid would take longer than a short kernel does. While its load is under way, all get ready
+/// to start. `flags` is for a cluster, which has agreed on them.
 void ask_first_warp(Workspace& w, Reg flags) {
-  static_assert(BlockMode::kStart == BlockMode{0});
+  static_assert(BlockMode::kStart == BlockMode{0} && offsetof(Control, first_fresh) == offsetof(Control, flags) + 4);
   Assembler& a = w.code;
+  const Reg block = w.temp + 2;
   const Label looked = a.label();
   w.thread_index(w.x, w.y);
+  w.block_index(block, w.y);
+  a.load_constant(kStackPointer, {0, a.architecture().stack_top});
+  a.mov64(w.address, w.target.control);
   a.compare(P0, w.x, Compare::kLess, kWarpSize);
+  a.when(P0).load_global(w.x, field_at(w.address, offsetof(Control, flags)), Width::k64);
+  clear_hint(w);
   a.when(!P0).branch(looked);
-  load_mode(w, w.target.clustered() ? std::nullopt : std::optional(flags));
-  a.bit_or(w.y, w.y, flags);
+  a.compare(P0, w.target.clustered() ? flags : w.x, Compare::kNotEqual, 0U);
+  a.compare(P1, block, Compare::kLess, w.y, !P0);
+  a.when(!P1).branch(looked);
+  load_mode(w);
   a.compare(P0, w.y, Compare::kNotEqual, 0U);
   a.bind(looked);
   a.block_any(P0, 0, P0);
@@ -316,17 +324,11 @@ void wake_lead(Workspace& w) {
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
   Assembler& a = w.code;
   const Reg flags = w.temp + 1, mode = w.y;
-  const Label restore = a.label(), other = a.label(), skip = a.label(), gone = a.label();
+  const Label restore = a.label(), filter = a.label(), skip = a.label(), gone = a.label();
   a.bind(routines.entry);
   if (w.target.clustered()) agree_in_cluster(w, flags);
   ask_first_warp(w, flags);
-  a.when(P0).branch(other);
-  a.load_constant(kStackPointer, {0, a.architecture().stack_top});
-  clear_hint(w);
-  if (filtered) apply_filter(w);
-  a.branch(start);
-
-  a.bind(other);
+  a.when(!P0).branch(filtered ? filter : start);
   const At modes = load_mode(w);
   a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kRestore));
   a.when(P0).branch(restore);
@@ -341,6 +343,10 @@ void emit_entry(Workspace& w, const Routines& routines, Label start, bool filter
   if (w.target.clustered()) report_finished(w);
   a.bind(gone);
   w.exit();
+
+  a.bind(filter);
+  if (filtered) apply_filter(w);
+  a.branch(start);
 
   a.bind(restore);
   emit_restore(w, routines, gone);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/condition_code.h"
 #include "instrumentation/rewrite/container.h"
 #include "instrumentation/rewrite/routines.h"
 #include "instrumentation/rewrite/sites.h"
@@ -40,14 +39,6 @@ SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const 
           .shared_bytes = static_cast<uint32_t>(round_up(shared, 16))};
 }
 
-unsigned temporaries_needed(std::span<const Trap> traps) {
-  unsigned most = 0;
-  for (const Trap& trap : traps) {
-    if (trap.condition) most = std::max(most, temporaries_for(*trap.condition));
-  }
-  return most;
-}
-
 }  // namespace
 
 uint64_t checked_block_count(const LaunchShape& shape) {
@@ -72,8 +63,7 @@ Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, 
 
 Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
                    const Variant& variant) {
-  const bool borrows_for_test = variant.frugal && target.analysis.sets_stack_pointer;
-  Workspace workspace(target, temporaries_needed(traps), !borrows_for_test && !variant.keep_occupancy);
+  Workspace workspace(target, plan_registers(target, traps, variant));
   sass::Assembler& code = workspace.code;
   const Routines routines(code);
   Sites sites(workspace, routines, traps, resume_points, variant);
@@ -92,7 +82,7 @@ Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std:
   shadow.image = write_container(target.program, {.code = code.finish(),
                                                   .moved = sites.moved(),
                                                   .exits = workspace.exits(),
-                                                  .registers = workspace.register_count(),
+                                                  .registers = workspace.plan.count,
                                                   .extra_stack = workspace.stack_bytes()});
   return shadow;
 }

@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "instrumentation/rewrite/target.h"
 #include "instrumentation/rewrite/trap.h"
 #include "instrumentation/rewrite/variant.h"
-#include "instrumentation/rewrite/workspace.h"
 
 namespace warpstop::rewrite {
 

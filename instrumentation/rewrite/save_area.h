@@ -16,7 +16,10 @@ struct alignas(128) Control {
   static constexpr uint32_t kStopping = 1;   ///< set by the first thread that stops, or by the host
   static constexpr uint32_t kWarpsHeld = 2;  ///< some live warps of the running block were not restored
 
+  // These two are read as one.
   uint32_t flags = 0;
+  uint32_t first_fresh = 0;  ///< every block from this one on is to start, so it need not look at its mode
+
   uint32_t filter_lanes = 0, filter_warps = 0, filter_block_mask = 0, filter_block_value = 0;
   uint32_t capacity = 0;  ///< of the directory
   uint32_t spread = 0;    ///< 2^32 / capacity, rounded up

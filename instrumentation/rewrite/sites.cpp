@@ -8,6 +8,7 @@
 
 #include "instrumentation/rewrite/condition_code.h"
 #include "instrumentation/rewrite/exits.h"
+#include "instrumentation/rewrite/screens.h"
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 #include "support/error.h"
@@ -50,6 +51,21 @@ Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Tra
     here.push_back(&trap);
   }
   if (analysis_.has_proxies) find_product_chains();
+  move_loops();
+}
+
+/// Spans stay where they are, unless they begin with a site.
+void Sites::move_loops() {
+  uint32_t head = program_.size();
+  for (uint32_t next = program_.size(); next > 0; next -= kInstructionSize) {
+    const uint32_t offset = next - kInstructionSize;
+    const Instruction instruction = program_.at(offset);
+    if (!analysis_.can_hold_site(offset)) continue;
+    if (kind_of(instruction) == Kind::kBranch && !is_call(instruction)) {
+      head = std::min<uint32_t>(head, target_of(a_.architecture(), instruction, offset));
+    }
+    if (head <= offset && !sites_.contains(offset) && analysis_.can_hold_site(next)) site_at(offset).only_moves = true;
+  }
 }
 
 bool Sites::needs_site(uint32_t offset) const {
@@ -90,12 +106,23 @@ void Sites::emit() {
   for (const auto& [offset, site] : sites_) {
     a_.divert(offset, offset == 0 ? routines_.entry : site.enter);
     a_.bind(site.enter);
+    const auto following = sites_.upper_bound(offset);
+    following_ = following == sites_.end() ? std::nullopt : std::optional(following->first);
+    if (site.only_moves && following_ == offset + kInstructionSize && following->second.only_moves &&
+        kind_of(program_.at(offset)) == Kind::kPlain && !has_target(program_.at(offset))) {
+      a_.bind(site.past_traps);
+      moved_[offset] = a_.here();
+      a_.copy_with_next(program_.at(offset));
+      continue;
+    }
     if (analysis_.arrivals.contains(offset) && !omits(Omission::kBranchChecks)) check_warp(arriving_at(offset));
     emit_traps(offset, site);
     a_.bind(site.past_traps);
     emit_body(offset);
   }
-  for (const std::function<void()>& part : cold_) part();
+  for (std::deque<std::function<void()>>* parts : {&taken_, &cold_}) {
+    for (; !parts->empty(); parts->pop_front()) parts->front()();
+  }
 }
 
 std::map<ResumePoint, uint32_t> Sites::emit_landings() {
@@ -185,6 +212,21 @@ void Sites::go_on_at(uint32_t offset, bool check) {
   check&& real ? check_warp(before(offset), enter(offset)) : a_.branch(enter(offset));
 }
 
+/// As go_on_at(), for the last thing in a site.
+void Sites::end_site(uint32_t next, bool check) {
+  if (following_ != next) return go_on_at(next, check);
+  if (check) check_warp(before(next));
+  a_.settle();
+}
+
+/// Ends a site with the check that follows a wait.
+void Sites::end_wait(Place place) {
+  const uint32_t next = place.offset + kInstructionSize;
+  if (following_ != next) return check_warp(place, enter(next));
+  check_warp(place);
+  a_.settle();
+}
+
 void Sites::displace(uint32_t offset, std::optional<Label> target) { displace_as(offset, program_.at(offset), target); }
 
 void Sites::displace_as(uint32_t offset, Instruction instruction, std::optional<Label> target) {
@@ -207,6 +249,20 @@ void Sites::skip_unless_guarded(uint32_t offset, uint32_t next) {
 
 void Sites::emit_traps(uint32_t offset, const Site& site) {
   if (site.traps.empty()) return;
+  std::vector<std::vector<Screen>> screens;
+  for (const Trap* trap : site.traps) {
+    if (screens.emplace_back(screens_of(*trap, w_.target, w_.plan)).empty()) return test_traps(offset, site);
+  }
+  const Label passed = a_.label();
+  for (const std::vector<Screen>& of_trap : screens) emit_screens(w_, of_trap, passed);
+  cold_.emplace_back([this, passed, offset, &site] {
+    a_.bind(passed);
+    test_traps(offset, site);
+    a_.branch(site.past_traps);
+  });
+}
+
+void Sites::test_traps(uint32_t offset, const Site& site) {
   w_.open();
   uint32_t hit = 1U << kFirstHitBit;
   for (const Trap* trap : site.traps) {
@@ -243,16 +299,16 @@ void Sites::emit_body(uint32_t offset) {
     case Kind::kConverge:
       // An exit lets the wait succeed early. Lanes that it woke must wait again after the stop.
       displace(offset);
-      if (omits(Omission::kConvergenceChecks)) return go_on_at(next, false);
-      return check_warp({offset, Pause::kAtConvergence}, enter(next));
+      if (omits(Omission::kConvergenceChecks)) return end_site(next, false);
+      return end_wait({offset, Pause::kAtConvergence});
     case Kind::kWarpSync:
       displace(offset);
-      if (omits(Omission::kWarpSyncChecks)) return go_on_at(next, false);
-      return check_warp({offset, Pause::kAtWarpSync}, enter(next));
+      if (omits(Omission::kWarpSyncChecks)) return end_site(next, false);
+      return end_wait({offset, Pause::kAtWarpSync});
     case Kind::kYield:
     case Kind::kBreak:  // it hands the warp to the lanes that it releases
       displace(offset);
-      return go_on_at(next, true);
+      return end_site(next, true);
     case Kind::kIndirectBranch:
     case Kind::kIndirectCall:
       if (polls(offset)) {
@@ -261,26 +317,39 @@ void Sites::emit_body(uint32_t offset) {
       }
       [[fallthrough]];
     case Kind::kReturn:
-      if (w_.borrowed) w_.open();
+      if (w_.plan.borrowed) w_.open();
       w_.note_group();
-      if (w_.borrowed) w_.close();
+      if (w_.plan.borrowed) w_.close();
       displace(offset);
       return go_on_at(next, may_diverge(instruction));
-    default: emit_plain(offset); return go_on_at(next, false);
+    default: return emit_span(offset);
   }
+}
+
+/// A plain instruction, and the rest of its span, in which a branch may do harm.
+void Sites::emit_span(uint32_t start) {
+  uint32_t offset = start;
+  do {
+    emit_plain(offset);
+    offset += kInstructionSize;
+  } while (offset < program_.size() && analysis_.site_for[offset / kInstructionSize] == start);
+  end_site(offset, false);
 }
 
 void Sites::emit_branch(uint32_t offset) {
   const Instruction instruction = program_.at(offset);
   const auto target = static_cast<uint32_t>(target_of(a_.architecture(), instruction, offset));
   const bool check = may_diverge(instruction) && !omits(Omission::kBranchChecks);
-  const Label taken = a_.label();
+  const bool direct = !check && !polls(offset);
+  const Label taken = direct ? enter(target) : a_.label();
   displace(offset, taken);
-  if (is_conditional(instruction)) go_on_at(offset + kInstructionSize, check);
-  a_.bind(taken);
-  if (!polls(offset)) return go_on_at(target, check);
-  const bool loops = target <= offset && !is_call(instruction);
-  poll(target, loops ? trips_per_poll(program_.through(offset).subspan(target / kInstructionSize)) : kCallsPerPoll);
+  if (is_conditional(instruction)) end_site(offset + kInstructionSize, check);
+  if (direct) return;
+  taken_.emplace_back([this, taken, offset, target, check, loops = target <= offset && !is_call(instruction)] {
+    a_.bind(taken);
+    if (!polls(offset)) return go_on_at(target, check);
+    poll(target, loops ? trips_per_poll(program_.through(offset).subspan(target / kInstructionSize)) : kCallsPerPoll);
+  });
 }
 
 /// The driver's functions are outside the shadow, so they need a true return address. No thread stops inside them.
@@ -369,7 +438,7 @@ void Sites::emit_exit(uint32_t offset) {
     w_.close();
   }
   displace(offset);
-  go_on_at(offset + kInstructionSize, analysis_.has_break && may_diverge(instruction));
+  end_site(offset + kInstructionSize, analysis_.has_break && may_diverge(instruction));
 }
 
 }  // namespace warpstop::rewrite

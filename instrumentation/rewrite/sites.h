@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "instrumentation/rewrite/rewriter.h"
@@ -9,7 +10,8 @@
 namespace warpstop::rewrite {
 
 /// Replaces instructions with branches to appended code, which checks something, runs the displaced instruction and
-/// branches back. No other instruction moves. Offsets are into Program::code.
+/// branches back. In a loop that would cost two branches a site, so there every instruction is displaced, and each
+/// runs on into the next. Offsets are into Program::code.
 class Sites {
  public:
   Sites(Workspace& workspace, const Routines& routines, std::span<const Trap> traps,
@@ -27,6 +29,7 @@ class Sites {
   struct Site {
     sass::Label enter, past_traps;
     std::vector<const Trap*> traps;
+    bool only_moves = false;
   };
   struct Place {
     uint32_t offset;
@@ -39,6 +42,7 @@ class Sites {
   static Place arriving_at(uint32_t offset) { return {offset, Pause::kReady, true}; }
 
   bool needs_site(uint32_t offset) const;
+  void move_loops();
   Site& site_at(uint32_t offset);
   sass::Label enter(uint32_t offset);
   bool polls(uint32_t offset) const;
@@ -53,6 +57,8 @@ class Sites {
   void poll(uint32_t offset, uint32_t trips);
   void read_launch_stopping();
   void go_on_at(uint32_t offset, bool check);
+  void end_site(uint32_t next, bool check);
+  void end_wait(Place place);
   void displace(uint32_t offset, std::optional<sass::Label> target = {});
   void displace_as(uint32_t offset, sass::Instruction instruction, std::optional<sass::Label> target = {});
   void skip_unless_guarded(uint32_t offset, uint32_t next);
@@ -60,6 +66,8 @@ class Sites {
 
   // The kinds of site.
   void emit_traps(uint32_t offset, const Site& site);
+  void test_traps(uint32_t offset, const Site& site);
+  void emit_span(uint32_t start);
   void emit_body(uint32_t offset);
   void emit_branch(uint32_t offset);
   void emit_call(uint32_t offset);
@@ -69,7 +77,8 @@ class Sites {
   // Those in waiting_sites.cpp.
   bool works_with_others(uint32_t offset) const;
   bool meets_in_record(uint32_t offset) const;
-  sass::RollCall roll_call(unsigned barrier, sass::Pred some_gone) const;
+  sass::RollCall roll_call(unsigned barrier, sass::Reg count, sass::Pred some_gone) const;
+  void agree_on_stopping(unsigned barrier);
   void find_product_chains();
   void meet(std::span<const sass::Instruction> code, uint32_t offset);
   void for_whole_warp(const std::function<void()>& body);
@@ -93,7 +102,9 @@ class Sites {
   const Variant& variant_;
   const std::set<uint32_t> exits_after_writes_;
   std::map<uint32_t, Site> sites_;
-  std::vector<std::function<void()>> cold_;  ///< seldom-run code, which goes after all the rest
+  std::optional<uint32_t> following_;  ///< the site after the one that is being emitted
+  /// Code that goes after all sites: first the ways from branches to their targets, then what is seldom run.
+  std::deque<std::function<void()>> taken_, cold_;
   std::set<ResumePoint> stops_;
   std::set<uint32_t> chain_starts_, chain_ends_;
   std::map<uint32_t, uint32_t> moved_;

@@ -123,8 +123,8 @@ void Sites::emit_meeting(uint32_t offset) {
   go_on_at(offset + kInstructionSize, false);
 }
 
-RollCall Sites::roll_call(unsigned barrier, Pred some_gone) const {
-  return {barrier, w_.target.slot.threads, w_.x, some_gone, analysis_.quiet_scoreboard};
+RollCall Sites::roll_call(unsigned barrier, Reg count, Pred some_gone) const {
+  return {barrier, w_.target.slot.threads, count, some_gone, analysis_.quiet_scoreboard};
 }
 
 /// Threads that stop release a block barrier, and have set the flag by then. So if any are gone, the rest read the
@@ -137,26 +137,38 @@ void Sites::emit_block_barrier(uint32_t offset) {
     displace(offset);
     return go_on_at(next, false);
   }
-  const Label decided = a_.label();
-  const std::optional<Pred> spare = analysis_.spare_thread_predicate;
-  if (spare && !w_.borrowed && !barrier.reduces && guard_of(instruction) == PT) {
-    call_roll(a_, roll_call(barrier.id, *spare), instruction);
-    a_.when(!*spare).branch(enter(next));
-    w_.open();
-  } else {
-    w_.open();
-    a_.any(P0, guard_of(instruction));
-    a_.when(!P0).branch(decided);
-    call_roll(a_, roll_call(barrier.id, P0));
-    a_.when(!P0).branch(decided);
+  const RegisterPlan& plan = w_.plan;
+  if (plan.scratch && plan.predicate && !barrier.reduces && guard_of(instruction) == PT) {
+    const Label some_gone = a_.label();
+    call_roll(a_, roll_call(barrier.id, *plan.scratch, *plan.predicate), instruction);
+    a_.when(*plan.predicate).branch(some_gone);
+    cold_.emplace_back([this, some_gone, offset, id = barrier.id] {
+      a_.bind(some_gone);
+      w_.open();
+      agree_on_stopping(id);
+      stop_if_p0({offset, Pause::kAtBlockBarrier});
+      go_on_at(offset + kInstructionSize, false);
+    });
+    return end_site(next, false);
   }
-  w_.load_control(w_.x, offsetof(Control, flags));
-  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
-  a_.block_any(P0, barrier.id, P0);
+  const Label decided = a_.label();
+  w_.open();
+  a_.any(P0, guard_of(instruction));
+  a_.when(!P0).branch(decided);
+  call_roll(a_, roll_call(barrier.id, w_.x, P0));
+  a_.when(!P0).branch(decided);
+  agree_on_stopping(barrier.id);
   a_.bind(decided);
   stop_if_p0({offset, Pause::kAtBlockBarrier});
   if (barrier.reduces) displace(offset);
-  go_on_at(next, false);
+  end_site(next, false);
+}
+
+/// P0 = whether any thread of the block finds a flag set.
+void Sites::agree_on_stopping(unsigned barrier) {
+  w_.load_control(w_.x, offsetof(Control, flags));
+  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+  a_.block_any(P0, barrier, P0);
 }
 
 void Sites::for_whole_warp(const std::function<void()>& body) {
@@ -171,7 +183,7 @@ void Sites::for_whole_warp(const std::function<void()>& body) {
 void Sites::emit_collective_barrier(uint32_t start, unsigned id) {
   const Label decided = a_.label();
   w_.open();
-  for_whole_warp([&] { call_roll(a_, roll_call(id, P0)); });
+  for_whole_warp([&] { call_roll(a_, roll_call(id, w_.x, P0)); });
   a_.when(!P0).branch(decided);
   w_.load_control(w_.x, offsetof(Control, flags));
   a_.compare(P0, w_.x, Compare::kNotEqual, 0U);

@@ -1,64 +1,39 @@
 #include "instrumentation/rewrite/workspace.h"
 
-#include <algorithm>
-
 #include "instrumentation/sass/cooperation.h"
-#include "support/error.h"
+#include "instrumentation/sass/quick.h"
 
 namespace warpstop::rewrite {
 namespace {
 
 using namespace sass;
 
-// Clear of R1, and low enough for every kernel.
-constexpr Reg kFirstBorrowed{4};
 constexpr uint32_t kSharedWindowSize = 1 << 24;
-
-uint32_t first_added(const Target& target) { return round_up(target.slot.registers, 4); }
-
-/// A multiprocessor deals a block's warps to four partitions of 16,384 registers, in steps of eight a thread.
-bool is_launchable(uint32_t declared, const LaunchShape& shape) {
-  return declared <= 255 && round_up(declared, 8) * kWarpSize * divide_up(shape.warps_per_block(), 4) <= 16384;
-}
 
 }  // namespace
 
-Workspace::Workspace(const Target& for_target, unsigned temporaries, bool may_add_registers)
+Workspace::Workspace(const Target& for_target, const RegisterPlan& with_plan)
     : target(for_target),
-      size(std::max<unsigned>(kLeastRegisters, round_up(kFixedRegisters + temporaries, 2))),
-      // Warps that trade registers count on the size of the block's pool.
-      borrowed(!may_add_registers || !target.analysis.register_limits.empty() ||
-               !is_launchable(declared(first_added(target) + size), target.shape)),
+      plan(with_plan),
       code(*target.program.architecture, target.program.code),
-      address(borrowed ? kFirstBorrowed : Reg{static_cast<uint8_t>(first_added(target))}),
+      address(plan.first),
       x(address + 2),
       y(address + 3),
       predicates(address + 4),
       pause(address + 5),
-      temp(address + kFixedRegisters) {
-  if (borrowed && !target.analysis.sets_stack_pointer) throw Refusal("it has neither spare registers nor a stack");
-  const std::set<uint32_t>& limits = target.analysis.register_limits;
-  if (!is_launchable(register_count(), target.shape) ||
-      (!limits.empty() && declared(address.number + size) > *limits.begin())) {
-    throw Refusal("its conditions need too many registers");
-  }
-}
-
-uint32_t Workspace::register_count() const {
-  return std::max(target.program.kernel.registers, declared(address.number + size));
-}
+      temp(address + RegisterPlan::kFixedRegisters) {}
 
 At Workspace::home(Reg program) const {
-  return {kStackPointer, int64_t{4} * (program.number - address.number) - 4 * int64_t{size}};
+  return {kStackPointer, int64_t{4} * (program.number - address.number) - 4 * int64_t{plan.size}};
 }
 
 void Workspace::note_group() {
   code.active_lanes(group());
-  if (borrowed) code.store_local({kStackPointer, -int64_t{stack_bytes()}}, group());
+  if (plan.borrowed) code.store_local({kStackPointer, -int64_t{stack_bytes()}}, group());
 }
 
 void Workspace::recall_group() {
-  if (borrowed) code.load_local(group(), {kStackPointer, -int64_t{stack_bytes()}});
+  if (plan.borrowed) code.load_local(group(), {kStackPointer, -int64_t{stack_bytes()}});
 }
 
 void Workspace::flush(Queue queue) {
@@ -71,19 +46,30 @@ void Workspace::flush(Queue queue) {
   }
 }
 
+void Workspace::wait_for(Reg program) {
+  const Writers writers = writers_of(code.architecture(), target.program.code, program);
+  writers.slow_arithmetic ? code.wait_for_program() : code.outlast_quick_arithmetic();
+  for (unsigned queue = 0; queue < kQueueCount; ++queue) {
+    if (writers.untracked_queues[queue]) flush(Queue(queue));
+  }
+  code.await(writers.scoreboards);
+}
+
 void Workspace::open() {
   code.wait_for_program();
   for (unsigned queue = 0; queue < kQueueCount; ++queue) {
     if (target.analysis.untracked_queues[queue]) flush(Queue(queue));
   }
   // In pairs, because a stack frame is only aligned to eight bytes.
-  for (unsigned i = 0; borrowed && i < size; i += 2) code.store_local(home(address + i), address + i, Width::k64);
+  for (unsigned i = 0; plan.borrowed && i < plan.size; i += 2)
+    code.store_local(home(address + i), address + i, Width::k64);
   code.save_predicates(predicates);
 }
 
 void Workspace::close() {
   code.restore_predicates(predicates);
-  for (unsigned i = 0; borrowed && i < size; i += 2) code.load_local(address + i, home(address + i), Width::k64);
+  for (unsigned i = 0; plan.borrowed && i < plan.size; i += 2)
+    code.load_local(address + i, home(address + i), Width::k64);
 }
 
 void Workspace::read_program_register(Reg to, Reg program) {

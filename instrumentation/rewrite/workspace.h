@@ -1,41 +1,20 @@
 #pragma once
 
-#include "instrumentation/rewrite/analysis.h"
-#include "instrumentation/rewrite/save_area.h"
+#include "instrumentation/rewrite/register_plan.h"
 #include "instrumentation/sass/assembler.h"
 
 namespace warpstop::rewrite {
 
-/// What all shadows of one launch have in common.
-struct Target {
-  Program program;
-  Analysis analysis;
-  LaunchShape shape;
-  SlotLayout slot;
-  uint64_t control = 0;  ///< the address of the launch's Control
-  uint64_t records = 0;  ///< that of the first BlockRecord, if it keeps them
-
-  bool clustered() const { return shape.cluster.volume() > 1; }
-  bool keeps_records() const { return analysis.cooperates || clustered(); }
-};
-
 /// The registers that generated code works in, and the steps that all its routines share.
 ///
-/// They lie above the program's own if the launch has room for more. If not they are *borrowed*: the program's values
-/// wait below its stack pointer. Between open() and close() these registers and all seven predicates are free.
+/// Between open() and close() these registers and all seven predicates are free, borrowed or not.
 /// Code there must not diverge, since the lanes would never meet again: it branches only on what all lanes agree on.
 class Workspace {
  public:
-  static constexpr unsigned kFixedRegisters = 6, kLeastRegisters = 12;
-  /// What a kernel must declare to use some registers: the top two hold a suspended lane's pc.
-  static constexpr uint32_t declared(uint32_t usable) { return usable + 2; }
-
-  /// `temporaries` is how many registers are needed from `temp` up; there are always at least six.
-  Workspace(const Target& target, unsigned temporaries, bool may_add_registers);
+  Workspace(const Target& target, const RegisterPlan& plan);
 
   const Target& target;
-  const unsigned size;
-  const bool borrowed;
+  const RegisterPlan plan;
   sass::Assembler code;
 
   const sass::Reg address;     ///< a pair; the first of the workspace, and a multiple of four
@@ -51,12 +30,15 @@ class Workspace {
   void recall_group();
   sass::Reg group() const { return temp + 5; }
 
+  /// With the workspace closed: has the next instruction wait until one of the program's registers has its value.
+  void wait_for(sass::Reg program);
+
   void open();
   void close();
   /// While open, these reach the program's registers, borrowed or not.
   void read_program_register(sass::Reg to, sass::Reg program);
   void write_program_register(sass::Reg program, sass::Reg from);
-  bool holds(sass::Reg program) const { return borrowed && program.number - unsigned{address.number} < size; }
+  bool holds(sass::Reg program) const { return plan.borrowed && program.number - unsigned{address.number} < plan.size; }
 
   /// Loads a field of the launch's Control. Changes `address`.
   void load_control(sass::Reg to, size_t field, sass::Width width = sass::Width::k32);
@@ -74,8 +56,7 @@ class Workspace {
   void test_warp_stopped();
   void exit();
 
-  uint32_t register_count() const;
-  uint32_t stack_bytes() const { return borrowed ? 4 * size + 8 : 0; }
+  uint32_t stack_bytes() const { return plan.borrowed ? 4 * plan.size + 8 : 0; }
   const std::vector<uint32_t>& exits() const { return exits_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "instrumentation/sass/assembler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "instrumentation/sass/decode.h"
@@ -88,7 +89,7 @@ Assembler& Assembler::when(Pred guard) {
 }
 
 unsigned Assembler::take_waits(bool reads_done, bool writes_done) {
-  unsigned waits = 0;
+  unsigned waits = std::exchange(awaited_, 0);
   if (reads_done && std::exchange(reads_in_flight_, 0) > 0) {
     being_read_.reset();
     waits |= 1U << kReadBoard;
@@ -134,14 +135,23 @@ void Assembler::mov_offset(Reg to, Label label) {
   mov(to, 0U);
 }
 
-void Assembler::copy(Instruction instruction, std::optional<Label> target) {
-  ensure(target.has_value() == has_target(instruction), "a copied instruction's target is wrong");
+void Assembler::settle() {
   if (const unsigned waits = take_waits(true, true)) {
     nop();
     code_.back().set(field::kWaitMask, waits);
   }
+}
+
+void Assembler::copy(Instruction instruction, std::optional<Label> target) {
+  ensure(target.has_value() == has_target(instruction), "a copied instruction's target is wrong");
+  settle();
   if (target) fixups_.push_back({here(), *target});
   code_.push_back(instruction.set(field::kReuse, 0));
+}
+
+void Assembler::copy_with_next(Instruction instruction) {
+  copy(instruction);
+  code_.back() = instruction;
 }
 
 void Assembler::divert(uint32_t offset, Label to) {
@@ -153,11 +163,17 @@ void Assembler::divert(uint32_t offset, Label to) {
   if (index > 0) code_[index - 1].set(field::kReuse, 0);
 }
 
+void Assembler::outlast_quick_arithmetic() {
+  Instruction& last = code_.back();
+  last.set(field::kStall, std::max<uint64_t>(last.get(field::kStall), stall_after(Timing::kQuick)));
+}
+
 void Assembler::wait_for_program() {
+  const bool after_branch = !code_.empty() && kind_of(code_.back()) == Kind::kBranch && !is_conditional(code_.back());
   stall(1);
   code_.back().set(field::kWaitMask, kAllBoards);
   take_waits(true, true);
-  stall(architecture_.stalls_to_settle - 1);
+  stall(architecture_.stalls_to_settle - (after_branch ? 1 : 0));
 }
 
 void Assembler::stall(unsigned count) {

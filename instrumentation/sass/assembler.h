@@ -38,10 +38,18 @@ class Assembler {
   // Existing code.
   /// Appends an instruction of the program with its own timing. One that holds a code offset gets `target`.
   void copy(Instruction instruction, std::optional<Label> target = {});
+  /// The same, if the next in the program is copied right after it: it may then keep operands for that one.
+  void copy_with_next(Instruction instruction);
   /// Overwrites the instruction at `offset` with a branch.
   void divert(uint32_t offset, Label to);
   /// Waits until every tracked or fixed-latency operation of the program has ended.
   void wait_for_program();
+  /// Lets the program's integer and float arithmetic end before the next instruction, and adds none.
+  void outlast_quick_arithmetic();
+  /// Has the next instruction wait for these scoreboards too, given as a mask.
+  void await(unsigned scoreboards) { awaited_ |= scoreboards; }
+  /// Waits for what generated code has in flight, before the code goes on into the program's with no branch.
+  void settle();
   /// Waits until a queue's untracked operations have ended, by sending a tracked one after them.
   void flush(Queue queue);
   /// Waits until every `cp.async` copy has landed.
@@ -162,7 +170,7 @@ class Assembler {
   std::vector<Fixup> fixups_;
   Pred guard_ = PT;
   std::bitset<256> being_written_, being_read_;
-  unsigned writes_in_flight_ = 0, reads_in_flight_ = 0;
+  unsigned writes_in_flight_ = 0, reads_in_flight_ = 0, awaited_ = 0;
 };
 
 }  // namespace warpstop::sass

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/effects.h"
 #include "instrumentation/sass/encoding.h"
 
 namespace warpstop::sass {
@@ -16,6 +17,27 @@ bool takes_long(Instruction instruction) {
   return std::ranges::find(kOperations, instruction.get(field::kOperation)) != kOperations.end() ||
          is_texture_load(instruction) || is_async_copy(instruction) || is_call(instruction) ||
          kind_of(instruction) == Kind::kYield;
+}
+
+/// Moves, selections, and the arithmetic of 32-bit integers and floats.
+bool is_quick_arithmetic(Instruction instruction) {
+  const uint64_t operation = instruction.get(field::kOperation);
+  return operation <= op::operation(op::kImadWide) && operation != op::operation(op::kCs2r);
+}
+
+bool may_write(Instruction instruction, Reg reg) {
+  constexpr unsigned kWideLoad = 0x17e, kFirstLoad = 0x180, kLastLoad = 0x184, kFirstScalar = 0x100,
+                     kLastScalar = 0x13f;
+  const uint64_t operation = instruction.get(field::kOperation);
+  if (is_texture_load(instruction) || operation == kWideLoad) return true;  // these have a second destination
+  const std::optional<Reg> first = destination_of(instruction);
+  unsigned length = 8;
+  if (operation >= kFirstLoad && operation <= kLastLoad) {
+    length = register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
+  } else if (operation >= kFirstScalar && operation <= kLastScalar) {
+    length = 2;
+  }
+  return first && reg.number - unsigned{first->number} < length;
 }
 
 Instruction timed(Instruction instruction, unsigned stall, uint64_t waits, unsigned scoreboard = kNoScoreboard) {
@@ -50,6 +72,21 @@ uint32_t rough_duration(std::span<const Instruction> code) {
   // Slow operations overlap, so only one counts.
   constexpr uint32_t kLong = 100;
   return code.size() + (std::ranges::any_of(code, takes_long) ? kLong : 0);
+}
+
+Writers writers_of(const Architecture& architecture, std::span<const Instruction> code, Reg reg) {
+  Writers writers;
+  for (const Instruction instruction : code) {
+    if (is_quick_arithmetic(instruction) || !may_write(instruction, reg)) continue;
+    if (has_write_scoreboard(instruction)) {
+      writers.scoreboards |= 1U << instruction.get(field::kWriteScoreboard);
+    } else if (const std::optional<Queue> queue = untracked_queue(architecture, instruction)) {
+      writers.untracked_queues.set(static_cast<size_t>(*queue));
+    } else {
+      writers.slow_arithmetic = true;
+    }
+  }
+  return writers;
 }
 
 Instruction with_tracked_load(Instruction instruction, unsigned scoreboard) {

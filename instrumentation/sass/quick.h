@@ -2,6 +2,7 @@
 
 // For generated code on a kernel's fast paths, which must not wait for what the program has in flight.
 
+#include <bitset>
 #include <optional>
 #include <span>
 
@@ -15,6 +16,14 @@ std::optional<Pred> unused_predicate(std::span<const Instruction> code);
 unsigned quietest_scoreboard(std::span<const Instruction> code);
 /// About how long one pass through the code takes, in the time of one arithmetic instruction.
 uint32_t rough_duration(std::span<const Instruction> code);
+
+/// All that may be about to write a register, anywhere in some code. It errs toward too much.
+struct Writers {
+  unsigned scoreboards = 0;  ///< a bit for each
+  std::bitset<kQueueCount> untracked_queues;
+  bool slow_arithmetic = false;  ///< a fixed latency that is longer than an integer or float operation's
+};
+Writers writers_of(const Architecture& architecture, std::span<const Instruction> code, Reg reg);
 
 /// The same instruction, but that a load from device memory with no scoreboard gets this one.
 Instruction with_tracked_load(Instruction instruction, unsigned scoreboard);

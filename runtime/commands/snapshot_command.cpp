@@ -2,7 +2,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/commands/events.h"
 #include "runtime/commands/paths.h"
 #include "runtime/commands/table.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/accesses.h"
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"

@@ -1,6 +1,6 @@
 #include "runtime/control/timeline.h"
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/preempt/checkpoint.h"
 #include "runtime/preempt/outside_state.h"
 #include "support/sizes.h"

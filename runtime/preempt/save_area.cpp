@@ -118,7 +118,16 @@ device::Address SaveArea::put_table(Room::Use use, ByteView bytes) {
   return start;
 }
 
+uint32_t SaveArea::first_fresh() const {
+  for (size_t word = modes_.size(); word-- > 0;) {
+    const uint64_t first = word * kModesPerWord, blocks = std::min<uint64_t>(kModesPerWord, grid_blocks_ - first);
+    if (modes_[word] << 2 * (kModesPerWord - blocks) != kAllStart) return first + blocks;
+  }
+  return 0;
+}
+
 void SaveArea::upload(ByteView parameters) {
+  control_.first_fresh = first_fresh();
   if (modes_.empty() && grid_blocks_ <= kMostBlocksInOneCopy) fill_modes(kAllStart);
   if (modes_.empty()) {
     device_.write(fixed_.control(), bytes_of(control_));

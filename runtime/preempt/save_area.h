@@ -72,6 +72,7 @@ class SaveArea {
  private:
   void skip_past_the_grid();
   void fill_modes(uint32_t word);
+  uint32_t first_fresh() const;
   void make_directory();
   rewrite::DirectoryEntry& enter(uint64_t block);
   device::Address slot(size_t index) const { return first_slot_ + index * slot_size_; }

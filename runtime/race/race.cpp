@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/traits.h"
 #include "runtime/compare/buffers.h"
 #include "runtime/preempt/cache.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/traits.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/compare/buffers.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/preempt/execution.h"

@@ -1,4 +1,4 @@
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/control/catching/check.h"
 #include "runtime/control/catching/thread_access.h"
 #include "runtime/expression/format.h"

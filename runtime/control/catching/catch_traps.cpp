@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "instrumentation/rewrite/condition_code.h"
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/control/catching/own_frame.h"
 #include "runtime/control/kernel_patterns.h"
 #include "runtime/expression/format.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/device/cuda_device.h"
 
 namespace warpstop::control {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/control/catching/own_frame.h"
 #include "runtime/control/timeline.h"
 #include "runtime/expression/term.h"

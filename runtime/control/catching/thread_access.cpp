@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "runtime/expression/thread_view.h"
 
 namespace warpstop::control {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "instrumentation/rewrite/screens.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/expression/evaluator.h"
 #include "runtime/expression/survey.h"
@@ -204,6 +205,17 @@ class Bench {
     CHECK(verdicts[1] == truth);
   }
 
+  /// Checks that a condition has so many screens, and that they turn away no thread that it would stop.
+  void check_screened(const std::string& text, size_t screens) {
+    CAPTURE(text);
+    const rewrite::Trap trap{scope_.address, compiled(text)};
+    const preempt::Execution execution(launch_, options_);
+    const rewrite::Target& target = execution.target();
+    CHECK(rewrite::screens_of(trap, target, rewrite::plan_registers(target, {&trap, 1}, {})).size() == screens);
+    // A trap with no screen at the same place has every condition there tested in full.
+    CHECK(on_device({text})[0] == on_device({text, "t * t < 0"})[0]);
+  }
+
   /// For registers that the kernel never sets, and that so differ from launch to launch.
   void check_agreement_in_one_launch(const std::string& text) {
     CAPTURE(text);
@@ -290,6 +302,20 @@ TEST_SUITE("conditions") {
     }
     CHECK(bench.on_device({"t == 1 || (t == 2 && *(int*)0)"})[0] == "-y?" + nowhere.substr(3));
     CHECK(bench.on_device({"t < 2 && (in[1024 + t] | 1)"})[0] == "y?" + nowhere.substr(2));
+  }
+
+  TEST_CASE("a screen changes no verdict") {
+    Bench bench(1);
+    for (const char* text : {"t == 40", "t < 3", "t > 62", "3 >= t", "60 <= t", "t < -1", "(unsigned)t < -1", "i < 0",
+                             "f > 1e6f", "f != 0.0f", "(long)t == 33", "l == 0", "threadIdx.x == 63", "blockIdx.x != 0",
+                             "t == 35 && *(int*)0", "t * t == 49 && t != 0"}) {
+      bench.check_screened(text, 1);
+    }
+    bench.check_screened("t > 31 && blockIdx.y == 0 && threadIdx.x < 34 && t != 32", 3);
+    for (const char* text : {"t == 1 || t == 40", "*(int*)0 && t == 1", "1 / (t - 40) && t == 1", "(long)t < 5",
+                             "!(t == 1 && i == 2)", "(short)(t + 65536) == 5", "(float)t == 5"}) {
+      bench.check_screened(text, 0);
+    }
   }
 
   TEST_CASE("dividing doubles at the ends of their range is left to the host") {

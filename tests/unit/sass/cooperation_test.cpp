@@ -26,7 +26,7 @@ struct CooperationForms : Listing {
   }
 
   void from_hopper_on() {
-    const unsigned settling = a.architecture().stalls_to_settle;
+    const unsigned settling = a.architecture().stalls_to_settle + 1;
     fence_proxies(a), gives("MEMBAR.SC.CTA", "FENCE.VIEW.ASYNC.S", "NOP");
     flush_bulk_copies(a, Reg{8}), gives("UTMACMDFLUSH"), gives_nops(settling);
     write_back_memory_barriers(a), gives("SYNCS.CCTL.WBALL", "NOP");
