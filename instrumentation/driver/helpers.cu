@@ -70,13 +70,9 @@ extern "C" __global__ void compare(const Mirror* mirrors, warpstop::driver::Mirr
   atomicAdd(&result->bytes, bytes);
 }
 
-extern "C" __global__ void catch_up(const Mirror* mirrors, char* changed) {
-  const Mirror mirror = mirrors[blockIdx.x];
+extern "C" __global__ void mark_changed(const Mirror* mirrors, char* changed) {
   bool any = false;
-  find_differences(mirror, [&](int at) {
-    reinterpret_cast<char*>(mirror.copy)[at] = reinterpret_cast<const char*>(mirror.memory)[at];
-    any = true;
-  });
+  find_differences(mirrors[blockIdx.x], [&](int) { any = true; });
   any = __syncthreads_or(any);
   if (threadIdx.x == 0) changed[blockIdx.x] = any;
 }

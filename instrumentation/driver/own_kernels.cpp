@@ -58,7 +58,7 @@ Helpers Helpers::load() {
     return function;
   };
   return {find("nothing"), find("mark"),      find("fail"),    find("dirty"),
-          find("disturb"), find("wind_back"), find("compare"), find("catch_up")};
+          find("disturb"), find("wind_back"), find("compare"), find("mark_changed")};
 }
 
 std::optional<uint64_t> function_address(CUfunction function) {

@@ -10,7 +10,7 @@ namespace warpstop::driver {
 /// The kernels of helpers.cu, loaded into the current context for as long as it lives.
 struct Helpers {
   CUfunction nothing = nullptr, mark = nullptr, fail = nullptr;
-  CUfunction dirty = nullptr, disturb = nullptr, wind_back = nullptr, compare = nullptr, catch_up = nullptr;
+  CUfunction dirty = nullptr, disturb = nullptr, wind_back = nullptr, compare = nullptr, mark_changed = nullptr;
 
   static Helpers load();
 };

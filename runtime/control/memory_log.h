@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "runtime/device/device.h"
@@ -17,8 +16,7 @@ struct MemoryPatch {
 /// If some of the memory is gone it throws an Error, and has written nothing.
 void undo(device::Memory& memory, std::span<const MemoryPatch* const> patches);
 
-/// Finds out what a run changes, from a copy of the memory on the host. From the second start() on, a checkpoint on
-/// the device tells which parts are worth fetching, so that a step does not carry all memory over the bus.
+/// Finds out what a run changes, from a checkpoint. As a rule that is on the device, so only changes cross the bus.
 class MemoryLog {
  public:
   explicit MemoryLog(device::Device& device) : device_(device) {}
@@ -29,16 +27,14 @@ class MemoryLog {
   std::vector<MemoryPatch> changes();
   void clear();
   /// Of the copy.
-  uint64_t size() const { return copy_.size(); }
+  uint64_t size() const { return size_; }
 
  private:
-  /// Calls `visit` with each part of memory that may differ from the copy, and that part of the copy.
-  void visit_suspects(const std::function<void(device::Address, std::span<std::byte>)>& visit);
-
   device::Device& device_;
   std::vector<device::Range> ranges_;
-  Bytes copy_, present_;
-  std::unique_ptr<device::Checkpoint> detector_;
+  uint64_t size_ = 0;
+  std::unique_ptr<device::Checkpoint> checkpoint_;
+  bool provisional_ = false;  ///< it is on the host only because it may be needed just once
 };
 
 }  // namespace warpstop::control

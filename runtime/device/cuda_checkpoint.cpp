@@ -68,19 +68,21 @@ class CudaCheckpoint : public Checkpoint {
     return mismatch;
   }
 
-  std::optional<std::vector<Range>> catch_up() override {
+  void catch_up(const Seen& seen) override {
+    constexpr size_t kMostInPart = 32;
     const OwnCalls own(context_);
     Bytes changed(mirrors_.size());
-    start(helpers_.catch_up);
+    start(helpers_.mark_changed);
     fetch(result_, changed);
-    std::vector<Range> parts;
-    for (size_t i = 0; i < mirrors_.size(); ++i) {
-      if (changed[i] == std::byte{0}) continue;
-      const bool continues = origins_[i].offset > 0 && changed[i - 1] != std::byte{0};
-      if (!continues) parts.push_back({origins_[i].range.start + origins_[i].offset, 0});
-      parts.back().size += mirrors_[i].size;
+    for (size_t first = 0, end = 1; first < mirrors_.size(); first = end++) {
+      if (changed[first] == std::byte{0}) continue;
+      Mirror part = mirrors_[first];
+      const auto continues = [&] { return origins_[end].offset > 0 && changed[end] != std::byte{0}; };
+      for (; end < std::min(mirrors_.size(), first + kMostInPart) && continues(); ++end)
+        part.size += mirrors_[end].size;
+      take_on(part, origins_[first].range.start + origins_[first].offset, seen);
     }
-    return parts;
+    CU(cuStreamSynchronize, stream_);
   }
 
  private:
@@ -88,6 +90,17 @@ class CudaCheckpoint : public Checkpoint {
     Range range;
     uint64_t offset;
   };
+
+  /// What is shown as present comes from the copy, so that no write by another stream can fall between the two.
+  void take_on(const Mirror& part, Address start, const Seen& seen) {
+    saved_.resize(seen ? part.size : 0);
+    present_.resize(saved_.size());
+    if (seen) fetch(part.copy, saved_);
+    CU(cuMemcpyAsync, part.copy, part.memory, part.size, stream_);
+    if (!seen) return;
+    fetch(part.copy, present_);
+    seen(start, saved_, present_);
+  }
 
   void split(const Mirror& whole, Range range) {
     for (uint64_t offset = 0; offset < whole.size; offset += Mirror::kMostBytes) {
@@ -126,6 +139,7 @@ class CudaCheckpoint : public Checkpoint {
   CUdeviceptr store_ = 0, table_ = 0, result_ = 0;
   std::vector<Mirror> mirrors_;
   std::vector<Origin> origins_;  ///< of each mirror
+  Bytes saved_, present_;
 };
 
 }  // namespace

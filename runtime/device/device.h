@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -55,8 +56,9 @@ class Checkpoint {
   /// Writes back what has changed.
   virtual void restore() = 0;
   virtual std::optional<Mismatch> compare() = 0;
-  /// Takes on what has changed, and gives parts of its ranges that hold all of that, in their order. None if it cannot.
-  virtual std::optional<std::vector<Range>> catch_up() { return std::nullopt; }
+  /// Takes on what has changed. `seen`, if given, is first shown parts that hold all of that, as they were and are.
+  using Seen = std::function<void(Address start, ByteView saved, ByteView present)>;
+  virtual void catch_up(const Seen& seen) = 0;
 };
 
 /// A cubin that is loaded on a device. It must not outlive the device.

@@ -39,6 +39,14 @@ class HostCheckpoint : public device::Checkpoint {
     return mismatch;
   }
 
+  void catch_up(const Seen& seen) override {
+    for (Piece& piece : pieces_) {
+      if (!has_changed(piece)) continue;
+      if (seen) seen(piece.start(), piece.data, present_);
+      std::memcpy(piece.data.data(), present_.data(), present_.size());
+    }
+  }
+
  private:
   struct Piece {
     device::Range range;
@@ -67,9 +75,13 @@ std::vector<device::Range> memory_of(const Execution& execution) {
   return ranges;
 }
 
+std::unique_ptr<device::Checkpoint> checkpoint_on_host(device::Memory& memory, std::span<const device::Range> ranges) {
+  return std::make_unique<HostCheckpoint>(memory, ranges);
+}
+
 std::unique_ptr<device::Checkpoint> make_checkpoint(device::Device& device, std::span<const device::Range> ranges) {
   std::unique_ptr<device::Checkpoint> on_device = device.checkpoint(ranges);
-  return on_device ? std::move(on_device) : std::make_unique<HostCheckpoint>(device, ranges);
+  return on_device ? std::move(on_device) : checkpoint_on_host(device, ranges);
 }
 
 }  // namespace warpstop::preempt

@@ -9,5 +9,6 @@ std::vector<device::Range> memory_of(const Execution& execution);
 
 /// Copies the ranges as they are now: on the device if it has room, and else to the host.
 std::unique_ptr<device::Checkpoint> make_checkpoint(device::Device& device, std::span<const device::Range> ranges);
+std::unique_ptr<device::Checkpoint> checkpoint_on_host(device::Memory& memory, std::span<const device::Range> ranges);
 
 }  // namespace warpstop::preempt

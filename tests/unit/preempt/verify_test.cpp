@@ -34,6 +34,31 @@ TEST_SUITE("any-device") {
     for (const uint64_t outside : {2, 5, 20, 290'021}) CHECK(byte_at(outside) == 9);
   }
 
+  TEST_CASE("a checkpoint that catches up shows each change once") {
+    const test::Trial trial("preempt/special.cubin", "takes_tickets");
+    const device::Buffer memory(trial.device, 5'000'000);
+    trial.device->fill(memory.range(), 1);
+    const std::array ranges{device::Range{memory.start() + 3, 2}, device::Range{memory.start() + 21, 4'900'000}};
+    const std::unique_ptr<device::Checkpoint> checkpoint = make_checkpoint(*trial.device, ranges);
+    const auto changed_bytes = [&] {
+      std::vector<uint64_t> offsets;
+      checkpoint->catch_up([&](device::Address start, ByteView saved, ByteView present) {
+        for (size_t i = 0; i < saved.size(); ++i) {
+          if (saved[i] == std::byte{1} && present[i] == std::byte{7}) offsets.push_back(start + i - memory.start());
+        }
+      });
+      return offsets;
+    };
+    for (const uint64_t offset : {4, 5, 21, 140'000, 4'900'020}) trial.device->fill({memory.start() + offset, 1}, 7);
+    CHECK(changed_bytes() == std::vector<uint64_t>{4, 21, 140'000, 4'900'020});
+    CHECK(changed_bytes().empty());
+    trial.device->fill(memory.range(), 7);
+    CHECK(changed_bytes().size() == 4'900'002 - 4);
+    trial.device->fill(memory.range(), 2);
+    checkpoint->catch_up(nullptr);
+    CHECK_FALSE(checkpoint->compare());
+  }
+
   TEST_CASE("a kernel whose result depends on the order of its blocks is unsteady, and is left as having run once") {
     const test::Trial trial("preempt/special.cubin", "takes_tickets", {{20}, {32}});
     const VerifyReport report = verify(trial.launch, {.sample = 2});
