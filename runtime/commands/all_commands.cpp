@@ -1,5 +1,3 @@
-#include "runtime/commands/module_commands.h"
-#include "runtime/commands/slice_commands.h"
 #include "runtime/commands/table.h"
 
 namespace warpstop::commands {
@@ -16,6 +14,7 @@ const Table& command_table() {
     add_reverse_commands(*all);
     add_snapshot_command(*all);
     add_examine_commands(*all);
+    add_focus_commands(*all);
     add_thread_commands(*all);
     add_frame_commands(*all);
     add_source_commands(*all);
@@ -25,6 +24,7 @@ const Table& command_table() {
     add_value_commands(*all);
     add_display_commands(*all);
     add_memory_commands(*all);
+    add_across_command(*all);
     add_help_commands(*all);
     return all;
   }();

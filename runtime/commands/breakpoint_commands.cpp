@@ -48,10 +48,7 @@ std::set<uint32_t> chosen_breakpoints(Session& session, std::string_view list) {
 Json add_breakpoint(Session& session, std::string_view arguments, bool temporary) {
   const auto [where, condition] = split_condition(arguments);
   Breakpoint breakpoint{.location = read_location(session, where), .temporary = temporary};
-  if (condition) {
-    if (condition->empty()) throw Error("A condition must follow \"if\".");
-    breakpoint.condition = read_condition(session, *condition, breakpoint);
-  }
+  if (condition) breakpoint.condition = read_condition(session, *condition, breakpoint);
   return breakpoint_data(session, session.debugger().add_breakpoint(std::move(breakpoint)));
 }
 
@@ -77,7 +74,7 @@ Json list_breakpoints(Session& session, std::string_view arguments) {
   return {{"breakpoints", std::move(list)}};
 }
 
-void add_breakpoint_rows(std::vector<std::vector<std::string>>& rows, const Json& data) {
+void add_breakpoint_rows(Rows& rows, const Json& data) {
   const auto note = [&](const std::string& text) { rows.push_back({"", text}); };
   const auto address = [](const Json& site) { return styled(Style::kAddress, printable(site.value("pc", ""))); };
   const Json& sites = data["sites"];
@@ -102,7 +99,7 @@ void add_breakpoint_rows(std::vector<std::vector<std::string>>& rows, const Json
 
 std::string render_breakpoints(const Json& data) {
   if (data["breakpoints"].empty()) return "No breakpoints.\n";
-  std::vector<std::vector<std::string>> rows{{"Num", "Disp", "Enb", "Address", "What"}};
+  Rows rows{{"Num", "Disp", "Enb", "Address", "What"}};
   for (const Json& each : data["breakpoints"]) add_breakpoint_rows(rows, each);
   return columns(rows);
 }

@@ -6,7 +6,6 @@
 
 #include "runtime/commands/catch_reports.h"
 #include "runtime/commands/places.h"
-#include "runtime/commands/values.h"
 #include "runtime/control/breakpoint_traps.h"
 #include "support/words.h"
 
@@ -36,6 +35,7 @@ std::pair<std::string_view, std::optional<std::string_view>> split_condition(std
 
 std::shared_ptr<const expression::Expression> read_condition(Session& session, std::string_view text,
                                                              const control::Breakpoint& breakpoint) {
+  if (text.empty()) throw Error("A condition must follow \"if\".");
   auto condition = std::make_shared<const expression::Expression>(expression::Expression::parse(text));
   if (!breakpoint.catchpoint) {
     if (session.is_stopped())

@@ -29,7 +29,6 @@ Json add_catchpoint(Session& session, Catchpoint catchpoint, std::string words,
   breakpoint.ever_bound = !catchpoint.is_watch() || catchpoint.watched;
   breakpoint.miss.reason = "No kernel has had it in global or shared memory at its start.";
   breakpoint.catchpoint = std::move(catchpoint);
-  if (condition && condition->empty()) throw Error("A condition must follow \"if\".");
   if (condition) breakpoint.condition = read_condition(session, *condition, breakpoint);
   return breakpoint_data(session, session.debugger().add_breakpoint(std::move(breakpoint)));
 }
@@ -47,8 +46,7 @@ std::chrono::duration<double> parse_hang_limit(std::string_view word) {
 
 template <Catchpoint::Kind kKind>
 Json set_catchpoint(Session& session, std::string_view arguments) {
-  constexpr std::array kWords{"memory", "nan", "assert", "hang"};
-  const std::string name = fmt::format("catch {}", kWords[static_cast<size_t>(kKind)]);
+  const std::string name = fmt::format("catch {}", catch_name(kKind));
   if (kKind == Catchpoint::Kind::kAssert && (arguments == "off" || arguments == "on")) {
     session.debugger().change_settings([&](control::Settings& settings) { settings.catch_assert = arguments == "on"; });
     return {{"default", arguments == "on"}};
@@ -93,10 +91,7 @@ Json set_watchpoint(Session& session, std::string_view arguments) {
     watchpoint.watched =
         control::find_watched(*watchpoint.expression, target, session.debugger().history(), target.frame());
   }
-  const char* name = kKind == Catchpoint::Kind::kWrite  ? "watch"
-                     : kKind == Catchpoint::Kind::kRead ? "rwatch"
-                                                        : "awatch";
-  return add_catchpoint(session, std::move(watchpoint), fmt::format("{} {}", name, text), condition);
+  return add_catchpoint(session, std::move(watchpoint), fmt::format("{} {}", catch_name(kKind), text), condition);
 }
 
 std::string render_watchpoint(const Json& data) {
@@ -108,7 +103,7 @@ std::string render_watchpoint(const Json& data) {
 }
 
 Json skip_access(Session& session, std::string_view arguments) {
-  if (!arguments.empty()) throw Error("\"skip\" takes no argument.");
+  require_no_arguments("skip", arguments);
   control::Target& target = session.target();
   control::Debugger& debugger = session.debugger();
   return {{"threads", control::skip_caught(target, debugger.stop_report().value(), debugger.catcher())}};

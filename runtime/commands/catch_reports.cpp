@@ -12,11 +12,6 @@
 namespace warpstop::commands {
 namespace {
 
-const char* catch_name(control::Catchpoint::Kind kind) {
-  constexpr std::array kNames{"memory", "nan", "assert", "hang", "watch", "rwatch", "awatch"};
-  return kNames.at(static_cast<size_t>(kind));
-}
-
 std::string hexadecimal(uint64_t address) { return fmt::format("{:#x}", address); }
 
 std::string watched_values_text(const Json& caught) {
@@ -27,6 +22,11 @@ std::string watched_values_text(const Json& caught) {
 }
 
 }  // namespace
+
+const char* catch_name(control::Catchpoint::Kind kind) {
+  constexpr std::array kNames{"memory", "nan", "assert", "hang", "watch", "rwatch", "awatch"};
+  return kNames.at(static_cast<size_t>(kind));
+}
 
 const char* type_of(control::Catchpoint::Kind kind) {
   return control::Catchpoint{kind}.is_watch() ? "watchpoint" : "catchpoint";

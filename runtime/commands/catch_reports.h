@@ -14,6 +14,8 @@ Json catchpoint_data(const control::Catchpoint& catchpoint);
 /// The address in such data; empty unless it is a bound watchpoint's.
 std::string watched_address_text(const Json& catchpoint);
 
+/// The word after `catch`, or the command that sets such a watchpoint.
+const char* catch_name(control::Catchpoint::Kind kind);
 /// "catchpoint" or "watchpoint".
 const char* type_of(control::Catchpoint::Kind kind);
 Json finding_data(const control::Finding& finding);

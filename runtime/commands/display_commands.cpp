@@ -110,7 +110,7 @@ Json list_displays(Session& session, std::string_view /*arguments*/) {
 
 std::string render_display_list(const Json& data) {
   if (data["displays"].empty()) return "There are no auto-display expressions now.\n";
-  std::vector<std::vector<std::string>> rows{{"Num", "Expression"}};
+  Rows rows{{"Num", "Expression"}};
   for (const Json& display : data["displays"]) rows.push_back({display["number"].dump() + ":", display_title(display)});
   return "Auto-display expressions now in effect:\n" + columns(rows);
 }

@@ -1,7 +1,6 @@
 #include "runtime/commands/events.h"
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -10,7 +9,6 @@
 #include "runtime/commands/slice_commands.h"
 #include "runtime/commands/text.h"
 #include "runtime/commands/waits_report.h"
-#include "support/text.h"
 #include "support/words.h"
 
 namespace warpstop::commands {

@@ -1,9 +1,9 @@
 #include "runtime/commands/focus_arguments.h"
 
-#include <algorithm>
 #include <array>
 #include <cctype>
 
+#include "runtime/commands/text.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/words.h"
@@ -38,12 +38,10 @@ std::vector<uint32_t> take_numbers(std::string_view& text) {
 }
 
 std::string full_focus_name(std::string_view word, const std::vector<std::string>& names) {
-  std::string known;
   for (const std::string& name : names) {
     if (!word.empty() && name.starts_with(word)) return name;
-    known += (known.empty() ? "" : ", ") + name;
   }
-  throw Error("\"{}\" is not one of: {}.{}", printable(word), known, did_you_mean(near_names(word, names)));
+  throw Error("\"{}\" is not one of: {}.{}", printable(word), comma_list(names), did_you_mean(near_names(word, names)));
 }
 
 }  // namespace

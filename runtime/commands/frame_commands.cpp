@@ -28,20 +28,14 @@ struct ShownFrames {
 };
 
 Json frame_variable(Viewpoint& view, const symbols::Variable& variable, const symbols::Frame& frame, bool briefly) {
-  Json data{{"type", printable(symbols::type_name(*variable.type))}, {"value", "..."}};
-  const bool fits = variable.type->is_scalar() || variable.type->kind == symbols::Type::Kind::kReference ||
-                    variable.type->size <= sizeof(uint64_t);
-  try {
-    if (fits || !briefly) {
-      expression::Format format = view.format();
-      if (briefly && variable.type->kind == symbols::Type::Kind::kReference) format.spaces = nullptr;
-      data = Viewpoint::describe(view.evaluator().evaluate(variable, view.thread(), frame), format);
-    }
-  } catch (const Error& error) {
-    data.update({{"value", fmt::format("<error: {}>", error.what())}, {"error", error.what()}});
+  const symbols::Type& type = *variable.type;
+  const bool is_reference = type.kind == symbols::Type::Kind::kReference;
+  if (briefly && !type.is_scalar() && !is_reference && type.size > sizeof(uint64_t)) {
+    return {{"name", variable.name}, {"type", printable(symbols::type_name(type))}, {"value", "..."}};
   }
-  data["name"] = variable.name;
-  return data;
+  expression::Format format = view.format();
+  if (briefly && is_reference) format.spaces = nullptr;
+  return view.describe(variable, frame, format);
 }
 
 Json frame_data(Session& session, Viewpoint& view, const ShownFrames& frames, size_t level, bool with_locals) {

@@ -1,11 +1,9 @@
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "runtime/commands/reference.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "support/error.h"
-#include "support/text.h"
 #include "support/words.h"
 
 namespace warpstop::commands {
@@ -44,11 +42,10 @@ std::string render_help(const Json& data) {
     std::string text = fmt::format("{}\n{}\n", trim(command.value("name", "") + ' ' + command.value("usage", "")),
                                    command.value("summary", ""));
     if (!command.value("help", "").empty()) text += fmt::format("{}\n", trim(command.value("help", "")));
-    std::string aliases;
-    for (const Json& alias : command["aliases"]) aliases += (aliases.empty() ? "" : ", ") + alias.get<std::string>();
+    const std::string aliases = comma_list(command["aliases"].get<std::vector<std::string>>());
     return aliases.empty() ? text : fmt::format("{}Also spelt: {}\n", text, aliases);
   }
-  std::vector<std::vector<std::string>> rows;
+  Rows rows;
   std::string topic;
   for (const Json& command : data["commands"]) {
     if (std::exchange(topic, command.value("topic", "")) != command["topic"]) rows.push_back({topic + ':'});

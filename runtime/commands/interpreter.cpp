@@ -1,6 +1,5 @@
 #include "runtime/commands/interpreter.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 

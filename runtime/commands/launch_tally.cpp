@@ -22,7 +22,7 @@ Dim3 extent_in(const Json& row, const char* name) {
 }
 
 std::string launch_table(const Json& launches) {
-  std::vector<std::vector<std::string>> rows{{"Count", "Dev", "GridDim", "BlockDim", "Kernel"}};
+  Rows rows{{"Count", "Dev", "GridDim", "BlockDim", "Kernel"}};
   for (const Json& each : launches) {
     const auto extent = [&](const char* name) { return each.contains(name) ? coordinates_text(each[name]) : "others"; };
     const std::string remark = each.contains("remark") ? fmt::format(" [{}]", each.value("remark", "")) : "";

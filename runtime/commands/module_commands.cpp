@@ -1,5 +1,3 @@
-#include "runtime/commands/module_commands.h"
-
 #include <nlohmann/json.hpp>
 
 #include "runtime/commands/session.h"
@@ -24,7 +22,7 @@ Json module_data(control::Module& module) {
 }
 
 Json list_modules(Session& session, std::string_view arguments) {
-  if (!arguments.empty()) throw Error("\"info modules\" takes no argument.");
+  require_no_arguments("info modules", arguments);
   control::Target* target = session.debugger().target();
   Json modules = Json::array();
   for (const auto& [id, module] : session.debugger().modules()) {
@@ -36,7 +34,7 @@ Json list_modules(Session& session, std::string_view arguments) {
 
 std::string render_modules(const Json& data) {
   if (data["modules"].empty()) return "No module is loaded.\n";
-  std::vector<std::vector<std::string>> rows{{"", "Bytes", "Code", "Kernels", "Debug information"}};
+  Rows rows{{"", "Bytes", "Code", "Kernels", "Debug information"}};
   for (const Json& module : data["modules"]) {
     const std::string mark = module["current"] == true ? "*" : "";
     if (module.contains("error")) {

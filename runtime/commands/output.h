@@ -34,6 +34,8 @@ struct Result : Output {
 ///   "breakpoint"    a breakpoint was bound or moved, or its condition stays on the host
 ///   "output"        the result of one of a breakpoint's commands
 ///   "verified"      data["verdict"] is "same", "different", "unsteady" or "refused"
+///   "raced"         a launch has been checked for races
+///   "progress"      data["done"] of data["total"] bytes of a snapshot are written. It has no text
 ///   "notice"        data["message"]
 ///   "exited"        the program is ending; data["unbound"] lists the breakpoints that never bound
 struct Event : Output {

@@ -64,6 +64,8 @@ std::string kernel_text(const Json& kernel) {
                      coordinates_text(kernel["grid"]), coordinates_text(kernel["block"]));
 }
 
+const char* focus_mark(const Json& row) { return row.value("in_focus", false) ? "*" : ""; }
+
 Json focus_data(Session& session) {
   control::Target& target = session.target();
   Json data{{"kernel", kernel_data(target.launch())}, {"focus", thread_data(target.launch().shape, target.focus())}};

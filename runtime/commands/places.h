@@ -27,6 +27,9 @@ std::string line_text(const Json& place);
 Json kernel_data(const device::Launch& launch);
 std::string kernel_text(const Json& kernel);
 
+/// `*` for a listing's row that is "in_focus".
+const char* focus_mark(const Json& row);
+
 /// The stopped launch's "kernel", its "focus", that thread's "place" and "arguments", and a member for each StopDetail.
 Json focus_data(Session& session);
 /// `[CUDA kernel 0, saxpy<<<...>>>, block (0,0,0), thread (5,0,0)]`, as a whole line with `lead` after the bracket.

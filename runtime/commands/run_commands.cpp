@@ -12,10 +12,6 @@ namespace {
 
 using Kind = control::Motion::Kind;
 
-void require_no_arguments(std::string_view command, std::string_view arguments) {
-  if (!arguments.empty()) throw Error("\"{}\" takes no argument.", command);
-}
-
 void require_running_program(Session& session) {
   if (session.debugger().target() != nullptr) return;
   if (session.program_exited || !session.host().running()) throw Error("The program is not being run.");

@@ -28,7 +28,7 @@ Json set_slice(Session& session, std::string_view arguments) {
 }
 
 Json show_slice(Session& session, std::string_view arguments) {
-  if (!arguments.empty()) throw Error("\"show slice\" takes no argument.");
+  require_no_arguments("show slice", arguments);
   Json data = slice_setting(session);
   if (control::Target* target = session.debugger().target()) {
     data["launch"] = residency_data(target->execution().residency());

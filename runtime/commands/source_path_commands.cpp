@@ -7,7 +7,6 @@
 #include "runtime/commands/table.h"
 #include "runtime/symbols/sources.h"
 #include "support/text.h"
-#include "support/words.h"
 
 namespace warpstop::commands {
 namespace {

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <set>
 
+#include "runtime/commands/text.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/words.h"
@@ -70,12 +71,6 @@ const Command* complete_command(const Spellings& spellings) {
   return found == spellings.end() ? nullptr : found->command;
 }
 
-std::string comma_list(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
-  return text;
-}
-
 [[noreturn]] void reject_word(const Spellings& spellings, const std::string& start, std::string_view line) {
   const std::string_view word = leading_word(line).empty() ? take_word(line) : leading_word(line);
   const std::vector<std::string> known = next_words(spellings);
@@ -93,6 +88,10 @@ std::string comma_list(const std::vector<std::string>& words) {
 bool starts_assignment(std::string_view rest) { return !rest.empty() && std::string_view("=[.").find(rest[0]) < 3; }
 
 }  // namespace
+
+void require_no_arguments(std::string_view command, std::string_view arguments) {
+  if (!arguments.empty()) throw Error("\"{}\" takes no argument.", command);
+}
 
 void Table::add(Command command) {
   ensure(command.run != nullptr, "a command has no handler");

@@ -78,24 +78,31 @@ class Table {
   std::vector<StopDetail> stop_details_;
 };
 
+/// Throws an Error that names the command if there are any.
+void require_no_arguments(std::string_view command, std::string_view arguments);
+
 /// The table, built on first use from the functions below.
 const Table& command_table();
 
 void add_breakpoint_commands(Table& table);
 void add_catch_commands(Table& table);
 void add_run_commands(Table& table);
+void add_slice_commands(Table& table);
 void add_launch_commands(Table& table);
 void add_reverse_commands(Table& table);
 void add_snapshot_command(Table& table);
 void add_examine_commands(Table& table);
+void add_focus_commands(Table& table);
 void add_thread_commands(Table& table);
 void add_frame_commands(Table& table);
 void add_source_commands(Table& table);
 void add_source_path_commands(Table& table);
+void add_module_commands(Table& table);
 void add_disassemble_command(Table& table);
 void add_value_commands(Table& table);
 void add_display_commands(Table& table);
 void add_memory_commands(Table& table);
+void add_across_command(Table& table);
 void add_help_commands(Table& table);
 
 }  // namespace warpstop::commands

@@ -30,7 +30,7 @@ std::string without_styles(std::string_view text) {
   return plain.append(text);
 }
 
-std::string columns(const std::vector<std::vector<std::string>>& rows) {
+std::string columns(const Rows& rows) {
   // A row's last cell needs no padding, so it does not widen its column either.
   std::vector<size_t> widths;
   for (const auto& row : rows) {
@@ -46,6 +46,12 @@ std::string columns(const std::vector<std::vector<std::string>>& rows) {
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
+  return text;
+}
+
+std::string comma_list(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
   return text;
 }
 

@@ -6,6 +6,10 @@
 
 namespace warpstop::commands {
 
+struct PrintSettings {
+  uint64_t most_elements = expression::Format{}.most_elements;
+};
+
 /// The focus thread's selected frame, for the length of one command. With no stop it still serves constants and `$1`.
 class Viewpoint {
  public:
@@ -21,6 +25,8 @@ class Viewpoint {
   expression::Format format(char letter = 0);
   /// The members "type", "value" (as text) and, if the value is not known, "unavailable".
   static Json describe(const expression::Value& value, const expression::Format& format);
+  /// The same with a "name", for a variable of one of the thread's frames. If it cannot be read, it has an "error".
+  Json describe(const symbols::Variable& variable, const symbols::Frame& frame, const expression::Format& format);
 
  private:
   Session& session_;

@@ -1,9 +1,0 @@
-#pragma once
-
-namespace warpstop::commands {
-
-class Table;
-
-void add_module_commands(Table& table);
-
-}  // namespace warpstop::commands
