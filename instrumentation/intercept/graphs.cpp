@@ -1,6 +1,5 @@
 #include "instrumentation/intercept/graphs.h"
 
-#include <algorithm>
 #include <array>
 
 #include "instrumentation/intercept/arguments.h"

@@ -20,9 +20,8 @@ constexpr const char* kHeldForEvent =
     "that thread, it never will.";
 constexpr const char* kWaitsForOthers =
     "is held up until the program's other kernels end, even those of other streams: the driver loads no code before. "
-    "If "
-    "one of them waits for this kernel or for its host thread, it never will. Run again with that one in \"set "
-    "kernels\", so that they take turns.";
+    "If one of them waits for this kernel or for its host thread, it never will. Run again with that one in "
+    "\"set kernels\", so that they take turns.";
 
 /// Its launch is not run now but recorded, or else the driver is about to reject it.
 bool is_captured(CUstream stream) {

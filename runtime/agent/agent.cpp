@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "runtime/agent/signals.h"
+#include "runtime/control/signals.h"
 
 namespace warpstop::agent {
 namespace {
@@ -23,7 +23,7 @@ Agent& Agent::get() {
 
   std::unique_lock lock(agent_mutex);
   if (process_agent == nullptr) {
-    const SignalsBlocked for_new_threads;
+    const control::SignalsBlocked for_new_threads;
     process_agent = new Agent;
   }
   Agent& agent = *process_agent;

@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 
 #include "runtime/agent/configuration.h"
 #include "runtime/agent/log.h"

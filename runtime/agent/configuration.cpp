@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 
 #include "runtime/commands/slice_commands.h"
 #include "runtime/commands/table.h"
 #include "runtime/preempt/self_test.h"
 #include "support/error.h"
+#include "support/process.h"
 #include "support/text.h"
 #include "support/words.h"
 
@@ -135,6 +135,11 @@ Configuration read_configuration() {
     }
   }
   return configuration;
+}
+
+const char* other_injected_tool() {
+  const char* tool = std::getenv(kInjectionVariable);
+  return tool != nullptr && *tool != 0 && std::filesystem::path(tool).filename() != "libwarpstop.so" ? tool : nullptr;
 }
 
 }  // namespace warpstop::agent

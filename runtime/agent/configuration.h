@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "runtime/agent/script.h"
-#include "support/process.h"
 
 namespace warpstop::agent {
 
@@ -19,7 +18,7 @@ constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 
 /// What the WARPSTOP_* variables say. docs/configuration.md describes them.
 struct Configuration {
-  /// From WARPSTOP_KERNELS, WARPSTOP_BREAK and WARPSTOP_SCRIPT, in that order.
+  /// The commands that the variables stand for. Those of WARPSTOP_SCRIPT come last.
   Script startup;
   /// What to do at a stop before resuming it. It may end with "wait", which leaves the stop as it is.
   std::vector<std::string> on_stop{"wait"};
@@ -36,5 +35,7 @@ struct Configuration {
 };
 
 Configuration read_configuration();
+/// What kInjectionVariable names, if that is not a libwarpstop.so; else null.
+const char* other_injected_tool();
 
 }  // namespace warpstop::agent

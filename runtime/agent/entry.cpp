@@ -8,6 +8,7 @@
 #include "runtime/agent/agent.h"
 #include "runtime/agent/cuda_launches.h"
 #include "runtime/agent/launch_counting.h"
+#include "runtime/commands/launch_tally.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {

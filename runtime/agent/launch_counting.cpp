@@ -1,6 +1,7 @@
 #include "runtime/agent/launch_counting.h"
 
 #include "instrumentation/intercept/launch_watch.h"
+#include "runtime/commands/launch_tally.h"
 
 namespace warpstop::agent {
 namespace {

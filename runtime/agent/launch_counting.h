@@ -1,6 +1,5 @@
 #pragma once
 
-#include "runtime/commands/launch_tally.h"
 #include "runtime/commands/service.h"
 
 namespace warpstop::agent {

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <nlohmann/json.hpp>
 
-#include "runtime/agent/configuration.h"
 #include "support/error.h"
+#include "support/process.h"
 
 namespace warpstop::agent {
 

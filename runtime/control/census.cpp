@@ -9,6 +9,15 @@ namespace {
 using state::ThreadStatus;
 using Whereabouts = std::pair<cubin::CodeAddress, ThreadStatus>;
 
+/// Adds an index that is above all the others.
+void extend(Runs& runs, uint64_t index) {
+  if (!runs.empty() && runs.back().last + 1 == index) {
+    runs.back().last = index;
+  } else {
+    runs.push_back({index, index});
+  }
+}
+
 Whereabouts whereabouts(const state::Thread& thread) { return {thread.pc, thread.status}; }
 
 std::map<Whereabouts, Runs> threads_by_place(const state::Block& block) {
@@ -80,14 +89,6 @@ std::vector<ThreadGroup> group(const state::Stop& stop, std::optional<uint64_t> 
 }
 
 }  // namespace
-
-void extend(Runs& runs, uint64_t index) {
-  if (!runs.empty() && runs.back().last + 1 == index) {
-    runs.back().last = index;
-  } else {
-    runs.push_back({index, index});
-  }
-}
 
 std::vector<ThreadGroup> group_threads(const state::Stop& stop, std::optional<uint64_t> block) {
   return group(stop, block, false);

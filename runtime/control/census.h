@@ -16,9 +16,6 @@ struct Run {
 };
 using Runs = std::vector<Run>;
 
-/// Adds an index that is above all the others.
-void extend(Runs& runs, uint64_t index);
-
 /// The same threads of consecutive blocks.
 struct Patch {
   Run blocks;

@@ -1,4 +1,4 @@
-// The debugger's modules, breakpoints and settings. Its launches are in debugger_launch.cpp.
+// Modules, breakpoints and settings. The debugger's launches are in debugger_launch.cpp and debugger_turns.cpp.
 
 #include "runtime/control/debugger.h"
 

@@ -3,9 +3,9 @@
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 
-#include <csignal>
 #include <future>
 
+#include "runtime/control/signals.h"
 #include "runtime/control/stack_switch.h"
 #include "support/error.h"
 
@@ -47,17 +47,8 @@ class StackPool {
   }
 };
 
-/// The program's signals must reach its own threads, so ours starts with all of them blocked.
 std::thread start_deaf_thread(std::function<void()> body) {
-  struct Blocked {
-    sigset_t before{};
-    Blocked() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~Blocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } blocked;
+  const SignalsBlocked for_the_thread;
   return std::thread(std::move(body));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "support/text.h"
 #include "support/words.h"
 
 namespace warpstop::control {

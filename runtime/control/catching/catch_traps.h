@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 
 #include "runtime/control/catching/check.h"
 #include "runtime/control/catching/memory_map.h"

@@ -11,12 +11,8 @@ namespace warpstop::control {
 
 /// A piece of global memory that the program may use.
 struct Region {
-  enum class Kind : uint8_t {
-    kAllocation,
-    kHeapBlock,
-    kVariable,
-    kParameters
-  };  // the last includes where a cooperative launch's blocks meet
+  /// kParameters includes where a cooperative launch's blocks meet.
+  enum class Kind : uint8_t { kAllocation, kHeapBlock, kVariable, kParameters };
 
   device::Range range;
   Kind kind = Kind::kAllocation;
@@ -34,8 +30,8 @@ struct DeviceMemory {
 
   std::vector<std::shared_ptr<Table>> tables;  ///< one for each launch that is being checked at once
   std::map<device::Address, uint64_t> heap;    ///< the blocks that kernels got from malloc
-  std::map<std::pair<uint64_t, ThreadId>, uint64_t>
-      requests;                            ///< the sizes that threads in malloc asked for, by launch
+  /// The sizes that threads in malloc asked for, by launch.
+  std::map<std::pair<uint64_t, ThreadId>, uint64_t> requests;
   std::vector<device::Range> allocations;  ///< as last seen
   std::deque<Region> freed;                ///< the latest
 

@@ -10,7 +10,7 @@
 
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/script.h"
-#include "runtime/agent/signals.h"
+#include "runtime/control/signals.h"
 #include "support/error.h"
 #include "support/words.h"
 
@@ -53,7 +53,7 @@ Wire::Wire()
   sigemptyset(&broken_pipe);
   sigaddset(&broken_pipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);  // not ignored, since the program would inherit that
-  const agent::SignalsBlocked for_the_thread;
+  const control::SignalsBlocked for_the_thread;
   std::thread([this] {
     std::array<pollfd, 2> waits{{{captures_[0].source.get(), POLLIN}, {captures_[1].source.get(), POLLIN}}};
     while (poll(waits.data(), waits.size(), -1) >= 0 || errno == EINTR) forward_output(/*all=*/false);
@@ -75,9 +75,8 @@ std::optional<Json> Wire::next_message() {
   if (end == std::string::npos) return std::nullopt;
   const size_t start = end + kEndOfHeader.size(), length = content_length(std::string_view(received_).substr(0, end));
   if (received_.size() < start + length) return std::nullopt;
-  const auto is_shallow = [](int depth, Json::parse_event_t, Json&) {
-    return depth < kDeepestMessage;
-  };  // copying recurses
+  // Copying a message recurses.
+  const auto is_shallow = [](int depth, Json::parse_event_t, Json&) { return depth < kDeepestMessage; };
   Json message = Json::parse(received_.substr(start, length), is_shallow, /*allow_exceptions=*/false);
   received_.erase(0, start + length);
   return message;
