@@ -75,6 +75,25 @@ def test_breakpoints_set_and_spent_in_one_run_are_so_in_the_next(box):
     in_order(finished.stdout, "Temporary breakpoint 1,", "killed", "Breakpoint 2,", "$1 = 5", RESULT)
 
 
+def test_what_is_cleared_or_unset_stays_so_in_the_next_run(box):
+    lines = ["set substitute-path /old /new", "unset substitute-path", f"break {IN_THREAD_5}", "run"]
+    lines += ["show substitute-path", "clear", "kill", "run"]
+    finished = debug(box, lines, host(box), "launch")
+    in_order(finished.stdout, "Breakpoint 1,", "rules:\nDeleted breakpoint 1", "killed", RESULT, "exited normally")
+
+
+def test_a_refused_list_of_commands_swallows_nothing(box):
+    lines = [f"break {IN_THREAD_5}", "commands\nprnt i\nend", "run", "print i", "continue"]
+    finished = debug(box, lines, host(box), "launch", status=1)
+    in_order(finished.stdout, "Breakpoint 1,", "$1 = 5", RESULT)
+    in_order(finished.stderr, '"prnt"')
+
+
+def test_a_variable_that_is_set_before_the_run_reaches_the_program(box):
+    lines = ["set var $wanted = 7", f"break {STORE} if i == $wanted", "run", "print i"]
+    in_order(debug(box, lines, host(box), "launch").stdout, "$1 = 7")
+
+
 def test_the_end_of_a_batch_kills_and_detach_does_not(box):
     killed = debug(box, [f"break {STORE}", "run"], host(box), "launch", "fail")
     assert RESULT not in killed.stdout and "killed" in killed.stdout, killed

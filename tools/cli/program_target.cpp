@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <span>
 
+#include "runtime/agent/configuration.h"
 #include "runtime/agent/server.h"
 #include "runtime/commands/launch_tally.h"
 #include "runtime/commands/table.h"
@@ -38,15 +40,21 @@ std::filesystem::path find_library() {
 }
 
 /// Whether a command changes what every process, present or future, must know.
-bool is_setting(const commands::Command& command) {
+bool is_setting(const commands::Command& command, bool stopped) {
   const std::string_view name = command.name;
   if (name.starts_with("info")) return false;
-  if (name.starts_with("set ")) return !name.starts_with("set var");
-  return command.topic == commands::Topic::kBreakpoints || name == "directory" || name.ends_with("display");
+  if (name == "set" || name == "set variable") return !stopped;  // it can then change only a `$name`
+  return command.topic == commands::Topic::kBreakpoints || name.starts_with("set ") || name.starts_with("unset ") ||
+         name == "directory" || name.ends_with("display");
 }
 
 /// `break 14` means nothing to a process that is not stopped, but the location that it was resolved to does.
 std::string portable_form(const std::string& line, const Result& result) {
+  if (result.command == "clear") {
+    std::string deletion = "delete";
+    for (const Json& number : result.data->at("numbers")) deletion += ' ' + number.dump();
+    return deletion;
+  }
   if (result.command != "break" && result.command != "tbreak") return line;
   const std::string condition = result.data->value("condition", "");
   return fmt::format("{} {}{}{}", result.command, result.data->value("location", ""), condition.empty() ? "" : " if ",
@@ -71,8 +79,7 @@ class ProgramTarget final : public Target {
     if (options.device.kind == DeviceChoice::Kind::kGpu) {
       variables_["WARPSTOP_DEVICES"] = std::to_string(options.device.ordinal);
     }
-    const char* other = std::getenv(agent::kInjectionVariable);
-    if (other != nullptr && *other != 0 && std::filesystem::path(other).filename() != "libwarpstop.so") {
+    if (const char* other = agent::other_injected_tool()) {
       printer.notice(fmt::format("{} names {}. The program gets warpstop instead.", agent::kInjectionVariable, other));
     }
     auto [near, far] = agent::socket_pair();
@@ -82,7 +89,7 @@ class ProgramTarget final : public Target {
 
   Result execute(const std::string& line) override {
     std::erase_if(peers_, [&](const Peer& peer) { return peer.closed() && &peer != &own() && &peer != focus_; });
-    if (in_command_list_) return change_setting(line);
+    if (!open_list_.empty()) return gather(line);
     const bool repeats_continue = std::exchange(continued_, false) && trim(line).empty();
     const std::string text = repeats_continue ? "continue" : line;
     const auto match = find_command(text);
@@ -92,8 +99,9 @@ class ProgramTarget final : public Target {
     if (name == "wait" && run_) return await_stop(success("wait"));
     if (name == "kill" && run_) return kill();
     if (name == "detach" && run_) return detach();
+    if (name == "commands") return gather(text);
     if (name == "set summary") return ask(own(), text);  // the CLI sums up all the processes
-    if (match && is_setting(*match->command)) return change_setting(text);
+    if (match && is_setting(*match->command, stopped())) return change_setting({text});
 
     Peer& peer = current();
     Result result = ask(peer, text);
@@ -137,11 +145,27 @@ class ProgramTarget final : public Target {
     }
   }
 
-  Result change_setting(const std::string& line) {
+  /// A list is sent whole, at its `end`. A debugger that was left inside one would take all other lines for part of it.
+  Result gather(const std::string& line) {
+    open_list_.push_back(line);
+    if (trim(line) == "end") return change_setting(std::exchange(open_list_, {}));
+    Result result = success("commands");
+    result.more = true;
+    return result;
+  }
+
+  /// Takes the lines of one command.
+  Result change_setting(std::vector<std::string> lines) {
     Peer& asked = current();
-    Result result = ask(asked, line);
-    if (result.ok()) share_setting(portable_form(line, result), asked);
-    in_command_list_ = result.more;
+    for (const std::string& line : std::span(lines).first(lines.size() - 1)) {
+      asked.submit(line, [this](const Result& result) {
+        if (!result.ok()) printer_.notice(result.error);
+      });
+    }
+    Result result = ask(asked, lines.back());
+    if (!result.ok()) return result;
+    lines.back() = portable_form(lines.back(), result);
+    for (const std::string& line : lines) share_setting(line, asked);
     return result;
   }
 
@@ -206,7 +230,7 @@ class ProgramTarget final : public Target {
 
   void on_event(Peer& peer, const commands::Event& event) override {
     if (&peer == &own() || !run_ || run_->killed) return;
-    if (event.kind == "stopped" && !in_command_list_) {
+    if (event.kind == "stopped") {
       for (const Json& hit : event.data->value("breakpoints", Json::array())) {
         if (hit.value("temporary", false)) share_setting(fmt::format("delete {}", hit.value("number", 0)), peer);
       }
@@ -262,9 +286,9 @@ class ProgramTarget final : public Target {
   commands::Service own_service_{no_program_};
   agent::Server own_server_{own_service_};
 
-  std::vector<std::string> settings_;  ///< every line that a new process must be sent
-  bool in_command_list_ = false;
-  bool continued_ = false;  ///< so that Enter repeats it
+  std::vector<std::string> settings_;   ///< every line that a new process must be sent
+  std::vector<std::string> open_list_;  ///< the lines of `commands` so far
+  bool continued_ = false;              ///< so that Enter repeats it
   std::optional<Run> run_;
   Peer* focus_ = nullptr;
   int status_ = 0;
