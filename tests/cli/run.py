@@ -139,7 +139,8 @@ def test_a_failed_command_fails_the_batch_but_not_the_rest(box):
 def test_command_files_as_people_save_them(box):
     clean = "# é\nbreak count_runs\ncommands\n  print 6 * \\\n 7\n\n  continue\nend\n\nrun\n"
     outputs = set()
-    for text in (clean, "\ufeff" + clean, clean.replace("\n", "\r\n"), clean.replace("\n", " \t\n"), clean.strip()):
+    other_ends = [clean.replace("\n", end) for end in ("\r\n", "\r", " \t\n")]
+    for text in (clean, "\ufeff" + clean, clean.strip(), clean.replace("runs\n", "runs \\\n\n"), *other_ends):
         (box.folder / "script").write_bytes(text.encode())
         outputs.add(box.run(*counter(box), "--batch", "-x", "script").stdout)
         outputs.add(box.run(*counter(box), stdin=text).stdout)

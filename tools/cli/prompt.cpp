@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <clocale>
 #include <cwchar>
+#include <queue>
 
 #include "runtime/agent/protocol.h"
 #include "runtime/commands/text.h"
@@ -32,19 +33,22 @@ class PipedPrompt final : public Prompt {
 
   std::optional<std::string> read(bool) override {
     std::string text;
-    for (bool at_end = false; !at_end;) {
+    for (bool at_end = false; ready_.empty() && !at_end;) {
       char byte = '\n';
       at_end = read_input_byte(target_, byte) != Key::kByte;
       if (text.size() <= agent::kLongestRequest) text += byte;  // a longer line is refused whatever it holds
       if (byte != '\n' || (trim(text).ends_with('\\') && !at_end)) continue;
-      const agent::Script script = agent::parse_script(std::exchange(text, {}));
-      if (!script.empty()) return script[0].text;
+      for (agent::ScriptLine& line : agent::parse_script(std::exchange(text, {}))) ready_.push(std::move(line.text));
     }
-    return std::nullopt;
+    if (ready_.empty()) return std::nullopt;
+    std::string line = std::move(ready_.front());
+    ready_.pop();
+    return line;
   }
 
  private:
   Target& target_;
+  std::queue<std::string> ready_;  ///< one newline can end several commands, as when the others end in CR
 };
 
 class TerminalPrompt final : public Prompt {
