@@ -81,6 +81,15 @@ def test_ranks_take_lists_of_commands_and_give_json(box):
         program.expect(r"y\[5\] = 10\n(?s:.*)y\[5\] = 3\n")
 
 
+def test_enter_goes_on_with_a_listing_in_every_rank(box):
+    stopped_ranks(box, 2)
+    cli = box.start(box.warpstop, "attach", "all", terminal=True, NO_COLOR=1)
+    for line, answer in [("list 1,2", r"\[ranks 0-1\] 2\t"), ("", r"\[ranks 0-1\] 3\t")]:
+        cli.expect(r"\(warpstop\) ")
+        cli.send(line + "\n")
+        cli.expect(answer)
+
+
 def test_ranks_bad_choices_are_named(box):
     programs = [stopped_host(box), stopped_host(box)]
     lines = ["rank 5", "rank 1-0", "rank x", "rank 0,", "rank 0-4000000000", "frobnicate"]

@@ -28,6 +28,13 @@ constexpr auto kPatienceForAnswers = 5s;
 /// How long an event at the prompt waits for its like.
 constexpr auto kPatienceForEvents = 200ms;
 
+/// What Enter stands for after a line that ends with this command.
+std::string repetition(std::string_view line, const std::optional<commands::Table::Match>& match) {
+  if (!match || match->command->repeat == commands::Repeat::kNo) return "";
+  const bool same = match->command->repeat == commands::Repeat::kSame;
+  return std::string(trim(line).substr(0, trim(line).size() - (same ? 0 : match->arguments.size())));
+}
+
 class RanksTarget final : public Target {
  public:
   RanksTarget(const Options& options, const Printer& printer) : Target(options, printer) {
@@ -112,15 +119,14 @@ class RanksTarget final : public Target {
   Result interpret(const std::string& line) {
     if (line.empty()) return success({});
     const auto match = find_command(line);
-    repeat_ = match && match->command->repeat == commands::Repeat::kSame ? line : "";
+    repeat_ = repetition(line, match);
     if (match && match->command->name == "info ranks") return list_ranks();
     if (!match || match->command->name != "rank") return run_on(chosen_, line);
 
     std::string_view rest = match->arguments;
     const RankSet named = rest.empty() ? chosen_ : parse_ranks(take_word(rest), all_);
     if (!rest.empty()) {
-      const auto inner = find_command(rest);
-      if (inner && inner->command->repeat == commands::Repeat::kSame) repeat_ = line;
+      repeat_ = repetition(line, find_command(rest));
       return run_on(named, std::string(rest));
     }
     chosen_ = named;
