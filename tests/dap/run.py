@@ -109,6 +109,13 @@ def test_the_console_takes_expressions_and_commands(box):
     assert editor.frames()[0].line == line_of("after")
 
 
+def test_completion_counts_columns_as_the_editor_does(box):
+    editor = Editor(box)
+    editor.ask("initialize", adapterID="warpstop", columnsStartAt1=False)
+    editor.ask("launch", program="true")
+    assert [each.label for each in editor.ask("completions", text="ba", column=2).targets] == ["backtrace"]
+
+
 def test_memory_and_disassembly(box):
     editor = stopped_at(box, "store")
     tile = editor.evaluate("&tile[2]").memoryReference

@@ -125,8 +125,7 @@ class Session {
   }
 
   Json complete(const Json& arguments) {
-    const std::string typed =
-        arguments.at("text").get<std::string>().substr(0, arguments.at("column").get<size_t>() - 1);
+    const std::string text = arguments.at("text"), typed = text.substr(0, places_.offset_of(arguments.at("column")));
     const size_t word = commands::last_word(typed).size();
     Json targets = Json::array();
     for (const std::string prefix : {"output ", ""}) {

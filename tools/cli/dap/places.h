@@ -12,6 +12,7 @@ class Places {
   /// A place's "source", "line" and "column"; none of them if it has no line.
   Json location(const Json& place);
   int64_t debuggers_line(int64_t in_editor) const { return in_editor - first_line_ + 1; }
+  size_t offset_of(size_t column) const { return column - first_column_; }
 
   /// Editors want numbers for instructions, so each function is given a range of its own.
   std::string instruction_reference(const std::string& pc);
