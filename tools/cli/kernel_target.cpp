@@ -4,7 +4,6 @@
 
 #include "runtime/agent/server.h"
 #include "runtime/commands/launch_tally.h"
-#include "runtime/commands/table.h"
 #include "runtime/symbols/symbols.h"
 #include "support/text.h"
 #include "tools/cli/kernel_launch.h"
@@ -29,11 +28,8 @@ std::unique_ptr<LaunchSource> open_source(const Options& options) {
 }
 
 bool is_run_command(std::string_view line) {
-  try {
-    return commands::command_table().find(line).command->name == "run";
-  } catch (const Error&) {
-    return false;  // the debugger will say what is wrong with it
-  }
+  const auto match = find_command(line);
+  return match && match->command->name == "run";
 }
 
 class KernelTarget final : public Target, private control::Host {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "runtime/commands/text.h"
+#include "runtime/agent/configuration.h"
 #include "tools/cli/dap/adapter.h"
 #include "tools/cli/differences.h"
 #include "tools/cli/doctor/doctor.h"

@@ -8,6 +8,7 @@
 #include "runtime/device/cuda_device.h"
 #include "runtime/preempt/execution.h"
 #include "runtime/preempt/outside_state.h"
+#include "runtime/preempt/self_test.h"
 #include "runtime/replay/replay.h"
 #include "runtime/simulator/simulator.h"
 #include "support/text.h"
@@ -129,7 +130,7 @@ class SnapshotLaunch final : public LaunchSource {
     if (manifest_.simulated && !manifest_.at_entry) throw Error("its threads were saved by the simulator");
     const unsigned sm = stop_.cubin->sm();
     for (const device::Device::Description& gpu : device::list_gpus()) {
-      if (gpu.ordinal == ordinal.value_or(*gpu.ordinal) && gpu.sm / 10 == sm / 10 && gpu.sm >= sm) return gpu;
+      if (gpu.ordinal == ordinal.value_or(*gpu.ordinal) && preempt::card_runs(gpu.sm, sm)) return gpu;
     }
     throw Error("{} sm_{} code", ordinal ? "there is no such GPU that runs" : "no GPU here runs", sm);
   }

@@ -3,7 +3,6 @@
 #include <list>
 #include <memory>
 
-#include "runtime/agent/configuration.h"
 #include "runtime/commands/table.h"
 #include "tools/cli/options.h"
 #include "tools/cli/peer.h"

@@ -42,7 +42,7 @@ std::string Verdicts::kernels_text() const {
   for (const Kernel& each : kernels_) {
     rows.push_back({each.verdict, std::to_string(each.launches), std::to_string(each.reached), printable(each.name)});
   }
-  return commands::without_styles(commands::columns(rows));
+  return commands::columns(rows);
 }
 
 void Verdicts::print_summary(const Printer& printer) const {

@@ -1,5 +1,7 @@
 #include "tools/cli/dap/debuggee.h"
 
+#include "runtime/agent/configuration.h"
+
 namespace warpstop::cli::dap {
 namespace {
 

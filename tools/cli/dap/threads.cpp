@@ -16,10 +16,7 @@ int64_t Threads::id_of(const Json& block, const Json& thread) {
 
 int64_t Threads::show_focus() {
   const Json focus = debuggee_.ask("cuda").at("focus");
-  selected_ = id_of(focus.at("block"), focus.at("thread"));
-  const Json frames = debuggee_.ask("backtrace").at("frames");
-  depth_ = frames.size();
-  backtraces_.try_emplace(selected_, frames);
+  note_selection(id_of(focus.at("block"), focus.at("thread")));
   if (std::ranges::count(shown_, selected_) == 0) shown_.push_back(selected_);
   return selected_;
 }
@@ -34,9 +31,11 @@ void Threads::move_focus(int64_t id) {
   if (!stopped()) throw Error("No kernel is stopped.");
   if (id < kFirstThread || id - kFirstThread >= std::ssize(threads_)) throw Error("There is no thread {}.", id);
   if (id == selected_) return;
-  const Json& thread = threads_[id - kFirstThread];
-  debuggee_.ask(fmt::format("cuda block {} thread {}", commands::coordinates_text(thread["block"]),
-                            commands::coordinates_text(thread["thread"])));
+  debuggee_.ask("cuda " + commands::thread_text(threads_[id - kFirstThread]));
+  note_selection(id);
+}
+
+void Threads::note_selection(int64_t id) {
   selected_ = id;
   const Json frames = debuggee_.ask("backtrace").at("frames");
   depth_ = frames.size();

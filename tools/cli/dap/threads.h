@@ -39,6 +39,7 @@ class Threads {
   int64_t id_of(const Json& block, const Json& thread);
   const Json& frames_of(int64_t id);
   void move_focus(int64_t id);
+  void note_selection(int64_t id);
 
   Debuggee& debuggee_;
   Places& places_;

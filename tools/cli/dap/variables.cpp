@@ -155,8 +155,7 @@ Json Variables::pick_thread(const std::string& name, const std::string& value) {
     const Json survey = debuggee_.ask("across 1 if " + value);
     if (survey.at("threads") == 0) throw Error("That holds in no saved thread.");
     const Json& first = survey.contains("rows") ? survey["rows"].at(0) : survey.at("summary").at("min").at("first");
-    debuggee_.ask(fmt::format("cuda block {} thread {}", commands::coordinates_text(first["block"]),
-                              commands::coordinates_text(first["thread"])));
+    debuggee_.ask("cuda " + commands::thread_text(first));
   } else {
     debuggee_.ask(fmt::format("cuda {} {}", name, value));
   }

@@ -84,8 +84,7 @@ void check_environment(Findings& findings) {
   for (const std::string& problem : agent::read_configuration().problems) {
     findings.problem("variables", problem, "Correct it, or unset it.");
   }
-  const char* other = std::getenv(agent::kInjectionVariable);
-  if (other != nullptr && *other != 0 && std::filesystem::path(other).filename() != "libwarpstop.so") {
+  if (const char* other = agent::other_injected_tool()) {
     findings.note("other tools", fmt::format("{} names {}", agent::kInjectionVariable, other),
                   "A program can have only one such tool. Unset it, or use `warpstop --args`, which replaces it.");
   }
