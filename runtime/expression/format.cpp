@@ -240,11 +240,13 @@ class Formatter {
 };
 
 /// The same type with the name at its core replaced, so that C's declarator syntax wraps round it.
-TypeRef expanded(const TypeRef& type) {
+TypeRef expanded(const TypeRef& type, unsigned depth = 0) {
+  // In malformed debug information, a pointer can point to itself.
+  if (depth > kDeepestExpression) throw Error("The type is nested more than {} deep.", kDeepestExpression);
   Type copy = *type;
   copy.alias.clear();
   if (type->kind == Type::Kind::kPointer || type->kind == Type::Kind::kReference || type->kind == Type::Kind::kArray) {
-    copy.target = expanded(type->target);
+    copy.target = expanded(type->target, depth + 1);
   } else if (type->kind == Type::Kind::kEnum) {
     std::vector<std::string> items;
     int64_t next = 0;
