@@ -7,12 +7,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace warpstop::fuzz {
 
-/// An Error is a right answer to bad input. Any other exception is not, and ends the program.
+/// An Error is a right answer to bad input. A failed assertion or any other exception is not, and ends the program.
 template <typename Action>
 void attempt(Action action) {
   try {
     action();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with("internal error: ")) throw;
   }
 }
 

@@ -26,5 +26,6 @@ __global__ void walk(Cell* cells) {
   __shared__ float tile[4];
   for (int i = 0; i < 2; ++i) tile[i] = twice(cells->weights[i]) * gain;
   __syncthreads();
-  total = depth(cells) + tile[threadIdx.x];
+  const Cell copy = *cells;
+  total = depth(&copy) + tile[threadIdx.x];
 }

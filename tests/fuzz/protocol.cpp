@@ -5,11 +5,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace warpstop;
+  // Mutations seldom leave JSON whole, so the input is also taken as a command file.
+  for (const agent::ScriptLine& line : agent::parse_script(fuzz::text_at(data, size), "file")) {
+    agent::split_at_semicolons(line.text);
+  }
   std::optional<int64_t> id;
   std::string reply;
   try {
     const agent::Request request = agent::parse_request(fuzz::text_at(data, size), id);
-    agent::parse_script(request.line);
     reply = agent::completions_message(request.id, agent::split_at_semicolons(request.line));
   } catch (const Error& error) {
     reply = agent::error_message(id, error.what());
