@@ -27,11 +27,23 @@ class Reach {
   Reach(const device::Launch& launch, const symbols::Symbols& symbols)
       : memory_(*launch.device),
         allocations_(launch.device->allocations()),
-        buffers_(buffers_of(launch, symbols, allocations_)) {}
+        buffers_(buffers_of(launch, symbols, allocations_)) {
+    for (const Buffer& variable : buffers_) {
+      if (allocation_at(allocations_, variable.range.start) != nullptr) continue;
+      allocations_.insert(std::ranges::upper_bound(allocations_, variable.range), variable.range);
+    }
+  }
 
   /// It grows as contents() finds pointers.
   const std::vector<Buffer>& buffers() const { return buffers_; }
-  bool is_pointer(device::Address value) const { return allocation_at(allocations_, value) != nullptr; }
+  /// The byte that a value points to or, if it is the end of an array, the one before. None if it is no pointer.
+  std::optional<device::Address> pointee(device::Address value) const {
+    if (allocations_.empty() || value < allocations_.front().start) return std::nullopt;
+    for (const device::Address address : {value, value - 1}) {
+      if (allocation_at(allocations_, address) != nullptr) return address;
+    }
+    return std::nullopt;
+  }
 
   /// Each pointer becomes the number of its buffer and its offset there.
   Bytes contents(size_t index) {
@@ -41,8 +53,9 @@ class Reach {
     for (uint64_t at = round_up(start, 8) - start; at + 8 <= bytes.size(); at += 8) {
       device::Address value = 0;
       std::memcpy(&value, &bytes[at], 8);
-      if (allocations_.empty() || value < allocations_.front().start || !is_pointer(value)) continue;
-      const size_t target = buffer_at(value, index, at);
+      const std::optional<device::Address> address = pointee(value);
+      if (!address) continue;
+      const size_t target = buffer_at(*address, index, at);
       value = (target + 1) << kOffsetBits | (value - buffers_[target].range.start);
       std::memcpy(&bytes[at], &value, 8);
     }
@@ -58,7 +71,7 @@ class Reach {
   }
 
   device::Memory& memory_;
-  std::vector<device::Range> allocations_;
+  std::vector<device::Range> allocations_;  ///< and the variables, in address order
   std::vector<Buffer> buffers_;
 };
 
@@ -66,7 +79,7 @@ std::vector<Bytes> scalars_of(const device::Launch& launch, const Reach& reach) 
   std::vector<Bytes> scalars;
   for (const auto [offset, size] : launch.module->cubin()->kernel(launch.kernel).parameters) {
     const ByteView value = ByteReader(launch.parameters, "parameters").seek(offset).take(size);
-    const bool plain = size < 8 || (size == 8 && !reach.is_pointer(ByteReader(value, "").read<device::Address>()));
+    const bool plain = size < 8 || (size == 8 && !reach.pointee(ByteReader(value, "").read<device::Address>()));
     scalars.push_back(plain ? Bytes(value.begin(), value.end()) : Bytes());
   }
   return scalars;

@@ -22,10 +22,9 @@ class LoggedProgram {
  public:
   LoggedProgram(std::string_view build, uint64_t seed)
       : device_(simulator::open({.seed = seed})),
+        padding_(device_, seed << 20),
         module_(device_->load(test::load_cubin(fmt::format("snapshot/{}.cubin", build)))),
-        symbols_(module_->cubin()) {
-    device_->allocate(seed << 20);  // so that addresses differ
-  }
+        symbols_(module_->cubin()) {}
   ~LoggedProgram() { close(file_); }
 
   device::Address garbage() { return device_->allocate(4 * kCount); }
@@ -39,6 +38,10 @@ class LoggedProgram {
   void multiply_add(device::Address a, device::Address b, device::Address out) {
     run("_Z12multiply_addPKfS0_Pf", {a, b, out});
   }
+  /// It does not read what the pointer points to.
+  void pass(device::Address pointer) { run("weigh", {pointer, garbage(), 0}); }
+  static device::Address end_of(device::Address start) { return start + 4 * kCount; }
+  device::Address variable(std::string_view name) { return module_->variable(name).value().start; }
   const LaunchLog& log() const { return log_; }
 
  private:
@@ -51,6 +54,7 @@ class LoggedProgram {
   }
 
   std::shared_ptr<device::Device> device_;
+  device::Buffer padding_;  // so that addresses differ
   std::shared_ptr<device::Module> module_;
   symbols::Symbols symbols_;
   int file_ = memfd_create("log", 0);
@@ -111,6 +115,23 @@ TEST_CASE("the first launch whose inputs agree is reported") {
   CHECK(found.parting->number == 1);
   CHECK(found.parting->inputs_agree());
   CHECK(found.unpaired[1].size() == 1);
+  CHECK(found.parting->launch.buffers[0].element == "f32");
+}
+
+TEST_CASE("a pointer to an array's end or to a variable is the same wherever those are") {
+  LoggedProgram first("O3", 1), second("O3", 2);
+  for (LoggedProgram* program : {&first, &second}) {
+    for (const device::Address pointer : {LoggedProgram::end_of(program->filled(0)), program->variable("visits")}) {
+      program->pass(pointer);
+      program->pass(program->filled(pointer));
+    }
+  }
+  const std::vector<LoggedLaunch> a = first.log().launches(), b = second.log().launches();
+  REQUIRE(a.size() == 4);
+  for (size_t launch = 0; launch < a.size(); launch += 2) {
+    CHECK(a[launch].scalars == b[launch].scalars);
+    CHECK(a[launch + 1].buffers[0].before.same_as(b[launch + 1].buffers[0].before));
+  }
 }
 
 TEST_CASE("memory that was never written shows as an input") {
