@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/symbols/names.h"
 #include "support/text.h"
-#include "support/words.h"
 
 namespace warpstop::compare {
 namespace {
@@ -24,31 +24,8 @@ Element element_of(const Type& type) {
   return std::ranges::all_of(type.members, is_alike) ? first : Element{};
 }
 
-/// The types of a C++ kernel's parameters, as its symbol spells them: "float const*".
-std::vector<std::string> parameter_type_names(std::string_view kernel) {
-  const std::string signature = demangle(kernel);
-  std::vector<std::string> names;
-  int depth = 0;
-  for (size_t at = signature.size(), end = at - 1; signature.ends_with(')') && at-- > 0;) {
-    const char letter = signature[at];
-    depth += letter == ')' || letter == '>' ? 1 : letter == '(' || letter == '<' ? -1 : 0;
-    if (depth > 1 || (depth == 1 && letter != ',')) continue;
-    names.insert(names.begin(), std::string(trim(signature.substr(at + 1, end - at - 1))));
-    end = at;
-    if (depth == 0) break;
-  }
-  return names;
-}
-
-Element element_pointed_to(std::string_view type_name) {
-  const size_t star = type_name.find('*');
-  if (star == std::string_view::npos || star != type_name.rfind('*')) return {};
-  std::string_view name = type_name.substr(0, star);
-  for (const std::string_view qualifier : {" volatile", " const"}) {
-    if (name.ends_with(qualifier)) name.remove_suffix(qualifier.size());
-  }
-  const symbols::TypeRef type = symbols::builtin_type(name);
-  return type ? element_of(*type) : Element{};
+Element element_pointed_to(const Type& type) {
+  return type.kind == Type::Kind::kPointer ? element_of(*type.target) : Element{};
 }
 
 /// For each parameter, from the debug information or else from the symbol.
@@ -58,14 +35,14 @@ std::vector<Element> parameter_elements(const cubin::Kernel& kernel, const symbo
     const symbols::CodeAddress body = symbols.body_start({kernel.section, 0});
     const auto outermost = static_cast<unsigned>(symbols.frames_at(body).size() - 1);
     for (const symbols::Variable& variable : symbols.variables_in({body, outermost})) {
-      if (variable.role != symbols::Variable::Role::kParameter) continue;
-      const Type& type = *variable.type;
-      elements.push_back(type.kind == Type::Kind::kPointer && type.target ? element_of(*type.target) : Element{});
+      if (variable.role == symbols::Variable::Role::kParameter) elements.push_back(element_pointed_to(*variable.type));
     }
   }
   if (elements.size() != kernel.parameters.size()) {
     elements.clear();
-    std::ranges::transform(parameter_type_names(kernel.name), std::back_inserter(elements), element_pointed_to);
+    for (const std::string& text : symbols::Name::of_symbol(kernel.name).parameters) {
+      elements.push_back(element_pointed_to(*symbols::parse_parameter_type(text)));
+    }
   }
   return elements.size() == kernel.parameters.size() ? elements : std::vector<Element>(kernel.parameters.size());
 }

@@ -31,8 +31,7 @@ std::string value_text(Element element, uint64_t bits) {
   if (element == kDouble) return fmt::format("{}", float_value(element, bits));
   if (element.is_floating()) return fmt::format("{}", static_cast<float>(float_value(element, bits)));
   if (element.kind == Kind::kUnsigned) return std::to_string(bits);
-  const unsigned unused = 64 - 8 * element.size;
-  return std::to_string(static_cast<int64_t>(bits << unused) >> unused);
+  return std::to_string(expression::sign_extended(bits, 8 * element.size));
 }
 
 std::optional<uint64_t> ulps_between(Element element, uint64_t a, uint64_t b) {
