@@ -61,10 +61,9 @@ std::vector<Spaces::Constant>& Spaces::constants() {
   const cubin::Cubin& cubin = *stop().cubin;
   constants_.emplace();
   for (const auto& [symbol, is_constant] : cubin.variables()) {
-    const cubin::Section& section = cubin.sections()[symbol->section()];
-    if (!is_constant || section.constant_bank() != 3) continue;
+    if (!is_constant) continue;
     constants_->push_back({{symbol->entry.st_value, symbol->entry.st_size}, symbol->name});
-    constant_size_ = section.header.sh_size;
+    constant_size_ = cubin.sections()[symbol->section()].header.sh_size;
   }
   return *constants_;
 }

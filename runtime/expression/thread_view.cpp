@@ -55,15 +55,15 @@ Operand unit_of(Operand field) {
 }  // namespace
 
 uint64_t ThreadView::compute(const Term& term) const {
-  using PieceKind = symbols::Piece::Kind;
+  using enum symbols::Piece::Kind;
   switch (term.operation) {
     case Operation::kConstant: return term.value;
     case Operation::kRegister:
       if (const auto word = registers.read(spaces.stop(), thread, term.value)) return *word;
       throw UnavailableValue("{}", kLostInCall);
-    case Operation::kPredicate: return read_word(*this, PieceKind::kPredicate, term.value);
-    case Operation::kUniformRegister: return read_word(*this, PieceKind::kUniformRegister, term.value);
-    case Operation::kUniformPredicate: return read_word(*this, PieceKind::kUniformPredicate, term.value);
+    case Operation::kPredicate: return read_word(*this, kPredicate, term.value);
+    case Operation::kUniformRegister: return read_word(*this, kUniformRegister, term.value);
+    case Operation::kUniformPredicate: return read_word(*this, kUniformPredicate, term.value);
     case Operation::kSpecial: return special_value(*this, term.value);
     case Operation::kWindow: return spaces.window(term.space);
     case Operation::kUnavailable: throw UnavailableValue("{}", term.reason);

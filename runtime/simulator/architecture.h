@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "runtime/simulator/instruction.h"
 
 namespace warpstop::simulator {

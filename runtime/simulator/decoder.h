@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "runtime/simulator/architecture.h"
 
 namespace warpstop::simulator {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <optional>
 #include <string>
 #include <tuple>
 
@@ -81,11 +80,6 @@ class Encoder {
   template <typename T, size_t kCount>
   void put(const std::array<T, kCount>& values) {
     for (const T& value : values) put(value);
-  }
-  template <typename T>
-  void put(const std::optional<T>& value) {
-    put(value.has_value());
-    if (value) put(*value);
   }
   template <typename Key, typename T>
   void put(const std::map<Key, T>& values) {
@@ -169,10 +163,6 @@ class Decoder {
   template <typename T, size_t kCount>
   void get(std::array<T, kCount>& values) {
     for (T& value : values) get(value);
-  }
-  template <typename T>
-  void get(std::optional<T>& value) {
-    if (reader_.read<uint8_t>() != 0) get(value.emplace());
   }
   template <typename Key, typename T>
   void get(std::map<Key, T>& values) {

@@ -1,6 +1,5 @@
 #include "runtime/symbols/type.h"
 
-#include <algorithm>
 #include <map>
 #include <sstream>
 

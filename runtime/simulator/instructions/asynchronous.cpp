@@ -1,5 +1,8 @@
 // Copies that land after their instruction has ended, and the mbarriers and groups by which code waits for them.
 
+#include <algorithm>
+#include <utility>
+
 #include "runtime/simulator/cluster.h"
 #include "runtime/simulator/instructions/addressing.h"
 

@@ -66,7 +66,7 @@ Action atomic_action(Decoder& d, AtomicForm form, WideSource b, WideSource c, F 
     }
     warp.write(done, served);
     if (bytes == 8) return warp.write(to, results);
-    warp.write(to, map_lanes([](uint64_t value) { return static_cast<uint32_t>(value); }, results));
+    warp.write(to, low_words(results));
   };
 }
 

@@ -1,7 +1,5 @@
 // Conversions between floating-point formats and integers.
 
-#include <algorithm>
-
 #include "runtime/simulator/instructions/families.h"
 #include "runtime/simulator/instructions/float_format.h"
 

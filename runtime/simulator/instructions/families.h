@@ -3,7 +3,6 @@
 // An instruction is a row in its family's table, and a function that reads its fields and returns what it does.
 
 #include <span>
-#include <tuple>
 
 #include "runtime/simulator/decoder.h"
 #include "runtime/simulator/warp.h"
@@ -37,6 +36,14 @@ constexpr Opcode uniform(uint16_t code, const char* name, Action (*decode)(Decod
 template <typename F, typename... Operands>
 auto map_lanes(const F& f, const Operands&... operands) {
   return per_lane([&](unsigned lane) { return f(operands[lane]...); });
+}
+
+inline Words low_words(const DoubleWords& values) {
+  return map_lanes([](uint64_t value) { return static_cast<uint32_t>(value); }, values);
+}
+
+inline Words high_words(const DoubleWords& values) {
+  return map_lanes([](uint64_t value) { return static_cast<uint32_t>(value >> 32); }, values);
 }
 
 /// The most common action: each lane's result, of 32 or 64 bits, depends on that lane's operands alone.

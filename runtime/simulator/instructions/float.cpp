@@ -3,6 +3,7 @@
 #include <cfenv>
 #include <cfloat>
 #include <numbers>
+#include <utility>
 
 #include "runtime/simulator/instructions/families.h"
 #include "runtime/simulator/instructions/float_format.h"

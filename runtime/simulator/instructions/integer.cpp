@@ -20,10 +20,6 @@ void add_carries(DoubleWords& sums, LaneMask carries) {
   for (const unsigned lane : EachLane{carries}) ++sums[lane];
 }
 
-Words low_words(const DoubleWords& values) {
-  return map_lanes([](uint64_t value) { return static_cast<uint32_t>(value); }, values);
-}
-
 LaneMask carried(const DoubleWords& sums, uint64_t times) {
   return lanes_where([&](unsigned lane) { return sums[lane] >> 32 >= times; });
 }
@@ -56,7 +52,7 @@ WideSource left_aligned(Source first, bool wide) {
 
 void write_left_aligned(Warp& warp, Destination to, const DoubleWords& values, bool wide) {
   if (wide) return warp.write(to, values);
-  warp.write(to, map_lanes([](uint64_t value) { return static_cast<uint32_t>(value >> 32); }, values));
+  warp.write(to, high_words(values));
 }
 
 /// One side of an addition's carries.
@@ -142,7 +138,7 @@ Action imad_wide(Decoder& d) {
     DoubleWords sums = map_lanes(std::plus<>(), products, warp.read(c));
     add_carries(sums, carries);
     if constexpr (kHighOnly) {
-      warp.write(to, map_lanes([](uint64_t sum) { return static_cast<uint32_t>(sum >> 32); }, sums));
+      warp.write(to, high_words(sums));
     } else {
       warp.write(to, sums);
     }

@@ -154,7 +154,7 @@ Action read_special(Decoder& d, unsigned words) {
   return [words, to = d.destination(words), read = special_register(d)](Warp& warp) {
     const DoubleWords values = per_lane([&](unsigned lane) { return read(warp, lane); });
     if (words == 2) return warp.write(to, values);
-    warp.write(to, map_lanes([](uint64_t value) { return static_cast<uint32_t>(value); }, values));
+    warp.write(to, low_words(values));
   };
 }
 
