@@ -16,6 +16,7 @@ sys.path[:0] = [str(TESTS), str(TESTS / "e2e")]
 import harness
 from corpus.run import read_manifest
 from harness import Case, Failure
+from harness.sandbox import commands
 from script import all_scripts
 
 MAKE_INFINITIES = ("float_division", "ratios")  # on purpose
@@ -24,8 +25,7 @@ MAKE_INFINITIES = ("float_division", "ratios")  # on purpose
 def check(options: argparse.Namespace, launch: list, folder: Path) -> None:
     catches = ["catch memory"] + ([] if launch[1] in MAKE_INFINITIES else ["catch nan"])
     with tempfile.TemporaryDirectory() as scratch:
-        for name, commands in (("plain", []), ("checked", catches)):
-            words = [word for command in [*commands, "run"] for word in ("-ex", command)]
+        for name, words in (("plain", commands("run")), ("checked", commands(*catches, "run"))):
             command = [options.build / "bin/warpstop", "kernel", *launch, "--device", options.device, "--batch"]
             finished = harness.run(
                 [*command, "--dump", Path(scratch, name), *words], timeout=options.timeout, cwd=folder

@@ -3,7 +3,6 @@
 
 import argparse
 import importlib.util
-import json
 import re
 import sys
 from functools import partial
@@ -13,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import harness
 from harness import Case, Failure
+from harness.sandbox import commands
 from programs.session import Bench
 
 SOURCE = Path(__file__).with_name("bugs.cu")
@@ -31,9 +31,7 @@ ALLOCATIONS = {
 
 
 def at(marker: str) -> str:
-    lines = SOURCE.read_text().splitlines()
-    (number,) = (number for number, text in enumerate(lines, 1) if text.endswith(f"// @{marker}"))
-    return f"at {SOURCE.name}:{number}"
+    return f"at {harness.marked_line(marker, SOURCE)}"
 
 
 def expect(finished: harness.Finished, status: int, *parts: str) -> None:
@@ -56,9 +54,8 @@ class Programs:
         }
         return harness.run([self.program, *arguments], env=variables, timeout=self.options.timeout)
 
-    def batch(self, commands: list[str], mode: str) -> harness.Finished:
-        words = [word for command in commands for word in ("-ex", command)]
-        command = [self.options.build / "bin/warpstop", "--batch", *words, "--args", self.program, mode]
+    def batch(self, lines: list[str], mode: str) -> harness.Finished:
+        command = [self.options.build / "bin/warpstop", "--batch", *commands(*lines), "--args", self.program, mode]
         return harness.run(command, timeout=self.options.timeout)
 
     def in_bounds(self, mode: str) -> None:
@@ -101,9 +98,8 @@ class Programs:
         command = [self.options.build / "bin/warpstop", "--batch", "--json", "-ex", "catch memory", "-ex", "run"]
         command += ["--args", sys.executable, harness.ROOT / "tests/frameworks/workloads.py", workload]
         finished = harness.run(command, env=variables, timeout=10 * self.options.timeout)
-        events = [json.loads(line) for line in finished.stdout.splitlines() if line.startswith('{"')]
-        checked = [event["data"]["kernel"]["symbol"] for event in events if event.get("event") == "launch-ended"]
-        said = "".join(line[:400] + "\n" for event in events for line in event.get("text", "").splitlines())
+        checked = [ended["kernel"]["symbol"] for ended in finished.events("launch-ended")]
+        said = "".join(line[:400] + "\n" for each in finished.messages() for line in each.get("text", "").splitlines())
         if finished.status != 0 or "loss " not in finished.stdout or len(checked) < FEWEST_LAUNCHES:
             raise Failure(f"status {finished.status} after {len(checked)} launches\n{said}{finished.stderr}")
         if self.options.verbose:

@@ -5,7 +5,6 @@ On a GPU, and on other architectures, the launch must also leave the very bytes 
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from dataclasses import dataclass, replace
@@ -70,8 +69,7 @@ class Runner:
         words = ["--device", self.options.device, "--json", "--seed", seed, "--dump", dump]
         words += (["--sample", sample] if sample else []) + (["--strict"] if self.options.device == "sim" else [])
         finished = self._warpstop(["verify"], launch, words)
-        messages = [json.loads(line) for line in finished.stdout.splitlines()]
-        (report,) = [message["data"] for message in messages if message.get("event") == "verified"]
+        (report,) = finished.events("verified")
         fewest = min(sample or FEWEST_SITES, FEWEST_SITES)
         if report["verdict"] != "same" or report["reached"] < fewest or report["stops"] < report["reached"]:
             raise Failure(f"expected no difference, and stops at {fewest} sites or more\n{finished}")
@@ -103,8 +101,7 @@ def main() -> int:
     parser.add_argument("--large-sample", type=int, help="the same for the launches that fill a GPU many times over")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="for the sample and the simulator's schedule")
     options = parser.parse_args()
-    if options.device != "sim":
-        options.jobs = min(options.jobs, 3)  # more processes only wait for each other's time slices
+    harness.limit_jobs_on_gpu(options)
     options.large_sample = options.large_sample or options.sample
 
     runner = Runner(options)

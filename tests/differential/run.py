@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import answers
 import harness
-from harness import Case, Failure, Skip
+from harness import Case, Failure, Skip, sandbox
 from scripts import EXPLAINED, SCRIPTS, SOURCE, Script
 
 PROMPT = "(debugger) "  # in a transcript, each command follows this and is followed by its answer
@@ -51,7 +51,7 @@ def ask_cuda_gdb(script: Script, options: argparse.Namespace) -> str:
         commands.append("set cuda single_stepping_optimizations off")
     for command in script.for_cuda_gdb():
         commands += [f"echo {PROMPT}{command}\\n", command]
-    words = [word for command in commands for word in ("-ex", command)]
+    words = sandbox.commands(*commands)
     errors_in_order = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
     with tempfile.TemporaryDirectory() as scratch:  # cuda-gdb keeps a lock there, which would serialize the cases
         finished = harness.run(
@@ -65,7 +65,7 @@ def ask_cuda_gdb(script: Script, options: argparse.Namespace) -> str:
 
 def ask_warpstop(script: Script, options: argparse.Namespace) -> str:
     commands = script.for_warpstop()
-    words = ["--batch", "--json", *(word for command in commands for word in ("-ex", command))]
+    words = ["--batch", "--json", *sandbox.commands(*commands)]
     if options.device == "sim":
         cubin = options.build / "test-data/differential/kernels.cubin"
         launch = ["--grid", 1, "--block", script.threads, "--arg", "i32[256]=iota", "--device", "sim"]

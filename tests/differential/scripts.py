@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness import marked_line
+
 SOURCE = Path(__file__).with_name("kernels.cu")
 SOURCE_LINES = SOURCE.read_text().splitlines()
 LOOK = ["backtrace", "info args", "info locals"]
@@ -31,8 +33,8 @@ class Script:
 
     def commands(self) -> list[Command]:
         """Thread 5 is followed, since thread 0's values are mostly 0. Each move is followed by a look around."""
-        line = next(number for number, text in enumerate(SOURCE_LINES, 1) if text.endswith(f"// @{self.start}"))
-        commands = [Command(text) for text in (f"break {SOURCE.name}:{line}", "run", "cuda thread 5,0,0", *LOOK)]
+        start = f"break {marked_line(self.start, SOURCE)}"
+        commands = [Command(text) for text in (start, "run", "cuda thread 5,0,0", *LOOK)]
         for move in self.moves.split("; "):
             if move.startswith("extra "):
                 commands += [Command(text, int(move.removeprefix("extra "))) for text in ("next", "backtrace")]

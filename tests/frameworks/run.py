@@ -1,10 +1,8 @@
 #!/usr/bin/env python3
 """Stops kernels that are reached from Python, on a GPU. The output must be that of a plain run."""
 
-import argparse
 import importlib.util
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +10,7 @@ HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE.parent), str(HERE.parent / "programs")]
 
 import harness
-from session import Bench, expect, line_of, place_of
+from session import Bench, expect, line_of, on_bench, place_of
 
 
 def python(package: str, script: str, *arguments: str) -> list:
@@ -53,11 +51,6 @@ def pytorch_graph(bench: Bench) -> None:
     names = launches_that_stop(bench, program, "*sigmoid*", "vectorized_layer_norm_kernel")
     kinds = ["sigmoid" if "sigmoid" in name else "norm" for name in names]
     expect("the kernels", kinds, ["norm", "norm", "sigmoid", "norm", "sigmoid"])
-
-
-def on_bench(case: Callable[[Bench], None], options: argparse.Namespace) -> None:
-    with Bench(options) as bench:
-        case(bench)
 
 
 def main() -> int:

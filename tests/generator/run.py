@@ -34,8 +34,7 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=8, help="sites to stop at in each kernel")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="for the sample and the simulator's schedule")
     options = parser.parse_args()
-    if options.device != "sim":
-        options.jobs = min(options.jobs, 3)  # more processes only wait for each other's time slices
+    harness.limit_jobs_on_gpu(options)
 
     runs = [(options.device, seed, options.sample) for seed in options.seeds]
     if options.device != "sim":

@@ -7,6 +7,7 @@ A case passes by returning. It raises Failure (or any other exception) to fail, 
 import argparse
 import concurrent.futures
 import contextlib
+import json
 import os
 import shlex
 import signal
@@ -47,6 +48,14 @@ class Finished:
     def __str__(self) -> str:
         return f"$ {shlex.join(self.command)}\n{self.stdout}{self.stderr}[status {self.status}]"
 
+    def messages(self) -> list[dict]:
+        """What --json printed, without the debugged program's own lines."""
+        return [json.loads(line) for line in self.stdout.splitlines() if line.startswith('{"')]
+
+    def events(self, kind: str) -> list[dict]:
+        """The data of each event of a kind."""
+        return [message["data"] for message in self.messages() if message.get("event") == kind]
+
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     """The options of every suite. A suite adds its own before it parses."""
@@ -72,6 +81,21 @@ def add_arch_option(parser: argparse.ArgumentParser) -> None:
 def data_folder(options: argparse.Namespace, arch: int) -> Path:
     """Where the build puts the cubins of an architecture."""
     return options.build / "test-data" / ("" if arch == DEFAULT_ARCH else f"sm_{arch}")
+
+
+def limit_jobs_on_gpu(options: argparse.Namespace) -> None:
+    """More processes would only wait for each other's time slices."""
+    if options.device != "sim":
+        options.jobs = min(options.jobs, 3)
+
+
+def marked_line(word: str, *sources: Path) -> str:
+    """`FILE:LINE` of the first line that ends with the comment `@word`."""
+    for source in sources:
+        for number, text in enumerate(source.read_text().splitlines(), 1):
+            if text.endswith((f"// @{word}", f"# @{word}")):
+                return f"{source.name}:{number}"
+    raise KeyError(word)
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:

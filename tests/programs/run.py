@@ -1,10 +1,8 @@
 #!/usr/bin/env python3
 """Debugs whole CUDA programs on a GPU. Unless a case changes something, the output must be that of a plain run."""
 
-import argparse
 import sys
 import threading
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,14 +12,7 @@ import harness
 import interception
 import ordering
 import stops
-from session import Bench
-
-
-def on_bench(case: Callable[[Bench], None], options: argparse.Namespace, after: threading.Event | None = None) -> None:
-    if after:
-        after.wait()
-    with Bench(options) as bench:
-        case(bench)
+from session import on_bench
 
 
 def main() -> int:

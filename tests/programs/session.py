@@ -5,6 +5,8 @@ import json
 import re
 import shlex
 import tempfile
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -16,12 +18,7 @@ MOST_STOPS = 500
 
 
 def line_of(word: str, folder: Path = SOURCES) -> str:
-    """`FILE:LINE` of the kernel line whose comment is `@word`."""
-    for source in (*folder.glob("*.cu"), *folder.glob("*.py")):
-        for number, text in enumerate(source.read_text().splitlines(), 1):
-            if text.endswith((f"// @{word}", f"# @{word}")):
-                return f"{source.name}:{number}"
-    raise KeyError(word)
+    return harness.marked_line(word, *folder.glob("*.cu"), *folder.glob("*.py"))
 
 
 def expect(what: str, got: object, wanted: object) -> None:
@@ -177,3 +174,10 @@ class Bench:
         if not process.output:
             raise Failure("the program printed nothing")
         expect("the program's output", process.output, self._plain_outputs[tuple(program)])
+
+
+def on_bench(case: Callable[[Bench], None], options: argparse.Namespace, after: threading.Event | None = None) -> None:
+    if after:
+        after.wait()
+    with Bench(options) as bench:
+        case(bench)

@@ -3,11 +3,11 @@
 import struct
 
 from harness.sandbox import in_order
-from launches import cubin, debug, events, kernel, launch, opened, results
+from launches import cubin, debug, kernel, launch, opened, results
 
 
 def raced(box, target: list, *options: object, status: int) -> dict:
-    (report,) = events(box.run(box.warpstop, "race", *target, "--json", *options, status=status), "raced")
+    (report,) = box.run(box.warpstop, "race", *target, "--json", *options, status=status).events("raced")
     return report
 
 
@@ -56,7 +56,7 @@ def test_compare_explains_a_fused_multiply_add_as_rounding(box):
     fused, unfused = (results(box, kernel(box, "multiply_add", build), argument=2) for build in ("O3", "unfused"))
     pairs = list(zip(*(struct.unpack("<128i", data) for data in (fused, unfused)), strict=True))
     index = next(at for at, (a, b) in enumerate(pairs) if a != b)
-    (parting,) = events(compared(box, "multiply_add", "O3", "unfused", "--json"), "parted")
+    (parting,) = compared(box, "multiply_add", "O3", "unfused", "--json").events("parted")
     (found,) = parting["differences"]
     assert parting["cause"] == "rounding"
     assert (found["buffer"], found["index"], found["ulps"]) == ("arg2", index, abs(pairs[index][0] - pairs[index][1]))

@@ -1,9 +1,8 @@
 """The launches of kernels.cu that the cases share."""
 
-import json
 from pathlib import Path
 
-from harness import Finished
+from harness import Finished, marked_line
 from harness.sandbox import Sandbox, commands
 
 FOLDER = Path(__file__).resolve().parent
@@ -22,9 +21,7 @@ ARGUMENTS = {
 
 
 def line(marker: str) -> str:
-    """The location of the line that ends with `// @marker`."""
-    lines = (FOLDER / "kernels.cu").read_text().splitlines()
-    return f"kernels.cu:{next(number for number, text in enumerate(lines, 1) if text.endswith('// @' + marker))}"
+    return marked_line(marker, FOLDER / "kernels.cu")
 
 
 def cubin(box: Sandbox, build: str) -> Path:
@@ -58,8 +55,3 @@ def results(box: Sandbox, target: list, *lines: str, argument: int = 1) -> bytes
     finished = debug(box, [*target, "--dump", "dump"], *lines)
     assert dump.exists(), finished
     return dump.read_bytes()
-
-
-def events(finished: Finished, kind: str) -> list[dict]:
-    messages = [json.loads(text) for text in finished.stdout.splitlines() if text.startswith("{")]
-    return [message["data"] for message in messages if message.get("event") == kind]

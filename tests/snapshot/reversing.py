@@ -58,9 +58,9 @@ def test_what_commands_changed_is_undone(box):
 
 def test_where_each_command_goes(box):
     start = [f"tbreak {line('round')}", "run", "next", "step", "step", "finish", "stepi", "snapshot s"]
-    for command, place in [("reverse-next", "blend at"), ("reverse-step 2", "mix "), ("rsi 6", "first stop")]:
+    for command, place in [("reverse-next", "blend"), ("reverse-step 2", "mix "), ("rsi 6", "first stop")]:
         shown = debug(box, kernel(box, "blend"), *start, "print 12345", command).stdout
-        in_order(shown, "12345", place.split(" at")[0])
+        in_order(shown, "12345", place)
     shown = debug(box, opened(box, "s"), "next", "next", "reverse-continue", "info record").stdout
     in_order(shown, "No more reverse-execution history", "0 earlier stops")
 

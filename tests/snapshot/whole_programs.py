@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Skip
 from harness.sandbox import commands, in_order
-from launches import debug, events, line, opened, results
+from launches import debug, line, opened, results
 
 
 def program(box, build: str) -> Path:
@@ -40,15 +40,15 @@ def test_compare_and_race_on_programs(box):
         builds = [program(box, first), program(box, second)]
         return box.run(box.warpstop, "compare", "--json", *builds, "--", "pipeline", status=status)
 
-    assert events(compare("O3", "O3", 0), "summary") == [{"pairs": 4, "unpaired": 0, "different": False}]
+    assert compare("O3", "O3", 0).events("summary") == [{"pairs": 4, "unpaired": 0, "different": False}]
     for second, launch, cause in [("unfused", 2, "rounding"), ("careless", 1, "race")]:
-        (parting,) = events(compare("O3", second, 1), "parted")
+        (parting,) = compare("O3", second, 1).events("parted")
         assert (parting["launch"], parting["cause"]) == (launch, cause), parting
     for build, verdicts in [("O3", ["same"] * 4), ("careless", ["same", "race", "same", "same"])]:
         finished = box.run(
             box.warpstop, "race", "--json", "--args", program(box, build), "pipeline", status=build != "O3"
         )
-        assert [report["verdict"] for report in events(finished, "raced")] == verdicts, finished
+        assert [report["verdict"] for report in finished.events("raced")] == verdicts, finished
 
 
 def memory_of(process: int, measure: str) -> int:

@@ -6,7 +6,6 @@ on lines that it visits must count as many hits as in a run with no steps, so no
 """
 
 import argparse
-import json
 import random
 import sys
 import tempfile
@@ -17,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import harness
 from corpus.run import Launch, read_manifest
-from harness import Case, Failure
+from harness import Case, Failure, sandbox
 
 MOVES = ["step", "step", "step 3", "next", "next", "stepi", "stepi 7", "nexti 3", "until", "finish"]
 START = ["set cuda break_on_launch application", "run"]
@@ -29,9 +28,9 @@ def debug(launch: Launch, commands: list[str], seed: int, options: argparse.Name
     """The result of each command, and the kernel's output."""
     with tempfile.TemporaryDirectory() as dump:
         words = ["kernel", launch.cubin, launch.kernel, *launch.arguments, "--device", options.device, "--seed", seed]
-        words += ["--batch", "--json", "--dump", dump, *(word for command in commands for word in ("-ex", command))]
+        words += ["--batch", "--json", "--dump", dump, *sandbox.commands(*commands)]
         finished = harness.run([options.build / "bin/warpstop", *words], timeout=options.timeout)
-        messages = [json.loads(line) for line in finished.stdout.splitlines() if line.startswith('{"')]
+        messages = finished.messages()
         results = [message for message in messages if message["type"] == "result"]
         refused = [each for each in results if not each["ok"] and not any(t in each["error"] for t in EXPECTED_ERRORS)]
         output = Path(dump, "arg1.bin")
@@ -91,8 +90,7 @@ def main() -> int:
     parser.add_argument("--moves", type=int, default=25, help="commands in each walk")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     options = parser.parse_args()
-    if options.device != "sim":
-        options.jobs = min(options.jobs, 3)  # more processes only wait for each other's time slices
+    harness.limit_jobs_on_gpu(options)
     launches = [launch for launch in read_manifest(options) if launch.mark != "gpu"]
     cases = [
         Case(f"{launch.name} seed {seed}", partial(walk, launch, seed, options))

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Runs each case of test_waiting, and `verify` on each mode of launches.cu, on a GPU. A hang ends only its own case."""
 
-import json
 import re
 import sys
 from functools import partial
@@ -27,8 +26,7 @@ def check_mode(build: Path, mode: str, timeout: float) -> None:
     program = [build / "test-data/waiting/launches", mode]
     plain = harness.run(program, timeout=timeout)
     verified = harness.run([build / "bin/warpstop", "verify", "--json", "--args", *program], timeout=timeout)
-    events = [json.loads(line) for line in verified.stdout.splitlines() if line.startswith("{")]
-    verdicts = [event["data"]["verdict"] for event in events if event.get("event") == "verified"]
+    verdicts = [report["verdict"] for report in verified.events("verified")]
     if plain.status != 0 or plain.stdout not in verified.stdout or verdicts != ["same"] * KERNELS_OF_MODE[mode]:
         raise Failure(f"{plain}\n{verified}")
 

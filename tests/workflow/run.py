@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Uses warpstop as people do at work: installed, unprivileged and with several ranks. All but one case need a GPU."""
 
-import json
 import os
 import shutil
 import sys
@@ -80,18 +79,9 @@ def test_the_package_debugs_a_program(box):
 
 def test_every_launch_is_counted(box):
     for first in ([], ["tbreak often", "run", "continue"]):
-        command = [
-            box.warpstop,
-            "--batch",
-            "--json",
-            *commands(*first),
-            "--args",
-            box.build / "test-data/workflow/census",
-        ]
-        summary = json.loads(
-            next(line for line in box.run(*command, **gpu(box)).stdout.splitlines() if '"summary"' in line)
-        )
-        summary = summary["data"]["summary"]
+        census = box.build / "test-data/workflow/census"
+        finished = box.run(box.warpstop, "--batch", "--json", *commands(*first), "--args", census, **gpu(box))
+        summary = next(each["data"]["summary"] for each in finished.messages() if "summary" in each.get("data", {}))
         rows = {
             name: [each for each in summary["launches"] if each["name"] == name]
             for name in ("often", "growing", "too_wide", "captured")
