@@ -10,7 +10,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 option(WARPSTOP_WERROR "Treat compiler warnings as errors" ON)
 # In a unity build, one file's constants would count as shadowed by the next file's variables.
-set(shadow -Wshadow$<$<AND:$<BOOL:${CMAKE_UNITY_BUILD}>,$<CXX_COMPILER_ID:GNU>>:=local>)
+set(shadow $<IF:$<BOOL:${CMAKE_UNITY_BUILD}>,$<$<CXX_COMPILER_ID:GNU>:-Wshadow=local>,-Wshadow>)
 add_compile_options(-Wall -Wextra ${shadow} -Wno-missing-field-initializers $<$<BOOL:${WARPSTOP_WERROR}>:-Werror>)
 
 find_program(CCACHE ccache)

@@ -23,7 +23,6 @@ enum class AttributeId : uint8_t {
   kIndirectBranchTargets = 0x34,
   kMemoryBarrierOffsets = 0x39,
   kBlocksPerCluster = 0x3d,
-  kExplicitCluster = 0x3e,
   kRegisterMap = 0x40,
   kUsesReservedShared = 0x41,
   kUnusedLoadOffsets = 0x44,

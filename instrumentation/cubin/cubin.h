@@ -42,7 +42,6 @@ struct Symbol {
   bool is_function() const { return ELF64_ST_TYPE(entry.st_info) == STT_FUNC; }
   bool is_section() const { return ELF64_ST_TYPE(entry.st_info) == STT_SECTION; }
   bool is_kernel() const { return is_function() && is_defined() && (entry.st_other & 0x10) != 0; }
-  bool is_managed() const { return (entry.st_other & 4) != 0; }
   CodeAddress address() const { return {section(), static_cast<uint32_t>(entry.st_value)}; }
 };
 
