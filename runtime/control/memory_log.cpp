@@ -1,6 +1,7 @@
 #include "runtime/control/memory_log.h"
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/preempt/checkpoint.h"
 
@@ -59,7 +60,12 @@ void MemoryLog::start(std::vector<device::Range> ranges) {
       provisional_ ? preempt::checkpoint_on_host(device_, ranges_) : preempt::make_checkpoint(device_, ranges_);
 }
 
-std::vector<MemoryPatch> MemoryLog::changes() {
+std::vector<MemoryPatch> MemoryLog::changes(std::span<const device::Range> live) {
+  // Another thread may have freed some, and a comparison on the device would then fault.
+  const std::set<device::Range> present_ranges(live.begin(), live.end());
+  if (!std::ranges::all_of(ranges_, [&](device::Range range) { return present_ranges.contains(range); })) {
+    throw Error("the program freed some of its device memory");
+  }
   std::vector<MemoryPatch> patches;
   checkpoint_->catch_up(
       [&](device::Address start, ByteView saved, ByteView present) { note_changes(start, saved, present, patches); });

@@ -23,8 +23,8 @@ class MemoryLog {
 
   /// Copies these ranges as they are now.
   void start(std::vector<device::Range> ranges);
-  /// What has changed since start() or the last call.
-  std::vector<MemoryPatch> changes();
+  /// What has changed since start() or the last call. Throws an Error if some of the memory is not among `live`.
+  std::vector<MemoryPatch> changes(std::span<const device::Range> live);
   void clear();
   /// Of the copy.
   uint64_t size() const { return size_; }

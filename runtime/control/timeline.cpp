@@ -76,7 +76,7 @@ void Timeline::keep(std::optional<uint64_t> block) {
 void Timeline::arrive() {
   if (!std::exchange(running_, false)) return;
   record([&] {
-    for (MemoryPatch& patch : log_.changes()) add(std::move(patch));
+    for (MemoryPatch& patch : log_.changes(preempt::memory_of(execution_))) add(std::move(patch));
   });
 }
 
