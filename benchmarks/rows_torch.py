@@ -91,11 +91,11 @@ class DebuggedTorch:
     def first_breakpoint(self) -> Row:
         start = time.monotonic()
         self.debugger.ask("tbreak vectorized_elementwise_kernel")
-        self.stop_in("torch_sigmoid")
+        self.stop_in("torch_square")
         seconds = time.monotonic() - start
         self.debugger.ask("info modules")
         size = next(module["bytes"] for module in self.debugger.result["modules"] if module["current"])
-        self.let_go("torch_sigmoid")
+        self.let_go("torch_square")
         measure = f"The first breakpoint, from `break` to the stop, in a PyTorch cubin of {size / 1e6:.1f} MB"
         return Row("first-breakpoint", measure, "s", seconds, 0.1)
 
@@ -139,7 +139,7 @@ def run_debugged(program: DebuggedTorch, plain: dict[str, float]) -> TorchFindin
 
     program.order("prepare")
     debugger.finding("prepared")
-    for kernel in KERNELS:
+    for kernel in (*KERNELS, "torch_square"):
         program.time(kernel, 1)  # so that the library's own loading is not counted
     first = program.first_breakpoint()
     return TorchFindings({kernel: program.times(kernel, plain[kernel]) for kernel in KERNELS}, [first, memory])

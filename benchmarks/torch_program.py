@@ -43,6 +43,7 @@ def make_kernels() -> dict[str, Callable[[], object]]:
     return {
         "cublas_sgemm": lambda: torch.mm(matrix, matrix, out=product),
         "torch_sigmoid": lambda: torch.sigmoid(vector, out=result),
+        "torch_square": lambda: torch.square(vector[:1024], out=result[:1024]),  # from the largest cubin
     }
 
 

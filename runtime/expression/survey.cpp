@@ -85,10 +85,17 @@ class Surveyor {
     return entry->second;
   }
 
+  /// Null if the wanted frame is further out, or nowhere.
+  Binding* innermost_binding(cubin::CodeAddress pc) {
+    if (!needs_frame_) return &binding(frame_.scope, pc);
+    const std::optional<unsigned> level = inline_level(pc);
+    return level ? &binding({pc, *level}, pc) : nullptr;
+  }
+
   void visit(ThreadId thread, cubin::CodeAddress pc) {
     ++result_.saved;
-    if (!needs_frame_) return sample(thread, binding(frame_.scope, pc), innermost_);
-    if (const auto level = inline_level(pc)) return sample(thread, binding({pc, *level}, pc), innermost_);
+    if (last_pc_ != pc) last_binding_ = innermost_binding(last_pc_.emplace(pc));  // neighbours are mostly together
+    if (last_binding_ != nullptr) return sample(thread, *last_binding_, innermost_);
     // Code in the kernel's own body has no caller to look in.
     if (const cubin::Symbol* function = names_.symbols->cubin().function_at(pc);
         function == nullptr || !function->is_kernel()) {
@@ -149,6 +156,8 @@ class Surveyor {
   const symbols::FrameRegisters innermost_;
   std::map<std::pair<symbols::Scope, cubin::CodeAddress>, Binding> bindings_;
   std::map<cubin::CodeAddress, std::optional<unsigned>> levels_;
+  std::optional<cubin::CodeAddress> last_pc_;
+  Binding* last_binding_ = nullptr;
   Survey result_;
 };
 

@@ -136,7 +136,7 @@ void SaveArea::upload(ByteView parameters) {
   } else {
     Bytes fixed(fixed_.parameter_copy() - fixed_.control() + parameters.size());
     std::ranges::copy(bytes_of(control_), fixed.begin());
-    std::ranges::copy(std::as_bytes(std::span(modes_)), fixed.data() + sizeof control_);
+    std::memcpy(fixed.data() + sizeof control_, modes_.data(), std::span(modes_).size_bytes());
     std::ranges::copy(parameters, fixed.data() + (fixed_.parameter_copy() - fixed_.control()));
     device_.write(fixed_.control(), fixed);
   }

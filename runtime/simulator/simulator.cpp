@@ -23,10 +23,10 @@ class SimulatedDevice : public device::Device, public std::enable_shared_from_th
   Description describe() override { return {"simulator", machine_->options.sm, machine_->options.multiprocessors}; }
 
   void read(Address from, std::span<std::byte> to) override {
-    std::ranges::copy(machine_->memory.view(from, to.size()), to.begin());
+    std::copy_n(machine_->memory.view(from, to.size()).data(), to.size(), to.data());
   }
   void write(Address to, ByteView from) override {
-    std::ranges::copy(from, machine_->memory.view(to, from.size()).begin());
+    std::copy_n(from.data(), from.size(), machine_->memory.view(to, from.size()).data());
   }
   void fill(device::Range range, uint8_t value) override {
     const std::span<std::byte> bytes = machine_->memory.view(range.start, range.size);
