@@ -243,6 +243,7 @@ class Analyzer {
     found_.spare_predicate = {static_cast<uint8_t>(std::bit_width(predicates) - 1)};
     const unsigned last = program_.architecture->uniform_registers - 1;
     if (used.uniform_registers <= last) found_.spare_uniform = {static_cast<uint8_t>(last)};
+    if (used.uniform_registers < last) found_.second_spare_uniform = {static_cast<uint8_t>(last - 1)};
   }
 
   const Program& program_;

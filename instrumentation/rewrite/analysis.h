@@ -31,7 +31,7 @@ struct Analysis {
   /// Warp state that the program never touches, for the shadow's own use.
   sass::Barrier stopped_flag, spare_barrier;
   std::optional<sass::UniformPred> spare_predicate;
-  std::optional<sass::UniformReg> spare_uniform;
+  std::optional<sass::UniformReg> spare_uniform, second_spare_uniform;
   std::optional<sass::Pred> spare_thread_predicate;
   unsigned quiet_scoreboard = 0;
 

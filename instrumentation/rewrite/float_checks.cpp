@@ -9,7 +9,7 @@
 
 #include "instrumentation/rewrite/check_terms.h"
 #include "instrumentation/rewrite/checks.h"
-#include "instrumentation/rewrite/workspace.h"
+#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/decode.h"
 
 namespace warpstop::rewrite {

@@ -14,8 +14,8 @@ using namespace sass;
 
 // Clear of R1, and low enough for every kernel.
 constexpr Reg kFirstBorrowed{4};
-// Opening and closing a borrowed workspace takes about as long as this many instructions of a program.
-constexpr size_t kCostOfBorrowing = 200;
+// A site that opens a borrowed workspace goes unnoticed among this many instructions, of which some never run.
+constexpr size_t kCostOfBorrowing = 1000;
 
 /// A multiprocessor deals warps to four partitions of 16,384 registers, in steps of eight a thread.
 uint32_t blocks_with(uint32_t registers, const LaunchShape& shape) {
@@ -39,6 +39,7 @@ RegisterPlan adding(const Target& target, unsigned size) {
           .size = size,
           .scratch = Reg{static_cast<uint8_t>(first)},
           .predicate = target.analysis.spare_thread_predicate,
+          .uniform = target.analysis.second_spare_uniform,
           .count = std::max(target.program.kernel.registers, RegisterPlan::declared(first + size))};
 }
 
@@ -48,6 +49,7 @@ RegisterPlan borrowing(const Target& target, unsigned size, bool frugal) {
   plan.count = std::max(target.program.kernel.registers, RegisterPlan::declared(kFirstBorrowed.number + size));
   if (frugal) return plan;
   plan.predicate = target.analysis.spare_thread_predicate;
+  plan.uniform = target.analysis.second_spare_uniform;
   if (target.analysis.register_limits.empty() &&
       blocks_with(plan.count + 1, target.shape) == blocks_with(plan.count, target.shape)) {
     plan.scratch = Reg{static_cast<uint8_t>(plan.count++ - RegisterPlan::declared(0))};
@@ -58,10 +60,10 @@ RegisterPlan borrowing(const Target& target, unsigned size, bool frugal) {
 /// Whether a running kernel would open its workspace so seldom that borrowing costs it next to nothing.
 bool seldom_opens(const Target& target, std::span<const Trap> traps, const RegisterPlan& plan) {
   if (!target.analysis.spare_uniform || target.keeps_records()) return false;
-  const bool quick_barriers = plan.scratch && plan.predicate;
   const size_t sites = std::ranges::count_if(target.program.code, [&](Instruction instruction) {
     const Kind kind = kind_of(instruction);
-    return kind == Kind::kReturn || kind == Kind::kIndirectBranch || (kind == Kind::kBlockBarrier && !quick_barriers);
+    return kind == Kind::kReturn || kind == Kind::kIndirectBranch ||
+           (kind == Kind::kBlockBarrier && !plan.has_quick_barriers());
   });
   const size_t tests = std::ranges::count_if(traps, [&](const Trap& trap) {
     return (trap.condition || trap.filtered) && screens_of(trap, target, plan).empty();

@@ -21,7 +21,10 @@ struct RegisterPlan {
   /// These are never the program's, so fast paths can use them with the workspace closed.
   std::optional<sass::Reg> scratch;
   std::optional<sass::Pred> predicate;
-  uint32_t count = 0;  ///< that the shadow declares
+  std::optional<sass::UniformReg> uniform;  ///< with the spare uniform predicate, it can stand in for `predicate`
+  uint32_t count = 0;                       ///< that the shadow declares
+
+  bool has_quick_barriers() const { return scratch && (predicate || uniform); }
 };
 
 /// Throws Refusal if the traps need more than there can be.

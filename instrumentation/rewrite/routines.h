@@ -32,6 +32,13 @@ void emit_departure(Workspace& workspace, const Routines& routines);
 /// `start` is the kernel's first instruction. `filtered` says whether any trap needs the thread filter.
 void emit_entry(Workspace& workspace, const Routines& routines, sass::Label start, bool filtered);
 
+/// Restores a block, or goes to `gone` if it has no slot.
+void emit_restore(Workspace& workspace, const Routines& routines, sass::Label gone, bool filtered);
+
+/// Marks the warp as running.
+void clear_hint(Workspace& workspace);
+/// Leaves this warp's share of the thread filter in the spare barrier, where a trap can read it quickly.
+void apply_filter(Workspace& workspace);
 /// The first half of suspending a restored group: it makes sure that the lead is ready to take over at the YIELD.
 void wake_lead(Workspace& workspace);
 

@@ -19,8 +19,6 @@ using namespace sass;
 
 namespace {
 
-constexpr uint32_t kCallsPerPoll = 32;
-
 /// A poll reads the launch's flag once in this many trips of a loop, which take some tens of microseconds.
 uint32_t trips_per_poll(std::span<const Instruction> loop) {
   return std::clamp(4096 / rough_duration(loop), 16U, 256U);
@@ -102,14 +100,23 @@ Label Sites::enter(uint32_t offset) {
 /// A uniform predicate that is set when the warp may have stopped. Testing it takes no register and no waiting.
 std::optional<UniformPred> Sites::hint() const { return variant_.frugal ? std::nullopt : analysis_.spare_predicate; }
 
+/// Whether a moved instruction may keep its operands for those after it: no generated code must find them there.
+bool Sites::keeps_operands(uint32_t offset) const {
+  constexpr uint32_t kReach = 4 * kInstructionSize;
+  for (uint32_t at = offset; at <= offset + kReach; at += kInstructionSize) {
+    const auto site = sites_.find(at);
+    if (site == sites_.end() || !site->second.only_moves) return false;
+  }
+  return kind_of(program_.at(offset)) == Kind::kPlain && !has_target(program_.at(offset));
+}
+
 void Sites::emit() {
   for (const auto& [offset, site] : sites_) {
     a_.divert(offset, offset == 0 ? routines_.entry : site.enter);
     a_.bind(site.enter);
     const auto following = sites_.upper_bound(offset);
     following_ = following == sites_.end() ? std::nullopt : std::optional(following->first);
-    if (site.only_moves && following_ == offset + kInstructionSize && following->second.only_moves &&
-        kind_of(program_.at(offset)) == Kind::kPlain && !has_target(program_.at(offset))) {
+    if (keeps_operands(offset)) {
       a_.bind(site.past_traps);
       moved_[offset] = a_.here();
       a_.copy_with_next(program_.at(offset));
@@ -350,64 +357,6 @@ void Sites::emit_branch(uint32_t offset) {
     if (!polls(offset)) return go_on_at(target, check);
     poll(target, loops ? trips_per_poll(program_.through(offset).subspan(target / kInstructionSize)) : kCallsPerPoll);
   });
-}
-
-/// The driver's functions are outside the shadow, so they need a true return address. No thread stops inside them.
-void Sites::call_driver(uint32_t offset) {
-  const Label back = a_.label();
-  a_.wait_for_program();
-  a_.absolute_address(kReturnAddress, back);
-  displace(offset);
-  a_.bind(back);
-  const uint32_t next = offset + kInstructionSize;
-  if (next < program_.size() && analysis_.can_hold_site(next)) {
-    // They may have changed the hint.
-    if (hint()) a_.set(*hint(), false);
-    confirm_warp_running(before(next));
-  }
-  a_.branch(enter(next));
-}
-
-void Sites::emit_call(uint32_t offset) {
-  skip_unless_guarded(offset, offset + kInstructionSize);
-  const auto callee = program_.internal_calls.find(offset);
-  if (callee == program_.internal_calls.end()) return call_driver(offset);
-  a_.wait_for_program();
-  a_.mov64(kReturnAddress, offset + kInstructionSize);
-  polls(offset) ? poll(callee->second, kCallsPerPoll) : go_on_at(callee->second, false);
-}
-
-/// A function pointer leads into the original module. Each lane looks its own up, and goes to the shadow's copy.
-void Sites::emit_pointer_call(uint32_t offset) {
-  skip_unless_guarded(offset, offset + kInstructionSize);
-  if (program_.pointer_targets.empty()) return call_driver(offset);
-  const Reg pointer = call_register(program_.at(offset)), way = w_.temp;
-  const Label to_driver = a_.label();
-  std::vector<Label> ways;
-  w_.open();
-  w_.read_program_register(w_.x, pointer);
-  w_.read_program_register(w_.y, pointer + 1);
-  a_.mov_offset(way, to_driver);
-  for (const Program::PointerTarget& target : program_.pointer_targets) {
-    a_.compare(P0, w_.x, Compare::kEqual, static_cast<uint32_t>(target.address));
-    a_.compare(P0, w_.y, Compare::kEqual, static_cast<uint32_t>(target.address >> 32), P0);
-    a_.when(P0).mov_offset(way, ways.emplace_back(a_.label()));
-  }
-  w_.write_program_register(kReturnAddress, way);
-  w_.note_group();
-  w_.close();
-  a_.mov(kReturnAddress + 1, RZ);
-  a_.jump(kReturnAddress);
-
-  for (size_t i = 0; i < ways.size(); ++i) {
-    a_.bind(ways[i]);
-    a_.mov(kReturnAddress, offset + kInstructionSize);
-    check_warp(arriving_at(program_.pointer_targets[i].offset));
-    poll(program_.pointer_targets[i].offset, kCallsPerPoll);
-  }
-  a_.bind(to_driver);
-  check_warp({offset, Pause::kAtTrap, true});
-  call_driver(offset);
 }
 
 bool Sites::hooks_exit(uint32_t offset) const {

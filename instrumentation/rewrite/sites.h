@@ -26,6 +26,8 @@ class Sites {
   const std::map<uint32_t, uint32_t>& moved() const { return moved_; }
 
  private:
+  static constexpr uint32_t kCallsPerPoll = 32;
+
   struct Site {
     sass::Label enter, past_traps;
     std::vector<const Trap*> traps;
@@ -43,6 +45,7 @@ class Sites {
 
   bool needs_site(uint32_t offset) const;
   void move_loops();
+  bool keeps_operands(uint32_t offset) const;
   Site& site_at(uint32_t offset);
   sass::Label enter(uint32_t offset);
   bool polls(uint32_t offset) const;
@@ -62,7 +65,6 @@ class Sites {
   void displace(uint32_t offset, std::optional<sass::Label> target = {});
   void displace_as(uint32_t offset, sass::Instruction instruction, std::optional<sass::Label> target = {});
   void skip_unless_guarded(uint32_t offset, uint32_t next);
-  void call_driver(uint32_t offset);
 
   // The kinds of site.
   void emit_traps(uint32_t offset, const Site& site);
@@ -70,14 +72,18 @@ class Sites {
   void emit_span(uint32_t start);
   void emit_body(uint32_t offset);
   void emit_branch(uint32_t offset);
+  void emit_exit(uint32_t offset);
+
+  // Those in call_sites.cpp.
+  void call_driver(uint32_t offset);
   void emit_call(uint32_t offset);
   void emit_pointer_call(uint32_t offset);
-  void emit_exit(uint32_t offset);
 
   // Those in waiting_sites.cpp.
   bool works_with_others(uint32_t offset) const;
   bool meets_in_record(uint32_t offset) const;
-  sass::RollCall roll_call(unsigned barrier, sass::Reg count, sass::Pred some_gone) const;
+  void count_threads(unsigned barrier);
+  void count_threads_quickly(sass::Instruction replaced, unsigned barrier, sass::Label some_gone);
   void agree_on_stopping(unsigned barrier);
   void find_product_chains();
   void meet(std::span<const sass::Instruction> code, uint32_t offset);

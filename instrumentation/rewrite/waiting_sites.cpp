@@ -123,8 +123,27 @@ void Sites::emit_meeting(uint32_t offset) {
   go_on_at(offset + kInstructionSize, false);
 }
 
-RollCall Sites::roll_call(unsigned barrier, Reg count, Pred some_gone) const {
-  return {barrier, w_.target.slot.threads, count, some_gone, analysis_.quiet_scoreboard};
+/// A block barrier, after which P0 = whether some threads of the block are gone. The workspace is open.
+void Sites::count_threads(unsigned barrier) {
+  call_roll(a_, barrier, w_.x, analysis_.quiet_scoreboard);
+  a_.compare(P0, w_.x, Compare::kNotEqual, w_.target.slot.threads);
+}
+
+/// The same in place of a barrier of the program, with the workspace closed.
+void Sites::count_threads_quickly(Instruction replaced, unsigned barrier, Label some_gone) {
+  const RegisterPlan& plan = w_.plan;
+  const Reg count = plan.scratch.value_or(RZ);
+  call_roll(a_, barrier, count, analysis_.quiet_scoreboard, replaced);
+  if (plan.predicate) {
+    a_.compare(*plan.predicate, count, Compare::kNotEqual, w_.target.slot.threads);
+    return a_.when(*plan.predicate).branch(some_gone);
+  }
+  // This overwrites the hint, but a warp that has stopped always leaves the count short.
+  const UniformReg uniform = plan.uniform.value_or(UniformReg{});
+  const UniformPred gone = analysis_.spare_predicate.value_or(UniformPred{});
+  a_.write(uniform, count);
+  a_.compare(gone, uniform, Compare::kNotEqual, w_.target.slot.threads);
+  a_.branch_if(gone, some_gone);
 }
 
 /// Threads that stop release a block barrier, and have set the flag by then. So if any are gone, the rest read the
@@ -137,11 +156,9 @@ void Sites::emit_block_barrier(uint32_t offset) {
     displace(offset);
     return go_on_at(next, false);
   }
-  const RegisterPlan& plan = w_.plan;
-  if (plan.scratch && plan.predicate && !barrier.reduces && guard_of(instruction) == PT) {
+  if (w_.plan.has_quick_barriers() && !barrier.reduces && guard_of(instruction) == PT) {
     const Label some_gone = a_.label();
-    call_roll(a_, roll_call(barrier.id, *plan.scratch, *plan.predicate), instruction);
-    a_.when(*plan.predicate).branch(some_gone);
+    count_threads_quickly(instruction, barrier.id, some_gone);
     cold_.emplace_back([this, some_gone, offset, id = barrier.id] {
       a_.bind(some_gone);
       w_.open();
@@ -155,7 +172,7 @@ void Sites::emit_block_barrier(uint32_t offset) {
   w_.open();
   a_.any(P0, guard_of(instruction));
   a_.when(!P0).branch(decided);
-  call_roll(a_, roll_call(barrier.id, w_.x, P0));
+  count_threads(barrier.id);
   a_.when(!P0).branch(decided);
   agree_on_stopping(barrier.id);
   a_.bind(decided);
@@ -183,7 +200,7 @@ void Sites::for_whole_warp(const std::function<void()>& body) {
 void Sites::emit_collective_barrier(uint32_t start, unsigned id) {
   const Label decided = a_.label();
   w_.open();
-  for_whole_warp([&] { call_roll(a_, roll_call(id, w_.x, P0)); });
+  for_whole_warp([&] { count_threads(id); });
   a_.when(!P0).branch(decided);
   w_.load_control(w_.x, offsetof(Control, flags));
   a_.compare(P0, w_.x, Compare::kNotEqual, 0U);

@@ -169,11 +169,12 @@ void Assembler::outlast_quick_arithmetic() {
 }
 
 void Assembler::wait_for_program() {
-  const bool after_branch = !code_.empty() && kind_of(code_.back()) == Kind::kBranch && !is_conditional(code_.back());
+  // A branch takes time. Without one, the instruction before may not even have raised its scoreboard yet.
+  if (code_.empty() || kind_of(code_.back()) != Kind::kBranch || is_conditional(code_.back())) stall(1);
   stall(1);
   code_.back().set(field::kWaitMask, kAllBoards);
   take_waits(true, true);
-  stall(architecture_.stalls_to_settle - (after_branch ? 1 : 0));
+  stall(architecture_.stalls_to_settle - 1);
 }
 
 void Assembler::stall(unsigned count) {

@@ -84,6 +84,7 @@ class Assembler {
   void write(UniformReg to, Reg from);
   void read(Pred to, UniformPred from);
   void set(UniformPred to, bool value);
+  void compare(UniformPred to, UniformReg a, Compare compare, uint32_t b);
   void clear(UniformReg to);
   void add_with_carry(UniformReg sum, UniformPred carry, uint32_t step);
   void save_uniform_predicates(UniformReg to);

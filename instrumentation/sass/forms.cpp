@@ -34,6 +34,12 @@ Instruction barrier_with(const Architecture& architecture, uint64_t modifiers, u
 // An operand slot that the instruction does not have.
 constexpr Reg kNone{0};
 
+Instruction uniform_comparison(UniformPred to, UniformReg a, Compare compare, Source b) {
+  Instruction instruction =
+      Assembler::with_operands(op::kUisetp, kUniformOperand | 0x03f00070, kNone, Reg{a.number}, b);
+  return instruction.set(field::kCompare, static_cast<unsigned>(compare)).set(field::kPredicateOut, to.number);
+}
+
 }  // namespace
 
 Instruction Assembler::with_operands(unsigned opcode, uint64_t modifiers, Reg to, Reg a, Source b) {
@@ -129,10 +135,12 @@ void Assembler::write(UniformReg to, Reg from) {
 }
 
 void Assembler::set(UniformPred to, bool value) {
-  const Reg zero{static_cast<uint8_t>(architecture_.zero_uniform_register)};
-  Instruction instruction = with_operands(op::kUisetp, kUniformOperand | 0x03f00070, kNone, zero, zero);
-  instruction.set(field::kCompare, static_cast<unsigned>(value ? Compare::kEqual : Compare::kNotEqual));
-  emit(instruction.set(field::kPredicateOut, to.number), Timing::kSlow);
+  const auto zero = static_cast<uint8_t>(architecture_.zero_uniform_register);
+  emit(uniform_comparison(to, {zero}, value ? Compare::kEqual : Compare::kNotEqual, Reg{zero}), Timing::kSlow);
+}
+
+void Assembler::compare(UniformPred to, UniformReg a, Compare compare, uint32_t b) {
+  emit(uniform_comparison(to, a, compare, b), Timing::kSlow);
 }
 
 void Assembler::read(Pred to, UniformPred from) {

@@ -22,7 +22,9 @@ bool takes_long(Instruction instruction) {
 /// Moves, selections, and the arithmetic of 32-bit integers and floats.
 bool is_quick_arithmetic(Instruction instruction) {
   const uint64_t operation = instruction.get(field::kOperation);
-  return operation <= op::operation(op::kImadWide) && operation != op::operation(op::kCs2r);
+  constexpr std::array kSlower{op::operation(op::kP2r), op::operation(op::kCs2r), op::operation(op::kVote)};
+  return (operation <= op::operation(op::kImadWide) && std::ranges::count(kSlower, operation) == 0) ||
+         operation == op::operation(op::kViadd);
 }
 
 bool may_write(Instruction instruction, Reg reg) {
@@ -77,12 +79,12 @@ uint32_t rough_duration(std::span<const Instruction> code) {
 Writers writers_of(const Architecture& architecture, std::span<const Instruction> code, Reg reg) {
   Writers writers;
   for (const Instruction instruction : code) {
-    if (is_quick_arithmetic(instruction) || !may_write(instruction, reg)) continue;
+    if (!may_write(instruction, reg)) continue;
     if (has_write_scoreboard(instruction)) {
       writers.scoreboards |= 1U << instruction.get(field::kWriteScoreboard);
     } else if (const std::optional<Queue> queue = untracked_queue(architecture, instruction)) {
       writers.untracked_queues.set(static_cast<size_t>(*queue));
-    } else {
+    } else if (!is_quick_arithmetic(instruction)) {
       writers.slow_arithmetic = true;
     }
   }
@@ -107,17 +109,14 @@ bool may_write_shared(Instruction instruction) {
   return operation == kStoreMatrix || (operation >= kFirstMemory && std::ranges::count(kHarmless, operation) == 0);
 }
 
-void call_roll(Assembler& code, const RollCall& roll, Instruction replaced) {
-  constexpr uint64_t kCounts = 0x4000, kDeferBlocking = 0x10000, kResult = 0x000e4000, kUnsigned = 0x03f00070;
+void call_roll(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced) {
+  constexpr uint64_t kCounts = 0x4000, kDeferBlocking = 0x10000, kResult = 0x000e4000;
   constexpr Reg kNone{0};
   Instruction barrier(op::kBar, kCounts | (code.architecture().has_deferred_barrier ? kDeferBlocking : 0));
-  barrier.set(field::kBlockBarrierId, roll.barrier).set(field::kPredicateIn, PT.encoded());
+  barrier.set(field::kBlockBarrierId, id).set(field::kPredicateIn, PT.encoded());
   code.copy(timed(barrier, 6, replaced.get(field::kWaitMask)));
-  code.copy(timed(Assembler::with_operands(op::kB2r, kResult, roll.count, kNone, kNone), 2, 0, roll.scoreboard));
-  Instruction compare = Assembler::with_operands(op::kIsetp, kUnsigned, kNone, roll.count, roll.threads);
-  compare.set(field::kCompare, static_cast<unsigned>(Compare::kNotEqual))
-      .set(field::kPredicateOut, roll.some_gone.number);
-  code.copy(timed(compare, 14, 1U << roll.scoreboard));
+  code.copy(timed(Assembler::with_operands(op::kB2r, kResult, count, kNone, kNone), 2, 0, scoreboard));
+  code.await(1U << scoreboard);
 }
 
 }  // namespace warpstop::sass

@@ -31,15 +31,8 @@ Instruction with_tracked_load(Instruction instruction, unsigned scoreboard);
 /// False only for an instruction that is known to leave shared memory alone.
 bool may_write_shared(Instruction instruction);
 
-/// A whole-block barrier that counts the threads which come to it, and sets `some_gone` if they are not `threads`.
-struct RollCall {
-  unsigned barrier = 0;
-  uint32_t threads = 0;
-  Reg count;
-  Pred some_gone;
-  unsigned scoreboard = 0;
-};
-/// It waits for what `replaced`, a barrier of the program, would, and for its scoreboard.
-void call_roll(Assembler& code, const RollCall& roll, Instruction replaced = {});
+/// A whole-block barrier that counts the threads which come to it. It waits for what `replaced`, a barrier of the
+/// program, would. The next instruction waits for `count`, through `scoreboard`.
+void call_roll(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced = {});
 
 }  // namespace warpstop::sass

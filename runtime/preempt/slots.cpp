@@ -82,7 +82,9 @@ state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t i
   // What the shadow kept in the program's unused places is no part of the program's state.
   warp.barriers[spare.stopped_flag.number] = warp.barriers[spare.spare_barrier.number] = 0;
   if (spare.spare_predicate) warp.uniform_predicates &= ~(1U << spare.spare_predicate->number);
-  if (spare.spare_uniform) warp.uniform_registers[spare.spare_uniform->number] = 0;
+  for (const auto& uniform : {spare.spare_uniform, spare.second_spare_uniform}) {
+    if (uniform) warp.uniform_registers[uniform->number] = 0;
+  }
   return warp;
 }
 
@@ -142,9 +144,11 @@ void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_
                std::span<std::byte> slot) {
   const SlotLayout& layout = target.slot;
   std::fill_n(slot.begin(), layout.row(SlotLayout::kRegisters), std::byte{0});
-  std::ranges::copy(std::as_bytes(std::span(block.registers)), slot.data() + layout.row(SlotLayout::kRegisters));
-  std::ranges::copy(std::as_bytes(std::span(block.stacks)), slot.data() + layout.row(layout.stack_word()));
-  std::ranges::copy(block.shared, slot.data() + layout.shared());
+  // GCC's std::ranges::copy would go byte by byte, and take longer than all the rest of a stop.
+  const auto put_all = [&](uint64_t at, ByteView bytes) { std::copy_n(bytes.data(), bytes.size(), slot.data() + at); };
+  put_all(layout.row(SlotLayout::kRegisters), std::as_bytes(std::span(block.registers)));
+  put_all(layout.row(layout.stack_word()), std::as_bytes(std::span(block.stacks)));
+  put_all(layout.shared(), block.shared);
   put(slot, layout.block_record(), record_of(block));
   for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
     if (has_bit(warps, warp)) entry.saved_lanes[warp] = pack_warp(target, block, warp, slot);

@@ -58,7 +58,8 @@ Decoder::Decoder(const Architecture& architecture, Encoding encoding, const Opco
   ignore(0, 12);
   if (uniform_) ignore(kUniformOperandBit, 1);
   result.guard = predicate(12);
-  ignore(105, 5);  // stall and yield
+  result.stall = bits(105, 4);
+  ignore(109, 1);  // yield
   result.write_scoreboard = bits(110, 3);
   result.read_scoreboard = bits(113, 3);
   result.awaited = bits(116, 6);

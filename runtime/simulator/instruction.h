@@ -80,6 +80,7 @@ struct Instruction {
   uint8_t awaited = 0;           ///< one bit for each scoreboard
   uint8_t counted = 0;           ///< the same, for a scoreboard that need only fall to some count
   bool awaits_operands = false;  ///< of all earlier loads and stores
+  uint8_t stall = 0;
   uint8_t write_scoreboard = kNoScoreboard, read_scoreboard = kNoScoreboard;
   std::vector<Slot> reads, writes;  ///< filled in strict mode only
 };

@@ -1,6 +1,7 @@
 #include "runtime/simulator/scoreboard.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace warpstop::simulator {
 namespace {
@@ -17,7 +18,18 @@ bool is_load_store(Queue queue) { return queue == Queue::kShared || queue == Que
 
 }  // namespace
 
+/// A scoreboard goes up a cycle after its instruction has issued, so a wait in that cycle passes.
+void Scoreboard::check_haste(const Instruction& instruction, LaneMask lanes, uint32_t offset) {
+  const Pending before = std::exchange(previous_, {0, &instruction, lanes, offset});
+  if (before.lanes == 0 || before.instruction->stall != 1 || before.instruction->write_scoreboard >= kScoreboards)
+    return;
+  if ((instruction.awaited >> before.instruction->write_scoreboard & 1) == 0) return;
+  throw LaneError(first_lane(before.lanes), "{} waits for the {} at offset {:#x} before its scoreboard is up",
+                  instruction.name, before.instruction->name, before.offset);
+}
+
 void Scoreboard::issue(const Instruction& instruction, LaneMask lanes, uint32_t offset) {
+  check_haste(instruction, lanes, offset);
   // A wait until few operations remain is taken as one for all: that may miss a fault, but invents none.
   for (const unsigned scoreboard : EachLane{unsigned{instruction.awaited} | instruction.counted}) await(scoreboard);
   check(instruction, lanes);

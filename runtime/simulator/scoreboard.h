@@ -26,6 +26,7 @@ class Scoreboard {
     uint32_t offset = 0;
   };
 
+  void check_haste(const Instruction& instruction, LaneMask lanes, uint32_t offset);
   void await(unsigned scoreboard);
   void check(const Instruction& instruction, LaneMask lanes) const;
   void record(const Instruction& instruction, LaneMask lanes, uint32_t offset);
@@ -33,6 +34,7 @@ class Scoreboard {
   static LaneMask in_flight(const Pending& pending, const SerialPerQueue& done);
 
   Serial serial_ = 0;
+  Pending previous_;  ///< the instruction that was issued last
   std::array<Pending, kSlotCount> writes_{}, reads_{};
   // The newest operation of each queue that has written its result, or read its operands; and the newest that will
   // have once a scoreboard is waited for.

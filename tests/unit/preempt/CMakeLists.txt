@@ -4,7 +4,7 @@ warpstop_cubin(${TEST_DATA}/preempt/blackwell.cubin blackwell.cu -gencode arch=c
 warpstop_test(preempt USES warpstop_preempt warpstop_simulator warpstop_symbols
               DEPENDS ${TEST_DATA}/preempt/special.cubin ${TEST_DATA}/preempt/unlinked.cubin
                       ${TEST_DATA}/preempt/blackwell.cubin)
-add_dependencies(test_preempt corpus)
+add_dependencies(test_preempt corpus test_simulator)
 
 add_test(NAME preempt_gpu COMMAND test_preempt --test-suite=any-device)
 set_tests_properties(preempt_gpu PROPERTIES LABELS gpu ENVIRONMENT TEST_DEVICE=gpu)

@@ -73,6 +73,16 @@ TEST_SUITE("any-device") {
   }
 }
 
+TEST_CASE("a stop just before an instruction that parks a value loses nothing") {
+  const Trial trial("simulator/waiting.sm_90.cubin", "count_arrivals", {{1}, {32}});
+  REQUIRE(std::ranges::any_of(Execution(trial.launch).target().program.code, sass::parks_value));
+  check_verifies(trial);
+}
+
+TEST_CASE("a site in a loop waits for the load just before it") {
+  check_verifies(Trial("corpus/divergence.O3.cubin", "nested_branches", {{2}, {64}}, {.seed = 1, .strict = true}));
+}
+
 TEST_CASE("what cannot be saved is refused by name, and verify runs it untouched") {
   const Trial trial("preempt/special.cubin", "steers_graph", {{1}, {32}});
   const VerifyReport report = verify(trial.launch, {});

@@ -88,6 +88,8 @@ struct AssemblerForms : Listing {
     }
     a.set(UniformPred{6}, true), gives("UISETP.EQ.U32.AND UP6, UPT, URZ, URZ, UPT");
     a.set(UniformPred{2}, false), gives("UISETP.NE.U32.AND UP2, UPT, URZ, URZ, UPT");
+    a.compare(UniformPred{5}, UniformReg{61}, Compare::kNotEqual, 96);
+    gives("UISETP.NE.U32.AND UP5, UPT, UR61, 0x60, UPT");
     a.read(P2, !UniformPred{4}), gives("PLOP3.LUT P2, PT, PT, PT, !UP4, 0x80, 0x0");
     a.clear(UniformReg{7}), gives("UMOV UR7, 0x0");
     a.add_with_carry(UniformReg{9}, UniformPred{3}, 0x100);

@@ -15,9 +15,8 @@ struct CooperationForms : Listing {
     lanes_with(a, Reg{8}, !P2), gives("VOTE.ANY R8, PT, !P2");
     fence_block(a), gives("MEMBAR.SC.CTA");
     a.copy(without_effect(Instruction(0, 0x000fe20000000000))), gives("NOP");
-    call_roll(a, {.barrier = 2, .threads = 96, .count{8}, .some_gone = P6});
-    gives(fmt::format("BAR.RED.POPC{} 0x2, PT", sm >= 80 ? ".DEFER_BLOCKING" : ""), "B2R.RESULT R8",
-          "ISETP.NE.U32.AND P6, PT, R8, 0x60, PT");
+    call_roll(a, 2, Reg{8}, 3);
+    gives(fmt::format("BAR.RED.POPC{} 0x2, PT", sm >= 80 ? ".DEFER_BLOCKING" : ""), "B2R.RESULT R8");
     if (sm >= 90) from_hopper_on();
     if (sm == 90) {
       begin_products(a), gives("WARPGROUP.ARRIVE", "NOP");
