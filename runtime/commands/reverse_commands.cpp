@@ -157,7 +157,7 @@ void add_reverse_commands(Table& table) {
              .aliases = {"record"},
              .topic = Topic::kRunning,
              .usage = "on|off|SIZE",
-             .summary = "Turn the reverse-execution history on or off, or give it a budget of host memory.",
+             .summary = "Turn the reverse-execution history on or off, or give it a budget of memory.",
              .help = "It is on, with 512M. It needs a copy of the program's device memory, and is off for a program\n"
                      "that has more than the budget. When the budget is used up, the oldest stops are dropped.",
              .run = set_record});

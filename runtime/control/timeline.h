@@ -24,7 +24,7 @@ class Timeline : public device::Memory {
  public:
   explicit Timeline(preempt::Execution& execution) : execution_(execution), log_(*execution.launch().device) {}
 
-  /// In bytes of host memory. With 0 nothing is recorded.
+  /// In bytes. With 0 nothing is recorded.
   void set_budget(uint64_t budget);
   /// Why the stop that is about to be left would not be recorded; none if it would.
   std::optional<std::string> why_off();
