@@ -29,12 +29,19 @@ void Timeline::set_budget(uint64_t budget) {
   if (!entries_.empty()) charge(0);
 }
 
-std::optional<std::string> Timeline::why_off() {
+std::optional<std::string> Timeline::why_off() { return why_off(memory_to_record()); }
+
+/// Finding it takes a call to the driver for each of the module's variables.
+std::vector<device::Range> Timeline::memory_to_record() const {
+  return budget_ == 0 ? std::vector<device::Range>() : preempt::memory_of(execution_);
+}
+
+std::optional<std::string> Timeline::why_off(std::span<const device::Range> memory) {
   if (budget_ == 0) return "it was turned off";
   if (!irreversible_) irreversible_ = preempt::why_irreversible(execution_.target().program);
   if (*irreversible_) return "the kernel cannot be undone: " + **irreversible_;
   uint64_t total = 0;
-  for (const device::Range& range : preempt::memory_of(execution_)) total += range.size;
+  for (const device::Range& range : memory) total += range.size;
   if (total <= budget_) return std::nullopt;
   return fmt::format("the program has {} of device memory, and the budget is {}", size_text(total), size_text(budget_));
 }
@@ -50,8 +57,9 @@ void Timeline::record(const std::function<void()>& action) {
 void Timeline::leave(const std::function<Moment()>& moment, bool paused) {
   arrive();
   record([&] {
-    if (std::optional<std::string> reason = why_off()) return forget(std::move(*reason));
-    if (paused || entries_.empty()) log_.start(preempt::memory_of(execution_));
+    std::vector<device::Range> memory = memory_to_record();
+    if (std::optional<std::string> reason = why_off(memory)) return forget(std::move(*reason));
+    if (paused || entries_.empty()) log_.start(std::move(memory));
     entries_.push_back({moment(), without_blocks(execution_.stop())});
     running_ = true;
     charge(sizeof(Entry) + execution_.stop().started.size() / 8 + execution_.stop().parameters.size());

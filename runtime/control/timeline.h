@@ -59,6 +59,8 @@ class Timeline : public device::Memory {
     uint64_t bytes = 0;
   };
 
+  std::vector<device::Range> memory_to_record() const;
+  std::optional<std::string> why_off(std::span<const device::Range> memory);
   void record(const std::function<void()>& action);
   void add(MemoryPatch patch);
   void charge(uint64_t bytes);

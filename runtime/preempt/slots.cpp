@@ -144,7 +144,7 @@ void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_
                std::span<std::byte> slot) {
   const SlotLayout& layout = target.slot;
   std::fill_n(slot.begin(), layout.row(SlotLayout::kRegisters), std::byte{0});
-  // GCC's std::ranges::copy would go byte by byte, and take longer than all the rest of a stop.
+  // GCC's std::ranges::copy would go byte by byte, which costs a full GPU's resume some milliseconds.
   const auto put_all = [&](uint64_t at, ByteView bytes) { std::copy_n(bytes.data(), bytes.size(), slot.data() + at); };
   put_all(layout.row(SlotLayout::kRegisters), std::as_bytes(std::span(block.registers)));
   put_all(layout.row(layout.stack_word()), std::as_bytes(std::span(block.stacks)));
