@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/effects.h"
 #include "runtime/preempt/cache.h"
