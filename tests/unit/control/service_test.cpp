@@ -2,6 +2,9 @@
 
 #include <doctest/doctest.h>
 
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
 #include "tests/unit/control/service_fixture.h"
 
 namespace warpstop::commands {
@@ -113,6 +116,11 @@ TEST_CASE_FIXTURE(ServiceFixture, "lines are completed") {
   CHECK(complete("cuda block 1 th") == Lines{"cuda block 1 thread"});
   CHECK(complete("help info cuda w") == Lines{"help info cuda warps"});
   CHECK(complete("nonsense x").empty());
+}
+
+TEST_CASE_FIXTURE(ServiceFixture, "a member that a result lacks is an exception, and does not abort the program") {
+  const Result result = execute("info breakpoints");
+  CHECK_THROWS_AS((*result.data)["absent"], std::logic_error);
 }
 
 TEST_CASE_FIXTURE(ServiceFixture, "a line that is too long is refused") {
