@@ -5,6 +5,7 @@
 #include "runtime/commands/values.h"
 #include "runtime/expression/names.h"
 #include "runtime/expression/tokens.h"
+#include "runtime/symbols/missing_variables.h"
 #include "support/text.h"
 #include "support/words.h"
 
@@ -93,7 +94,10 @@ Json list_variables(Session& session, std::string_view arguments, symbols::Varia
   for (const symbols::Variable& variable : symbols.variables_in(view.frame().scope)) {
     if (variable.role == role) variables.push_back(view.describe(variable, view.frame(), view.format()));
   }
-  return {{"variables", std::move(variables)}, {"complete", symbols.level() == symbols::DebugLevel::kFull}};
+  const std::string_view reason = symbols::why_no_variables(symbols);
+  Json data{{"variables", std::move(variables)}, {"complete", reason.empty()}};
+  if (!reason.empty()) data["reason"] = reason;
+  return data;
 }
 
 std::string render_variables(const Json& data, std::string_view none) {
@@ -103,8 +107,8 @@ std::string render_variables(const Json& data, std::string_view none) {
                         variable["value"].get<std::string>());
   }
   if (!text.empty()) return text;
-  return fmt::format("No {}{}\n", none,
-                     data["complete"].get<bool>() ? "." : " are recorded: the kernel was built without -G.");
+  if (!data.contains("reason")) return fmt::format("No {}.\n", none);
+  return fmt::format("No {} are recorded. {}\n", none, data.value("reason", ""));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "instrumentation/sass/architecture.h"
+#include "runtime/symbols/missing_variables.h"
 #include "support/words.h"
 
 namespace warpstop::expression {
@@ -145,9 +146,11 @@ Operand Names::value(std::string_view name) const {
   if (find_type(name)) throw Error("\"{}\" is a type, not a value.", name);
   if (symbols == nullptr) throw Error("No symbol \"{}\" in current context: no kernel is stopped.", name);
   const std::string hint = did_you_mean(near_names(name, all()));
-  const bool has_locals = symbols->level() == symbols::DebugLevel::kFull;
+  const std::string_view reason = symbols::why_no_variables(*symbols);
   throw Error("No symbol \"{}\" in current context.{}{}", name, hint,
-              has_locals ? "" : " Without -G there are no local variables, and parameters are arg0, arg1 and so on.");
+              reason.empty()
+                  ? ""
+                  : fmt::format(" No locals are recorded, and parameters are arg0, arg1 and so on. {}", reason));
 }
 
 Operand Names::machine_register(symbols::Piece piece) const {
