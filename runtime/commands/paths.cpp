@@ -1,5 +1,7 @@
 #include "runtime/commands/paths.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 #include "support/text.h"
 #include "support/words.h"
@@ -19,7 +21,11 @@ std::filesystem::path absolute_path(std::string path) {
   const char* home = std::getenv("HOME");
   if (home != nullptr && (path == "~" || path.starts_with("~/"))) path.replace(0, 1, home);
   std::error_code ignored;
-  return std::filesystem::absolute(path, ignored).lexically_normal();
+  const std::filesystem::path whole = std::filesystem::absolute(path, ignored);
+  // After a symbolic link, `..` is the parent of where the link leads.
+  if (std::ranges::count(whole, "..") == 0) return whole.lexically_normal();
+  const std::filesystem::path resolved = weakly_canonical(whole, ignored);
+  return resolved.empty() ? whole : resolved;
 }
 
 }  // namespace warpstop::commands

@@ -56,14 +56,43 @@ struct OpenFile {
   const int descriptor;
 };
 
+/// The file that writing to a path would reach, which need not exist yet.
+std::filesystem::path behind_links(std::filesystem::path path) {
+  constexpr unsigned kMostLinks = 40;  // as in Linux
+  for (unsigned followed = 0; followed <= kMostLinks; ++followed) {
+    std::error_code is_no_link;
+    const std::filesystem::path next = read_symlink(path, is_no_link);
+    if (is_no_link) return path;
+    path = path.parent_path() / next;
+  }
+  throw Error("{}", std::strerror(ELOOP));
+}
+
+/// A slip of the user's must cost no file, and a rename would replace even a device or a write-protected file.
+void check_replaceable(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!exists(path, ignored)) return;
+  if (!is_regular_file(path, ignored)) throw Error("it is not a regular file");
+  if (access(path.c_str(), W_OK) != 0) throw Error("{}", std::strerror(errno));
+  Magic magic{};
+  if (read(OpenFile(path).descriptor, magic.data(), magic.size()) != 0 && magic != kFirstMagic) {
+    throw Error("it exists and is not a snapshot. Remove it, or choose another name");
+  }
+}
+
+std::filesystem::path file_to_replace(const std::filesystem::path& path) {
+  try {
+    check_replaceable(path);
+    return behind_links(path);
+  } catch (const Error& error) {
+    throw Error("cannot write {}: {}", path.string(), error.what());
+  }
+}
+
 }  // namespace
 
-ContainerWriter::ContainerWriter(std::filesystem::path path)
-    : path_(std::move(path)), temporary_(path_.string() + ".part-XXXXXX") {
-  // The rename would put a plain file in the place of a device or a pipe.
-  if (std::error_code ignored; exists(path_, ignored) && !is_regular_file(path_, ignored)) {
-    throw Error("cannot write {}: it is not a regular file", path_.string());
-  }
+ContainerWriter::ContainerWriter(const std::filesystem::path& path)
+    : path_(file_to_replace(path)), temporary_(path_.string() + ".part-XXXXXX") {
   file_ = mkostemp(temporary_.data(), O_CLOEXEC);
   check(file_ >= 0);
 }

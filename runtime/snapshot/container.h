@@ -34,7 +34,8 @@ static_assert(sizeof(Section) == 40);
 /// Writes a file that takes the place of `path` only in commit(). Every member throws an Error if writing fails.
 class ContainerWriter {
  public:
-  explicit ContainerWriter(std::filesystem::path path);
+  /// It follows symbolic links, and refuses to replace anything but a snapshot or an empty file.
+  explicit ContainerWriter(const std::filesystem::path& path);
   /// Without a commit, it leaves nothing behind.
   ~ContainerWriter();
   ContainerWriter(const ContainerWriter&) = delete;
