@@ -10,7 +10,21 @@ namespace {
 
 using symbols::Type;
 
-/// Arrays and structs of one kind of number, such as `float4`, count as arrays of that.
+Element element_pointed_to(const Type& type) {
+  return type.kind == Type::Kind::kPointer ? element_of(*type.target) : Element{};
+}
+
+/// Literals and tables of pointers are the compiler's, and differ from build to build.
+bool holds_data(const cubin::Cubin& cubin, const cubin::Symbol& variable) {
+  const auto is_inside = [&](const cubin::Relocation& relocation) {
+    return relocation.offset - variable.entry.st_value < variable.entry.st_size;
+  };
+  return !variable.name.starts_with('$') && !variable.name.starts_with("__unnamed_") &&
+         !variable.name.starts_with("_ZTV") && std::ranges::none_of(cubin.relocations(variable.section()), is_inside);
+}
+
+}  // namespace
+
 Element element_of(const Type& type) {
   const auto size = static_cast<uint32_t>(type.size);
   if (type.kind == Type::Kind::kArray) return element_of(*type.target);
@@ -24,39 +38,24 @@ Element element_of(const Type& type) {
   return std::ranges::all_of(type.members, is_alike) ? first : Element{};
 }
 
-Element element_pointed_to(const Type& type) {
-  return type.kind == Type::Kind::kPointer ? element_of(*type.target) : Element{};
-}
-
-/// For each parameter, from the debug information or else from the symbol.
-std::vector<Element> parameter_elements(const cubin::Kernel& kernel, const symbols::Symbols& symbols) {
-  std::vector<Element> elements;
+std::vector<symbols::TypeRef> parameter_types(const cubin::Kernel& kernel, const symbols::Symbols& symbols) {
+  std::vector<symbols::TypeRef> types;
   if (symbols.level() == symbols::DebugLevel::kFull) {
     const symbols::CodeAddress body = symbols.body_start({kernel.section, 0});
     const auto outermost = static_cast<unsigned>(symbols.frames_at(body).size() - 1);
     for (const symbols::Variable& variable : symbols.variables_in({body, outermost})) {
-      if (variable.role == symbols::Variable::Role::kParameter) elements.push_back(element_pointed_to(*variable.type));
+      if (variable.role == symbols::Variable::Role::kParameter) types.push_back(variable.type);
     }
   }
-  if (elements.size() != kernel.parameters.size()) {
-    elements.clear();
+  if (types.size() != kernel.parameters.size()) {
+    types.clear();
     for (const std::string& text : symbols::Name::of_symbol(kernel.name).parameters) {
-      elements.push_back(element_pointed_to(*symbols::parse_parameter_type(text)));
+      types.push_back(symbols::parse_parameter_type(text));
     }
   }
-  return elements.size() == kernel.parameters.size() ? elements : std::vector<Element>(kernel.parameters.size());
+  if (types.size() != kernel.parameters.size()) types.assign(kernel.parameters.size(), symbols::opaque_type("", 0));
+  return types;
 }
-
-/// Literals and tables of pointers are the compiler's, and differ from build to build.
-bool holds_data(const cubin::Cubin& cubin, const cubin::Symbol& variable) {
-  const auto is_inside = [&](const cubin::Relocation& relocation) {
-    return relocation.offset - variable.entry.st_value < variable.entry.st_size;
-  };
-  return !variable.name.starts_with('$') && !variable.name.starts_with("__unnamed_") &&
-         !variable.name.starts_with("_ZTV") && std::ranges::none_of(cubin.relocations(variable.section()), is_inside);
-}
-
-}  // namespace
 
 const device::Range* allocation_at(std::span<const device::Range> allocations, device::Address address) {
   const auto after = std::ranges::upper_bound(allocations, address, {}, &device::Range::start);
@@ -73,7 +72,7 @@ std::vector<Buffer> parameter_buffers(const device::Launch& launch, const symbol
                                       std::span<const device::Range> allocations) {
   std::vector<Buffer> buffers;
   const cubin::Kernel kernel = launch.module->cubin()->kernel(launch.kernel);
-  const std::vector<Element> elements = parameter_elements(kernel, symbols);
+  const std::vector<symbols::TypeRef> types = parameter_types(kernel, symbols);
   for (size_t index = 0; index < kernel.parameters.size(); ++index) {
     const auto [offset, size] = kernel.parameters[index];
     for (uint32_t inside = 0; inside + 8 <= size; inside += 8) {
@@ -83,7 +82,7 @@ std::vector<Buffer> parameter_buffers(const device::Launch& launch, const symbol
       if (allocation == nullptr || std::ranges::any_of(buffers, starts_here)) continue;
       buffers.push_back({size == 8 ? fmt::format("arg{}", index) : fmt::format("arg{}+{}", index, inside),
                          {pointer, allocation->start + allocation->size - pointer},
-                         elements[index]});
+                         element_pointed_to(*types[index])});
     }
   }
   for (Buffer& buffer : buffers) {

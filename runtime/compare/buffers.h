@@ -13,6 +13,11 @@ struct Buffer {
   Element element;
 };
 
+/// Arrays and structs of one kind of number, such as `float4`, count as arrays of that.
+Element element_of(const symbols::Type& type);
+/// For each parameter, from the debug information or else from the symbol. An unknown type is opaque.
+std::vector<symbols::TypeRef> parameter_types(const cubin::Kernel& kernel, const symbols::Symbols& symbols);
+
 /// The memory from each pointer among the parameters up to the next one or the end of its allocation.
 /// `allocations` is in address order.
 std::vector<Buffer> parameter_buffers(const device::Launch& launch, const symbols::Symbols& symbols,

@@ -97,7 +97,7 @@ void Scheduler::wait_until(const std::function<bool()>& condition) {
 void Scheduler::yield() { suspend(nullptr); }
 
 void Scheduler::suspend(const std::function<bool()>* condition) {
-  ensure(current_ != nullptr, "only a task can wait");
+  if (current_ == nullptr) throw Error("the host is out of memory: there is no room for a task's stack");
   Fiber& fiber = *current_;
   fiber.condition = condition;
   void* own = nullptr;

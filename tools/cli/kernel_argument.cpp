@@ -5,10 +5,13 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <filesystem>
 #include <random>
 
+#include "runtime/compare/buffers.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/text.h"
 #include "support/words.h"
 
 namespace warpstop::cli {
@@ -92,6 +95,17 @@ Bytes parse_elements(const ElementType& type, std::string_view list) {
   }
 }
 
+/// A pipe or a device has no size, and may have no end.
+Bytes file_contents(const std::filesystem::path& path, uint64_t size) {
+  const auto check = [&](uint64_t found) {
+    if (found != size) throw Error("the file has {} bytes, and the buffer {}", found, size);
+  };
+  if (std::error_code ignored; is_regular_file(path, ignored)) check(file_size(path));
+  Bytes bytes = read_file(path, size);
+  check(bytes.size());
+  return bytes;
+}
+
 Bytes buffer_contents(const ElementType& type, uint64_t count, std::string_view value, size_t index) {
   if (value == "iota") {
     return generate_elements(
@@ -104,20 +118,52 @@ Bytes buffer_contents(const ElementType& type, uint64_t count, std::string_view 
       return precision == 0 ? random() : float_bits(type, std::ldexp(random() >> (64 - precision), -precision));
     });
   }
-  const bool from_file = value.starts_with('@');
-  Bytes bytes = from_file ? read_file(value.substr(1), kLargestBuffer) : parse_elements(type, value);
-  if (!from_file && bytes.size() == type.size) {
+  if (value.starts_with('@')) return file_contents(value.substr(1), count * type.size);
+  Bytes bytes = parse_elements(type, value);
+  if (bytes.size() == type.size) {
     const uint64_t bits = parse_element(type, value);
     return generate_elements(type, count, [&](uint64_t) { return bits; });
   }
   if (bytes.size() == count * type.size) return bytes;
-  if (from_file) throw Error("the file has {} bytes, and the buffer {}", bytes.size(), count * type.size);
   throw Error("there are {} values for {} elements", bytes.size() / type.size, count);
+}
+
+/// Whether the user has given bits rather than numbers: a file, random or hexadecimal integers, or zeros.
+bool gives_bits(const ElementType& type, std::string_view value) {
+  if (value.starts_with('@') || (value == "random" && type.precision == 0)) return true;
+  while (true) {
+    const size_t comma = value.find(',');
+    const std::string_view element = trim(value.substr(0, comma));
+    if (element != "0" && !(type.precision == 0 && element.starts_with("0x"))) return false;
+    if (comma == std::string_view::npos) return true;
+    value.remove_prefix(comma + 1);
+  }
+}
+
+/// Integers of another width pass in a buffer or a struct, where packing them is common.
+void check_type(const ElementType& type, std::string_view value, bool is_buffer, const symbols::Type& declared) {
+  const auto mismatch = [&](std::string_view remedy) {
+    return Error("the parameter is `{}`, so write {}", printable(symbols::type_name(declared)), remedy);
+  };
+  const bool is_pointer = declared.kind == symbols::Type::Kind::kPointer;
+  if (is_buffer && declared.is_floating()) throw mismatch("a value, not a buffer");
+  if ((is_buffer && !is_pointer) || gives_bits(type, value)) return;
+  if (is_pointer && !is_buffer) {
+    if (type.name == "u64" || type.name == "i64") return;
+    throw mismatch("a buffer, or an address as u64");
+  }
+  const compare::Element wanted = compare::element_of(is_buffer ? *declared.target : declared);
+  const bool holds_any_bytes = is_buffer && wanted.size == 1;
+  if (wanted.kind == compare::Element::Kind::kUnknown || holds_any_bytes || wanted.name() == type.name) return;
+  const bool both_integers = type.precision == 0 && !wanted.is_floating();
+  if (both_integers && (wanted.size == type.size || !declared.is_integral())) return;
+  if (wanted.kind == compare::Element::Kind::kBfloat16) throw mismatch("its bits, as u16 in hexadecimal");
+  throw mismatch(fmt::format("{}, not {}; or give its bits in hexadecimal", wanted.name(), type.name));
 }
 
 }  // namespace
 
-KernelArgument parse_kernel_argument(std::string_view text, size_t index) {
+KernelArgument parse_kernel_argument(std::string_view text, size_t index, const symbols::Type& declared) {
   const size_t equals = text.find('=');
   const bool has_value = equals != std::string_view::npos;
   const std::string_view value = has_value ? trim(text.substr(equals + 1)) : "0";
@@ -126,12 +172,15 @@ KernelArgument parse_kernel_argument(std::string_view text, size_t index) {
   const ElementType& type = element_type(trim(left.substr(0, bracket)));
   if (bracket == std::string_view::npos) {
     if (!has_value) throw Error("write {0}=VALUE for a scalar or {0}[COUNT] for a buffer", type.name);
-    return {false, parse_elements(type, value)};
+    KernelArgument scalar{false, parse_elements(type, value)};
+    check_type(type, value, /*is_buffer=*/false, declared);
+    return scalar;
   }
   if (!left.ends_with(']')) throw Error("a buffer is written {}[COUNT]", type.name);
   const std::string_view digits = trim(left.substr(bracket + 1, left.size() - bracket - 2));
   const uint64_t count = parse_number(digits, "the count", kLargestBuffer / type.size);
   if (count == 0) throw Error("a buffer needs at least one element; a null pointer is u64=0");
+  check_type(type, value, /*is_buffer=*/true, declared);
   return {true, buffer_contents(type, count, value, index)};
 }
 

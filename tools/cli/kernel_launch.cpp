@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "runtime/compare/buffers.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/preempt/self_test.h"
 #include "runtime/simulator/simulator.h"
 #include "runtime/symbols/names.h"
+#include "support/exceptions.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/words.h"
+#include "tools/cli/cubin_file.h"
 
 namespace warpstop::cli {
 namespace {
@@ -38,17 +41,27 @@ std::string_view kernel_symbol_named(const cubin::Cubin& cubin, const KernelOpti
               did_you_mean(near_names(options.name, names)), list_of_kernels(kernels));
 }
 
-KernelArgument argument_for(const cubin::Parameter& parameter, const std::string& text, size_t index) {
+KernelArgument argument_for(const cubin::Parameter& parameter, const symbols::Type& type, const std::string& text,
+                            size_t index) {
   try {
-    KernelArgument argument = parse_kernel_argument(text, index);
+    KernelArgument argument = parse_kernel_argument(text, index, type);
     const size_t size = argument.is_buffer ? sizeof(device::Address) : argument.bytes.size();
     if (size != parameter.size) {
       throw Error("parameter {} has {} bytes, and this {} has {}", index, parameter.size,
                   argument.is_buffer ? "pointer" : "value", size);
     }
     return argument;
-  } catch (const Error& error) {
-    throw Error("--arg {}: {}", text, error.what());
+  } catch (const std::exception& error) {
+    throw Error("--arg {}: {}", text, message_of(error));
+  }
+}
+
+std::vector<symbols::TypeRef> declared_types(const std::shared_ptr<const cubin::Cubin>& cubin,
+                                             const cubin::Kernel& kernel) {
+  try {
+    return compare::parameter_types(kernel, symbols::Symbols(cubin));
+  } catch (const Error&) {  // damaged debug information must not keep the kernel from running
+    return {kernel.parameters.size(), symbols::opaque_type("", 0)};
   }
 }
 
@@ -85,19 +98,15 @@ KernelLaunch::KernelLaunch(const KernelOptions& options, const DeviceChoice& cho
 }
 
 void KernelLaunch::read_inputs() {
-  Bytes image = read_file(options_.cubin);
-  try {
-    cubin_ = cubin::Cubin::parse(std::move(image));
-  } catch (const Error& error) {
-    throw Error("{}: {}", options_.cubin.string(), error.what());
-  }
+  cubin_ = read_cubin_file(options_.cubin);
   kernel_ = cubin_->kernel(kernel_symbol_named(*cubin_, options_));
   if (options_.arguments.size() != kernel_.parameters.size()) {
     throw Error("{} needs one --arg for each parameter: {}, not {}", printable(demangle(kernel_.name)),
                 kernel_.parameters.size(), options_.arguments.size());
   }
+  const std::vector<symbols::TypeRef> types = declared_types(cubin_, kernel_);
   for (size_t index = 0; index < kernel_.parameters.size(); ++index) {
-    arguments_.push_back(argument_for(kernel_.parameters[index], options_.arguments[index], index));
+    arguments_.push_back(argument_for(kernel_.parameters[index], *types[index], options_.arguments[index], index));
   }
 }
 
