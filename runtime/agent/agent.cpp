@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "runtime/commands/launch_tally.h"
 #include "runtime/control/signals.h"
 
 namespace warpstop::agent {
@@ -44,7 +45,7 @@ Agent::Agent()
       server_(service_,
               [this] {
                 run();  // a CLI that died before `run` must not hold the program for ever
-                pilot_.invite();
+                note_client_left();
               }),
       pilot_(service_, server_, configuration_, log_) {
   open_socket();
@@ -101,6 +102,7 @@ void Agent::open_socket() {
 
 bool Agent::connect_to_cli() {
   if (configuration_.cli_socket.empty()) return false;
+  service_.announce_numbers();
   try {
     Descriptor socket = connect_to(configuration_.cli_socket);
     if (!socket) return false;  // it has quit
@@ -110,6 +112,24 @@ bool Agent::connect_to_cli() {
     log_.write(LogLevel::kError, error.what());
     return false;
   }
+}
+
+void Agent::note_client_left() {
+  const bool cli_has_gone = has_cli_ && !server_.attached() && !on_its_own_.exchange(true);
+  if (cli_has_gone && !service_.stopped()) {
+    log_.report(
+        fmt::format("The CLI has gone, and this process runs on. To debug it, run: warpstop attach {}", getpid()));
+  }
+  pilot_.invite();
+}
+
+void Agent::report_failed_start(const std::string& reason) {
+  const std::string message = "The program runs without the debugger: " + reason;
+  if (!started()) return Log().report(message);
+  Agent& agent = get();
+  agent.service_.launches().doubt(reason);
+  if (agent.server_.attached()) return agent.service_.undebugged(message);
+  Log().report(message);
 }
 
 void Agent::end(int status) {

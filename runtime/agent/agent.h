@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <string>
 
 #include "runtime/agent/configuration.h"
 #include "runtime/agent/log.h"
@@ -21,6 +23,8 @@ class Agent final : private control::Host {
   /// program, are in place. Throws an Error if it cannot start.
   static Agent& get();
   static bool started();
+  /// Says that the program's launches cannot be intercepted: to the CLI if there is one, and else on standard error.
+  static void report_failed_start(const std::string& reason);
 
   commands::Service& service() { return service_; }
   Pilot& pilot() { return pilot_; }
@@ -31,16 +35,18 @@ class Agent final : private control::Host {
   static void watch_process();
   void open_socket();
   bool connect_to_cli();
+  void note_client_left();
   void end(int status);
 
   bool running() override;
   void run() override;
   void kill() override;
-  void detach() override {}
+  void detach() override { on_its_own_ = true; }
 
   const Configuration configuration_;
   const Log log_;
-  bool has_cli_ = false;
+  std::atomic<bool> has_cli_ = false;
+  std::atomic<bool> on_its_own_ = false;  ///< its user knows that no CLI tends it any more
   const pid_t first_parent_ = getppid();
 
   std::mutex mutex_;

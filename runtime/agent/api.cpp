@@ -41,7 +41,7 @@ commands::Result execute_or_throw(std::string_view prefix, const char* text) {
     if (!result.ok()) throw Error("{}", result.error);
   }
   if (result.more) {
-    Agent::get().pilot().execute("end");  // or it would swallow the next calls
+    while (result.more) result = Agent::get().pilot().execute("end");  // or it would swallow the next calls
     throw Error("{}", kListHasNoEnd);
   }
   return result;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "runtime/commands/block.h"
 #include "runtime/commands/slice_commands.h"
 #include "runtime/commands/table.h"
 #include "runtime/preempt/self_test.h"
@@ -47,6 +48,7 @@ void read_on_stop_variable(Configuration& configuration, std::string_view value)
   std::vector<std::string> lines = split_at_semicolons(value);
   if (lines.empty()) throw Error("it holds no command");
   for (const std::string& line : lines) {
+    if (commands::Block::opened_by(line)) throw Error("it cannot hold a block, such as \"{}\"", line);
     // A misspelt command is better found now than hours into a job.
     const bool ends = line == "wait" || commands::command_table().find(line).command->name == "continue";
     if (ends && &line != &lines.back()) throw Error("\"{}\" must be the last command", line);

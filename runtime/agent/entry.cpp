@@ -8,7 +8,6 @@
 #include "runtime/agent/agent.h"
 #include "runtime/agent/cuda_launches.h"
 #include "runtime/agent/launch_counting.h"
-#include "runtime/commands/launch_tally.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {
@@ -61,8 +60,7 @@ extern "C" WARPSTOP_API int InitializeInjection() {
     count_cuda_launches(agent.service());
     intercept_cuda_launches(agent.service(), agent.configuration().devices);
   } catch (const std::exception& error) {
-    if (Agent::started()) Agent::get().service().launches().doubt(error.what());
-    Log().report(fmt::format("The program runs without the debugger: {}", error.what()));
+    Agent::report_failed_start(error.what());
   }
   return 1;
 }

@@ -61,7 +61,7 @@ void Pilot::run_script(const Script& script) {
   for (const ScriptLine& line : script) unfinished = run_and_log(line);
   if (!unfinished) return;
   log_.write(LogLevel::kError, fmt::format("{}: {}", script.back().origin, kListHasNoEnd));
-  run_and_log({"end", script.back().origin});
+  while (unfinished) unfinished = run_and_log({"end", script.back().origin});
 }
 
 void Pilot::set_stop_handler(StopHandler handler) {

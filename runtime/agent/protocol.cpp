@@ -47,6 +47,9 @@ Request parse_request(std::string_view line, std::optional<int64_t>& id) {
   if (method == "command" || method == "complete") {
     request.method = method == "command" ? Request::Method::kCommand : Request::Method::kComplete;
     request.line = request_member(message, "line", &Json::is_string, "a string");
+    if (message.contains("least_number")) {
+      request.least_number = std::min<uint64_t>(count_member(message, "least_number"), INT32_MAX);
+    }
   } else if (method == "verify") {
     request.method = Request::Method::kVerify;
     if (message.contains("seed")) request.verify.seed = count_member(message, "seed");

@@ -22,6 +22,7 @@ struct Request {
   int64_t id = 0;
   Method method = Method::kAttach;
   std::string line;
+  uint32_t least_number = 0;  ///< for a breakpoint that the line sets
   preempt::VerifyRequest verify;
 };
 

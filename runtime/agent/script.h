@@ -14,7 +14,7 @@ struct ScriptLine {
 };
 using Script = std::vector<ScriptLine>;
 
-constexpr const char* kListHasNoEnd = "The list of `commands` has no `end`.";
+constexpr const char* kListHasNoEnd = "A block of commands has no `end`.";
 
 /// The commands in a text, one a line. Blank lines and `#` comments are left out, and a final `\` joins two lines.
 /// With a `name`, each origin is NAME:LINE.

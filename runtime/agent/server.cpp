@@ -178,8 +178,9 @@ void Server::dispatch(const ClientRef& client, const Request& request) {
   const int64_t id = request.id;
   switch (request.method) {
     case Request::Method::kCommand:
-      return service_.submit(*client->id, request.line,
-                             [this, client, id](auto& result) { post(*client, result_message(id, result), true); });
+      return service_.submit(
+          *client->id, request.line,
+          [this, client, id](auto& result) { post(*client, result_message(id, result), true); }, request.least_number);
     case Request::Method::kComplete:
       return service_.complete(
           request.line, [this, client, id](auto& lines) { post(*client, completions_message(id, lines), true); });

@@ -187,9 +187,7 @@ Json set_commands(Session& session, std::string_view arguments) {
   std::vector<std::string> lines;
   while (!arguments.empty()) {
     const std::string& line = lines.emplace_back(take_line());
-    if (line != "silent" && command_table().find(line).command->flow == Flow::kTakesLines) {
-      throw Error("A breakpoint's commands cannot hold \"commands\".");
-    }
+    if (line != "silent") command_table().find(line);  // a misspelt command is better found now than at a stop
   }
   for (const uint32_t number : numbers) {
     session.debugger().change_breakpoint(number, [&](Breakpoint& breakpoint) { breakpoint.commands = lines; });

@@ -15,11 +15,11 @@ namespace {
 /// A line in a header can have thousands of copies.
 constexpr size_t kMostSitesShown = 20;
 
+}  // namespace
+
 bool assigns(const expression::Syntax& syntax) {
   return syntax.kind == expression::Syntax::Kind::kAssign || std::ranges::any_of(syntax.operands, assigns);
 }
-
-}  // namespace
 
 std::pair<std::string_view, std::optional<std::string_view>> split_condition(std::string_view text) {
   const size_t quote = text.starts_with('"') || text.starts_with('\'') ? text.find(text[0], 1) : 0;

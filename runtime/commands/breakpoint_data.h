@@ -3,9 +3,12 @@
 // What the commands that set breakpoints, catchpoints and watchpoints share.
 
 #include "runtime/commands/session.h"
+#include "runtime/expression/syntax.h"
 
 namespace warpstop::commands {
 
+/// Whether evaluating it would change anything.
+bool assigns(const expression::Syntax& syntax);
 /// Parts `LOCATION if EXPR`. A path in quotes may hold the word.
 std::pair<std::string_view, std::optional<std::string_view>> split_condition(std::string_view text);
 /// Throws an Error if it is already plain that the text is no condition for that breakpoint.

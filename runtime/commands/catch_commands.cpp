@@ -4,6 +4,7 @@
 
 #include "runtime/commands/breakpoint_data.h"
 #include "runtime/commands/catch_reports.h"
+#include "runtime/commands/fault_advice.h"
 #include "runtime/commands/locations.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
@@ -106,15 +107,19 @@ Json skip_access(Session& session, std::string_view arguments) {
   require_no_arguments("skip", arguments);
   control::Target& target = session.target();
   control::Debugger& debugger = session.debugger();
-  return {{"threads", control::skip_caught(target, debugger.stop_report().value(), debugger.catcher())}};
+  const uint64_t threads = control::skip_caught(target, debugger.stop_report().value(), debugger.catcher());
+  session.state<PendingCatches>().forget(target);
+  return {{"threads", threads}};
 }
 
 Json redirect_access(Session& session, std::string_view arguments) {
   const expression::Expression address = parse_expression(arguments);
   control::Target& target = session.target();
   control::Debugger& debugger = session.debugger();
-  return {{"threads", control::redirect_caught(target, debugger.stop_report().value(), debugger.catcher(), address,
-                                               debugger.history())}};
+  const uint64_t threads =
+      control::redirect_caught(target, debugger.stop_report().value(), debugger.catcher(), address, debugger.history());
+  session.state<PendingCatches>().forget(target);
+  return {{"threads", threads}};
 }
 
 void add_catchpoint_setters(Table& table) {

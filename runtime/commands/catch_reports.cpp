@@ -1,8 +1,6 @@
 #include "runtime/commands/catch_reports.h"
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "runtime/commands/text.h"
@@ -11,6 +9,8 @@
 
 namespace warpstop::commands {
 namespace {
+
+constexpr std::array kCatchNames{"memory", "nan", "assert", "hang", "watch", "rwatch", "awatch"};
 
 std::string hexadecimal(uint64_t address) { return fmt::format("{:#x}", address); }
 
@@ -23,9 +23,13 @@ std::string watched_values_text(const Json& caught) {
 
 }  // namespace
 
-const char* catch_name(control::Catchpoint::Kind kind) {
-  constexpr std::array kNames{"memory", "nan", "assert", "hang", "watch", "rwatch", "awatch"};
-  return kNames.at(static_cast<size_t>(kind));
+const char* catch_name(control::Catchpoint::Kind kind) { return kCatchNames.at(static_cast<size_t>(kind)); }
+
+std::optional<control::Catchpoint::Kind> catch_named(std::string_view name) {
+  for (size_t kind = 0; kind < kCatchNames.size(); ++kind) {
+    if (name == kCatchNames[kind]) return static_cast<control::Catchpoint::Kind>(kind);
+  }
+  return std::nullopt;
 }
 
 const char* type_of(control::Catchpoint::Kind kind) {
@@ -88,28 +92,6 @@ std::string finding_text(const Json& hit) {
   }
   return styled(Style::kAlert, caught.value("message", "")) + '\n' +
          (caught.contains("advice") ? caught.value("advice", "") + '\n' : "");
-}
-
-std::string fault_advice(std::string_view error) {
-  std::string lower(error);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  const auto says = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != lower.npos; });
-  };
-  const auto rerun = [](std::string_view what, std::string_view kind) {
-    return fmt::format("To stop {0}, run again with \"catch {1}\" or WARPSTOP_CATCH={1}.", what, kind);
-  };
-  if (says({"assert", "trap"})) return rerun("at the failing assertion or trap", "assert");
-  if (says({"address", "memory access"})) return rerun("before the bad access", "memory");
-  if (says({"timeout", "timed out"})) {
-    return "The watchdog ended it. \"set slice 10\" keeps that off, and \"catch hang SECONDS\" shows where it spins.";
-  }
-  // A GPU reports a trap as an unspecified failure, or as an illegal instruction.
-  if (says({"launch failure", "illegal instruction"})) {
-    return "To stop before the cause, run again with \"catch assert\" and \"catch memory\", or with "
-           "WARPSTOP_CATCH='assert; memory'.";
-  }
-  return "";
 }
 
 }  // namespace warpstop::commands

@@ -2,7 +2,9 @@
 
 // How catchpoints, watchpoints and what they find appear in data, and in text.
 
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "runtime/commands/output.h"
 #include "runtime/control/reports.h"
@@ -16,6 +18,7 @@ std::string watched_address_text(const Json& catchpoint);
 
 /// The word after `catch`, or the command that sets such a watchpoint.
 const char* catch_name(control::Catchpoint::Kind kind);
+std::optional<control::Catchpoint::Kind> catch_named(std::string_view name);
 /// "catchpoint" or "watchpoint".
 const char* type_of(control::Catchpoint::Kind kind);
 Json finding_data(const control::Finding& finding);
@@ -23,8 +26,5 @@ Json finding_data(const control::Finding& finding);
 std::string catch_title(const Json& hit);
 /// What such a hit found, as whole lines.
 std::string finding_text(const Json& hit);
-
-/// What to do about a fault that has ended a launch, as a sentence. `error` is the device's description of it.
-std::string fault_advice(std::string_view error);
 
 }  // namespace warpstop::commands

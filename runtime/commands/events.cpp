@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/commands/catch_reports.h"
+#include "runtime/commands/fault_advice.h"
 #include "runtime/commands/places.h"
 #include "runtime/commands/slice_commands.h"
 #include "runtime/commands/text.h"
@@ -111,6 +112,7 @@ Json hit_data(control::Target& target, const control::BreakpointHit& hit) {
                {"in_focus", hit.thread == target.focus()},
                {"place", place_data(target.symbols(), scope)}});
   if (!hit.error.empty()) data["error"] = hit.error;
+  if (hit.from_snapshot) data["from_snapshot"] = true;
   return data;
 }
 
@@ -174,7 +176,8 @@ Event stopped_event(Session& session, const control::StopReport& report) {
   bool waits = report.reason == control::StopReport::Reason::kInterrupt;
   for (const control::BreakpointHit& hit : report.hits) {
     if (!hit.finding) continue;
-    if (data["reason"] == "breakpoint") data["reason"] = type_of(hit.finding->kind);
+    // A caught bug counts for more than a watchpoint at the same instruction.
+    if (data["reason"] == "breakpoint" || data["reason"] == "watchpoint") data["reason"] = type_of(hit.finding->kind);
     waits |= hit.finding->kind == control::Catchpoint::Kind::kHang;
   }
   if (waits) data["waits"] = waits_data(session);
@@ -193,7 +196,7 @@ Event resumed_event(control::Target& target) {
   return rendered_event("resumed", {{"kernel", kernel_data(target.launch())}}, nullptr);
 }
 
-Event launch_ended_event(control::Target& target, const control::LaunchEnd& end) {
+Event launch_ended_event(Session& session, control::Target& target, const control::LaunchEnd& end) {
   const LaunchShape& shape = target.launch().shape;
   Json data{{"kernel", kernel_data(target.launch())},
             {"outcome", enum_name(end.outcome, {"finished", "faulted", "killed"})}};
@@ -202,10 +205,12 @@ Event launch_ended_event(control::Target& target, const control::LaunchEnd& end)
   if (end.exited) data["exited"] = thread_data(shape, *end.exited);
   if (end.fault) {
     data["error"] = end.fault->what();
-    if (std::string advice = fault_advice(end.fault->what()); !advice.empty()) data["advice"] = std::move(advice);
+    std::string advice = fault_advice(end.fault->what(), session, target);
+    if (!advice.empty()) data["advice"] = std::move(advice);
     if (end.fault->thread) data["thread"] = thread_data(shape, *end.fault->thread);
     if (end.fault->address) data["place"] = place_data(target.symbols(), {*end.fault->address});
   }
+  session.state<PendingCatches>().forget(target);
   return rendered_event("launch-ended", std::move(data), render_launch_end);
 }
 
@@ -242,10 +247,15 @@ Event notice_event(const std::string& message) {
   return rendered_event("notice", {{"message", message}}, message_line);
 }
 
+Event undebugged_event(const std::string& message) {
+  return rendered_event("notice", {{"message", message}, {"undebugged", true}}, message_line);
+}
+
 Event exited_event(const control::Breakpoints& breakpoints, std::optional<int> status) {
   Json data{{"unbound", Json::array()}};
   if (status) data["status"] = *status;
   for (const auto& [number, breakpoint] : breakpoints) {
+    if (breakpoint.ignore > 0) data["ignore"][std::to_string(number)] = breakpoint.ignore;
     if (breakpoint.ever_bound) continue;
     data["unbound"].push_back({{"number", number},
                                {"location", breakpoint.location.text()},

@@ -2,9 +2,13 @@
 
 #include <nlohmann/json.hpp>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "runtime/commands/events.h"
+#include "runtime/commands/fault_advice.h"
 #include "runtime/commands/text.h"
+#include "support/exceptions.h"
 #include "support/words.h"
 
 namespace warpstop::commands {
@@ -17,6 +21,12 @@ Result empty_result(std::string_view command = "") { return {make_output({}, "")
 Result failed_result(std::string_view command, std::string error) {
   Result result = empty_result(command);
   result.error = std::move(error);
+  return result;
+}
+
+Result unfinished_result() {
+  Result result = empty_result("commands");
+  result.more = true;
   return result;
 }
 
@@ -40,7 +50,7 @@ void Interpreter::execute(Dialogue& dialogue, std::string_view line,
   try {
     result = interpret(dialogue, line);
   } catch (const std::exception& failure) {
-    result = failed_result("", failure.what());
+    result = failed_result("", message_of(failure));
   }
   const std::function<void()> then = std::exchange(session_.after_result, nullptr);
   deliver(result);
@@ -48,20 +58,20 @@ void Interpreter::execute(Dialogue& dialogue, std::string_view line,
 }
 
 Result Interpreter::interpret(Dialogue& dialogue, std::string_view line) {
-  if (line.size() > kLongestLine) throw Error("A command line can have at most {} bytes.", kLongestLine);
   line = trim(line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
-  if (line.find('\n') != std::string_view::npos) throw Error("Give one command line at a time.");
-  if (dialogue.open != nullptr) return gather(dialogue, line);
+  if (!dialogue.block) {
+    dialogue.block = Block::opened_by(line);
+  } else if (!dialogue.block->add(line)) {
+    dialogue.repeat.clear();
+    return run_block(*std::exchange(dialogue.block, std::nullopt));
+  }
+  if (dialogue.block) return unfinished_result();
+  if (const std::string reason = why_not_a_line(line); !reason.empty()) throw Error("{}", reason);
 
   const std::string text = line.empty() ? dialogue.repeat : std::string(line);
   dialogue.repeat.clear();
   if (text.empty() || text.starts_with('#')) return empty_result();
   auto [command, arguments] = command_table().find(text);
-  if (command->flow == Flow::kTakesLines) {
-    dialogue.open = command;
-    dialogue.gathered = {std::string(arguments)};
-    return gather(dialogue, "");
-  }
   const bool waits = command->flow == Flow::kRuns && !take_ampersand(arguments);
   Result result = call(*command, arguments);
   if (result.ok() && command->repeat != Repeat::kNo) {
@@ -70,32 +80,25 @@ Result Interpreter::interpret(Dialogue& dialogue, std::string_view line) {
   return waits && result.ok() ? wait_for_program(std::move(result)) : result;
 }
 
-/// Nothing is refused before `end`: the lines that are left would run as commands of their own.
-Result Interpreter::gather(Dialogue& dialogue, std::string_view line) {
-  const Command& command = *dialogue.open;
-  if (line != "end") {
-    const bool counts = !line.empty() && !line.starts_with('#');
-    if (counts && dialogue.gathered.size() <= kMostCommandLines + 1) dialogue.gathered.emplace_back(line);
-    Result result = empty_result(command.name);
-    result.more = true;
-    return result;
-  }
-  dialogue.open = nullptr;
-  if (dialogue.gathered.size() > kMostCommandLines + 1) {
-    return failed_result(command.name, fmt::format("At most {} lines can come before \"end\".", kMostCommandLines));
-  }
-  std::string arguments;
-  for (const std::string& each : dialogue.gathered) arguments += each + '\n';
-  return call(command, arguments);
+Result Interpreter::run_block(const Block& block) {
+  if (!block.refusal().empty()) return failed_result("", block.refusal());
+  const auto [command, first] = command_table().find(block.lines().front());
+  std::string arguments = std::string(first) + '\n';
+  for (const std::string& line : std::span(block.lines()).subspan(1)) arguments += line + '\n';
+  return call(*command, arguments);
 }
 
 Result Interpreter::call(const Command& command, std::string_view arguments) {
   try {
+    const uint32_t last_number = debugger_.last_breakpoint();
     Json data = command.run(session_, arguments);
+    if (announces_numbers_ && debugger_.last_breakpoint() != last_number) {
+      outlets_.event({make_output({{"number", debugger_.last_breakpoint()}}, ""), "numbered"});
+    }
     std::string text = command.render == nullptr ? "" : command.render(data);
     return {make_output(std::move(data), std::move(text)), std::string(command.name)};
   } catch (const std::exception& failure) {
-    return failed_result(command.name, failure.what());
+    return failed_result(command.name, message_of(failure));
   }
 }
 
@@ -157,7 +160,8 @@ void Interpreter::shut_down() {
 }
 
 // No other task runs between a stop and the end of its breakpoints' commands, so none sees a stop that does not last.
-void Interpreter::stopped(control::Target&, const control::StopReport& report) {
+void Interpreter::stopped(control::Target& target, const control::StopReport& report) {
+  session_.state<PendingCatches>().note_stop(target, report);
   last_stop_ = {make_output({}, ""), "stopped"};
   try {
     last_stop_ = stopped_event(session_, report);
@@ -207,7 +211,7 @@ void Interpreter::resumed(control::Target& target) { outlets_.event(resumed_even
 
 void Interpreter::launch_ended(control::Target& target, const control::LaunchEnd& end) {
   launches_.latest.ended(target.launch().kernel, end.outcome == control::LaunchEnd::Outcome::kFaulted);
-  outlets_.event(launch_ended_event(target, end));
+  outlets_.event(launch_ended_event(session_, target, end));
 }
 
 void Interpreter::verified(const device::Launch& launch, control::Module& module, const preempt::VerifyReport& report) {
@@ -217,5 +221,7 @@ void Interpreter::verified(const device::Launch& launch, control::Module& module
 void Interpreter::breakpoint_news(const control::BreakpointNews& news) { outlets_.event(breakpoint_event(news)); }
 
 void Interpreter::notice(const std::string& message) { outlets_.event(notice_event(message)); }
+
+void Interpreter::undebugged(const std::string& message) { outlets_.event(undebugged_event(message)); }
 
 }  // namespace warpstop::commands

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/commands/block.h"
 #include "runtime/commands/launch_tally.h"
 #include "runtime/commands/output.h"
 #include "runtime/commands/session.h"
@@ -12,14 +13,10 @@
 
 namespace warpstop::commands {
 
-constexpr size_t kLongestLine = 16384;      ///< in bytes
-constexpr size_t kMostCommandLines = 1000;  ///< between `commands` and `end`
-
 /// What one client's next line depends on.
 struct Dialogue {
-  std::string repeat;                 ///< what an empty line stands for
-  const Command* open = nullptr;      ///< the command that is taking lines
-  std::vector<std::string> gathered;  ///< its arguments, then those lines
+  std::string repeat;          ///< what an empty line stands for
+  std::optional<Block> block;  ///< that is taking lines
 };
 
 /// Turns lines into results, and what the debugger reports into events. Only the scheduler's tasks use it.
@@ -43,12 +40,14 @@ class Interpreter : private control::Observer {
   /// What a client that comes now has missed of the current stop.
   std::vector<Event> current_stop();
   void program_exited(std::optional<int> status);
+  /// From now on, each new breakpoint gives a "numbered" event.
+  void announce_numbers() { announces_numbers_ = true; }
   /// Lets every task end.
   void shut_down();
 
  private:
   Result interpret(Dialogue& dialogue, std::string_view line);
-  Result gather(Dialogue& dialogue, std::string_view line);
+  Result run_block(const Block& block);
   Result call(const Command& command, std::string_view arguments);
   Result wait_for_program(Result result);
   void run_breakpoint_commands(const control::StopReport& report);
@@ -60,6 +59,7 @@ class Interpreter : private control::Observer {
   void verified(const device::Launch& launch, control::Module& module, const preempt::VerifyReport& report) override;
   void breakpoint_news(const control::BreakpointNews& news) override;
   void notice(const std::string& message) override;
+  void undebugged(const std::string& message) override;
   void interest_changed() override { outlets_.interest_changed(); }
 
   control::Scheduler& scheduler_;
@@ -69,6 +69,7 @@ class Interpreter : private control::Observer {
   LaunchTally& launches_ = session_.state<LaunchTally>();
   Event last_stop_;
   std::optional<int> exit_status_;
+  bool announces_numbers_ = false;
   uint64_t waiting_ = 0;  ///< commands, for the program
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/commands/catch_reports.h"
+#include "runtime/commands/fault_advice.h"
 #include "runtime/symbols/names.h"
 #include "support/text.h"
 

@@ -36,7 +36,8 @@ struct Result : Output {
 ///   "verified"      data["verdict"] is "same", "different", "unsteady" or "refused"
 ///   "raced"         a launch has been checked for races
 ///   "progress"      data["done"] of data["total"] bytes of a snapshot are written. It has no text
-///   "notice"        data["message"]
+///   "notice"        data["message"]. With data["undebugged"], something that was wanted runs without the debugger
+///   "numbered"      data["number"] has been given to a breakpoint. It has no text: see Service::announce_numbers()
 ///   "exited"        the program is ending; data["unbound"] lists the breakpoints that never bound
 struct Event : Output {
   std::string kind;

@@ -28,16 +28,18 @@ Json run_program(Session& session, std::string_view arguments) {
 Json continue_program(Session& session, std::string_view arguments) {
   require_running_program(session);
   control::Debugger& debugger = session.debugger();
+  Json data = Json::object();
   if (!arguments.empty()) {
     const uint64_t count = parse_number(arguments, "The count", UINT64_MAX);
     session.target();
     for (const control::BreakpointHit& hit : debugger.stop_report()->hits) {
-      if (!debugger.breakpoints().contains(hit.number) || count == 0) continue;
+      if (hit.from_snapshot || !debugger.breakpoints().contains(hit.number) || count == 0) continue;
       debugger.change_breakpoint(hit.number, [&](control::Breakpoint& breakpoint) { breakpoint.ignore = count - 1; });
+      data["ignore"][std::to_string(hit.number)] = count - 1;
     }
   }
   if (session.is_stopped()) debugger.resume({});
-  return Json::object();
+  return data;
 }
 
 Json wait_for_stop(Session& session, std::string_view arguments) {

@@ -9,8 +9,20 @@
 #include "runtime/commands/interpreter.h"
 #include "runtime/control/saved_stop.h"
 #include "runtime/symbols/sources.h"
+#include "support/words.h"
 
 namespace warpstop::commands {
+namespace {
+
+bool is_interrupt(std::string_view line) {
+  try {
+    return trim(line).starts_with("int") && command_table().find(line).command->name == "interrupt";
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 class Service::Parts {
  public:
@@ -75,15 +87,24 @@ void Service::disconnect(ClientId client) {
   });
 }
 
-void Service::submit(ClientId id, std::string line, std::function<void(const Result&)> done) {
-  parts_->scheduler.post([&parts = *parts_, id, line = std::move(line), done = std::move(done)] {
-    const auto found = parts.clients.find(id);
-    if (found == parts.clients.end()) return;
-    const std::shared_ptr<Parts::Client> client = found->second;
-    parts.interpreter.execute(client->dialogue, line, [&](const Result& result) {
-      if (client->connected) done(result);
-    });
-  });
+void Service::submit(ClientId id, std::string line, std::function<void(const Result&)> done, uint32_t least_number) {
+  const bool interrupts = is_interrupt(line);
+  if (interrupts) ++parts_->interpreter.session().interrupts_waiting;
+  parts_->scheduler.post(
+      [&parts = *parts_, id, line = std::move(line), done = std::move(done), interrupts, least_number] {
+        if (interrupts) --parts.interpreter.session().interrupts_waiting;
+        parts.interpreter.debugger().number_from(least_number);
+        const auto found = parts.clients.find(id);
+        if (found == parts.clients.end()) return;
+        const std::shared_ptr<Parts::Client> client = found->second;
+        parts.interpreter.execute(client->dialogue, line, [&](const Result& result) {
+          if (client->connected) done(result);
+        });
+      });
+}
+
+void Service::announce_numbers() {
+  parts_->scheduler.post([&parts = *parts_] { parts.interpreter.announce_numbers(); });
 }
 
 void Service::complete(std::string line, std::function<void(const std::vector<std::string>&)> done) {
@@ -159,6 +180,10 @@ void Service::refuse(std::string kernel, std::string reason) {
 
 void Service::notice(std::string text) {
   parts_->scheduler.post([&parts = *parts_, text = std::move(text)] { parts.publish(notice_event(text)); });
+}
+
+void Service::undebugged(std::string text) {
+  parts_->scheduler.post([&parts = *parts_, text = std::move(text)] { parts.publish(undebugged_event(text)); });
 }
 
 void Service::program_exited(std::optional<int> status) {

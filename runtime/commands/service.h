@@ -48,7 +48,11 @@ class Service {
   /// A command that resumes the program is done at the next stop that lasts, or when the program exits; the events come
   /// first, and they hold the text. With `&` at its end it is done at once. Meanwhile other lines are served, such as
   /// `interrupt`. An empty line repeats the client's last command as Enter does, so readers of scripts leave those out.
-  void submit(ClientId client, std::string line, std::function<void(const Result&)> done);
+  /// A breakpoint that the line sets gets a number of at least `least_number`.
+  void submit(ClientId client, std::string line, std::function<void(const Result&)> done, uint32_t least_number = 0);
+  /// From now on each new breakpoint gives a "numbered" event, so that a client of several processes can avoid the
+  /// numbers that any of them has taken. Returns at once.
+  void announce_numbers();
   /// The whole lines that a partial line could become, sorted. Returns at once.
   void complete(std::string line, std::function<void(const std::vector<std::string>&)> done);
   /// Whether a kernel is stopped now. Returns at once.
@@ -91,6 +95,8 @@ class Service {
 
   /// Tells every client something, as a "notice" event. Returns at once.
   void notice(std::string text);
+  /// The same for something that runs without the debugger though the user wanted it debugged, which fails a batch.
+  void undebugged(std::string text);
   /// Sends the "exited" event, which lists the breakpoints that never bound, and ends the commands that wait for a
   /// stop. Returns when their callbacks have run.
   void program_exited(std::optional<int> status = std::nullopt);

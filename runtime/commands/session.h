@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <typeindex>
 #include <unordered_map>
@@ -26,6 +27,9 @@ class Session {
   std::function<void()> after_result;
   /// Changing it ends the commands that wait for a stop.
   uint64_t waits_ended = 0;
+  /// How many `interrupt` commands wait for the control thread. Any thread changes it. A long handler that cannot let
+  /// other commands run gives up when it is not 0.
+  std::atomic<unsigned> interrupts_waiting = 0;
   /// From Service::program_exited() until the next `run`.
   bool program_exited = false;
 

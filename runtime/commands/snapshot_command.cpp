@@ -5,6 +5,7 @@
 #include "instrumentation/rewrite/target.h"
 #include "runtime/commands/events.h"
 #include "runtime/commands/paths.h"
+#include "runtime/commands/saved_report.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "runtime/commands/values.h"
@@ -99,7 +100,7 @@ Json save_snapshot(Session& session, std::string_view arguments) {
   snapshot::Manifest manifest = replay::manifest_of(target.execution());
   take_exclusions(session, arguments, manifest);
   const std::filesystem::path path = file_named(arguments);
-  manifest.at_entry = session.debugger().stop_report()->reason == control::StopReport::Reason::kLaunch;
+  save_report(*session.debugger().stop_report(), manifest);
   manifest.focus = target.focus();
   manifest.frame = target.stop_frame();
   const auto texts = source_texts(session);
@@ -118,6 +119,7 @@ Json save_snapshot(Session& session, std::string_view arguments) {
     return text;
   };
   const auto read = [&](uint64_t address, std::span<std::byte> to) {
+    if (session.interrupts_waiting > 0) throw Error("Interrupted: {} was not written.", printable(path.string()));
     target.launch().device->read(address, to);
     progress.advance(to.size());
   };
@@ -155,7 +157,8 @@ void add_snapshot_command(Table& table) {
                  "The file holds the code, its source, all threads and all device memory. --exclude leaves out the\n"
                  "allocation that EXPR points into, and --exclude-over all that are larger than SIZE, such as 64M.\n"
                  "In FILE, %p is the process id and %r the rank. At a stop made by `set cuda break_on_launch`, the\n"
-                 "file also serves as the launch before its first instruction.",
+                 "file also serves as the launch before its first instruction. An existing FILE is replaced only if\n"
+                 "it is a snapshot. Ctrl-C cancels the writing.",
              .run = save_snapshot,
              .render = render_snapshot});
 }

@@ -31,12 +31,6 @@ Spellings all_spellings(const std::vector<Command>& commands) {
   return spellings;
 }
 
-/// A command's word ends where its arguments may begin with no space: `p/x`, `x/4w`, `p$R4`, `continue&`.
-std::string_view leading_word(std::string_view line) {
-  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c >= 0x80; };
-  return line.substr(0, static_cast<size_t>(std::ranges::find_if_not(line, in_word) - line.begin()));
-}
-
 std::vector<std::string> next_words(const Spellings& spellings, std::string_view prefix = "") {
   std::set<std::string> words;
   for (const Spelling& spelling : spellings) {
@@ -88,6 +82,11 @@ const Command* complete_command(const Spellings& spellings) {
 bool starts_assignment(std::string_view rest) { return !rest.empty() && std::string_view("=[.").find(rest[0]) < 3; }
 
 }  // namespace
+
+std::string_view leading_word(std::string_view line) {
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c >= 0x80; };
+  return line.substr(0, static_cast<size_t>(std::ranges::find_if_not(line, in_word) - line.begin()));
+}
 
 void require_no_arguments(std::string_view command, std::string_view arguments) {
   if (!arguments.empty()) throw Error("\"{}\" takes no argument.", command);

@@ -78,6 +78,9 @@ class Table {
   std::vector<StopDetail> stop_details_;
 };
 
+/// A command's word ends where its arguments may begin with no space: `p/x`, `x/4w`, `p$R4`, `continue&`.
+std::string_view leading_word(std::string_view line);
+
 /// Throws an Error that names the command if there are any.
 void require_no_arguments(std::string_view command, std::string_view arguments);
 

@@ -58,7 +58,7 @@ void Debugger::bind(Breakpoint& breakpoint, Module& module, bool announce) {
     }
   } catch (const Error& failure) {
     const std::string message = fmt::format("A module cannot hold breakpoints: {}", failure.what());
-    if (said_.insert(message).second) observer_.notice(message);
+    if (said_.insert(message).second) observer_.undebugged(message);
   }
 }
 
@@ -67,7 +67,7 @@ void Debugger::tell(const BreakpointNews& news) {
 }
 
 const Breakpoint& Debugger::add_breakpoint(Breakpoint breakpoint) {
-  breakpoint.number = ++last_breakpoint_;
+  breakpoint.number = last_breakpoint_ = std::max(last_breakpoint_ + 1, least_breakpoint_);
   Breakpoint& added = breakpoints_[last_breakpoint_] = std::move(breakpoint);
   for (const auto& [id, module] : modules_) bind(added, *module, false);
   changed();

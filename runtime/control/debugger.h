@@ -60,6 +60,8 @@ class Debugger {
   const Breakpoint& breakpoint(uint32_t number) const;
   /// The number of the breakpoint that was added last; 0 if none was.
   uint32_t last_breakpoint() const { return last_breakpoint_; }
+  /// The next breakpoint gets at least this number, so that a client can give it the same one in several processes.
+  void number_from(uint32_t least) { least_breakpoint_ = least; }
 
   const Settings& settings() const { return settings_; }
   void change_settings(const std::function<void(Settings&)>& change);
@@ -158,7 +160,7 @@ class Debugger {
   Modules modules_;
   Breakpoints breakpoints_;
   Settings settings_;
-  uint32_t last_breakpoint_ = 0;
+  uint32_t last_breakpoint_ = 0, least_breakpoint_ = 0;
   expression::History history_;
   std::shared_ptr<Catcher> catcher_;
   std::set<std::string> said_;  ///< programs launch a kernel thousands of times: what is said of it is said once

@@ -68,7 +68,7 @@ bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always
 
 void Debugger::refuse(std::string_view kernel, std::string_view reason) {
   const std::string message = fmt::format("{} runs untouched: {}", shown_name(kernel), reason);
-  if (said_.insert(message).second) observer_.notice(message);
+  if (said_.insert(message).second) observer_.undebugged(message);
 }
 
 bool Debugger::verify(const device::Launch& launch, Module& module, preempt::VerifyRequest request) {
@@ -191,7 +191,7 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
 
 std::optional<Motion> Debugger::wait_in_stop(Run& run, StopReport report) {
   for (const BreakpointHit& hit : report.hits) {
-    if (hit.temporary && hit.error.empty()) breakpoints_.erase(hit.number);
+    if (hit.temporary && hit.error.empty() && !hit.from_snapshot) breakpoints_.erase(hit.number);
     if (hit.finding && hit.thread == run.target->focus()) run.target->select_frame(hit.finding->frame);
   }
   if (std::exchange(interrupt_, false)) {

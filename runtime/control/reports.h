@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,7 @@ struct BreakpointHit {
   std::vector<std::string> commands;
   std::optional<Finding> finding;  ///< in `thread`, for a catchpoint or a watchpoint
   std::vector<ThreadId> caught;    ///< all the threads, for those
+  bool from_snapshot = false;      ///< then `number` is that of the session which saved it, and names nothing here
 };
 
 struct StopReport {
@@ -37,10 +39,11 @@ struct StopReport {
   };
 
   Reason reason = Reason::kStep;
-  std::vector<BreakpointHit> hits;  ///< by number. There may be some whatever the reason
-  std::optional<ThreadId> exited;   ///< the thread that was being stepped, if it has exited
-  std::string error;                ///< for kError: why the launch could not go on. It is intact
-  bool interrupted = false;         ///< the user asked for a stop, so nothing must resume it for them
+  std::vector<BreakpointHit> hits;              ///< by number. There may be some whatever the reason
+  std::optional<ThreadId> exited;               ///< the thread that was being stepped, if it has exited
+  std::string error;                            ///< for kError: why the launch could not go on. It is intact
+  bool interrupted = false;                     ///< the user asked for a stop, so nothing must resume it for them
+  std::shared_ptr<const StopReport> revisited;  ///< after a reverse step: why the launch stopped here the first time
 };
 
 struct LaunchEnd {
@@ -71,6 +74,8 @@ class Observer {
   virtual void verified(const device::Launch& launch, Module& module, const preempt::VerifyReport& report) = 0;
   virtual void breakpoint_news(const BreakpointNews& news) = 0;
   virtual void notice(const std::string& message) = 0;
+  /// A notice that something which the user asked to debug or check runs without the debugger.
+  virtual void undebugged(const std::string& message) = 0;
   /// Debugger::armed() or Debugger::wants() may now answer differently.
   virtual void interest_changed() = 0;
 };

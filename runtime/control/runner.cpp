@@ -49,7 +49,7 @@ std::optional<StopReport> Runner::open(const SavedStop& saved) {
   target_.execution().adopt(*saved.stop);
   target_.set_focus(saved.focus, saved.frame);
   if (!saved.waits) return perform({});
-  return come_to(StopReport{saved.at_entry ? Reason::kLaunch : Reason::kSnapshot});
+  return come_to(saved.report);
 }
 
 void Runner::leave_stop(bool paused) {
@@ -76,7 +76,7 @@ StopReport Runner::go_back(const Motion& motion) {
   shown.exited.reset();
   const bool as_it_was = shown.reason == Reason::kLaunch || shown.reason == Reason::kInstruction ||
                          (motion.kind == Motion::Kind::kReverseContinue && !shown.hits.empty());
-  return as_it_was ? shown : StopReport{Reason::kStep};
+  return as_it_was ? shown : StopReport{.reason = Reason::kStep, .revisited = std::make_shared<StopReport>(shown)};
 }
 
 std::optional<StopReport> Runner::run_to_entry(Reason reason) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/control/reports.h"
 #include "runtime/preempt/execution.h"
 
 namespace warpstop::control {
@@ -15,8 +16,8 @@ struct SavedStop {
   preempt::Options options;                 ///< with the addresses that its threads hold
   ThreadId focus;
   size_t frame = 0;
-  bool at_entry = false;  ///< no thread is past the kernel's prologue
-  bool waits = true;      ///< it is shown as a stop, instead of going on at once
+  StopReport report{StopReport::Reason::kSnapshot};  ///< why it had stopped
+  bool waits = true;                                 ///< it is shown as a stop, instead of going on at once
   /// The text of a source file, by the path that the compiler recorded.
   std::function<std::optional<std::string>(const std::string& path)> source;
 };

@@ -84,6 +84,10 @@ void check_manifest(const Manifest& manifest, const state::Stop& stop) {
     demand(index < stop.started.size() && stop.started[index], "a saved block has not started");
   }
   demand(stop.find_thread(manifest.focus) != nullptr, "the thread in focus is not saved");
+  for (const Hit& hit : manifest.hits) {
+    demand(stop.find_thread(hit.thread) != nullptr, "a thread that hit a breakpoint is not saved");
+    demand(hit.kind.empty() || is_instruction(*stop.cubin, {hit.section, hit.offset}), "a catch is at no instruction");
+  }
   uint64_t end = 0;
   for (const Region& region : manifest.regions) {
     demand(region.start < kAddressLimit && region.size > 0 && region.size < kAddressLimit && region.start >= end,

@@ -35,6 +35,33 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
+/// The threads that had stopped for one breakpoint, and what a catchpoint had found. The members are those of
+/// control::BreakpointHit and control::Finding.
+struct Hit {
+  uint32_t number = 0;
+  bool temporary = false;
+  uint64_t threads = 0;
+  ThreadId thread;
+  uint32_t frame = 0;
+  std::string error;
+  std::vector<ThreadId> caught;
+
+  std::string kind;  ///< "memory", "watch" and so on. Empty for a plain breakpoint, which has none of the rest
+  std::string message, advice;
+  uint32_t finding_frame = 0, section = 0, offset = 0, inline_level = 0;
+  std::string access, space;  ///< empty if it is about no access
+  uint64_t address = 0;
+  uint32_t size = 0;
+  uint64_t nearest_start = 0, nearest_size = 0;  ///< both 0 for none
+  std::vector<std::string> operands;
+  std::string expression;
+  bool has_element = false;
+  uint64_t element = 0;
+  std::string old_value, new_value;
+
+  bool operator==(const Hit&) const = default;
+};
+
 /// What a snapshot knows of its launch, beyond the Stop.
 struct Manifest {
   std::string program;  ///< that made the launch
@@ -51,6 +78,10 @@ struct Manifest {
   std::vector<Region> regions;  ///< in address order; none is empty, and none overlaps another
   std::vector<Placement> variables, functions;
   std::vector<std::string> sources;  ///< the files whose text is stored, by the paths that the compiler recorded
+
+  // Why it had stopped.
+  std::vector<Hit> hits;
+  bool interrupted = false;
 
   bool operator==(const Manifest&) const = default;
 };

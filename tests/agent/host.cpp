@@ -58,6 +58,13 @@ void use_api() {
   on_stop(change_result);
 }
 
+/// As the library does when CUPTI cannot be had, and when a wanted launch cannot be taken over.
+void fail_to_intercept() {
+  agent::Agent::get();
+  agent::Agent::report_failed_start("CUPTI was not found");
+}
+void refuse_launch() { agent::Agent::get().service().refuse("saxpy", "its stream is being captured"); }
+
 void fork_and_launch() {
   const pid_t child = fork();
   if (child == 0) {
@@ -96,6 +103,9 @@ int main(int count, char** words) try {
       {"start", [] { agent::Agent::get(); }},
       {"launch", launch_saxpy},
       {"api", use_api},
+      {"own-break", [] { fmt::print("own breakpoint {}\n", set_breakpoint("nowhere.cu:1")); }},
+      {"no-cupti", fail_to_intercept},
+      {"refuse", refuse_launch},
       {"fork", fork_and_launch},
       {"signal", wait_for_own_signal},
       {"threads", launch_from_threads},

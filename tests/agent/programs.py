@@ -125,6 +125,7 @@ def test_ctrl_c_stops_the_next_launch_and_spares_the_program(box):
     cli.expect(r"saxpy\.cu:\d(?s:.*)\(warpstop\) ")
     cli.send("continue\n")
     cli.expect(re.escape(RESULT.strip()))
+    cli.process.terminate()
 
 
 def test_verify_takes_a_program(box):
@@ -132,3 +133,60 @@ def test_verify_takes_a_program(box):
     assert finished.stdout.count(RESULT) == 2
     assert json.loads(finished.stdout.splitlines()[-1])["data"]["same"] == 2, finished
     in_order(box.run(box.warpstop, "verify", "--args", "true", status=3).stdout, "Nothing was verified")
+
+
+def test_a_batch_that_could_not_check_says_so(box):
+    lines = ["catch memory", "run"]
+    reasons = {
+        "no-cupti": "The program runs without the debugger: CUPTI was not found",
+        "refuse": "saxpy runs untouched: its stream is being captured",
+    }
+    for step, reason in reasons.items():
+        in_order(debug(box, lines, host(box), step, status=3).stderr, reason)
+        debug(box, lines, host(box), step, "fail", status=7)
+    in_order(debug(box, lines, "true", status=3).stderr, "never initialized CUDA")
+    debug(box, lines, host(box), "launch")
+
+
+def test_a_block_that_is_not_understood_reaches_no_process(box):
+    script = f"break {IN_THREAD_5}\nif 0\ndelete\nrun\nend\ncommands\nwhile 0\nend\ndelete\nend\n"
+    finished = debug(box, [script, "run", "print i"], host(box), "launch", status=1)
+    in_order(finished.stdout, "Breakpoint 1,", "$1 = 5")
+    in_order(finished.stderr, '"if"', '"while"')
+
+    (box.folder / "script").write_text(script + "if 0\nif 0\n")
+    alone = box.run(host(box), "launch", WARPSTOP_SCRIPT="script", WARPSTOP_ON_STOP="print i")
+    in_order(alone.stderr, '"if"', '"while"', "no `end`", "$1 = 5")
+    in_order(box.run("true", LD_PRELOAD=box.build / "lib/libwarpstop.so", WARPSTOP_ON_STOP="commands").stderr, "block")
+
+
+def test_a_number_means_one_breakpoint_in_every_process(box):
+    def two_processes(*lines: str) -> str:
+        """The first has set a breakpoint of its own, number 2, when it stops."""
+        script = '"$0" own-break launch; echo second; "$0" launch'
+        finished = debug(box, [f"tbreak {IN_THREAD_5}", "run", *lines], "sh", "-c", script, host(box))
+        assert "failed" not in finished.stdout, finished
+        return finished.stdout.split("second\n")[1]
+
+    assert "Breakpoint" not in two_processes("break saxpy", "delete 3", "continue")
+    in_order(two_processes("break saxpy", "delete 2", "continue"), "Breakpoint 3, ")
+    in_order(two_processes("break saxpy", "disable 2", "commands 2-3\nprint 77\nend", "c"), "Breakpoint 3, ", "= 77")
+
+
+def test_a_new_breakpoint_avoids_the_numbers_of_other_processes(box):
+    script = '"$0" own-break serve | { read -r own; read -r ready; "$0" launch; }'
+    cli = box.start(
+        box.warpstop, "--batch", *commands("tbreak saxpy", "run", "break 4"), "--args", "sh", "-c", script, host(box)
+    )
+    cli.expect("Breakpoint 3 at")
+    assert cli.finish() == 0
+
+
+def test_the_count_of_a_continue_carries_over_to_later_processes(box):
+    script = 'for word in one two three four; do echo $word; "$0" launch; done'
+    finished = debug(box, [f"break {IN_THREAD_5}", "run", "continue 2", "continue"], "sh", "-c", script, host(box))
+    assert re.findall(r"^(\w+)\n(?:Pending.*\n|\[.*\n)*Breakpoint 1, ", finished.stdout, re.M) == [
+        "one",
+        "three",
+        "four",
+    ], finished

@@ -147,3 +147,18 @@ def test_a_bridge_that_fails_is_named_and_loses_no_stop(box):
     finished = box.run(box.warpstop, "attach", program.process.pid, "--via", "env", "--batch", "-ex", "print i")
     in_order(finished.stdout, "$1 = 5")
     assert results([program]) == [RESULT]
+
+
+def test_a_number_means_one_breakpoint_in_every_rank(box):
+    programs = stopped_ranks(box, 2)
+    lines = ["rank 1 break nowhere", "break saxpy", "delete 3", "rank 1 info breakpoints", "rank 0 info breakpoints"]
+    finished = box.run(box.warpstop, "attach", "all", "--batch", *commands(*lines))
+    in_order(finished.stdout, "[ranks 0-1] Breakpoint 3 at", "nowhere")
+    assert results(programs) == [RESULT] * 2
+
+
+def test_a_bug_that_a_rank_has_caught_fails_the_batch(box):
+    programs = stopped_ranks(box, 2)
+    lines = ["catch nan", "rank 1 set var scaled = 3e38", "rank 1 set var y[5] = 3e38", "continue"]
+    box.run(box.warpstop, "attach", "all", "--batch", *commands(*lines), status=1)
+    assert results(programs) == [RESULT, "y[5] = inf\n"]

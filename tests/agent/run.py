@@ -11,7 +11,8 @@ import launches
 import library
 import programs
 import ranks
+import signals
 from harness.sandbox import run_functions
 
 if __name__ == "__main__":
-    sys.exit(run_functions(__doc__, [library, clients, programs, ranks, launches]))
+    sys.exit(run_functions(__doc__, [library, clients, programs, signals, ranks, launches]))

@@ -1,5 +1,7 @@
 // Kernels for the tests of `warpstop kernel` itself.
 
+#include <cstdio>
+
 extern "C" __global__ void keep(void*) {}
 
 struct Pair {
@@ -32,3 +34,12 @@ template __global__ void extents(int*);
 template __global__ void extents(float*);
 
 }  // namespace shapes
+
+// Its symbol tells the types of its parameters.
+__global__ void scale(float* values, int count, float factor) {
+  if (threadIdx.x < count) values[threadIdx.x] = factor * (threadIdx.x + 1);
+}
+
+extern "C" __global__ void announce() {
+  if (blockIdx.x == 0) printf("running\n");
+}

@@ -8,25 +8,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.sandbox import Sandbox, commands, in_order, run_functions
+import blocks
+import inputs
+import statuses
+from harness.sandbox import commands, in_order, run_functions
+from launches import counter, dumped, kernel
 
 PROMPT = r"\(warpstop\) "
-
-
-def kernel(box: Sandbox, name: str, *arguments: str, grid: str = "1", block: str = "1") -> list:
-    cubin = box.build / "test-data" / "cli" / "kernels.cubin"
-    options = [word for argument in arguments for word in ("--arg", argument)]
-    return [box.warpstop, "kernel", cubin, name, "--device", "sim", "--grid", grid, "--block", block, *options]
-
-
-def counter(box: Sandbox) -> list:
-    return kernel(box, "count_runs", "i32[1]=40")
-
-
-def dumped(box: Sandbox, command: list, form: str, index: int = 0) -> list:
-    box.run(*command, "--batch", "--dump", "out put/é")
-    data = (box.folder / "out put" / "é" / f"arg{index}.bin").read_bytes()
-    return [value for (value,) in struct.iter_unpack("<" + form, data)]
 
 
 def test_buffers_of_every_form(box):
@@ -126,7 +114,7 @@ def test_auto_says_which_device(box):
 
 def test_a_fault_fails_and_says_where(box):
     finished = box.run(*kernel(box, "count_runs", "u64=16"), "--batch", status=1)
-    in_order(finished.stdout, "faulted at kernels.cu:16", "thread (0,0,0)")
+    in_order(finished.stdout, "faulted at kernels.cu:18", "thread (0,0,0)")
 
 
 def test_a_failed_command_fails_the_batch_but_not_the_rest(box):
@@ -236,4 +224,4 @@ def test_ctrl_c_interrupts_a_spinning_kernel(box):
 
 
 if __name__ == "__main__":
-    sys.exit(run_functions(__doc__, [sys.modules[__name__]]))
+    sys.exit(run_functions(__doc__, [sys.modules[__name__], blocks, inputs, statuses]))

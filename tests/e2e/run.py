@@ -41,7 +41,7 @@ class Variant:
             if self.options.show:
                 print(f"--- {self.name}\n{transcript}{finished.stderr}")
             try:
-                self._check_run(steps, answers, finished.status)
+                self._check_run(steps, answers, finished)
                 self._check_results(dump, Path(scratch, "plain"))
             except (Failure, FileNotFoundError) as failure:
                 again = shlex.join(map(str, self._command([], [])))
@@ -68,13 +68,15 @@ class Variant:
                 raise Skip(f"only on the {'GPU' if device == 'gpu' else 'simulator'}: {reason}")
         return harness.run(self._command(before, after), timeout=self.options.timeout, cwd=self.script.source.parent)
 
-    def _check_run(self, steps: list[Step], answers: list[tuple[dict, str]], status: int) -> None:
+    def _check_run(self, steps: list[Step], answers: list[tuple[dict, str]], finished: harness.Finished) -> None:
+        status = finished.status
         for step, (result, output) in zip(steps, answers, strict=False):
             check_step(step, result, output)
         if len(answers) < len(steps):
             raise Failure(f"ended with status {status} before it answered `{steps[len(answers)].command}`")
         stated = self.script.settings("status", self.tags)
-        expected = int(stated[0]) if stated else int(any(step.fails for step in steps))
+        caught = any(stop["reason"] == "catchpoint" for stop in finished.events("stopped"))
+        expected = int(stated[0]) if stated else int(caught or any(step.fails for step in steps))
         if status != expected:
             raise Failure(f"exit status {status}, expected {expected}")
 

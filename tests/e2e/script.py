@@ -27,7 +27,7 @@ Settings come first:
     only: DEVICE WHY   gpu or sim; the case is skipped on the other one, with the reason
     since: sm_N WHY    the case is neither built nor run for earlier architectures
     verify: no WHY     leave this launch out of `run.py --verify`
-    status: N          the exit status, if it is not 0 (or 1 after a `>!` command)
+    status: N          the exit status, if it is not 0 (or 1 after a `>!` command or a catchpoint's stop)
 
 Then the commands, each with what its output must hold:
     > COMMAND          must succeed

@@ -1,6 +1,7 @@
 """`snapshot` and `warpstop open`."""
 
 import shutil
+import signal
 import stat
 import struct
 
@@ -103,7 +104,7 @@ def test_allocations_can_be_left_out(box):
 def test_what_a_file_cannot_carry_is_refused_by_name(box):
     saving = debug(box, kernel(box, "use_heap"), f"break {line('heap')}", "run", "snapshot s")
     in_order(saving.stdout, "inspected there but not continued", "device heap")
-    shown = debug(box, opened(box, "s"), "continue", "print out[0]").stdout
+    shown = debug(box, opened(box, "s"), "continue", "print out[0]", status=1).stdout
     in_order(shown, "The kernel cannot go on", "device heap", "$1 = 0")
 
 
@@ -166,3 +167,61 @@ def test_memory_is_read_only_when_it_is_asked_for(box):
     finished = debug(box, opened(box, "s"), "p weights[0] < 1", "p weights[2000000]", "continue", status=1)
     in_order(finished.stdout, "$1 = ", "The kernel cannot go on", "corrupt")
     in_order(finished.stderr, "Cannot access memory", "corrupt")
+    in_order(debug(box, [*opened(box, "s"), "--dump", "dump"], status=1).stdout, "The kernel cannot go on")
+
+
+def test_only_a_snapshot_is_replaced_and_links_are_followed(box):
+    (box.folder / "keep.cu").write_text("int")
+    (box.folder / "empty").touch()
+    (box.folder / "deep/er").mkdir(parents=True)
+    links = {"to source": "keep.cu", "latest": "deep/next", "deep/next": "first", "loop": "loop", "in": "deep/er"}
+    for link, target in links.items():
+        (box.folder / link).symlink_to(target)
+    names = ["keep.cu", "to source", "loop", "latest", "latest", "empty", "in/../beside"]
+    lines = ["break use_heap", "run", *(f"snapshot {name}" for name in names)]
+    finished = debug(box, kernel(box, "use_heap"), *lines, status=1)
+    in_order(finished.stderr, "keep.cu: it exists and is not a snapshot", "to source: it exists", "loop: Too many")
+    assert (box.folder / "keep.cu").read_text() == "int" and finished.stdout.count("Saved") == 4, finished
+    assert all((box.folder / link).is_symlink() for link in links)
+    for name in ("deep/first", "empty", "deep/beside"):
+        assert (box.folder / name).read_bytes().startswith(b"WARPSNAP")
+
+
+def test_a_snapshot_keeps_why_it_stopped(box):
+    overrun = ["f32[16]" if word == "f32[32]" else word for word in kernel(box, "weigh")]
+    cubin = box.build / "test-data" / "e2e" / "catching" / "others.G.cubin"
+    buffers = ["--arg", "i32[64]=iota", "--arg", "i32[64]"]
+    asserts = ["kernel", cubin, "asserts", "--grid", 2, "--block", 32, *buffers, "--device", box.options.device]
+    cases = [
+        (overrun, ["watch out[3]", "catch memory"], "skip", 1),
+        (overrun, ["catch memory"], "redirect $address - 64", 1),
+        (asserts, ["catch assert"], "skip", 1),
+        (kernel(box, "weigh"), [f"tbreak {line('weigh')}"], "next", 0),
+    ]
+    for target, setup, remedy, status in cases:
+        rest = [remedy, "delete", "continue"]
+        live = debug(box, [*target, "--json", "--dump", "live"], *setup, "run", "snapshot s", *rest, status=status)
+        saved = debug(box, [*opened(box, "s", "sim"), "--json", "--dump", "saved"], *rest, status=status)
+        texts = [[each["text"] for each in run.messages() if each.get("event") == "stopped"] for run in (live, saved)]
+        assert texts[0] == texts[1] and live.events("stopped")[0]["reason"] == saved.events("stopped")[0]["reason"], (
+            texts
+        )
+        assert all(each["ok"] for each in saved.messages() if each["type"] == "result"), saved
+        assert (box.folder / "live/arg1.bin").read_bytes() == (box.folder / "saved/arg1.bin").read_bytes()
+
+
+def test_a_saved_hit_is_not_taken_for_a_new_breakpoints(box):
+    debug(box, kernel(box, "blend"), f"tbreak {line('mix')}", "run", "snapshot s")
+    lines = [f"break {line('last')}", "stepi", "reverse-continue", "continue 1000000", "info breakpoints"]
+    in_order(debug(box, opened(box, "s"), *lines).stdout, "Breakpoint 1, blend", line("last"), "already hit")
+
+
+def test_ctrl_c_cancels_a_snapshot(box):
+    large = ["f32[67108864]" if word == "f32[2097152]=2" else word for word in kernel(box, "weigh")]
+    lines = commands("set record off", "break weigh", "run", "snapshot s", "print reads")
+    cli = box.start(box.warpstop, *large, "--batch", *lines)
+    box.wait_until(lambda: list(box.folder.glob("s.part-*")))
+    cli.process.send_signal(signal.SIGINT)
+    assert cli.finish() == 1, cli.output
+    in_order(cli.output, "Interrupted", "was not written", "$1 = 0")
+    assert not list(box.folder.glob("s*"))

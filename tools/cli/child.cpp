@@ -1,14 +1,20 @@
 #include "tools/cli/child.h"
 
-#include <spawn.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
-#include <filesystem>
+#include <sstream>
+#include <tuple>
 
+#include "runtime/agent/socket.h"
 #include "support/error.h"
+#include "tools/cli/signals.h"
 
 namespace warpstop::cli {
 namespace {
@@ -30,31 +36,72 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
   return entries;
 }
 
+/// 0 if it can be run, and else an errno.
+int why_not_runnable(const std::filesystem::path& file) {
+  if (access(file.c_str(), X_OK) != 0) return errno;
+  std::error_code ignored;
+  return is_regular_file(file, ignored) ? 0 : EACCES;
+}
+
+bool has_controlling_terminal() {
+  return static_cast<bool>(agent::Descriptor(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
+}
+
+/// Between fork() and execve(), so it may not allocate.
+void prepare_child(bool own_session, bool ignores_ctrl_c, int stream) {
+  if (own_session) setsid();
+  if (ignores_ctrl_c) std::signal(SIGINT, SIG_IGN);
+  if (inherited_signals().ignores_sigchld) std::signal(SIGCHLD, SIG_IGN);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) {
+    if (stream >= 0) dup2(stream, standard);
+  }
+  sigprocmask(SIG_SETMASK, &inherited_signals().mask, nullptr);
+}
+
+Error start_failure(const std::string& name, int error) {
+  return Error("Cannot start {}: {}.", name, std::strerror(error));
+}
+
 }  // namespace
 
-Child::Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, int stream) {
-  std::vector<std::string> environment = environment_with(variables);
+std::filesystem::path find_program(const std::string& name) {
   // As in gdb, a bare name means the program in the current folder before one on the PATH.
-  std::error_code missing;
-  const bool is_here = std::filesystem::is_regular_file(command[0], missing) && access(command[0].c_str(), X_OK) == 0;
-
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) {
-    if (stream >= 0) posix_spawn_file_actions_adddup2(&files, stream, standard);
+  const int error = why_not_runnable(name);
+  if (error == 0) return name;
+  if (name.find('/') == std::string::npos) {
+    const char* path = std::getenv("PATH");
+    std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
+    for (std::string folder; std::getline(folders, folder, ':');) {
+      if (auto file = std::filesystem::path(folder) / name; why_not_runnable(file) == 0) return file;
+    }
   }
-  const int error =
-      (is_here ? posix_spawn : posix_spawnp)(&id_, command[0].c_str(), &files, &attributes,
-                                             null_terminated(command).data(), null_terminated(environment).data());
-  posix_spawn_file_actions_destroy(&files);
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) throw Error("Cannot start {}: {}.", command[0], std::strerror(error));
+  throw start_failure(name, error);
+}
+
+// Not posix_spawn(), which cannot make a signal ignored, and leaves two of the C library's own signals ignored.
+Child::Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, CtrlC ctrl_c,
+             int stream)
+    : own_session_(ctrl_c == CtrlC::kMisses && has_controlling_terminal()) {
+  const std::filesystem::path file = find_program(command[0]);
+  std::vector<std::string> environment = environment_with(variables);
+  const std::vector<char*> words = null_terminated(command), entries = null_terminated(environment);
+  std::array<int, 2> ends{};
+  agent::checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  agent::Descriptor failure_in(ends[0]), failure_out(ends[1]);
+
+  id_ = fork();
+  if (id_ < 0) throw start_failure(command[0], errno);
+  if (id_ == 0) {
+    prepare_child(own_session_, ctrl_c == CtrlC::kIgnored, stream);
+    execve(file.c_str(), words.data(), entries.data());
+    std::ignore = write(failure_out.get(), &errno, sizeof errno);
+    _exit(EXIT_FAILURE);
+  }
+  failure_out.close();
+  if (int error = 0; read(failure_in.get(), &error, sizeof error) > 0) {
+    waitpid(id_, nullptr, 0);
+    throw start_failure(command[0], error);
+  }
 }
 
 std::optional<Child::Ending> Child::ending() {
@@ -65,8 +112,8 @@ std::optional<Child::Ending> Child::ending() {
   return ending_;
 }
 
-void Child::kill() {
-  if (!ending_) ::kill(id_, SIGKILL);
+void Child::send(int signal) const {
+  if (!ending_) kill(own_session_ ? -id_ : id_, signal);
 }
 
 }  // namespace warpstop::cli

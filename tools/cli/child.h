@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,7 +11,11 @@
 
 namespace warpstop::cli {
 
-/// A program that the CLI has started. It shares the CLI's standard streams, and outlives this object.
+/// The file that a command's first word names. Throws an Error if there is none that can be run.
+std::filesystem::path find_program(const std::string& name);
+
+/// A program that the CLI has started. It shares the CLI's standard streams, has the signal dispositions and the mask
+/// that the CLI was given, and outlives this object.
 class Child {
  public:
   struct Ending {
@@ -17,17 +23,28 @@ class Child {
     int signal = 0;
   };
 
+  /// What becomes of the SIGINT that a terminal sends to the CLI's whole process group.
+  enum class CtrlC : uint8_t {
+    kReaches,
+    kMisses,   ///< if the CLI has a terminal, the program gets a session of its own. It can still read and write there
+    kIgnored,  ///< for a helper such as ssh, which may have to open /dev/tty
+  };
+
   /// Starts it, with no shell, with `variables` added to the environment. Throws an Error if it cannot.
   /// A `stream` takes the place of its standard input and output.
-  Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, int stream = -1);
+  Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, CtrlC ctrl_c,
+        int stream = -1);
 
   pid_t id() const { return id_; }
+  bool has_own_session() const { return own_session_; }
   /// Nothing while it runs. Never waits.
   std::optional<Ending> ending();
-  void kill();
+  /// With a session of its own, to its whole process group.
+  void send(int signal) const;
 
  private:
   pid_t id_ = 0;
+  bool own_session_ = false;
   std::optional<Ending> ending_;
 };
 

@@ -1,10 +1,12 @@
 // `warpstop kernel` and `warpstop open`: the CLI itself plays the host program, and serves the debugger to itself.
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "runtime/agent/server.h"
 #include "runtime/commands/launch_tally.h"
 #include "runtime/symbols/symbols.h"
+#include "support/exceptions.h"
 #include "support/text.h"
 #include "tools/cli/kernel_launch.h"
 #include "tools/cli/snapshot_launch.h"
@@ -44,8 +46,10 @@ class KernelTarget final : public Target, private control::Host {
     auto [near, far] = agent::socket_pair();
     server_.adopt(std::move(far));
     add_peer(std::move(near));
+    batch_status().set_idle(kNeverRun);
     stays_at_snapshot_ = options.mode == Options::Mode::kOpen && !options.checks();
-    if (stays_at_snapshot_) Target::execute("run");
+    if (!stays_at_snapshot_) return;
+    if (const commands::Result result = Target::execute("run"); !result.ok()) throw Error("{}", result.error);
   }
 
   commands::Result execute(const std::string& line) override {
@@ -61,6 +65,8 @@ class KernelTarget final : public Target, private control::Host {
   }
 
   int finish() override {
+    if (runs_ > 0) batch_status().set_idle({});
+    if (ended_by_ctrl_c_) return 128 + SIGINT;
     // Ending the process is the one way to stop any kernel, and it takes the device with it.
     if (running_) return 0;
     if (thread_.joinable()) thread_.join();
@@ -73,19 +79,34 @@ class KernelTarget final : public Target, private control::Host {
     Target::on_event(peer, event);
   }
 
+  void interrupt(const std::shared_ptr<bool>& hopeless) override {
+    if (!runs_original_) return Target::interrupt(hopeless);
+    printer_.notice(
+        "The kernel runs its original code, which cannot stop, so it is ended. With \"set kernels *\" it can.");
+    killed_ = ended_by_ctrl_c_ = true;
+  }
+
   bool running() override { return running_; }
   void kill() override { killed_ = true; }
   void detach() override {}
 
   void run() override {
     killed_ = faulted_ = false;
+    // The last run's thread may still be waiting for the control thread, which this is.
+    const auto last = std::make_shared<std::thread>(std::move(thread_));
     running_ = true;
     ++runs_;
-    // The last run's thread may still be waiting for the control thread, which this is.
-    thread_ = std::thread([this, last = std::move(thread_)]() mutable {
-      if (last.joinable()) last.join();
-      play_host();
-    });
+    try {
+      thread_ = std::thread([this, last] {
+        if (last->joinable()) last->join();
+        play_host();
+      });
+    } catch (const std::system_error&) {
+      thread_ = std::move(*last);
+      running_ = false;
+      --runs_;
+      throw;
+    }
   }
 
   void play_host() {
@@ -93,10 +114,10 @@ class KernelTarget final : public Target, private control::Host {
       run_kernel(source_->fresh());
       if (!killed_ && !faulted_) source_->dump();
     } catch (const std::exception& error) {
-      service_.notice(error.what());
+      service_.notice(message_of(error));
       faulted_ = true;
     }
-    running_ = false;
+    running_ = runs_original_ = false;
     service_.program_exited(killed_ ? std::nullopt : std::optional(faulted_ ? 1 : 0));
   }
 
@@ -109,6 +130,7 @@ class KernelTarget final : public Target, private control::Host {
     const bool wanted = !options_.batch || (service_.armed() && service_.wants(kOnlyModule, launch.kernel));
     try {
       if (wanted && service_.debug(launch, /*always=*/!options_.batch)) return;
+      runs_original_ = true;
       launch.module->launch(launch.kernel, launch.shape, launch.parameters);
       while (!killed_ && !launch.device->finished()) {
       }
@@ -127,9 +149,10 @@ class KernelTarget final : public Target, private control::Host {
   const std::unique_ptr<LaunchSource> source_;
   std::atomic<bool> stays_at_snapshot_ = false;
   std::atomic<bool> running_ = false, killed_ = false, faulted_ = false;
+  std::atomic<bool> runs_original_ = false;
   std::atomic<unsigned> runs_ = 0;
   unsigned runs_seen_to_end_ = 0;
-  bool in_command_list_ = false;
+  bool in_command_list_ = false, ended_by_ctrl_c_ = false;
   std::thread thread_;
   commands::Service service_{*this};
   agent::Server server_{service_};

@@ -1,21 +1,22 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "runtime/agent/configuration.h"
+#include "support/exceptions.h"
 #include "tools/cli/dap/adapter.h"
 #include "tools/cli/differences.h"
 #include "tools/cli/doctor/doctor.h"
 #include "tools/cli/prompt.h"
 #include "tools/cli/ranks/reach.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/target.h"
 
 namespace warpstop::cli {
 namespace {
-
-constexpr int kFailed = 1, kBadUsage = 2, kInconclusive = 3;
 
 /// Runs the user's lines on a target, and prints their results.
 class Conversation {
@@ -24,9 +25,11 @@ class Conversation {
 
   void run(const agent::ScriptLine& line) {
     command_ = continues_ ? command_ + "\n" + line.text : line.text;
+    if (!continues_) origin_ = line.origin;
     const bool quits = !continues_ && (line.text == "quit" || line.text == "q");  // even if no debugger answers
     const commands::Result result = quits ? success("quit") : target_.execute(line.text);
-    printer_.result(command_, line.origin, result);
+    printer_.result(command_, origin_, result);
+    target_.batch_status().note(result);
     continues_ = result.more;
     failed_ |= !result.ok();
     over_ = result.ok() && result.command == "quit";
@@ -35,8 +38,7 @@ class Conversation {
   void run(const agent::Script& script, bool echo) {
     for (const agent::ScriptLine& line : script) {
       if (over_) return;
-      if (echo) fmt::print("{}{}\n", prompt_text(continues_), line.text);
-      std::fflush(stdout);
+      if (echo) printer_.echo(fmt::format("{}{}\n", prompt_text(continues_), line.text));
       run(line);
     }
   }
@@ -49,11 +51,11 @@ class Conversation {
     }
   }
 
-  /// A list that lacks its `end` has swallowed the commands after it.
+  /// A block that lacks its `end` has swallowed the commands after it.
   void close() {
     if (!continues_) return;
-    target_.execute("end");
-    printer_.result(command_, {}, failure("commands", agent::kListHasNoEnd));
+    while (continues_) continues_ = target_.execute("end").more;
+    printer_.result(command_, origin_, failure("commands", agent::kListHasNoEnd));
     failed_ = true;
   }
 
@@ -62,7 +64,7 @@ class Conversation {
  private:
   Target& target_;
   const Printer& printer_;
-  std::string command_;
+  std::string command_, origin_;  ///< of a whole block
   bool continues_ = false, failed_ = false, over_ = false;
 };
 
@@ -90,6 +92,15 @@ int conclude_verification(const Verdicts& verdicts, bool run_failed, const Print
   return verdicts.count("same") == 0 || run_failed ? kInconclusive : 0;
 }
 
+int conclude_batch(const BatchStatus& batch, int programs_status, bool command_failed) {
+  const std::string gap = batch.gap();
+  if (!gap.empty()) std::fprintf(stderr, "warpstop: not all that was asked for was debugged. %s\n", gap.c_str());
+  if (command_failed) return kFailed;
+  if (programs_status != 0) return programs_status;
+  if (batch.saw_bug()) return kFailed;
+  return gap.empty() ? 0 : kInconclusive;
+}
+
 int debug(const Options& options, Printer& printer) {
   const agent::Script script = first_commands(options, printer);
   // Never destroyed: a kernel that cannot be stopped may keep its threads busy until the process ends.
@@ -102,8 +113,7 @@ int debug(const Options& options, Printer& printer) {
 
   const int status = target.finish();
   if (options.verify) return conclude_verification(target.verdicts(), status != 0 || conversation.failed(), printer);
-  if (!options.batch) return 0;
-  return conversation.failed() || target.left_at_bug() ? kFailed : status;
+  return options.batch ? conclude_batch(target.batch_status(), status, conversation.failed()) : 0;
 }
 
 int act(const Options& options, Printer& printer) {
@@ -126,7 +136,19 @@ void start_again(char** words) {
   execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), words);
 }
 
-[[noreturn]] void leave(int status) {
+/// A socket must not get the number of a standard stream that is closed. What takes its place can only be read, and a
+/// program finds it closed again.
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
+
+[[noreturn]] void leave(int status, const std::optional<Options>& options) {
+  if (const std::optional<std::string> error = Printer::output_error()) {
+    std::fprintf(stderr, "warpstop: cannot write to standard output: %s\n", error->c_str());
+    if (status == 0) status = options && options->checks() ? kInconclusive : kFailed;
+  }
   std::fflush(nullptr);
   std::_Exit(status);  // without destructors, for the same threads' sake
 }
@@ -136,20 +158,22 @@ void start_again(char** words) {
 
 int main(int count, char** words) {
   using namespace warpstop::cli;
+  inherited_signals();
+  reserve_standard_streams();
   Printer printer(false);
   std::optional<Options> options;
   try {
     options = parse_options({words + 1, words + count});
-    if (!options) return 0;
+    if (!options) leave(0, options);
     printer = Printer(options->json);
     options->start_again = [words] { start_again(words); };
-    leave(act(*options, printer));
+    leave(act(*options, printer), options);
   } catch (const UsageError& error) {
     printer.failure(error.what());
     if (!options) std::fputs("Try `warpstop --help`.\n", stderr);
-    leave(kBadUsage);
+    leave(kBadUsage, options);
   } catch (const std::exception& error) {
-    printer.failure(error.what());
-    leave(options && options->checks() ? kInconclusive : kFailed);
+    printer.failure(warpstop::message_of(error));
+    leave(options && options->checks() ? kInconclusive : kFailed, options);
   }
 }

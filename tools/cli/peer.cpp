@@ -38,8 +38,10 @@ void Peer::verify(const preempt::VerifyRequest& how) {
   request(std::move(message), {});
 }
 
-void Peer::submit(const std::string& line, OnResult done) {
-  request({{"method", "command"}, {"line", line}}, [done = std::move(done)](const Json& reply) {
+void Peer::submit(const std::string& line, OnResult done, uint32_t least_number) {
+  Json message{{"method", "command"}, {"line", line}};
+  if (least_number != 0) message["least_number"] = least_number;
+  request(std::move(message), [done = std::move(done)](const Json& reply) {
     if (done)
       done({output_in(reply), reply.value("command", ""), reply.value("error", ""), reply.value("more", false)});
   });

@@ -28,7 +28,8 @@ class Peer {
   // A request's callback is never called if the connection closes first.
   void attach();
   void verify(const preempt::VerifyRequest& request);
-  void submit(const std::string& line, OnResult done = {});
+  /// A breakpoint that the line sets gets a number of at least `least_number`.
+  void submit(const std::string& line, OnResult done = {}, uint32_t least_number = 0);
   void complete(const std::string& line, std::function<void(std::vector<std::string>)> done);
 
   pollfd waits_for() const;

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <csignal>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "runtime/agent/protocol.h"
@@ -13,6 +16,8 @@ namespace warpstop::cli {
 using commands::Json;
 
 namespace {
+
+int first_output_error = 0;
 
 bool terminal_takes_colour() {
   const char* no_colour = std::getenv("NO_COLOR");
@@ -77,8 +82,17 @@ void Printer::failure(std::string_view message) const {
 void Printer::write(FILE* stream, std::string_view text) const {
   if (text.empty()) return;
   if (before_writing) before_writing();
-  std::fwrite(text.data(), 1, text.size(), stream);
-  std::fflush(stream);  // the program writes to the same place
+  // It is flushed at once, because the program writes to the same place.
+  if (std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0) return;
+  if (stream == stdout && first_output_error == 0) first_output_error = errno;
+  if (errno == EPIPE)
+    kill(getpid(), SIGPIPE);  // the write's own signal went to this thread, which SignalRelay cannot see
+}
+
+std::optional<std::string> Printer::output_error() {
+  if (std::fflush(stdout) != 0 && first_output_error == 0) first_output_error = errno;
+  if (std::ferror(stdout) == 0) return std::nullopt;
+  return first_output_error != 0 ? std::strerror(first_output_error) : "a write failed";
 }
 
 }  // namespace warpstop::cli

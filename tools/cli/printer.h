@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,8 +21,12 @@ class Printer {
   /// An event of the CLI's own making.
   void event(std::string kind, commands::Json data, const std::string& text) const;
   void notice(const std::string& message) const;
+  void echo(std::string_view text) const { write(stdout, text); }
   /// Why the CLI cannot go on.
   void failure(std::string_view message) const;
+
+  /// Flushes standard output, and gives the reason if anything that this process wrote there was lost.
+  static std::optional<std::string> output_error();
 
   /// Called before anything is written, so that a prompt can get out of the way.
   std::function<void()> before_writing;

@@ -7,17 +7,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <nlohmann/json.hpp>
-#include <span>
 
 #include "runtime/agent/configuration.h"
 #include "runtime/agent/server.h"
+#include "runtime/commands/block.h"
 #include "runtime/commands/launch_tally.h"
 #include "runtime/commands/table.h"
 #include "support/toolkit.h"
 #include "support/words.h"
 #include "tools/cli/child.h"
+#include "tools/cli/shared_settings.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/target.h"
 
 namespace warpstop::cli {
@@ -39,26 +42,10 @@ std::filesystem::path find_library() {
   return library;
 }
 
-/// Whether a command changes what every process, present or future, must know.
-bool is_setting(const commands::Command& command, bool stopped) {
-  const std::string_view name = command.name;
-  if (name.starts_with("info")) return false;
-  if (name == "set" || name == "set variable") return !stopped;  // it can then change only a `$name`
-  return command.topic == commands::Topic::kBreakpoints || name.starts_with("set ") || name.starts_with("unset ") ||
-         name == "directory" || name.ends_with("display");
-}
-
-/// `break 14` means nothing to a process that is not stopped, but the location that it was resolved to does.
-std::string portable_form(const std::string& line, const Result& result) {
-  if (result.command == "clear") {
-    std::string deletion = "delete";
-    for (const Json& number : result.data->at("numbers")) deletion += ' ' + number.dump();
-    return deletion;
-  }
-  if (result.command != "break" && result.command != "tbreak") return line;
-  const std::string condition = result.data->value("condition", "");
-  return fmt::format("{} {}{}{}", result.command, result.data->value("location", ""), condition.empty() ? "" : " if ",
-                     condition);
+Result unfinished_block() {
+  Result result = success("commands");
+  result.more = true;
+  return result;
 }
 
 std::string describe_ending(pid_t process, const Child::Ending& ending) {
@@ -72,7 +59,9 @@ std::string describe_ending(pid_t process, const Child::Ending& ending) {
 class ProgramTarget final : public Target {
  public:
   ProgramTarget(const Options& options, const Printer& printer)
-      : Target(options, printer), listener_(agent::socket_directory() / fmt::format("cli-{}.sock", getpid())) {
+      : Target(options, printer),
+        relay_(options.checks()),
+        listener_(agent::socket_directory() / fmt::format("cli-{}.sock", getpid())) {
     variables_ = {{agent::kInjectionVariable, find_library()},
                   {agent::kCliVariable, listener_->path()},
                   {"WARPSTOP_SOCKET_DIR", listener_->path().parent_path()}};
@@ -85,11 +74,15 @@ class ProgramTarget final : public Target {
     auto [near, far] = agent::socket_pair();
     own_server_.adopt(std::move(far));
     add_peer(std::move(near));
+    update_relay();
+    batch_status().set_idle(kNeverRun);
   }
 
   Result execute(const std::string& line) override {
     std::erase_if(peers_, [&](const Peer& peer) { return peer.closed() && &peer != &own() && &peer != focus_; });
-    if (!open_list_.empty()) return gather(line);
+    if (block_) return gather(line);
+    block_ = commands::Block::opened_by(line);
+    if (block_) return unfinished_block();
     const bool repeats_continue = std::exchange(continued_, false) && trim(line).empty();
     const std::string text = repeats_continue ? "continue" : line;
     const auto match = find_command(text);
@@ -99,9 +92,8 @@ class ProgramTarget final : public Target {
     if (name == "wait" && run_) return await_stop(success("wait"));
     if (name == "kill" && run_) return kill();
     if (name == "detach" && run_) return detach();
-    if (name == "commands") return gather(text);
     if (name == "set summary") return ask(own(), text);  // the CLI sums up all the processes
-    if (match && is_setting(*match->command, stopped())) return change_setting({text});
+    if (match && SharedSettings::covers(*match->command, stopped())) return change_setting(text);
 
     Peer& peer = current();
     Result result = ask(peer, text);
@@ -145,45 +137,73 @@ class ProgramTarget final : public Target {
     }
   }
 
-  /// A list is sent whole, at its `end`. A debugger that was left inside one would take all other lines for part of it.
+  /// A block is sent whole, at its `end`. A debugger that was left inside one would take all other lines for part of
+  /// it.
   Result gather(const std::string& line) {
-    open_list_.push_back(line);
-    if (trim(line) == "end") return change_setting(std::exchange(open_list_, {}));
-    Result result = success("commands");
-    result.more = true;
-    return result;
-  }
-
-  /// Takes the lines of one command.
-  Result change_setting(std::vector<std::string> lines) {
+    if (block_->add(line)) return unfinished_block();
+    const commands::Block block = *std::exchange(block_, std::nullopt);
+    if (!block.refusal().empty()) return failure({}, block.refusal());
     Peer& asked = current();
-    for (const std::string& line : std::span(lines).first(lines.size() - 1)) {
-      asked.submit(line, [this](const Result& result) {
-        if (!result.ok()) printer_.notice(result.error);
-      });
-    }
-    Result result = ask(asked, lines.back());
-    if (!result.ok()) return result;
-    lines.back() = portable_form(lines.back(), result);
-    for (const std::string& line : lines) share_setting(line, asked);
+    for (const std::string& each : block.lines()) asked.submit(each);
+    Result result = ask(asked, "end");
+    if (result.ok()) share(settings_.after_command(block.lines().front(), result), asked);
     return result;
   }
 
-  void share_setting(const std::string& line, const Peer& knows_already) {
-    settings_.push_back(line);
+  Result change_setting(const std::string& line) {
+    Peer& asked = current();
+    Result result = ask(asked, line, settings_.next_number());
+    if (result.ok()) share(settings_.after_command(line, result), asked);
+    return result;
+  }
+
+  void share(const SharedSettings::Lines& lines, const Peer& knows_already) {
     for (Peer& peer : peers_) {
-      if (&peer != &knows_already && !peer.ended()) peer.submit(line);
+      if (&peer != &knows_already && !peer.ended()) send_settings(peer, lines, /*reports_all=*/false);
     }
+  }
+
+  /// A breakpoint that cannot be set is always reported.
+  void send_settings(Peer& peer, const SharedSettings::Lines& lines, bool reports_all) {
+    for (const SharedSettings::Line& line : lines) {
+      const auto check = [this, &peer, line, reports_all](const Result& result) {
+        const uint32_t number = new_breakpoint(result).value_or(0);
+        if (number == line.number && (result.ok() || !reports_all)) return;
+        // The process has set one of its own just before. Under another number this one would escape `delete`.
+        if (number != 0) peer.submit(fmt::format("delete {}", number));
+        const std::string message = fmt::format("`{}` failed in the program: {}", line.text,
+                                                result.ok() ? "Its number is taken. Set it again." : result.error);
+        printer_.notice(message);
+        if (line.number != 0) batch_status().note_undebugged(message);
+      };
+      peer.submit(line.text, check, line.number);
+    }
+  }
+
+  void update_relay() const {
+    SignalRelay::Program program{.sockets = {listener_->path()}};
+    if (run_) {
+      program = {run_->child.id(), run_->child.has_own_session(), run_->detached, {listener_->path()}};
+      if (!run_->detached) program.sockets.push_back(socket_of(run_->child));
+    }
+    SignalRelay::follow(std::move(program));
+  }
+
+  std::filesystem::path socket_of(const Child& child) const {
+    return listener_->path().parent_path() / fmt::format("{}.sock", child.id());
   }
 
   Result start(std::string_view arguments) {
     if (run_) return failure("run", "The program is already running. Use `kill` first to start it again.");
     if (!arguments.empty() && arguments != "&") return failure("run", "Give the program's arguments after --args.");
     try {
-      run_.emplace(Run{Child(options_.program, variables_)});
+      const auto ctrl_c = options_.checks() ? Child::CtrlC::kReaches : Child::CtrlC::kMisses;
+      run_.emplace(Run{Child(options_.program, variables_, ctrl_c)});
     } catch (const Error& error) {
       return failure("run", error.what());
     }
+    update_relay();
+    if (batch_status().is_idle()) batch_status().set_idle("The program never initialized CUDA with the debugger.");
     status_ = 0;
     own_service_.launches().clear();
     return arguments == "&" ? success("run") : await_stop(success("run"));
@@ -205,7 +225,7 @@ class ProgramTarget final : public Target {
 
   Result kill() {
     for_each_process([](Peer& peer) { peer.submit("kill"); });
-    run_->child.kill();
+    run_->child.send(SIGKILL);
     run_->killed = true;
     return wait_until([&] { return !run_; }) ? success("kill") : failure("kill", kStillRunning);
   }
@@ -213,14 +233,19 @@ class ProgramTarget final : public Target {
   Result detach() {
     for_each_process([](Peer& peer) { peer.submit("detach"); });
     run_->detached = true;
-    // The program still writes to this terminal, and its status is still wanted. Ctrl-C gives the prompt back.
+    update_relay();
+    // The program still writes to this terminal, and its status is still wanted.
     wait_until([&] { return !run_; });
     return success("detach");
   }
 
   void interrupt(const std::shared_ptr<bool>& hopeless) override {
     *hopeless = true;
-    if (run_ && run_->detached) return;
+    if (run_ && run_->detached) {  // Ctrl-C is the program's again, and a second one gives the prompt back
+      *hopeless = !run_->child.has_own_session();
+      if (run_->child.has_own_session()) run_->child.send(SIGINT);
+      return;
+    }
     for_each_process([&](Peer& peer) {
       *hopeless = false;
       if (&peer != &current()) peer.submit("interrupt");
@@ -230,16 +255,18 @@ class ProgramTarget final : public Target {
 
   void on_event(Peer& peer, const commands::Event& event) override {
     if (&peer == &own() || !run_ || run_->killed) return;
-    if (event.kind == "stopped") {
-      for (const Json& hit : event.data->value("breakpoints", Json::array())) {
-        if (hit.value("temporary", false)) share_setting(fmt::format("delete {}", hit.value("number", 0)), peer);
-      }
-    }
+    if (event.kind == "numbered") settings_.note_number(event.data->value("number", 0U));
+    if (event.kind == "stopped") share(settings_.after_stop(*event.data), peer);
     if (event.kind != "exited") return Target::on_event(peer, event);
+    share(settings_.after_exit(*event.data), peer);
     ++run_->farewells;
     if (event.data->contains("summary")) own_service_.launches().merge(event.data->at("summary"));
     const auto unbound = [](const commands::Event& of) { return of.data->value("unbound", Json::array()).size(); };
     if (!run_->farewell || unbound(event) < unbound(*run_->farewell)) run_->farewell = event;
+  }
+
+  void on_result(Peer& peer, const Result& result) override {
+    if (result.command == "continue" && result.ok()) share(settings_.after_continue(*result.data), peer);
   }
 
   int watched() const override { return listener_ ? listener_->descriptor() : -1; }
@@ -254,11 +281,8 @@ class ProgramTarget final : public Target {
   void welcome(Peer& peer) {
     ++run_->processes;
     if (focus_ == nullptr || focus_->ended()) focus_ = &peer;
-    for (const std::string& line : run_->detached ? std::vector<std::string>() : settings_) {
-      peer.submit(line, [this, line](const Result& result) {
-        if (!result.ok()) printer_.notice(fmt::format("`{}` failed in the program: {}", line, result.error));
-      });
-    }
+    batch_status().set_idle({});
+    if (!run_->detached) send_settings(peer, settings_.for_new_process(), /*reports_all=*/true);
     peer.submit("run &");
   }
 
@@ -267,6 +291,9 @@ class ProgramTarget final : public Target {
       for (pollfd wait = peer.waits_for(); poll(&wait, 1, 0) > 0; wait = peer.waits_for()) peer.pump();
     }
     const Run run = *std::exchange(run_, std::nullopt);
+    update_relay();
+    settings_.end_run();
+    unlink(socket_of(run.child).c_str());  // a process that is killed cannot remove it
     Json data = run.farewell ? *run.farewell->data : Json{{"unbound", Json::array()}};
     data.update({{"pid", run.child.id()}, {"status", ending.status}});
     if (ending.signal != 0) data["signal"] = ending.signal;
@@ -280,15 +307,16 @@ class ProgramTarget final : public Target {
     printer_.event(own_service_.launches().added_to({{std::make_shared<Json>(std::move(data)), text, text}, "exited"}));
   }
 
+  SignalRelay relay_;  // first: the members below start threads
   std::optional<agent::Listener> listener_;
   std::map<std::string, std::string> variables_;
   HostWithNoProgram no_program_;
   commands::Service own_service_{no_program_};
   agent::Server own_server_{own_service_};
 
-  std::vector<std::string> settings_;   ///< every line that a new process must be sent
-  std::vector<std::string> open_list_;  ///< the lines of `commands` so far
-  bool continued_ = false;              ///< so that Enter repeats it
+  SharedSettings settings_;
+  std::optional<commands::Block> block_;  ///< that is taking lines
+  bool continued_ = false;                ///< so that Enter repeats it
   std::optional<Run> run_;
   Peer* focus_ = nullptr;
   int status_ = 0;

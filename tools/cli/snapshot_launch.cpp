@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "instrumentation/rewrite/target.h"
+#include "runtime/commands/saved_report.h"
 #include "runtime/compare/buffers.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/preempt/execution.h"
@@ -74,7 +75,7 @@ class SnapshotLaunch final : public LaunchSource {
                               .options = replay::execution_options(manifest_),
                               .focus = manifest_.focus,
                               .frame = manifest_.frame,
-                              .at_entry = manifest_.at_entry,
+                              .report = commands::saved_report(manifest_),
                               .source = [file = file_](const std::string& path) { return file->source(path); }};
   }
 

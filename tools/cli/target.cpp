@@ -8,24 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "support/words.h"
+#include "tools/cli/signals.h"
 
 namespace warpstop::cli {
-namespace {
-
-agent::Descriptor take_over_signals(bool ctrl_c) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  if (ctrl_c) sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGCHLD, SIG_DFL);  // if the CLI's parent ignored it, a program's status would be lost
-  // The terminal sends Ctrl-C to a program that the CLI starts too, which survives by inheriting this. A signal that is
-  // blocked still reaches the descriptor.
-  if (ctrl_c) std::signal(SIGINT, SIG_IGN);
-  return agent::Descriptor(agent::checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals"));
-}
-
-}  // namespace
 
 commands::Result success(std::string command, const std::string& text) {
   return {{nullptr, text, text}, std::move(command)};
@@ -41,6 +26,12 @@ std::optional<commands::Table::Match> find_command(std::string_view line) {
   }
 }
 
+std::optional<uint32_t> new_breakpoint(const commands::Result& result) {
+  const bool describes_one = result.ok() && result.data && result.data->contains("site_count");
+  if (!describes_one || result.command == "condition") return std::nullopt;
+  return result.data->at("number").get<uint32_t>();
+}
+
 std::unique_ptr<Target> open_target(const Options& options, const Printer& printer) {
   if (options.mode == Options::Mode::kKernel || options.mode == Options::Mode::kOpen)
     return open_kernel(options, printer);
@@ -53,7 +44,10 @@ Target::Target(const Options& options, const Printer& printer)
     : options_(options), printer_(printer), signals_(take_over_signals(!options.checks())) {}
 
 Peer& Target::add_peer(agent::Descriptor socket) {
-  Peer& peer = peers_.emplace_back(std::move(socket), [this](Peer& from, auto& event) { on_event(from, event); });
+  Peer& peer = peers_.emplace_back(std::move(socket), [this](Peer& from, const commands::Event& event) {
+    batch_status_.note(event);
+    on_event(from, event);
+  });
   peer.attach();
   if (options_.verify) peer.verify(*options_.verify);
   return peer;
@@ -65,10 +59,9 @@ void Target::on_event(Peer& peer, const commands::Event& event) {
     // It might wait for its kernel for ever.
     if (event.data->value("lost", false) && options_.mode == Options::Mode::kProgram) peer.submit("kill", {});
   }
-  if (event.kind == "stopped" || event.kind == "resumed") at_bug_ = event.data->value("reason", "") == "catchpoint";
   // With nobody to press Ctrl-C, waiting for such a kernel would never end.
   stuck_ |= options_.batch && event.kind == "breakpoint" && event.data->value("change", "") == "stuck";
-  printer_.event(event);
+  if (event.kind != "numbered") printer_.event(event);
 }
 
 bool Target::lost() const { return std::ranges::all_of(peers_, &Peer::closed); }
@@ -110,9 +103,13 @@ void Target::interrupt(const std::shared_ptr<bool>& hopeless) {
   });
 }
 
-commands::Result Target::ask(Peer& peer, const std::string& line) {
+commands::Result Target::ask(Peer& peer, const std::string& line, uint32_t least_number) {
   const auto answer = std::make_shared<std::optional<commands::Result>>();  // it may come after the user gave up
-  peer.submit(line, [answer](const commands::Result& result) { *answer = result; });
+  const auto take = [this, &peer, answer](const commands::Result& result) {
+    on_result(peer, result);
+    *answer = result;
+  };
+  peer.submit(line, take, least_number);
   if (!wait_until([&] { return answer->has_value() || peer.closed(); })) return failure({}, kStillRunning);
   return answer->value_or(failure({}, "The program has ended."));
 }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "runtime/commands/table.h"
+#include "tools/cli/batch_status.h"
 #include "tools/cli/options.h"
 #include "tools/cli/peer.h"
 #include "tools/cli/printer.h"
@@ -37,19 +38,21 @@ class Target {
   virtual int finish() = 0;
 
   const Verdicts& verdicts() const { return verdicts_; }
-  /// Whether the last that was heard of a kernel is that a catchpoint stopped it, or that it cannot be stopped.
-  bool left_at_bug() const { return at_bug_ || stuck_; }
+  BatchStatus& batch_status() { return batch_status_; }
 
  protected:
   Peer& add_peer(agent::Descriptor socket);
   /// The peer that commands go to.
   virtual Peer& current() { return peers_.front(); }
 
-  commands::Result ask(Peer& peer, const std::string& line);
+  /// For `least_number`, see Peer::submit().
+  commands::Result ask(Peer& peer, const std::string& line, uint32_t least_number = 0);
   /// Waits as execute() does. False if the user gave up.
   bool wait_until(const std::function<bool()>& done);
 
   virtual void on_event(Peer& peer, const commands::Event& event);
+  /// Sees what ask() will give, before any event that comes after it.
+  virtual void on_result(Peer& /*peer*/, const commands::Result& /*result*/) {}
   /// One more descriptor for wait() to watch, and what to do after each wait.
   virtual int watched() const { return -1; }
   virtual void after_wait() {}
@@ -65,10 +68,12 @@ class Target {
  private:
   agent::Descriptor signals_;
   Verdicts verdicts_;
-  bool at_bug_ = false, stuck_ = false;
+  BatchStatus batch_status_;
+  bool stuck_ = false;
 };
 
 constexpr const char* kStillRunning = "No longer waiting. The program is still running.";
+constexpr const char* kNeverRun = "Nothing was run. Add `-ex run`.";
 
 /// The results of commands that the CLI answers itself.
 commands::Result success(std::string command, const std::string& text = {});
@@ -76,6 +81,9 @@ commands::Result failure(std::string command, std::string error);
 
 /// The command that a line names. If there is none, a debugger will say what is wrong with the line.
 std::optional<commands::Table::Match> find_command(std::string_view line);
+
+/// The number of the breakpoint, catchpoint or watchpoint that a command has set, if it has set one.
+std::optional<uint32_t> new_breakpoint(const commands::Result& result);
 
 /// Opens what the options name, with one of the functions below.
 std::unique_ptr<Target> open_target(const Options& options, const Printer& printer);

@@ -156,12 +156,14 @@ class RanksTarget final : public Target {
     ranks = living(std::move(ranks));
     const auto answers = std::make_shared<std::map<unsigned, Result>>();
     for (const unsigned rank : ranks) {
-      ranks_[rank]->submit(line, [this, rank, line, wanted = std::weak_ptr(answers)](const Result& result) {
+      const auto take = [this, rank, line, wanted = std::weak_ptr(answers)](const Result& result) {
+        last_breakpoint_ = std::max(last_breakpoint_, new_breakpoint(result).value_or(0));
         process_of(rank).left |= result.ok() && (result.command == "kill" || result.command == "detach");
         if (wanted.expired()) return printer_.result(line, {}, merge_results({{rank, result}}));
         wanted.lock()->emplace(rank, result);
         deadline_ = Clock::now() + kPatienceForAnswers;
-      });
+      };
+      ranks_[rank]->submit(line, take, last_breakpoint_ + 1);
     }
     wait_at_most(std::nullopt, [&] {
       return std::ranges::all_of(ranks,
@@ -238,13 +240,16 @@ class RanksTarget final : public Target {
   }
 
   void interrupt(const std::shared_ptr<bool>&) override {
-    for (const unsigned rank : living(chosen_)) {
-      if (!ranks_[rank]->held()) ranks_[rank]->submit("interrupt &");
-    }
+    // Even to a rank that is stopped, which may be writing a snapshot.
+    for (const unsigned rank : living(chosen_)) ranks_[rank]->submit("interrupt &");
     deadline_ = Clock::now() + kPatienceForStops;
   }
 
   void on_event(Peer& peer, const commands::Event& event) override {
+    if (event.kind == "numbered") {
+      last_breakpoint_ = std::max(last_breakpoint_, event.data->value("number", 0U));
+      return;
+    }
     Process& process = processes_.at(&peer);
     if (event.kind == "stopped") {
       const Json place = event.data->value("place", Json{{"pc", "an unknown place"}});
@@ -294,6 +299,7 @@ class RanksTarget final : public Target {
   RankSet all_, chosen_;
   RankSet in_list_;  ///< those that take the lines of `commands`
   std::string repeat_;
+  uint32_t last_breakpoint_ = 0;  ///< in any rank, so that a number means one breakpoint in all
   std::vector<std::pair<const Peer*, commands::Event>> events_;  ///< waiting for their like
   Clock::time_point first_event_, deadline_ = kNever;
   bool in_command_ = false, lost_any_ = false;

@@ -30,7 +30,7 @@ std::unique_ptr<Multiplexer> start_bridge(std::vector<std::string> command) {
     command.insert(command.end(), {std::filesystem::read_symlink("/proc/self/exe"), "bridge"});
   auto [near, far] = agent::socket_pair();
   agent::checked(fcntl(far.get(), F_SETFL, 0), "make a stream wait");
-  const Child launcher(std::move(command), {}, far.get());
+  const Child launcher(std::move(command), {}, Child::CtrlC::kIgnored, far.get());
   agent::Descriptor output = agent::duplicate(near.get());
   return std::make_unique<Multiplexer>(std::move(near), std::move(output));
 }
