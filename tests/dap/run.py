@@ -17,12 +17,14 @@ from host import RESULT, host, stopped_host
 SAXPY = ROOT / "tests/e2e/kernels/saxpy.cu"
 
 
+def configuration(box: Sandbox, elements: int = 128) -> dict:
+    kernel = {"cubin": str(box.build / "test-data/dap/kernels.cubin"), "kernel": "smooth", "grid": 2, "block": [64, 1]}
+    return {**kernel, "args": ["f32[128]=iota", f"f32[{elements}]", "i32=128"], "device": "sim", "dump": "out"}
+
+
 def launched(box: Sandbox, elements: int = 128, **more: object) -> Editor:
     editor = Editor(box)
-    kernel = {"cubin": str(box.build / "test-data/dap/kernels.cubin"), "kernel": "smooth", "grid": 2, "block": [64, 1]}
-    editor.ask(
-        "launch", **kernel, args=["f32[128]=iota", f"f32[{elements}]", "i32=128"], device="sim", dump="out", **more
-    )
+    editor.ask("launch", **configuration(box, elements), **more)
     editor.event("Initialized")
     return editor
 
@@ -272,6 +274,104 @@ def test_bad_requests_lose_nothing(box):
         "Content-Length: 99999999999": "Content-Length",
     }.items():
         in_order(box.run(box.warpstop, "dap", stdin=f"{header}\r\n\r\n", status=1).stderr, complaint)
+
+
+def test_only_the_console_assigns(box):
+    editor = stopped_at(box, "store")
+    for context in ("hover", "watch", "clipboard"):
+        for expression in ("result += 1", "/x (in[0] = 55) + 1"):
+            in_order(editor.refusal("evaluate", expression=expression, context=context), "Only the debug console")
+    assert editor.ask("dataBreakpointInfo", name="in[count = 0]").dataId is None
+    assert [editor.evaluate(each).result for each in ("result", "in[0]", "count")] == ["140", "0", "128"]
+    assert editor.evaluate("result += 1", "repl").result == "141"
+    assert editor.evaluate("in += 1", "repl").variablesReference == 0, "expanding it would assign again"
+
+
+def test_hexadecimal_for_locals_and_assignments(box):
+    editor = stopped_at(box, "call")
+    scope, hexadecimal = editor.scope("Locals"), {"format": {"hex": True}}
+    variables = editor.children(scope, **hexadecimal)
+    assert (variables["i"].value, variables["count"].value) == ("0x46", "0x80")
+    assert editor.ask("setVariable", variablesReference=scope, name="i", value="71", **hexadecimal).value == "0x47"
+    assert editor.ask("setExpression", expression="i", value="72", **hexadecimal).value == "0x48"
+
+
+def test_running_without_debugging_stops_nowhere(box):
+    editor = launched(box, noDebug=True, stopOnEntry=True, commands=["break smooth"])
+    wanted = editor.ask("setFunctionBreakpoints", breakpoints=[{"name": "doubled"}]).breakpoints
+    assert [each.verified for each in wanted] == [False]
+    editor.ask("configurationDone")
+    assert editor.event("Exited").exitCode == 0
+    assert results(box) == tuple(2.0 * i for i in range(128))
+
+
+def test_a_program_that_cannot_start_ends_the_session(box):
+    editor = Editor(box)
+    in_order(editor.refusal("launch", program="./absent"), "./absent", "No such file")
+    (box.folder / "junk").write_bytes(b"\0\1")
+    (box.folder / "junk").chmod(0o700)
+    editor.ask("launch", program="./junk")
+    in_order(editor.refusal("configurationDone"), "Exec format error")
+    editor.event("Terminated")
+
+
+def test_a_source_that_has_only_a_reference(box):
+    editor = launched(box, stopOnEntry=True, sourceFileMap={str(SOURCE.parent): "/absent"})
+    editor.ask("configurationDone")
+    editor.stop("entry")
+    source = {"sourceReference": editor.frames()[0].source.sourceReference}
+    editor.ask("setBreakpoints", source=source, breakpoints=[{"line": line_of("store")}])
+    assert editor.move("continue", "breakpoint") == line_of("store")
+    in_order(editor.refusal("setBreakpoints", source={}), '"path" or "sourceReference"')
+
+
+def test_paths_as_uris(box):
+    moved = box.folder / "my tree é%" / SOURCE.name
+    editor = Editor(box)
+    editor.ask("initialize", adapterID="warpstop", pathFormat="uri")
+    editor.ask("launch", **configuration(box), sourceFileMap={str(SOURCE.parent): str(moved.parent)})
+    (breakpoint,) = editor.break_at({"line": line_of("store")}, source=moved.as_uri())
+    assert (breakpoint.verified, breakpoint.source.path) == (True, moved.as_uri())
+
+
+def test_clusters_and_cooperative_launches(box):
+    editor = Editor(box)
+    in_order(editor.refusal("launch", **configuration(box), cluster=3), "whole number of clusters")
+    editor.ask("launch", **{**configuration(box), "grid": 100_000}, cooperative=True)
+    editor.ask("configurationDone")
+    assert editor.event("Exited").exitCode == 1
+    in_order(editor.output, "cooperative")
+
+
+def test_completion_on_a_later_line(box):
+    editor = Editor(box)
+    editor.ask("launch", program="true")
+    for text, place in (
+        ("print 1\nbackt\nnext", {"line": 2, "column": 6}),
+        ("help é😀\nbackt", {"line": 2, "column": 9}),
+    ):
+        assert [each.label for each in editor.ask("completions", text=text, **place).targets] == ["backtrace"]
+
+
+def test_a_read_that_begins_before_an_allocation(box):
+    editor = stopped_at(box, "store")
+    source = editor.evaluate("in").memoryReference
+    for before, count, unreadable in ((16, 64, 16), (300, 302, 300), (64, 16, 16)):
+        read = editor.ask("readMemory", memoryReference=source, offset=-before, count=count)
+        assert (read.data, read.unreadableBytes) == ("", unreadable)
+
+
+def test_a_breakpoint_that_the_console_deletes_leaves_the_editor(box):
+    editor = stopped_at(box, "call")
+    editor.evaluate("delete", "repl")
+    event = editor.event("Breakpoint")
+    assert (event.reason, event.breakpoint.id) == ("removed", 1)
+
+
+def test_blocks_among_the_first_commands(box):
+    editor = launched(box, commands=["if 0", "break doubled", "end", "while 1", "if 1"])
+    assert editor.break_at({"line": line_of("store")})[0].id == 1
+    in_order(editor.output, 'if 0: There is no "if"', "while 1: ", "no `end`")
 
 
 def test_the_manifest_for_vs_code_starts_the_adapter(box):

@@ -34,7 +34,7 @@ Json stop_body(const Json& stop) {
   Json body{{"reason", reason == kReasons.end() ? "step" : reason->second}, {"hitBreakpointIds", Json::array()}};
   if (stop.contains("error")) body["text"] = stop["error"];
   for (const Json& hit : stop.value("breakpoints", Json::array())) {
-    body["hitBreakpointIds"].push_back(hit.at("number"));
+    if (!hit.contains("from_snapshot")) body["hitBreakpointIds"].push_back(hit.at("number"));
     if (hit.contains("error")) body["text"] = hit["error"];
     if (hit.contains("caught")) body["text"] = hit["caught"].value("message", "");
   }
@@ -48,9 +48,9 @@ class Session {
   Session(Wire& wire, const Json& client, bool attach, const Json& configuration)
       : wire_(wire),
         invalidates_(client.value("supportsInvalidatedEvent", false)),
-        stops_on_entry_(configuration.value("stopOnEntry", false)),
         debuggee_(attach, configuration),
         places_(debuggee_, client) {
+    stops_on_entry_ = debuggee_.debugs() && configuration.value("stopOnEntry", false);
     variables_.on_pick = [this] { pick(); };
     if (stops_on_entry_) debuggee_.ask("set cuda break_on_launch application");
     queued_.emplace_back("initialized", Json::object());
@@ -68,7 +68,7 @@ class Session {
     for (auto& [name, body] : std::exchange(queued_, {})) wire_.send_event(name, std::move(body));
     do {
       while (const auto event = debuggee_.next_event()) translate(*event);
-      if (target().lost()) terminate();
+      if (target().lost() || failed_to_start_) terminate();
     } while (report_stop());  // which runs commands, and so may bring more events
   }
 
@@ -94,7 +94,17 @@ class Session {
   }
 
   Json start(const Json&) {
-    if (!std::exchange(configured_, true) && debuggee_.needs_starting()) debuggee_.ask("run &");
+    if (std::exchange(configured_, true)) return Json::object();
+    try {
+      if (debuggee_.needs_starting()) {
+        debuggee_.ask("run &");
+      } else if (!debuggee_.debugs()) {
+        debuggee_.ask("continue &");  // a snapshot
+      }
+    } catch (const Error&) {
+      failed_to_start_ = true;
+      throw;
+    }
     return Json::object();
   }
 
@@ -120,12 +130,23 @@ class Session {
     const commands::Result result =
         command.name == "wait" ? success("wait") : target().execute(waits ? line + " &" : line);
     if (!result.ok()) throw Error("{}", result.error);
+    for (Json& body : removals()) queued_.emplace_back("breakpoint", std::move(body));
     if (result.data && result.data->value("switched", false)) pick();
     return {{"result", result.text.substr(0, result.text.find_last_not_of('\n') + 1)}, {"variablesReference", 0}};
   }
 
+  /// The bodies of the events that take deleted breakpoints out of the editor.
+  std::vector<Json> removals() {
+    std::vector<Json> bodies;
+    for (const uint32_t number : breakpoints_.take_deleted()) {
+      bodies.push_back({{"reason", "removed"}, {"breakpoint", {{"id", number}, {"verified", false}}}});
+    }
+    return bodies;
+  }
+
   Json complete(const Json& arguments) {
-    const std::string text = arguments.at("text"), typed = text.substr(0, places_.offset_of(arguments.at("column")));
+    const auto row = arguments.contains("line") ? std::optional(arguments["line"].get<int64_t>()) : std::nullopt;
+    const std::string typed = places_.text_before(arguments.at("text").get<std::string>(), row, arguments.at("column"));
     const size_t word = commands::last_word(typed).size();
     Json targets = Json::array();
     for (const std::string prefix : {"output ", ""}) {
@@ -180,6 +201,7 @@ class Session {
       wire_.send_event("output", {{"category", "console"}, {"output", fmt::format("{}\n", error.what())}});
       return false;
     }
+    for (Json& removal : removals()) wire_.send_event("breakpoint", std::move(removal));  // by a breakpoint's commands
     body.update({{"threadId", stopped_thread_}, {"allThreadsStopped", true}});
     wire_.send_event("stopped", std::move(body));
     return true;
@@ -191,7 +213,7 @@ class Session {
 
   Wire& wire_;
   const bool invalidates_;
-  bool stops_on_entry_, configured_ = false, terminated_ = false;
+  bool stops_on_entry_ = false, configured_ = false, failed_to_start_ = false, terminated_ = false;
   Debuggee debuggee_;
   Places places_;
   Breakpoints breakpoints_{debuggee_, places_};

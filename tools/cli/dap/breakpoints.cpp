@@ -15,7 +15,7 @@ std::string optional_text(const Json& request, const char* name) {
 }  // namespace
 
 Json Breakpoints::set_in_source(const Json& arguments) {
-  const std::string path = debuggee_.compiled_path(arguments.at("source").at("path"));
+  const std::string path = places_.compiled_path(arguments.at("source"));
   return replace("in " + path, arguments.value("breakpoints", Json::array()), [&](const Json& request) {
     return fmt::format("break \"{}\":{}", path, places_.debuggers_line(request.at("line").get<int32_t>()));
   });
@@ -74,6 +74,7 @@ Json Breakpoints::replace(const std::string& group, const Json& requests,
 }
 
 uint32_t Breakpoints::add(const std::string& group, const Wanted& wanted) {
+  if (!debuggee_.debugs()) throw Error("The program is run without debugging.");
   for (const auto& [number, known] : set_) {
     if (known.group == group && known.wanted == wanted) return number;
   }
@@ -82,6 +83,17 @@ uint32_t Breakpoints::add(const std::string& group, const Wanted& wanted) {
   set_[number] = {group, wanted};
   if (first_hit > 1) debuggee_.ask(fmt::format("ignore {} {}", number, first_hit - 1));
   return number;
+}
+
+std::vector<uint32_t> Breakpoints::take_deleted() {
+  if (set_.empty()) return {};
+  const commands::Result listing = debuggee_.target().execute("info breakpoints");
+  if (!listing.ok()) return {};
+  std::vector<uint32_t> deleted;
+  for (const auto& [number, known] : set_) deleted.push_back(number);
+  for (const Json& each : listing.data->at("breakpoints")) std::erase(deleted, each.at("number").get<uint32_t>());
+  for (const uint32_t number : deleted) set_.erase(number);
+  return deleted;
 }
 
 std::optional<Json> Breakpoints::describe(uint32_t number) {

@@ -19,6 +19,8 @@ class Breakpoints {
 
   /// One of the editor's breakpoints as it is now; nothing for one that was set in another way.
   std::optional<Json> describe(uint32_t number);
+  /// Forgets those of the editor's breakpoints that a command has deleted, and gives their numbers.
+  std::vector<uint32_t> take_deleted();
 
  private:
   struct Wanted {

@@ -1,6 +1,7 @@
 #include "tools/cli/dap/debuggee.h"
 
 #include "runtime/agent/configuration.h"
+#include "tools/cli/child.h"
 
 namespace warpstop::cli::dap {
 namespace {
@@ -28,9 +29,12 @@ Words launch_words(const Json& configuration) {
     throw Error("A launch needs exactly one of \"program\", \"cubin\" and \"snapshot\".");
   }
   Words words;
-  for (const char* option : {"device", "seed", "grid", "block", "shared", "dump"}) {
+  for (const char* option : {"device", "seed", "grid", "block", "cluster", "shared", "dump"}) {
     if (configuration.contains(option))
       words.push_back(fmt::format("--{}={}", option, word_for(configuration[option])));
+  }
+  for (const char* flag : {"cooperative", "strict"}) {
+    if (configuration.value(flag, false)) words.push_back(fmt::format("--{}", flag));
   }
   const Words arguments = words_in(configuration, "args");
   if (configuration.contains("program")) {
@@ -76,13 +80,15 @@ std::string moved(const std::string& path, const std::string& from, const std::s
 
 Debuggee::Debuggee(bool attach, const Json& configuration)
     : source_map_(configuration.value("sourceFileMap", std::map<std::string, std::string>())),
-      needs_starting_(!attach && !configuration.contains("snapshot")) {
+      needs_starting_(!attach && !configuration.contains("snapshot")),
+      debugs_(attach || !configuration.value("noDebug", false)) {
   const Words words = attach ? attach_words(configuration) : launch_words(configuration);
   const Words first_commands = words_in(configuration, "commands");
   enter_surroundings(configuration);
   const std::optional<Options> options = parse_options(words);
   if (!options) throw Error("The configuration names nothing to debug.");
   options_ = *options;
+  if (options_.mode == Options::Mode::kProgram) find_program(options_.program[0]);  // so that the launch fails
   printer_.divert = [this](const commands::Event& event) { events_.push_back(event); };
   target_ = open_target(options_, printer_);
 
@@ -90,11 +96,21 @@ Debuggee::Debuggee(bool attach, const Json& configuration)
   for (const auto& [from, to] : source_map_)
     script.push_back({fmt::format("set substitute-path \"{}\" \"{}\"", from, to)});
   for (const std::string& line : first_commands) script.push_back({line});
+  run_script(debugs_ ? script : agent::Script{{"catch assert off"}});
+}
+
+void Debuggee::run_script(const agent::Script& script) {
+  const auto show = [this](const std::string& text) { printer_.event("notice", Json::object(), text); };
+  bool in_block = false;
+  std::string first_line;
   for (const agent::ScriptLine& line : script) {
+    if (!in_block) first_line = line.text;
     const commands::Result result = target_->execute(line.text);
-    printer_.event("notice", Json::object(),
-                   result.ok() ? result.text : fmt::format("{}: {}\n", line.text, result.error));
+    show(result.ok() ? result.text : fmt::format("{}: {}\n", first_line, result.error));
+    in_block = result.more;
   }
+  if (in_block) show(fmt::format("{}: {}\n", first_line, agent::kListHasNoEnd));
+  while (in_block) in_block = target_->execute("end").more;  // or it would swallow the editor's requests
 }
 
 Json Debuggee::ask(const std::string& line) {

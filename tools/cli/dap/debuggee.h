@@ -18,6 +18,8 @@ class Debuggee {
   Target& target() { return *target_; }
   /// Whether it waits for `run`.
   bool needs_starting() const { return needs_starting_; }
+  /// False for "Run Without Debugging".
+  bool debugs() const { return debugs_; }
 
   /// Runs a command and gives its data. Throws an Error if it fails.
   Json ask(const std::string& line);
@@ -29,11 +31,13 @@ class Debuggee {
   std::string compiled_path(const std::string& in_editor) const;
 
  private:
+  void run_script(const agent::Script& script);
+
   Options options_;
   Printer printer_{false};
   std::deque<commands::Event> events_;
   std::map<std::string, std::string> source_map_;
-  bool needs_starting_ = false;
+  bool needs_starting_ = false, debugs_ = true;
   std::unique_ptr<Target> target_;
 };
 

@@ -1,5 +1,6 @@
 #include "tools/cli/dap/memory.h"
 
+#include <algorithm>
 #include <boost/beast/core/detail/base64.hpp>
 
 #include "support/words.h"
@@ -24,6 +25,22 @@ struct BytePointer {
   std::string space;
   uint64_t address = 0;
 };
+
+/// From an unreadable byte, how far it is to the next readable one, or else to `end`. Allocations are aligned, so only
+/// the bytes nearby, where a small variable may lie, are all tried.
+uint64_t unreadable_run(Debuggee& debuggee, const BytePointer& start, uint64_t from, uint64_t end) {
+  constexpr uint64_t kAlignment = 256;
+  const auto readable = [&](uint64_t at) { return debuggee.target().execute("x/1xb " + start.plus(at)).ok(); };
+  for (uint64_t at = from + 1; at < end;) {
+    if (readable(at)) {
+      while (at - 1 > from && readable(at - 1)) --at;
+      return at - from;
+    }
+    const uint64_t step = at - from < kAlignment ? 1 : kAlignment - (start.address + at) % kAlignment;
+    at = std::max(at + 1, std::min(at + step, end - 1));
+  }
+  return end - from;
+}
 
 }  // namespace
 
@@ -51,8 +68,9 @@ Json read_memory(Debuggee& debuggee, const Json& arguments) {
   }
   std::string encoded(base64::encoded_size(bytes.size()), 0);
   base64::encode(encoded.data(), bytes.data(), bytes.size());
-  return {
-      {"address", fmt::format("{:#x}", start.address)}, {"data", encoded}, {"unreadableBytes", count - bytes.size()}};
+  return {{"address", fmt::format("{:#x}", start.address)},
+          {"data", encoded},
+          {"unreadableBytes", unreadable_run(debuggee, start, bytes.size(), count)}};
 }
 
 Json write_memory(Debuggee& debuggee, const Json& arguments) {

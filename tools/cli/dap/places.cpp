@@ -1,9 +1,11 @@
 #include "tools/cli/dap/places.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "instrumentation/sass/instruction.h"
 #include "support/words.h"
+#include "tools/cli/dap/file_uri.h"
 
 namespace warpstop::cli::dap {
 namespace {
@@ -26,12 +28,13 @@ std::string instruction_address(size_t function, int64_t offset) {
 Places::Places(Debuggee& debuggee, const Json& client)
     : debuggee_(debuggee),
       first_line_(client.value("linesStartAt1", true) ? 1 : 0),
-      first_column_(client.value("columnsStartAt1", true) ? 1 : 0) {}
+      first_column_(client.value("columnsStartAt1", true) ? 1 : 0),
+      uses_uris_(client.value("pathFormat", "path") == "uri") {}
 
 Json Places::location(const Json& place) {
   if (!place.contains("line")) return Json::object();
   const std::string compiled = place.at("path"), path = debuggee_.editors_path(compiled);
-  Json source{{"name", place.at("file")}, {"path", path}};
+  Json source{{"name", place.at("file")}, {"path", uses_uris_ && path.starts_with('/') ? to_file_uri(path) : path}};
   // The debugger may have the text all the same: from a snapshot, or by `directory`.
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
     source["sourceReference"] = index_among(absent_sources_, compiled) + 1;
@@ -41,10 +44,39 @@ Json Places::location(const Json& place) {
           {"column", first_column_}};
 }
 
+std::string Places::compiled_path(const Json& source) const {
+  if (const Json path = source.value("path", Json()); path.is_string() && path != "") {
+    return debuggee_.compiled_path(uses_uris_ ? from_file_uri(path.get<std::string>()) : path.get<std::string>());
+  }
+  if (!source.contains("sourceReference")) throw Error("A source needs \"path\" or \"sourceReference\".");
+  return absent_source(source["sourceReference"]);
+}
+
+const std::string& Places::absent_source(size_t reference) const {
+  if (reference == 0 || reference > absent_sources_.size()) throw Error("There is no source {}.", reference);
+  return absent_sources_[reference - 1];
+}
+
+std::string Places::text_before(std::string_view text, std::optional<int64_t> line, int64_t column) const {
+  for (int64_t skipped = line.value_or(first_line_) - first_line_; skipped > 0; --skipped) {
+    const size_t end = text.find('\n');
+    if (end == text.npos) throw Error("The text has no line {}.", *line);
+    text.remove_prefix(end + 1);
+  }
+  text = text.substr(0, text.find('\n'));
+  // Columns count UTF-16 code units: two for a letter of four bytes, and one for any other.
+  size_t size = 0;
+  for (int64_t units = column - first_column_; units > 0 && size < text.size();) {
+    const int bytes = std::max(std::countl_one(static_cast<uint8_t>(text[size])), 1);
+    size += bytes;
+    units -= bytes == 4 ? 2 : 1;
+  }
+  return std::string(text.substr(0, size));
+}
+
 Json Places::source(const Json& arguments) {
-  const size_t number = arguments.at("sourceReference");
-  if (number == 0 || number > absent_sources_.size()) throw Error("There is no source {}.", number);
-  const Json listing = debuggee_.ask(fmt::format("list \"{}\":1,{}", absent_sources_[number - 1], INT32_MAX));
+  const std::string path = absent_source(arguments.at("sourceReference"));
+  const Json listing = debuggee_.ask(fmt::format("list \"{}\":1,{}", path, INT32_MAX));
   std::string content;
   for (const Json& line : listing.at("lines")) content += line.value("text", "") + '\n';
   return {{"content", content}};

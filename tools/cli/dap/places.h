@@ -12,7 +12,10 @@ class Places {
   /// A place's "source", "line" and "column"; none of them if it has no line.
   Json location(const Json& place);
   int64_t debuggers_line(int64_t in_editor) const { return in_editor - first_line_ + 1; }
-  size_t offset_of(size_t column) const { return column - first_column_; }
+  /// The path that a request's "source" was compiled under.
+  std::string compiled_path(const Json& source) const;
+  /// In a text that was typed, the part of a line before a column.
+  std::string text_before(std::string_view text, std::optional<int64_t> line, int64_t column) const;
 
   /// Editors want numbers for instructions, so each function is given a range of its own.
   std::string instruction_reference(const std::string& pc);
@@ -28,10 +31,12 @@ class Places {
     size_t function = 0;
     int64_t offset = 0;
   };
+  const std::string& absent_source(size_t reference) const;
   Instruction instruction_at(const std::string& reference, int64_t distance) const;
 
   Debuggee& debuggee_;
   int64_t first_line_, first_column_;
+  bool uses_uris_;
   std::vector<std::string> functions_, absent_sources_;
 };
 

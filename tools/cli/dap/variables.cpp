@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/commands/breakpoint_data.h"
 #include "runtime/commands/places.h"
+#include "runtime/commands/values.h"
 #include "runtime/expression/tokens.h"
+#include "support/words.h"
 #include "tools/cli/dap/memory.h"
 
 namespace warpstop::cli::dap {
@@ -13,9 +16,17 @@ namespace {
 constexpr uint64_t kMostChildren = 1000;  // for an editor that does not ask for them page by page
 constexpr const char* kWhereHint = "edit to go to the first thread in which a condition holds";
 
+bool wants_hex(const Json& arguments) { return arguments.value("format", Json::object()).value("hex", false); }
+
 std::string output_command(const Json& arguments, const std::string& expression) {
-  const bool hex = arguments.value("format", Json::object()).value("hex", false);
-  return fmt::format("output{} {}", hex ? "/x" : "", expression);
+  return fmt::format("output{} {}", wants_hex(arguments) ? "/x" : "", expression);
+}
+
+/// Throws an Error if the text is no expression. It may begin with a format, as after `print`.
+bool changes_anything(std::string_view text) {
+  text = trim(text);
+  commands::take_format(text);
+  return commands::assigns(commands::parse_expression(text).root());
 }
 
 /// In brackets, unless `.member` or `[index]` can follow it as it is.
@@ -85,7 +96,14 @@ Json Variables::scopes(const Json& arguments) {
   return {{"scopes", std::move(list)}};
 }
 
-Json Variables::locals(int64_t frame) {
+/// Only `output` takes a format, so the value is read again if the request has one.
+Json Variables::formatted(const Json& arguments, const std::string& expression, Json value) {
+  if (!wants_hex(arguments)) return value;
+  const commands::Result result = debuggee_.target().execute(output_command(arguments, expression));
+  return result.ok() ? *result.data : value;
+}
+
+Json Variables::locals(int64_t frame, const Json& arguments) {
   Json list = Json::array();
   std::set<std::string> seen;
   for (const char* command : {"info locals", "info args"}) {  // innermost first
@@ -93,7 +111,7 @@ Json Variables::locals(int64_t frame) {
     for (const Json& value : listing.at("variables")) {
       const std::string name = value.at("name");
       if (seen.insert(name).second) {
-        list.push_back(variable(frame, name, value));
+        list.push_back(variable(frame, name, formatted(arguments, name, value)));
         list.back()["name"] = name;
       } else {  // no expression reaches it
         list.push_back(plain_variable(fmt::format("{} (hidden, {})", name, list.size()), value.at("value")));
@@ -127,7 +145,7 @@ Json Variables::parts(const Node& node, const Json& arguments) {
 Json Variables::children(const Json& arguments) {
   const Node node = enter(arguments);
   Json list = Json::array();
-  if (node.kind == Node::Kind::kLocals) list = locals(node.frame);
+  if (node.kind == Node::Kind::kLocals) list = locals(node.frame, arguments);
   if (node.kind == Node::Kind::kValue) list = parts(node, arguments);
   if (node.kind == Node::Kind::kThread) {
     for (const char* name : {"block", "thread"})
@@ -145,7 +163,11 @@ Json Variables::children(const Json& arguments) {
 Json Variables::evaluate(const Json& arguments) {
   const int64_t frame = enter_frame(arguments);
   const std::string expression = arguments.at("expression");
+  // An editor evaluates hovers and watches, and the parts of a result, unasked and again and again.
+  const bool assigns = changes_anything(expression);
+  if (assigns && arguments.value("context", "repl") != "repl") throw Error("Only the debug console can assign.");
   Json shown = variable(frame, expression, debuggee_.ask(output_command(arguments, expression)));
+  if (assigns) shown["variablesReference"] = 0;
   shown["result"] = shown["value"];
   return shown;
 }
@@ -168,13 +190,15 @@ Json Variables::set_variable(const Json& arguments) {
   if (node.kind == Node::Kind::kThread) return pick_thread(arguments.at("name"), arguments.at("value"));
   return set_expression({{"frameId", node.frame},
                          {"expression", expression_of(node, arguments.at("name"))},
-                         {"value", arguments.at("value")}});
+                         {"value", arguments.at("value")},
+                         {"format", arguments.value("format", Json::object())}});
 }
 
 Json Variables::set_expression(const Json& arguments) {
   const int64_t frame = enter_frame(arguments);
   const std::string expression = arguments.at("expression"), value = arguments.at("value");
-  return variable(frame, expression, debuggee_.ask(fmt::format("set variable {} = {}", expression, value)));
+  const Json stored = debuggee_.ask(fmt::format("set variable {} = {}", expression, value));
+  return variable(frame, expression, formatted(arguments, expression, stored));
 }
 
 Json Variables::data_breakpoint_info(const Json& arguments) {
@@ -184,8 +208,15 @@ Json Variables::data_breakpoint_info(const Json& arguments) {
   } else {
     enter_frame(arguments);
   }
-  const commands::Result address = debuggee_.target().execute(fmt::format("output &({})", expression));
-  if (!address.ok() || address.data->value("pointer", Json::object()).value("space", "") == "local") {
+  const auto locate = [&] { return debuggee_.ask(fmt::format("output &({})", expression)); };
+  const auto can_be_watched = [&] {
+    try {
+      return !changes_anything(expression) && locate().value("pointer", Json::object()).value("space", "") != "local";
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (!can_be_watched()) {
     return {{"dataId", nullptr}, {"description", fmt::format("{} is not in global or shared memory.", expression)}};
   }
   return {{"dataId", expression}, {"description", expression}, {"accessTypes", {"write", "read", "readWrite"}}};

@@ -38,7 +38,8 @@ class Variables {
   int64_t enter_frame(const Json& arguments);
   static std::string expression_of(const Node& parent, const std::string& name);
   Json variable(int64_t frame, const std::string& expression, const Json& value);
-  Json locals(int64_t frame);
+  Json formatted(const Json& arguments, const std::string& expression, Json value);
+  Json locals(int64_t frame, const Json& arguments);
   Json parts(const Node& node, const Json& arguments);
   Json pick_thread(const std::string& name, const std::string& value);
 
