@@ -3,7 +3,7 @@ warpstop_layer(driver USES warpstop_support cuda_headers ${CMAKE_DL_LIBS})
 # The project's own few kernels, embedded by own_kernels.cpp. sm_80 code also runs on sm_86 and sm_89. For cards
 # that are not listed the driver compiles the PTX.
 set(targets -gencode arch=compute_90,code=sm_90
-            -gencode "arch=compute_75,code=[sm_75,sm_80,sm_100,sm_120,compute_75]")
+            -gencode "arch=compute_75,code=[sm_75,sm_80,sm_100,sm_103,sm_120,sm_121,compute_75]")
 set(flags_helpers -O3)
 set(flags_probe -G)
 foreach(name helpers probe)

@@ -89,16 +89,19 @@ constexpr Architecture blackwell() {
   return made;
 }
 
-constexpr Architecture desktop_blackwell() {
+/// These have few units for doubles.
+constexpr Architecture later_blackwell(unsigned sm) {
   Architecture made = blackwell();
-  made.sm = 120;
+  made.sm = sm;
+  made.integer_products_are_tracked = sm == 103;
   made.doubles_are_tracked = true;
   made.stalls_between_doubles = 5;  // the compiler keeps them 64 cycles apart
   return made;
 }
 
-constexpr std::array kArchitectures{turing(), ampere(80),  ampere(86),         ampere(89),
-                                    hopper(), blackwell(), desktop_blackwell()};
+constexpr std::array kArchitectures{
+    turing(),    ampere(80),           ampere(86),           ampere(89),          hopper(),
+    blackwell(), later_blackwell(103), later_blackwell(120), later_blackwell(121)};
 
 }  // namespace
 

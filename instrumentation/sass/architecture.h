@@ -27,11 +27,12 @@ struct Architecture {
   unsigned weak_order = 0;         ///< and of an ordinary one
 
   // Timing.
-  bool to_uniform_is_tracked = false;   ///< R2UR needs a scoreboard
-  bool doubles_are_tracked = false;     ///< so does arithmetic on doubles
-  bool halves_are_tracked = false;      ///< and on halves and matrices, for the cards that have no tensor cores
-  unsigned stalls_between_doubles = 0;  ///< of the longest kind
-  unsigned stalls_to_settle = 0;        ///< after a branch, these outlast every fixed latency
+  bool to_uniform_is_tracked = false;         ///< R2UR needs a scoreboard
+  bool doubles_are_tracked = false;           ///< so does arithmetic on doubles
+  bool halves_are_tracked = false;            ///< and on halves and matrices, for the cards that have no tensor cores
+  bool integer_products_are_tracked = false;  ///< and IMMA, in a queue of its own
+  unsigned stalls_between_doubles = 0;        ///< of the longest kind
+  unsigned stalls_to_settle = 0;              ///< after a branch, these outlast every fixed latency
 
   bool starts_with_clear_barriers = false;  ///< a new warp's convergence barriers are known to be empty
   bool declares_block_z = false;            ///< the driver must be told of code that reads blockIdx.z

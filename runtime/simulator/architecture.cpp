@@ -7,9 +7,8 @@ namespace {
 
 // Named so that the error says what a kernel needs.
 constexpr Opcode kNotSimulated[] = {
-    {0x23c, "HMMA"},  {0x237, "IMMA"},  {0x23f, "DMMA"},      {0x83b, "LDSM"},    {0x844, "STSM"},
-    {0x9f0, "HGMMA"}, {0xdf0, "HGMMA"}, {0x9c5, "WARPGROUP"}, {0x5b4, "UTMALDG"}, {0x3b5, "UTMASTG"},
-    {0xdbe, "REDAS"}, {0x9ee, "LDTM"},  {0x9ed, "STTM"},      {0x5ea, "UTCHMMA"},
+    {0x27a, "QMMA"},    {0x9f0, "HGMMA"}, {0xdf0, "HGMMA"}, {0x9c5, "WARPGROUP"}, {0x5b4, "UTMALDG"},
+    {0x3b5, "UTMASTG"}, {0xdbe, "REDAS"}, {0x9ee, "LDTM"},  {0x9ed, "STTM"},      {0x5ea, "UTCHMMA"},
 };
 
 void add_opcodes(Architecture& architecture, std::span<const Opcode> family) {
@@ -29,8 +28,9 @@ void add_opcodes(Architecture& architecture, std::span<const Opcode> family) {
 Architecture with_opcodes(Architecture architecture) {
   for (const std::span<const Opcode> family :
        {integer_opcodes(), bit_opcodes(), move_opcodes(), float_opcodes(), half_opcodes(), conversion_opcodes(),
-        memory_opcodes(), atomic_opcodes(), collective_opcodes(), flow_opcodes(), barrier_opcodes(),
-        asynchronous_opcodes(), std::span<const Opcode>(kNotSimulated)}) {
+        float_packing_opcodes(), memory_opcodes(), atomic_opcodes(), collective_opcodes(), flow_opcodes(),
+        barrier_opcodes(), asynchronous_opcodes(), matrix_product_opcodes(), matrix_move_opcodes(),
+        std::span<const Opcode>(kNotSimulated)}) {
     add_opcodes(architecture, family);
   }
   return architecture;
@@ -109,12 +109,14 @@ const Architecture& Architecture::of(unsigned sm) {
       with_opcodes({89, 100 * kKiB, 48, 24, kAmpereConstants}),
       with_opcodes({90, 228 * kKiB, 64, 32, kHopperConstants}),
       with_opcodes({100, 228 * kKiB, 64, 32, kBlackwellConstants}),
+      with_opcodes({103, 228 * kKiB, 64, 32, kBlackwellConstants}),
       with_opcodes({120, 100 * kKiB, 48, 24, kBlackwellConstants}),
+      with_opcodes({121, 100 * kKiB, 48, 24, kBlackwellConstants}),
   };
   for (const Architecture& architecture : known) {
     if (architecture.sm == sm) return architecture;
   }
-  throw Error("the simulator cannot run sm_{} code: compile for sm_75, 80, 86, 89, 90, 100 or 120", sm);
+  throw Error("the simulator cannot run sm_{} code: compile for sm_75, 80, 86, 89, 90, 100, 103, 120 or 121", sm);
 }
 
 }  // namespace warpstop::simulator

@@ -108,7 +108,8 @@ Destination Decoder::named_register(unsigned first, unsigned words, bool uniform
   const unsigned width = uniform ? architecture_.uniform_register_bits() : 8;
   const uint32_t index = bits(first, width), zero = (1U << width) - 1;
   if (index == zero) return {};
-  if (index % words != 0 || index + words > (uniform ? architecture_.uniform_registers() : zero)) refuse(first, width);
+  const uint32_t count = uniform ? architecture_.uniform_registers() : zero;
+  if (index % std::min(words, 4U) != 0 || index + words > count) refuse(first, width);
   if (!uniform) result_.registers_needed = std::max(result_.registers_needed, index + words);
   for (unsigned word = 0; word < words; ++word) {
     const Slot slot = (uniform ? kFirstUniformSlot : 0) + index + word;

@@ -57,6 +57,7 @@ enum class Queue : uint8_t {
   kUniformConstant,
   kSpecialFunction,
   kDouble,
+  kMatrix,
   kOther,
   kCount
 };

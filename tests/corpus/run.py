@@ -18,7 +18,7 @@ from harness import Case, Failure
 
 BUILDS = ["O3", "G", "rdc", "G-rdc"]
 REQUIRED_BUILDS = ["O3", "G"]
-SHARED_KIB = {75: 64, 80: 163, 86: 99, 89: 99, 90: 227, 100: 227, 120: 99}
+SHARED_KIB = {75: 64, 80: 163, 86: 99, 89: 99, 90: 227, 100: 227, 103: 227, 120: 99, 121: 99}
 FEWEST_SITES = 10  # even the shortest kernel runs more instructions than this
 
 

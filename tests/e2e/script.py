@@ -62,7 +62,7 @@ BUILDS = {
     "none": "-O3",
 }
 DEVICES = ("sim", "gpu")
-ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
+ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_103", "sm_120", "sm_121")
 SETTINGS = ("source", "builds", "kernel", "result", "only", "since", "verify", "status")
 
 

@@ -4,7 +4,7 @@ foreach(flag O3 G)
   add_custom_command(OUTPUT ${folder}/${flag}.ptx DEPENDS kernels.cu job.cuh VERBATIM
                      COMMAND ${NVCC} -ptx -arch=sm_75 -${flag} ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${flag}.ptx)
 endforeach()
-foreach(sm 75 80 86 89 90 100 120)
+foreach(sm 75 80 86 89 90 100 103 120 121)
   foreach(flag O3 G)
     add_custom_command(OUTPUT ${folder}/${flag}_${sm}.cubin DEPENDS ${folder}/${flag}.ptx VERBATIM
                        COMMAND ${NVCC} -cubin -arch=sm_${sm} -${flag} -Xptxas=--suppress-stack-size-warning
@@ -13,7 +13,7 @@ foreach(sm 75 80 86 89 90 100 120)
     list(APPEND cubins ${folder}/${flag}_${sm}.cubin)
   endforeach()
 endforeach()
-foreach(sm 80 86 89 90a 100a 120a)
+foreach(sm 80 86 89 90a 100a 103a 120a 121a)
   warpstop_cubin(${folder}/asynchrony_${sm}.cubin asynchrony.cu -gencode arch=compute_${sm},code=sm_${sm} -O3)
   list(APPEND names asynchrony_${sm})
   list(APPEND cubins ${folder}/asynchrony_${sm}.cubin)

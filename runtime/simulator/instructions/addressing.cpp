@@ -9,7 +9,7 @@ MemoryOperand::MemoryOperand(Decoder& d, Space space, AddressLayout layout)
   if (narrow_) {
     base_.low = d.a();
     if (has_uniform) uniform_.low = d.uniform_at(layout.uniform_field);
-    if (space == Space::kShared) scale_ = std::array{0, 2, 3, 4}[d.bits(78, 2)];
+    if (space == Space::kShared && layout.allows_scale) scale_ = std::array{0, 2, 3, 4}[d.bits(78, 2)];
     return;
   }
   base_ = !has_uniform || d.bit(layout.wide_register_bit) ? d.pair_at(24) : WideSource{d.a(), {}};

@@ -11,6 +11,7 @@ struct AddressLayout {
   unsigned wide_register_bit = 90;  ///< set if, next to a uniform part, the register is a pair
   unsigned offset_field = 40, offset_bits = 24;
   bool allows_uniform = true;
+  bool allows_scale = true;  ///< of a shared address's register
 };
 
 /// A memory operand: a register, a uniform register and an offset, added.

@@ -67,6 +67,12 @@ Action membar(Decoder& d) {
 }
 
 Action cctl(Decoder& d) {
+  if (d.bits(87, 4) < 2) {  // a prefetch into L1 or L2
+    d.expect(72, 1, 1);
+    d.pair_at(24);
+    d.ignore(32, 32);
+    return nop(d);
+  }
   d.expect(24, 8, 0xff);
   d.expect(87, 4, 4);  // .IVALL
   return nop(d);

@@ -121,7 +121,7 @@ constexpr Opcode kCollectiveOpcodes[] = {
     {0xf89, "SHFL", shfl<true, true>, Queue::kShared},
     {0x3a1, "MATCH", match, Queue::kOther},
     row(0x3c4, "REDUX", redux, Queue::kOther).on(80),
-    row(0x2cc, "CREDUX", credux).on(100, 100),
+    row(0x2cc, "CREDUX", credux).on(100, 103),
     row(0x82f, "ELECT", elect).on(90),
 };
 

@@ -96,22 +96,6 @@ Action i2f(Decoder& d) {
   });
 }
 
-// Packs A and B into two halves; or, with .MERGE_C, B beneath a half of C.
-Action f2fp(Decoder& d) {
-  const FloatFormat to = d.bit(76) ? kBrainHalf : kHalf;
-  const bool relu = d.bit(75), finite = d.bit(77), merge = d.bit(78);
-  const auto rounding = static_cast<Rounding>(d.bits(79, 2));
-  if (rounding == Rounding::kDown || rounding == Rounding::kUp) d.refuse(79, 2);
-  const auto narrow = [=](uint32_t bits) -> uint32_t {
-    const uint32_t result = to.encode(relu && as_float(bits) <= 0 ? 0 : as_float(bits), rounding);
-    return finite && (result & ~to.sign()) == to.infinity() ? result - 1 : result;
-  };
-  const auto f = [=, shift = d.bit(72) ? 16 : 0](uint32_t a, uint32_t b, uint32_t c) {
-    return (merge ? c >> shift : narrow(a)) << 16 | narrow(b);
-  };
-  return lanewise(d.destination(), f, d.a(), d.b(), d.c());
-}
-
 // Packs A and B, saturated, beneath whatever fits of C.
 template <typename F>
 Action pack_integers(Decoder& d, IntegerFormat to, F value_of) {
@@ -154,11 +138,9 @@ constexpr Opcode kConversionOpcodes[] = {
     {0x107, "FRND", frnd, Queue::kSpecialFunction},
     {0x113, "FRND", frnd, Queue::kSpecialFunction},
     {0x045, "I2FP", i2f},
-    {0x03e, "F2FP", f2fp},
     {0x043, "F2IP", f2ip},
     {0x039, "I2IP", i2ip},
     {0x038, "I2I", i2i},
-    uniform(0x0ba, "UF2FP", f2fp).on(86),
     uniform(0x05b, "UF2F", f2f).on(120),
     uniform(0x05c, "UF2I", f2i).on(120),
     uniform(0x05a, "UI2F", i2f).on(120),

@@ -15,12 +15,15 @@ std::span<const Opcode> move_opcodes();
 std::span<const Opcode> float_opcodes();
 std::span<const Opcode> half_opcodes();
 std::span<const Opcode> conversion_opcodes();
+std::span<const Opcode> float_packing_opcodes();
 std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> atomic_opcodes();
 std::span<const Opcode> collective_opcodes();
 std::span<const Opcode> flow_opcodes();
 std::span<const Opcode> barrier_opcodes();
 std::span<const Opcode> asynchronous_opcodes();
+std::span<const Opcode> matrix_product_opcodes();
+std::span<const Opcode> matrix_move_opcodes();
 
 constexpr Opcode row(uint16_t code, const char* name, Action (*decode)(Decoder&), Queue queue = Queue::kFixedLatency) {
   return {code, name, decode, queue};

@@ -1,28 +1,17 @@
 // Single- and double-precision arithmetic and comparison.
 
-#include <cfenv>
 #include <cfloat>
 #include <numbers>
 #include <utility>
 
 #include "runtime/simulator/instructions/families.h"
 #include "runtime/simulator/instructions/float_format.h"
+#include "runtime/simulator/instructions/sign_change.h"
 
 namespace warpstop::simulator {
 namespace {
 
 Rounding rounding_field(Decoder& d) { return static_cast<Rounding>(d.bits(78, 2)); }
-
-// The volatile copies keep the compiler from moving the arithmetic out from between the changes of mode.
-template <typename T, typename F>
-T rounded(Rounding rounding, F f, T a, T b, T c) {
-  if (rounding == Rounding::kNearest) return f(a, b, c);
-  const volatile T x = a, y = b, z = c;
-  std::fesetround(rounding == Rounding::kDown ? FE_DOWNWARD : rounding == Rounding::kUp ? FE_UPWARD : FE_TOWARDZERO);
-  const volatile T result = f(x, y, z);
-  std::fesetround(FE_TONEAREST);
-  return result;
-}
 
 constexpr auto kSum = [](auto a, auto b, auto) { return a + b; };
 constexpr auto kProduct = [](auto a, auto b, auto) { return a * b; };
@@ -70,17 +59,6 @@ Action fsel(Decoder& d) {
   const auto f = [flush = d.bit(80)](uint32_t a, uint32_t b, bool first) { return flush_if(flush, first ? a : b); };
   return lanewise(d.destination(), f, d.a(Signs::kFloat), d.only_b(Signs::kFloat), d.predicate(87));
 }
-
-/// A sign modifier, to be applied after the operand has been read: some results show the bits from before it.
-struct SignChange {
-  /// Takes the modifier out of `source`.
-  explicit SignChange(Source& source) : keep(std::exchange(source.keep, ~0U)), flip(std::exchange(source.flip, 0)) {}
-
-  uint32_t operator()(uint32_t bits) const { return (bits & keep) ^ flip; }
-  double of_double(uint64_t bits) const { return as_double(uint64_t{(*this)(bits >> 32)} << 32 | (bits & ~0U)); }
-
-  uint32_t keep, flip;
-};
 
 auto single_extreme(Decoder& d) {
   return [flush = d.bit(80), nan_wins = d.bit(81)](uint32_t x, uint32_t y, bool minimum) -> uint32_t {
@@ -245,7 +223,7 @@ constexpr Opcode kFloatOpcodes[] = {
     {0x028, "DMUL", dmul, Queue::kDouble},
     {0x02b, "DFMA", dfma, Queue::kDouble},
     {0x02a, "DSETP", dsetp, Queue::kDouble},
-    row(0x076, "FMNMX3", fmnmx3).on(100, 100),
+    row(0x076, "FMNMX3", fmnmx3).on(100, 103),
     uniform(0x054, "UFADD", fadd).on(120),
     uniform(0x056, "UFMUL", fmul).on(120),
     uniform(0x055, "UFFMA", ffma).on(120),

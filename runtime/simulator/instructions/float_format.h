@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
@@ -47,6 +48,18 @@ uint64_t double_result(double value, std::initializer_list<uint64_t> operands);
 
 /// A sum that rounds to any narrower format as the exact sum would.
 double add_for_narrowing(double a, double b);
+
+/// `f(a, b, c)` in a rounding mode.
+/// The volatile copies keep the compiler from moving the arithmetic out from between the changes of mode.
+template <typename T, typename F>
+T rounded(Rounding rounding, F f, T a, T b, T c) {
+  if (rounding == Rounding::kNearest) return f(a, b, c);
+  const volatile T x = a, y = b, z = c;
+  std::fesetround(rounding == Rounding::kDown ? FE_DOWNWARD : rounding == Rounding::kUp ? FE_UPWARD : FE_TOWARDZERO);
+  const volatile T result = f(x, y, z);
+  std::fesetround(FE_TONEAREST);
+  return result;
+}
 
 double round_to_integer(double value, Rounding rounding);
 

@@ -159,7 +159,7 @@ Action hsetp2(Decoder& d) {
 
 constexpr Opcode kHalfOpcodes[] = {
     {0x030, "HADD2", hadd2},   {0x032, "HMUL2", hmul2},
-    {0x031, "HFMA2", hfma2},   row(0x035, "HFMA2.MMA", hfma2).on(80, 100),
+    {0x031, "HFMA2", hfma2},   row(0x035, "HFMA2.MMA", hfma2).on(80, 103),
     {0x040, "HMNMX2", hmnmx2}, row(0x047, "VHMNMX", vhmnmx).on(90),
     {0x033, "HSET2", hset2},   {0x034, "HSETP2", hsetp2},
 };

@@ -18,7 +18,7 @@ struct Choice {
 struct Form {
   std::vector<unsigned> opcodes;
   std::vector<Choice> choices;
-  unsigned first_sm = 75, last_sm = 120;
+  unsigned first_sm = 75, last_sm = 121;
 };
 
 Choice fixed(unsigned low, uint64_t value = 1, unsigned width = 1) { return {{low, width}, {value}}; }

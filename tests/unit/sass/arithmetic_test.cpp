@@ -20,7 +20,7 @@ struct ArithmeticForms : Listing {
   /// For what runs on the unit for doubles.
   template <typename... Lines>
   void gives_wide(Lines... lines) {
-    gives_nops(sm == 120 ? 5 : 0);
+    gives_nops(sm > 100 ? 5 : 0);
     gives(lines...);
   }
   std::string carried_sum(std::string_view sources) const {

@@ -130,7 +130,7 @@ struct AssemblerForms : Listing {
     a.flush(Queue::kShared), gives("LDS RZ, [RZ]", "NOP");
     a.flush(Queue::kTranscendental), gives("MUFU.RCP RZ, RZ", "NOP");
     a.flush(Queue::kConstant), gives("LDC RZ, c[0x0][RZ]", "NOP");
-    a.flush(Queue::kDouble), gives_nops(sm == 120 ? 5 : 0), gives("DADD RZ, RZ, RZ", "NOP");
+    a.flush(Queue::kDouble), gives_nops(sm > 100 ? 5 : 0), gives("DADD RZ, RZ, RZ", "NOP");
     a.flush(Queue::kHalf), gives("HADD2 RZ, RZ, RZ", "NOP");
     if (sm >= 80) a.flush_async_copies(), gives("LDGDEPBAR", "NOP");
   }

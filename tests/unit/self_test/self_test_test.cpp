@@ -106,6 +106,8 @@ TEST_CASE_FIXTURE(Scratch, "the test sees the same cards, but is not debugged it
 TEST_CASE("only a GPU that the project has not run on needs the test") {
   CHECK(needs_self_test({.sm = 86, .ordinal = 0}));
   CHECK(needs_self_test({.sm = 87, .ordinal = 0}));
+  CHECK(needs_self_test({.sm = 103, .ordinal = 0}));
+  CHECK(needs_self_test({.sm = 121, .ordinal = 0}));
   CHECK(!needs_self_test({.sm = 90, .ordinal = 0}));
   CHECK(!needs_self_test({.sm = 86}));
   const Variable mode(kSelfTestVariable, "never");
@@ -115,6 +117,9 @@ TEST_CASE("only a GPU that the project has not run on needs the test") {
 
 TEST_CASE("from sm_100 on, code must be for the very card") {
   CHECK_NOTHROW(check_card({.sm = 89}, 80));
+  CHECK_NOTHROW(check_card({.sm = 103}, 103));
+  CHECK_NOTHROW(check_card({.sm = 121}, 121));
+  CHECK_THROWS_AS(check_card({.sm = 103}, 100), Refusal);
   CHECK_THROWS_WITH_AS(check_card({.sm = 121}, 120),
                        "its code is for sm_120, which the driver rebuilds for this sm_121 card", Refusal);
 }
