@@ -53,9 +53,10 @@ Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, 
   checked_block_count(shape);
   Analysis analysis = analyze(program);
   // Volatile loads end in order, so the compiler may track only the last. No dummy can follow them: it needs an
-  // address.
+  // address. Products of matrices are alike, and a dummy one would need the whole warp.
   for (sass::Instruction& instruction : program.code) {
     instruction = sass::with_tracked_load(instruction, analysis.quiet_scoreboard);
+    instruction = sass::with_tracked_product(*program.architecture, instruction, analysis.quiet_scoreboard);
   }
   const SlotLayout slot = lay_out_slot(program, analysis, shape, stack_limit);
   return {std::move(program), std::move(analysis), shape, slot, control};

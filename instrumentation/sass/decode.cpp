@@ -190,13 +190,12 @@ bool is_texture_load(Instruction instruction) {
 bool has_write_scoreboard(Instruction instruction) { return instruction.get(field::kWriteScoreboard) != kNoScoreboard; }
 
 std::optional<Queue> untracked_queue(const Architecture& architecture, Instruction instruction) {
-  constexpr unsigned kLdsm = 0x83b, kAtoms = 0x38c;
+  constexpr unsigned kLdsm = 0x83b, kMovm = 0x23a, kAtoms = 0x38c;
   if (has_write_scoreboard(instruction)) return std::nullopt;
-  if (is_operation(instruction, {op::kShflImmediate})) return Queue::kShuffle;
+  if (is_operation(instruction, {op::kShflImmediate, kMovm})) return Queue::kShuffle;
   if (is_operation(instruction, {op::kLds, kLdsm, kAtoms})) return Queue::kShared;
   if (is_operation(instruction, {op::kLdc})) return Queue::kConstant;
-  if (architecture.doubles_are_tracked &&
-      is_operation(instruction, {op::kDadd, op::kDmul, op::kDfma, op::kDsetp, op::kDmma})) {
+  if (architecture.doubles_are_tracked && is_operation(instruction, {op::kDadd, op::kDmul, op::kDfma, op::kDsetp})) {
     return Queue::kDouble;
   }
   if (architecture.halves_are_tracked && works_on_halves(instruction)) return Queue::kHalf;

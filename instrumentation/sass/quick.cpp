@@ -100,6 +100,14 @@ Instruction with_tracked_load(Instruction instruction, unsigned scoreboard) {
   return instruction.set(field::kWriteScoreboard, scoreboard);
 }
 
+Instruction with_tracked_product(const Architecture& architecture, Instruction instruction, unsigned scoreboard) {
+  constexpr unsigned kImma = 0x237;
+  const bool is_queued = opcode_of(instruction) == op::kDmma ||
+                         (opcode_of(instruction) == kImma && architecture.integer_products_are_tracked);
+  if (!is_queued || has_write_scoreboard(instruction)) return instruction;
+  return instruction.set(field::kWriteScoreboard, scoreboard);
+}
+
 bool may_write_shared(Instruction instruction) {
   constexpr unsigned kStoreMatrix = 0x044, kFirstMemory = 0x180;
   // LD, LDG, LDC, LDL, LDS, STG, STL, SHFL, REDG, ATOMG and its CAS, LDCU

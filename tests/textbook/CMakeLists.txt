@@ -1,8 +1,13 @@
-warpstop_test(textbook USES warpstop_simulator warpstop_commands cuda_headers)
+foreach(sm 75 86 103 120)
+  warpstop_cubin(${TEST_DATA}/textbook/matrix.sm_${sm}.cubin semantics/matrix.cu -arch=sm_${sm} -O3)
+  list(APPEND matrix_cubins ${TEST_DATA}/textbook/matrix.sm_${sm}.cubin)
+endforeach()
+warpstop_test(textbook USES warpstop_simulator warpstop_commands cuda_headers DEPENDS ${matrix_cubins})
 foreach(sm 90 ${WARPSTOP_THOROUGH_ARCHS})
   warpstop_select_arch(${sm})
   set(cubins)
-  foreach(source kernels/algebra kernels/primitives kernels/science kernels/library semantics/semantics)
+  foreach(source kernels/algebra kernels/primitives kernels/science kernels/library semantics/semantics
+                 semantics/matrix)
     cmake_path(GET source FILENAME name)
     foreach(build O3 G)
       warpstop_cubin(${data}/textbook/${name}.${build}.cubin ${source}.cu -arch=sm_${sm} -${build}

@@ -131,6 +131,13 @@ const Family kExactFamilies[] = {
 #include "semantics/warp.inc"
      },
      joined(kDoubleEdges, {2, 33, 0x007fffff, 0x80800001, 0x3f800000, 0x3c007c00, 0x7f800000, 0xffc12345, 0xffffffff})},
+    {"narrow",
+     {
+#include "semantics/narrow.inc"
+     },
+     joined(kSingleEdges, {0x36800000, 0x37000000, 0x3a800000, 0xbb400000, 0x3c700000, 0x3f880000, 0x3f980000,
+                           0x3f900000, 0x43e00000, 0xc3e80000, 0x43f00000, 0x47600000, 0x47700000, 0x7c00fc00,
+                           0x5f405f00, 0x7b807e7f, 0x14000080, 0xff7c7dfe})},
 };
 const Family kApproximateFamily = {"approximate",
                                    {
@@ -156,16 +163,8 @@ const std::string kH100Digests[][std::size(kBuilds)] = {
     {"0x69964a8b39806cb3", "0x69964a8b39806cb3"},  // double_precision
     {"0x01916ffc856c64c9", "0x01916ffc856c64c9"},  // half_precision
     {"0x5f59fdb4a22e2614", "0x3229f5e99193b8b2"},  // warp
+    {"0x755b214ce4f5c8a6", "0x755b214ce4f5c8a6"},  // narrow, on an H200
 };
-
-std::string digest(const Column& table) {
-  uint64_t mixed = 0;
-  for (const uint64_t value : table) {
-    mixed = (mixed ^ value) * 0x9e3779b97f4a7c15 + 1;
-    mixed ^= mixed >> 29;
-  }
-  return fmt::format("{:#018x}", mixed);
-}
 
 // All A, then all B, then all C: every pair of edges first; then random bits, and neighbours of edges.
 Column operands_for(const Family& family) {
@@ -202,6 +201,8 @@ bool is_portable(std::string_view row) {
   const unsigned sm = requested_sm();
   if (row.starts_with("SINCE_SM80")) return sm >= 80;
   if (row.starts_with("SINCE_SM86")) return sm >= 86;
+  if (row.starts_with("SINCE_SM89")) return sm >= 89;
+  if (row.starts_with("SINCE_SM90")) return sm >= 90;
   if (row.starts_with("__double2bfloat16")) return sm >= 90;          // the library's substitute drops a NaN's payload
   if (row.starts_with("shared as<__nv_bfloat162>")) return sm >= 90;  // ptxas 13.0 adds a wrong register from sm_90 on
   return true;

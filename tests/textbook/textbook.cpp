@@ -28,6 +28,15 @@ std::shared_ptr<const cubin::Cubin> load_textbook(unsigned sm, std::string_view 
   return cubins[name];
 }
 
+std::string digest(const std::vector<uint64_t>& table) {
+  uint64_t mixed = 0;
+  for (const uint64_t value : table) {
+    mixed = (mixed ^ value) * 0x9e3779b97f4a7c15 + 1;
+    mixed ^= mixed >> 29;
+  }
+  return fmt::format("{:#018x}", mixed);
+}
+
 uint32_t Trial::next_random() {
   random_state_ = random_state_ * 6364136223846793005 + 1442695040888963407;
   return random_state_ >> 32;

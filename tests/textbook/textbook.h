@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "runtime/preempt/verify.h"
 #include "tests/unit/kernel_runner.h"
 
 namespace warpstop::test {
@@ -12,6 +13,9 @@ std::shared_ptr<device::Device> requested_gpu();
 /// The architecture that TEST_ARCH names, such as 86; by default 90.
 unsigned requested_sm();
 std::shared_ptr<const cubin::Cubin> load_textbook(unsigned sm, std::string_view file, std::string_view build);
+
+/// A table of results in a few characters, to compare with one that a GPU gave.
+std::string digest(const std::vector<uint64_t>& table);
 
 /// One run of a test on one device. Its inputs are the same on every device.
 class Trial : public KernelRunner {
@@ -49,6 +53,15 @@ class Trial : public KernelRunner {
 /// Runs a test on the optimized and the debug build of a kernel file: on the strict simulator under several seeds, and
 /// on the GPU if that was requested. All runs of a build must give the same bytes.
 void on_each_build(std::string_view file, const std::function<void(Trial&)>& test);
+
+/// A way to run a launch: it stops and resumes at so many instructions in turn, and checks that no result changes.
+template <uint32_t kSites>
+void run_verified(const device::Launch& launch) {
+  const preempt::VerifyReport report = preempt::verify(launch, {.sample = kSites});
+  INFO(launch.kernel, ": ", report.reason);
+  CHECK(report.verdict == preempt::VerifyReport::Verdict::kSame);
+  CHECK(report.reached >= 20);
+}
 
 /// The results of `f(0)` to `f(count - 1)`.
 template <typename T>

@@ -26,6 +26,21 @@ KERNEL(warp_products) {
   for (int i = 0; i < 4; ++i) out[4 * THREAD + i] += __float_as_uint(d[i]);
 }
 
+// The compiler gives no scoreboard to the transpose or to the first product, since a later operation's covers each.
+KERNEL(untracked_products) {
+  const unsigned word = INPUT(THREAD);
+  unsigned transposed;
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(transposed) : "r"(word));
+  const double a = transposed + __shfl_xor_sync(~0u, word, 1), b = word;
+  double d[2][4] = {};
+  for (int i = 0; i < 2; ++i) {
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+d"(d[i][0]), "+d"(d[i][1]), "+d"(d[i][2]), "+d"(d[i][3])
+        : "d"(a), "d"(b), "d"(i == 0 ? a : b));
+  }
+  for (int i = 0; i < 4; ++i) out[4 * THREAD + i] += __double2loint(d[0][i] + d[1][i]);
+}
+
 #define ACCUMULATORS(d) "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]), "+f"(d[4]), "+f"(d[5]), "+f"(d[6]), "+f"(d[7])
 #define WGMMA "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7}, "
 

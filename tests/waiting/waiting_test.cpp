@@ -34,7 +34,7 @@ void check_verifies(std::string_view file, const std::string& kernel, const Laun
 }
 
 doctest::skip without_gpu() { return doctest::skip(!test::on_gpu()); }
-const doctest::description kNotSimulated("needs a GPU: the simulator lacks tensor cores");
+const doctest::description kNotSimulated("needs a GPU: the simulator lacks wgmma");
 const doctest::description kTooLarge("needs a GPU: the grid must be larger than a GPU holds");
 
 TEST_CASE("named barriers") { check_verifies("barriers", "named_barriers", {{3}, {140}}); }
@@ -68,8 +68,13 @@ TEST_CASE("many mbarriers" * without_gpu() * kTooLarge) {
   check_verifies("clusters", "cluster_multicast", {.grid{6000}, .block{64}, .cluster{2}}, 20, {"O3"});
 }
 
-TEST_CASE("warp products" * without_gpu() * kNotSimulated) {
-  check_verifies("products", "warp_products", {{2}, {64}}, kSampleOnGpu, {"O3"});
+TEST_CASE("warp products") { check_verifies("products", "warp_products", {{2}, {64}}, kSampleOnGpu, {"O3"}); }
+TEST_CASE("untracked products") {
+  const test::Trial trial("waiting/products.O3.cubin", "untracked_products", {{2}, {64}}, {.seed = 1, .strict = true});
+  const VerifyReport report = verify(trial.launch, {});
+  MESSAGE(fmt::format("untracked_products: {} sites reached. {}", report.reached, report.reason));
+  CHECK(report.verdict == VerifyReport::Verdict::kSame);
+  CHECK(report.reached >= kSampleOnSimulator);
 }
 TEST_CASE("warpgroup products" * without_gpu() * kNotSimulated) {
   check_verifies("products", "warpgroup_products", {{2}, {256}}, kSampleOnGpu, {"O3"});

@@ -1,4 +1,5 @@
 #include <cuda_fp16.h>
+#include <mma.h>
 
 #include "kernel.cuh"
 
@@ -112,4 +113,62 @@ KERNEL layer_norm(const float* in, float* out) {
 KERNEL gelu(const float* in, float* out) {
   const float x = in[global_x()];
   out[global_x()] = 0.5f * x * (1 + tanhf(0.7978845608f * (x + 0.044715f * x * x * x)));
+}
+
+// For the two products on tensor cores: C is 32 by 32, each block has 16 of its rows, and each warp 16 by 16 of those.
+struct __align__(32) GemmTiles {
+  __half a[16][16], b[16][32];
+
+  __device__ void load(const float* all_a, const float* all_b, int depth, int k) {
+    __syncthreads();
+    for (int i = threadIdx.x; i < 16 * 16; i += blockDim.x) {
+      a[i / 16][i % 16] = __float2half(all_a[(16 * blockIdx.x + i / 16) * depth + k + i % 16]);
+    }
+    for (int i = threadIdx.x; i < 16 * 32; i += blockDim.x) b[i / 32][i % 32] = __float2half(all_b[32 * k + i]);
+    __syncthreads();
+  }
+};
+
+KERNEL wmma_gemm(const float* a, const float* b, float* c, int depth) {
+  using namespace nvcuda::wmma;
+  __shared__ GemmTiles tiles;
+  const int column = threadIdx.x / 32 * 16;
+  fragment<matrix_a, 16, 16, 16, __half, row_major> part_of_a;
+  fragment<matrix_b, 16, 16, 16, __half, row_major> part_of_b;
+  fragment<accumulator, 16, 16, 16, float> sum;
+  fill_fragment(sum, 0.0f);
+  for (int k = 0; k < depth; k += 16) {
+    tiles.load(a, b, depth, k);
+    load_matrix_sync(part_of_a, &tiles.a[0][0], 16);
+    load_matrix_sync(part_of_b, &tiles.b[0][column], 32);
+    mma_sync(sum, part_of_a, part_of_b, sum);
+  }
+  store_matrix_sync(&c[16 * blockIdx.x * 32 + column], sum, 32, mem_row_major);
+}
+
+KERNEL mma_gemm(const float* a, const float* b, float* c, int depth) {
+  __shared__ GemmTiles tiles;
+  const int lane = threadIdx.x % 32, column = threadIdx.x / 32 * 16;
+  float sum[2][4] = {};
+  for (int k = 0; k < depth; k += 16) {
+    tiles.load(a, b, depth, k);
+    // The quarters of each tile: upper left, lower left, upper right, lower right.
+    unsigned x[4], y[4];
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+                 : "l"(&tiles.a[lane % 16][lane / 16 * 8])
+                 : "memory");
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(y[0]), "=r"(y[1]), "=r"(y[2]), "=r"(y[3])
+                 : "l"(&tiles.b[lane % 16][column + lane / 16 * 8])
+                 : "memory");
+    for (int i = 0; i < 4; ++i) {
+      float* d = sum[i / 2];
+      asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+          : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+          : "r"(x[i % 2 * 2]), "r"(x[i % 2 * 2 + 1]), "r"(y[i]));
+    }
+  }
+  c += (16 * blockIdx.x + lane / 4) * 32 + column + lane % 4 * 2;
+  for (int i = 0; i < 8; ++i) c[i / 2 % 2 * 8 * 32 + i / 4 * 8 + i % 2] = sum[i / 4][i % 4];
 }

@@ -53,11 +53,21 @@ __device__ __forceinline__ To as(From from) {
 #else
 #define SINCE_SM86(...) 0
 #endif
+#if __CUDA_ARCH__ >= 890
+#define SINCE_SM89(...) __VA_ARGS__
+#else
+#define SINCE_SM89(...) 0
+#endif
+#if __CUDA_ARCH__ >= 900
+#define SINCE_SM90(...) __VA_ARGS__
+#else
+#define SINCE_SM90(...) 0
+#endif
 
 #define FAMILY(name) extern "C" __global__ void name(const u64* __restrict__ in, u64* out, unsigned n)
-#define OPERANDS                                            \
-  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x; \
-  const u64 la = in[i], lb = in[n + i], lc = in[2 * n + i]; \
+#define OPERANDS                                                             \
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;                  \
+  [[maybe_unused]] const u64 la = in[i], lb = in[n + i], lc = in[2 * n + i]; \
   out += i;
 #define OP(...)                \
   *out = as<u64>(__VA_ARGS__); \
@@ -99,6 +109,14 @@ FAMILY(half_precision) {
   const auto a = as<__half2>(ia), b = as<__half2>(ib), c = as<__half2>(ic);
   const auto x = as<__nv_bfloat162>(ia), y = as<__nv_bfloat162>(ib), z = as<__nv_bfloat162>(ic);
 #include "half.inc"
+}
+
+FAMILY(narrow) {
+  OPERANDS
+  // A prefetch changes nothing.
+  asm volatile("prefetch.global.L1 [%0]; prefetch.global.L2 [%0 + 8];" ::"l"(in + i));
+  [[maybe_unused]] unsigned a = la, b = lb;
+#include "narrow.inc"
 }
 
 __device__ u64 match_all(unsigned value) {

@@ -1,0 +1,12 @@
+// Conversions to and from 8-bit floats, and to tf32.
+OP(SINCE_SM89(PTX(unsigned, "{ .reg .b16 h; cvt.rn.satfinite.e4m3x2.f32 h, %1, %2; cvt.u32.u16 %0, h; }", "r"(a), "r"(b))))
+OP(SINCE_SM89(PTX(unsigned, "{ .reg .b16 h; cvt.rn.satfinite.relu.e5m2x2.f32 h, %1, %2; cvt.u32.u16 %0, h; }", "r"(a), "r"(b))))
+OP(SINCE_SM89(PTX(unsigned, "{ .reg .b16 h, l; cvt.rn.satfinite.e5m2x2.f32 l, %1, %2; cvt.rn.satfinite.e5m2x2.f32 h, %2, %1; mov.b32 %0, {l, h}; }", "r"(a), "r"(b))))
+OP(SINCE_SM89(CONVERT("cvt.rn.satfinite.e4m3x2.f16x2", uint16_t, "h", a, "r")))
+OP(SINCE_SM89(CONVERT("cvt.rn.satfinite.relu.e4m3x2.f16x2", uint16_t, "h", a, "r")))
+OP(SINCE_SM89(CONVERT("cvt.rn.satfinite.e5m2x2.f16x2", uint16_t, "h", a, "r")))
+OP(SINCE_SM89(CONVERT("cvt.rn.f16x2.e4m3x2", unsigned, "r", uint16_t(a), "h")))
+OP(SINCE_SM89(CONVERT("cvt.rn.f16x2.e5m2x2", unsigned, "r", uint16_t(a), "h")))
+OP(SINCE_SM89(PTX(unsigned, "{ .reg .b16 h; mov.b32 {_, h}, %1; cvt.rn.relu.f16x2.e4m3x2 %0, h; }", "r"(a))))
+OP(SINCE_SM90(PTX1("cvt.rn.tf32.f32", a)))
+OP(SINCE_SM90(PTX1("cvt.rz.relu.tf32.f32", a)))
