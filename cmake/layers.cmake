@@ -23,10 +23,17 @@ function(warpstop_cubin output source)
 endfunction()
 
 # warpstop_cuda_program(OUTPUT SOURCE nvcc-flag...): builds a whole CUDA program from one file, as its author would.
+# Unless it names another, it gets the shared runtime, and so runs on the simulated CUDA too. It is linked against that,
+# since a toolkit need not have the names that a linker looks for, and finds the toolkit's at run time.
 function(warpstop_cuda_program output source)
   cmake_path(ABSOLUTE_PATH source)
   cmake_path(GET output PARENT_PATH folder)
   file(MAKE_DIRECTORY ${folder})
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} DEPFILE ${output}.d VERBATIM COMMAND_EXPAND_LISTS
-                     COMMAND ${NVCC} -std=c++17 -MD -MF ${output}.d -MT ${output} ${source} -o ${output} ${ARGN})
+  set(runtime -L${SIMULATED_CUDA} -Xlinker=--enable-new-dtags,-rpath=${CUDA_ROOT}/lib64:${CUDA_ROOT}/lib)
+  if(NOT ARGN MATCHES "-cudart")
+    list(APPEND runtime -cudart=shared)
+  endif()
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} simulated_cuda DEPFILE ${output}.d VERBATIM COMMAND_EXPAND_LISTS
+                     COMMAND ${NVCC} -std=c++17 -MD -MF ${output}.d -MT ${output} ${source} -o ${output}
+                             ${PROGRAM_SANITIZER} ${runtime} ${ARGN})
 endfunction()

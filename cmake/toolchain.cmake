@@ -7,6 +7,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(SIMULATED_CUDA ${PROJECT_BINARY_DIR}/lib/warpstop/sim) # in a folder of its own, which no loader searches unasked
 
 option(WARPSTOP_WERROR "Treat compiler warnings as errors" ON)
 # In a unity build, one file's constants would count as shadowed by the next file's variables.

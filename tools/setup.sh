@@ -49,7 +49,7 @@ find_missing() {
   done
   for pair in fmt/core.h:libfmt-dev doctest/doctest.h:doctest-dev \
               elfutils/libdw.h:libdw-dev libelf.h:libelf-dev CLI/App.hpp:libcli11-dev histedit.h:libedit-dev \
-              nlohmann/json.hpp:nlohmann-json3-dev zstd.h:libzstd-dev; do
+              nlohmann/json.hpp:nlohmann-json3-dev zstd.h:libzstd-dev lz4.h:liblz4-dev; do
     have_header "${pair%:*}" || packages+=("${pair#*:}")
   done
   # Boost's headers come in one package, so they say nothing of this library.
@@ -93,7 +93,7 @@ install_from_conda() {
   conda=$(command -v micromamba || command -v conda) || return
   [[ -d $tools/conda/conda-meta ]] && action=install
   case $1 in
-    nvcc) names=(cuda-nvcc-impl cuda-cudart-static cuda-driver-dev cuda-cccl) ;;
+    nvcc) names=(cuda-nvcc-impl cuda-cudart cuda-cudart-static cuda-driver-dev cuda-cccl) ;;
     cupti) names=(cuda-cupti cuda-cupti-dev) ;;
     cublas | curand) names=("lib$1") ;;
     *) names=("cuda-$1") ;;

@@ -87,6 +87,8 @@ void read_log_variable(Configuration& configuration, std::string_view value) {
   configuration.log_level = static_cast<LogLevel>(level - kLevels.begin());
 }
 
+void read_elsewhere(Configuration& /*configuration*/, std::string_view /*value*/) {}
+
 struct Setting {
   const char* name;
   void (*read)(Configuration& configuration, std::string_view value);
@@ -102,8 +104,13 @@ constexpr std::array kSettings{
     Setting{"WARPSTOP_ON_STOP", read_on_stop_variable},
     Setting{"WARPSTOP_DEVICES", read_devices_variable},
     Setting{"WARPSTOP_LOG", read_log_variable},
-    Setting{"WARPSTOP_SOCKET_DIR", [](Configuration&, std::string_view) {}},  // socket_directory() reads it
-    Setting{"WARPSTOP_CUPTI", [](Configuration&, std::string_view) {}},       // and open_cupti() this
+    Setting{"WARPSTOP_SOCKET_DIR", read_elsewhere},  // socket_directory() reads it
+    Setting{"WARPSTOP_CUPTI", read_elsewhere},       // open_cupti() this, and the simulated CUDA these
+    Setting{"WARPSTOP_SIM_SEED", read_elsewhere},
+    Setting{"WARPSTOP_SIM_STRICT", read_elsewhere},
+    Setting{"WARPSTOP_SIM_ARCH", read_elsewhere},
+    Setting{"WARPSTOP_SIM_MEMORY", read_elsewhere},
+    Setting{"WARPSTOP_SIM_CUDA_VERSION", read_elsewhere},
     Setting{preempt::kSelfTestVariable,
             [](Configuration&, std::string_view value) { preempt::parse_self_test_mode(value); }},
     Setting{kCliVariable, [](Configuration& to, std::string_view value) { to.cli_socket = value; }},

@@ -10,6 +10,7 @@
 
 #include "instrumentation/driver/driver.h"
 #include "instrumentation/sass/architecture.h"
+#include "runtime/device/simulated_card.h"
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -80,9 +81,9 @@ void keep_verdict(const SelfTest& test, const Card& card, const SelfTestVerdict&
 }
 
 /// This process's, which says where the driver is and which cards are visible, but for what would load a debugger.
-std::vector<std::string> tester_environment() {
+std::vector<std::string> tester_environment(const Card& card) {
   constexpr std::array<std::string_view, 3> kLeftOut{"WARPSTOP_", "CUDA_INJECTION64_PATH=", "LD_PRELOAD="};
-  std::vector<std::string> kept;
+  std::vector<std::string> kept{fmt::format("WARPSTOP_SIM_ARCH={}", card.sm)};  // if the driver is the simulated one
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;
     if (std::ranges::none_of(kLeftOut, [&](std::string_view start) { return setting.starts_with(start); })) {
@@ -97,7 +98,7 @@ SelfTestVerdict run_tester(const SelfTest& test, const Card& card) {
   try {
     output = run_child(
         {.command = {test.program, card.ordinal ? std::to_string(*card.ordinal) : "sim", std::to_string(card.sm)},
-         .environment = tester_environment(),
+         .environment = tester_environment(card),
          .time_limit = test.time_limit});
   } catch (const Error& error) {
     return {TestResult::kNotRun, error.what()};
@@ -165,7 +166,7 @@ SelfTestMode parse_self_test_mode(std::string_view value) {
 bool needs_self_test(const Card& card) {
   if (const SelfTestMode mode = self_test_mode(); mode != SelfTestMode::kAuto) return mode == SelfTestMode::kAlways;
   const sass::Architecture* known = sass::find_architecture(card.sm);
-  return card.ordinal && (known == nullptr || !known->run_on_hardware);
+  return card.ordinal && card.name != device::kSimulatedCardName && (known == nullptr || !known->run_on_hardware);
 }
 
 void check_card(const Card& card, unsigned code_sm, bool asynchronous) {

@@ -28,8 +28,8 @@ void add_opcodes(Architecture& architecture, std::span<const Opcode> family) {
 Architecture with_opcodes(Architecture architecture) {
   for (const std::span<const Opcode> family :
        {integer_opcodes(), bit_opcodes(), move_opcodes(), float_opcodes(), half_opcodes(), conversion_opcodes(),
-        float_packing_opcodes(), memory_opcodes(), atomic_opcodes(), collective_opcodes(), flow_opcodes(),
-        barrier_opcodes(), asynchronous_opcodes(), matrix_product_opcodes(), matrix_move_opcodes(),
+        float_packing_opcodes(), memory_opcodes(), atomic_opcodes(), texture_opcodes(), collective_opcodes(),
+        flow_opcodes(), barrier_opcodes(), asynchronous_opcodes(), matrix_product_opcodes(), matrix_move_opcodes(),
         std::span<const Opcode>(kNotSimulated)}) {
     add_opcodes(architecture, family);
   }

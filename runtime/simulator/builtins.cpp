@@ -9,7 +9,6 @@
 namespace warpstop::simulator {
 namespace {
 
-constexpr uint64_t kHeapSize = 8 << 20;
 constexpr int kLongestConversion = 1 << 16;
 // The calling convention.
 constexpr uint32_t kFirstArgument = 4, kReturnAddress = 20;
@@ -115,9 +114,8 @@ uint64_t builtin_vprintf(const Caller& caller) {
 uint64_t builtin_malloc(const Caller& caller) {
   GlobalMemory& memory = caller.machine().memory;
   const uint64_t size = caller.argument(0);
-  return size > kHeapSize - memory.used_by(GlobalMemory::Owner::kHeap)
-             ? 0
-             : memory.allocate(size, GlobalMemory::Owner::kHeap);
+  const uint64_t heap = caller.machine().heap_size, used = memory.used_by(GlobalMemory::Owner::kHeap);
+  return size > heap - std::min(heap, used) ? 0 : memory.allocate(size, GlobalMemory::Owner::kHeap);
 }
 
 uint64_t builtin_free(const Caller& caller) {
@@ -130,7 +128,17 @@ uint64_t builtin_free(const Caller& caller) {
 
 uint64_t builtin_assertfail(const Caller& caller) {
   throw LaneError(caller.lane, "assertion `{}` failed ({}:{})", printable(caller.string(caller.argument(0))),
-                  printable(caller.string(caller.argument(1))), static_cast<uint32_t>(caller.argument(2)));
+                  printable(caller.string(caller.argument(1))), static_cast<uint32_t>(caller.argument(2)))
+      .caused_by(Cause::kAssertion);
+}
+
+uint64_t builtin_set_conditional(const Caller& caller) {
+  const auto condition = caller.machine().graph_conditions.find(caller.argument(0));
+  if (condition == caller.machine().graph_conditions.end()) {
+    throw LaneError(caller.lane, "cudaGraphSetConditional with {:#x}, which is no handle", caller.argument(0));
+  }
+  condition->second = caller.argument(1);
+  return 0;
 }
 
 uint64_t builtin_missing(const Caller& caller) {
@@ -145,6 +153,7 @@ constexpr Builtin kBuiltins[] = {{"vprintf", builtin_vprintf},
                                  {"malloc", builtin_malloc},
                                  {"free", builtin_free},
                                  {"__assertfail", builtin_assertfail},
+                                 {"cudaGraphSetConditional", builtin_set_conditional},
                                  {"a missing function", builtin_missing}};
 
 }  // namespace

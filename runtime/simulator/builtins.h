@@ -8,8 +8,8 @@ namespace warpstop::simulator {
 
 class Warp;
 
-/// The address of a function that the driver provides: vprintf, malloc, free or __assertfail. Any other faults when it
-/// is called.
+/// The address of a function that the driver provides, such as vprintf or malloc. One that the simulator lacks faults
+/// when it is called.
 Address builtin_address(std::string_view name);
 
 /// Runs the function at `address` for the active lanes, and returns them to their caller. Throws if none is there.

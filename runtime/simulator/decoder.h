@@ -40,6 +40,7 @@ class Decoder {
   void finish() const;
 
   Destination destination(unsigned words = 1);
+  Destination destination_at(unsigned first, unsigned words) { return named_register(first, words, uniform_, true); }
   Destination uniform_destination(unsigned words = 1);
   Predicate predicate_destination(unsigned first) { return predicate_destination(first, uniform_); }
   Predicate predicate_destination(unsigned first, bool uniform);

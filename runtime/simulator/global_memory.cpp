@@ -1,6 +1,7 @@
 #include "runtime/simulator/global_memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,16 +16,34 @@ constexpr uint64_t kMostGarbage = 4 << 20;
 
 }  // namespace
 
+GlobalMemory::GlobalMemory(uint64_t capacity, Address first, Chance& chance)
+    : capacity_(capacity != 0 ? capacity : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+      chance_(chance),
+      next_(first) {}
+
 Address GlobalMemory::allocate(uint64_t size, Owner owner) {
   const uint64_t left = capacity_ - std::accumulate(used_.begin(), used_.end(), uint64_t{0});
   auto* bytes = size <= left ? static_cast<std::byte*>(std::calloc(std::max<uint64_t>(size, 1), 1)) : nullptr;
   if (bytes == nullptr) throw Error("the simulator is out of memory: {} bytes wanted, {} left", size, left);
-  const Address start = next_;
+  const Address start = reserve(size);
   allocations_.emplace(start, Allocation{size, owner, {bytes, &std::free}});
-  chance_.fill_with_garbage({bytes, std::min(size, kMostGarbage)});
-  next_ += round_up(size, kAllocationGap) + kAllocationGap;
+  soil({bytes, size});
   used_[static_cast<size_t>(owner)] += size;
   return start;
+}
+
+Address GlobalMemory::reserve(uint64_t size, uint64_t alignment) {
+  const Address start = round_up(next_, alignment);
+  keep_clear({start, size});
+  return start;
+}
+
+void GlobalMemory::borrow(Address start, std::span<std::byte> bytes) {
+  allocations_.emplace(start, Allocation{bytes.size(), Owner::kBorrowed, {bytes.data(), [](std::byte*) {}}});
+}
+
+void GlobalMemory::soil(std::span<std::byte> bytes) {
+  chance_.fill_with_garbage(bytes.first(std::min(bytes.size(), kMostGarbage)));
 }
 
 void GlobalMemory::place(device::Range range) {
@@ -43,7 +62,7 @@ void GlobalMemory::keep_clear(device::Range range) {
 bool GlobalMemory::release(Address start, Owner owner) {
   const auto found = allocations_.find(start);
   if (found == allocations_.end() || found->second.owner != owner) return false;
-  used_[static_cast<size_t>(owner)] -= found->second.size;
+  if (owner != Owner::kBorrowed) used_[static_cast<size_t>(owner)] -= found->second.size;
   allocations_.erase(found);
   recent_ = {};
   recent_bytes_ = nullptr;
@@ -63,6 +82,11 @@ std::span<std::byte> GlobalMemory::view(Address at, uint64_t size) {
   std::byte* bytes = find(at, size);
   if (bytes == nullptr) throw Error("cannot access {} bytes of device memory at {:#x}", size, at);
   return {bytes, size};
+}
+
+std::span<std::byte> GlobalMemory::rest_of(Address at) {
+  std::byte* bytes = find(at, 1);
+  return {bytes, bytes == nullptr ? 0 : recent_.start + recent_.size - at};
 }
 
 std::byte* GlobalMemory::search(Address at, uint64_t size) {

@@ -13,12 +13,21 @@ namespace warpstop::simulator {
 /// pointer always faults.
 class GlobalMemory {
  public:
-  enum class Owner : uint8_t { kHost, kDevice, kHeap, kFixed };
+  enum class Owner : uint8_t { kHost, kDevice, kHeap, kFixed, kBorrowed };
 
-  GlobalMemory(uint64_t capacity, Chance& chance) : capacity_(capacity), chance_(chance) {}
+  /// A capacity of 0 stands for the host's memory.
+  GlobalMemory(uint64_t capacity, Address first, Chance& chance);
+
+  uint64_t capacity() const { return capacity_; }
 
   /// Throws an Error when memory runs out.
   Address allocate(uint64_t size, Owner owner);
+  /// Addresses that nothing else will get, with no memory behind them.
+  Address reserve(uint64_t size, uint64_t alignment = 1);
+  /// Shows bytes of the caller's at reserved addresses, or at the host's own, until they are released as kBorrowed.
+  void borrow(Address start, std::span<std::byte> bytes);
+  /// Makes the start of fresh memory look as if it had been used before.
+  void soil(std::span<std::byte> bytes);
   /// Adds zeros at that very place, beyond the capacity. Only before the first allocation.
   void place(device::Range range);
   /// Makes later allocations start above a range.
@@ -34,6 +43,8 @@ class GlobalMemory {
   }
   /// Throws an Error unless one allocation holds all the bytes.
   std::span<std::byte> view(Address at, uint64_t size);
+  /// From an address to the end of its allocation. Empty if it is in none.
+  std::span<std::byte> rest_of(Address at);
 
  private:
   struct Allocation {
@@ -45,9 +56,9 @@ class GlobalMemory {
 
   uint64_t capacity_;
   Chance& chance_;
-  std::array<uint64_t, 4> used_{};
+  std::array<uint64_t, 5> used_{};
   std::map<Address, Allocation> allocations_;
-  Address next_ = 0x7e00'0000'0000;
+  Address next_;
   device::Range recent_;
   std::byte* recent_bytes_ = nullptr;
 };

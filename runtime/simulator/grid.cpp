@@ -157,7 +157,7 @@ void Grid::take_turn(Warp& warp) {
   try {
     warp.run(1 + chance.below(uint64_t{1} << chance.below(kTurnLengths)));
   } catch (const LaneError& error) {
-    fail(error.what(), warp, error.lane, warp.current_pc());
+    fail(error.what(), warp, error.lane, warp.current_pc(), error.cause);
   } catch (const Error& error) {
     const LaneMask lanes = warp.executing() != 0 ? warp.executing() : warp.flow().active();
     fail(error.what(), warp, first_lane(lanes), warp.current_pc());
@@ -205,7 +205,7 @@ void Grid::retire_if_idle(size_t slot) {
   }
 }
 
-void Grid::fail(std::string_view what, const Warp& warp, unsigned lane, Address pc) const {
+void Grid::fail(std::string_view what, const Warp& warp, unsigned lane, Address pc, Cause cause) const {
   const LaunchShape& shape = environment_.shape;
   const ThreadId thread{shape.grid.flatten(warp.block().coordinates()), warp.index() * kWarpSize + lane};
   std::optional<cubin::CodeAddress> address;
@@ -216,10 +216,11 @@ void Grid::fail(std::string_view what, const Warp& warp, unsigned lane, Address 
     place = fmt::format(" at {}+{:#x},", printable(section.substr(std::string_view(".text.").size())), at.offset);
     if (&code->cubin() == program_->cubin().get()) address = at;
   }
-  device::Fault fault("{},{} block {}, thread {}", what, place, coordinates(warp.block().coordinates()),
-                      coordinates(shape.block.unflatten(thread.thread)));
+  KernelFault fault("{},{} block {}, thread {}", what, place, coordinates(warp.block().coordinates()),
+                    coordinates(shape.block.unflatten(thread.thread)));
   fault.address = address;
   fault.thread = thread;
+  fault.cause = cause;
   throw fault;
 }
 

@@ -5,6 +5,12 @@
 
 namespace warpstop::simulator {
 
+struct KernelFault : device::Fault {
+  using Fault::Fault;
+
+  Cause cause = Cause::kOther;
+};
+
 /// A running launch: it starts clusters as room allows, and gives their warps turns of random length in random order.
 class Grid {
  public:
@@ -17,7 +23,7 @@ class Grid {
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
 
-  /// Runs about that many warp instructions; true once every block has ended. Throws device::Fault.
+  /// Runs about that many warp instructions; true once every block has ended. Throws KernelFault.
   bool run(uint64_t instructions);
 
  private:
@@ -29,7 +35,8 @@ class Grid {
   void land_transfers(const Cluster& cluster, uint64_t now) const;
   void report_deadlock(const Cluster& cluster) const;
   void retire_if_idle(size_t slot);
-  [[noreturn]] void fail(std::string_view what, const Warp& warp, unsigned lane, Address pc) const;
+  [[noreturn]] void fail(std::string_view what, const Warp& warp, unsigned lane, Address pc,
+                         Cause cause = Cause::kOther) const;
 
   std::shared_ptr<Program> program_;
   Environment environment_;

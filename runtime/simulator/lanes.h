@@ -53,6 +53,9 @@ LaneMask lanes_where(F holds) {
   return lanes;
 }
 
+/// The kinds of fault that a driver gives errors of their own.
+enum class Cause : uint8_t { kOther, kBadAddress, kMisalignedAddress, kAssertion };
+
 /// What went wrong in one lane of the running instruction. The grid adds the place and makes it a device::Fault.
 class LaneError : public Error {
  public:
@@ -60,7 +63,13 @@ class LaneError : public Error {
   LaneError(unsigned in_lane, fmt::format_string<Args...> format, Args&&... args)
       : Error(format, std::forward<Args>(args)...), lane(in_lane) {}
 
+  LaneError caused_by(Cause what) && {
+    cause = what;
+    return std::move(*this);
+  }
+
   unsigned lane;
+  Cause cause = Cause::kOther;
 };
 
 }  // namespace warpstop::simulator

@@ -6,6 +6,7 @@
 #include "runtime/simulator/architecture.h"
 #include "runtime/simulator/global_memory.h"
 #include "runtime/simulator/simulator.h"
+#include "runtime/simulator/texture.h"
 
 namespace warpstop::simulator {
 
@@ -27,7 +28,8 @@ struct Machine {
       : options(std::move(chosen)),
         architecture(Architecture::of(options.sm)),
         chance(options.seed),
-        memory(options.memory_size, chance) {
+        memory(options.memory_size, options.first_address, chance),
+        stack_limit(options.layout.stack_limit) {
     if (options.fixed.empty()) return;
     memory.keep_clear({options.layout.shared_window, shared_window_size()});
     memory.keep_clear({options.layout.local_window, kWindowSize});
@@ -38,11 +40,19 @@ struct Machine {
 
   /// The section that has an instruction at `pc`; null if none has.
   std::shared_ptr<Code> code_at(Address pc) const;
+  /// `%globaltimer`, in nanoseconds.
+  uint64_t global_timer() const;
 
   const Options options;
   const Architecture& architecture;
   Chance chance;
   GlobalMemory memory;
+  uint32_t stack_limit;  ///< for launches that start from now on
+  uint64_t heap_size = 8 << 20;
+  /// What kernels have given cudaGraphSetConditional, by handle.
+  std::map<uint64_t, uint32_t> graph_conditions;
+  /// Texture and surface objects, by handle.
+  std::map<uint64_t, Texture> textures;
   /// The code sections of all loaded modules, by start. Addresses are not reused, so a stale one faults.
   std::map<Address, std::shared_ptr<Code>> code;
   Address next_code = kFirstCode;

@@ -14,12 +14,6 @@ uint32_t warps_that_fit(const Architecture& architecture, const cubin::Kernel& k
   return std::min(architecture.warps_per_multiprocessor, kRegisterFiles * (kRegistersPerFile / per_warp));
 }
 
-std::optional<Dim3> declared_size(const cubin::Kernel& kernel, AttributeId id) {
-  const cubin::Attribute* attribute = cubin::find_attribute(kernel.attributes, id);
-  if (attribute == nullptr) return std::nullopt;
-  return Dim3{attribute->word(0), attribute->word(1), attribute->word(2)};
-}
-
 bool within(Dim3 size, Dim3 most) { return most.contains({size.x - 1, size.y - 1, size.z - 1}); }
 
 std::string cluster_obstacle(const Architecture& architecture, const cubin::Kernel& kernel, const LaunchShape& shape) {
@@ -34,6 +28,12 @@ std::string cluster_obstacle(const Architecture& architecture, const cubin::Kern
 }
 
 }  // namespace
+
+std::optional<Dim3> declared_size(const cubin::Kernel& kernel, AttributeId id) {
+  const cubin::Attribute* attribute = cubin::find_attribute(kernel.attributes, id);
+  if (attribute == nullptr) return std::nullopt;
+  return Dim3{attribute->word(0), attribute->word(1), attribute->word(2)};
+}
 
 LaunchShape with_declared_cluster(const cubin::Kernel& kernel, LaunchShape shape) {
   const std::optional<Dim3> declared = declared_size(kernel, AttributeId::kBlocksPerCluster);
@@ -52,7 +52,7 @@ uint64_t shared_size(const Architecture& architecture, const cubin::Kernel& kern
 }
 
 uint32_t stack_size(const Machine& machine, const cubin::Kernel& kernel) {
-  const uint32_t limit = machine.options.layout.stack_limit;
+  const uint32_t limit = machine.stack_limit;
   return kernel.stack_size == cubin::Kernel::kUnboundedStack ? limit : std::max(kernel.stack_size, limit);
 }
 
@@ -77,14 +77,24 @@ std::string obstacle(const Machine& machine, const cubin::Kernel& kernel, const 
   return cluster_obstacle(architecture, kernel, shape);
 }
 
-// One cluster always fits: a GPU has the multiprocessors for it, however few this machine has.
-uint32_t resident_blocks(const Machine& machine, const cubin::Kernel& kernel, const LaunchShape& shape) {
-  const Architecture& architecture = machine.architecture;
-  if (!obstacle(machine, kernel, shape).empty()) return 0;
+uint32_t most_threads(const Architecture& architecture, const cubin::Kernel& kernel) {
+  const Dim3 required = declared_size(kernel, AttributeId::kRequiredThreads).value_or(Dim3{kMostThreads});
+  const uint32_t bound = declared_size(kernel, AttributeId::kMaxThreads).value_or(required).volume();
+  return std::min({kMostThreads, bound, warps_that_fit(architecture, kernel) * kWarpSize});
+}
+
+uint32_t blocks_per_multiprocessor(const Architecture& architecture, const cubin::Kernel& kernel,
+                                   const LaunchShape& shape) {
   const uint32_t by_shared =
       architecture.shared_per_multiprocessor / std::max<uint64_t>(shared_size(architecture, kernel, shape), 1);
   const uint32_t by_warps = warps_that_fit(architecture, kernel) / shape.warps_per_block();
-  const uint32_t each = std::min({architecture.blocks_per_multiprocessor, by_shared, by_warps});
+  return std::min({architecture.blocks_per_multiprocessor, by_shared, by_warps});
+}
+
+// One cluster always fits: a GPU has the multiprocessors for it, however few this machine has.
+uint32_t resident_blocks(const Machine& machine, const cubin::Kernel& kernel, const LaunchShape& shape) {
+  if (!obstacle(machine, kernel, shape).empty()) return 0;
+  const uint32_t each = blocks_per_multiprocessor(machine.architecture, kernel, shape);
   const uint32_t fit = each * machine.options.multiprocessors, cluster = shape.cluster.volume();
   const uint32_t most = shape.cooperative ? fit : std::min(machine.options.resident_blocks, fit);
   return std::max(most / cluster, 1U) * cluster;

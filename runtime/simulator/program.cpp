@@ -17,7 +17,7 @@ bool is_loaded_data(const cubin::Section& section) {
 
 Address relocation_target(const cubin::Cubin& cubin, const Placement& placement, const cubin::Relocation& relocation) {
   const cubin::Symbol& symbol = cubin.symbols()[relocation.symbol];
-  if (symbol.is_defined()) return placement[symbol.section()] + symbol.entry.st_value + relocation.addend;
+  if (symbol.is_defined()) return placement.address_of(symbol) + relocation.addend;
   if (symbol.is_function()) return builtin_address(symbol.name);
   throw Error("the simulator cannot provide {}, which the cubin uses and does not define", printable(symbol.name));
 }
@@ -65,16 +65,17 @@ void relocate(const cubin::Cubin& cubin, const Placement& placement, uint32_t se
 
 }  // namespace
 
-std::shared_ptr<Code> Machine::code_at(Address pc) const {
-  const auto after = code.upper_bound(pc);
-  return after != code.begin() && std::prev(after)->second->holds(pc) ? std::prev(after)->second : nullptr;
+Address Placement::address_of(const cubin::Symbol& symbol) const {
+  if (const auto moved = outside.find(&symbol); moved != outside.end()) return moved->second;
+  const Address start = sections[symbol.section()];
+  return start == 0 ? 0 : start + symbol.entry.st_value;
 }
 
 Code::Code(std::shared_ptr<const cubin::Cubin> cubin, std::shared_ptr<const Placement> placement, uint32_t section)
     : cubin_(std::move(cubin)),
       placement_(std::move(placement)),
       section_(section),
-      start_((*placement_)[section]),
+      start_(placement_->sections[section]),
       size_(cubin_->sections()[section].data.size() / kInstructionSize * kInstructionSize) {}
 
 const Instruction& Code::decode_at(size_t index, const Machine& machine) {
@@ -89,17 +90,18 @@ const Instruction& Code::decode_at(size_t index, const Machine& machine) {
   return *decoded_[index];
 }
 
-Program::Program(std::shared_ptr<Machine> machine, std::shared_ptr<const cubin::Cubin> cubin)
+Program::Program(std::shared_ptr<Machine> machine, std::shared_ptr<const cubin::Cubin> cubin, OutsideVariables outside)
     : machine_(std::move(machine)),
       cubin_(std::move(cubin)),
-      placement_(std::make_shared<Placement>(cubin_->sections().size())) {
-  if (cubin_->sm() != machine_->architecture.sm) {
+      placement_(
+          std::make_shared<Placement>(Placement{std::vector<Address>(cubin_->sections().size()), std::move(outside)})) {
+  if (!runs_on(cubin_->sm(), machine_->architecture.sm)) {
     throw Error("the cubin is for sm_{}, and the simulator runs sm_{}", cubin_->sm(), machine_->architecture.sm);
   }
   if (cubin_->header().e_type != ET_EXEC) throw Error("the cubin is not linked: pass it through nvcc -dlink -cubin");
   try {
-    for (uint32_t section = 0; section < placement_->size(); ++section) place(section);
-    for (uint32_t section = 0; section < placement_->size(); ++section) initialize(section);
+    for (uint32_t section = 0; section < placement_->sections.size(); ++section) place(section);
+    for (uint32_t section = 0; section < placement_->sections.size(); ++section) initialize(section);
   } catch (const Error&) {
     unload();
     throw;
@@ -111,7 +113,7 @@ Program::~Program() { unload(); }
 void Program::place(uint32_t section) {
   constexpr uint64_t kCodeGap = 4096;
   const cubin::Section& contents = cubin_->sections()[section];
-  Address& start = (*placement_)[section];
+  Address& start = placement_->sections[section];
   if (contents.is_code()) {
     start = machine_->next_code;
     machine_->next_code += round_up(contents.data.size(), kCodeGap) + kCodeGap;
@@ -124,29 +126,29 @@ void Program::place(uint32_t section) {
 void Program::initialize(uint32_t section) {
   const cubin::Section& contents = cubin_->sections()[section];
   if (!is_loaded_data(contents)) return;
-  const std::span<std::byte> bytes = machine_->memory.view((*placement_)[section], contents.header.sh_size);
+  const std::span<std::byte> bytes = machine_->memory.view(placement_->sections[section], contents.header.sh_size);
   std::fill(std::ranges::copy(contents.data, bytes.begin()).out, bytes.end(), std::byte{0});
   relocate(*cubin_, *placement_, section, bytes);
 }
 
 void Program::unload() {
-  for (const Address start : *placement_) {
+  for (const Address start : placement_->sections) {
     if (start != 0 && machine_->code.erase(start) == 0) machine_->memory.release(start, GlobalMemory::Owner::kDevice);
   }
 }
 
-Address Program::address_of(const cubin::Symbol& symbol) const {
-  const Address start = (*placement_)[symbol.section()];
-  return start == 0 ? 0 : start + symbol.entry.st_value;
+ByteView Program::bytes_in_section(const cubin::Symbol& variable) const {
+  const Address section = placement_->sections[variable.section()];
+  return machine_->memory.view(section + variable.entry.st_value, variable.entry.st_size);
 }
 
 std::map<unsigned, device::Range> Program::constant_banks(const cubin::Kernel& kernel) const {
   std::map<unsigned, device::Range> banks;
-  for (uint32_t index = 0; index < placement_->size(); ++index) {
+  for (uint32_t index = 0; index < placement_->sections.size(); ++index) {
     const cubin::Section& section = cubin_->sections()[index];
     const unsigned bank = section.constant_bank().value_or(0);
     if (bank == 0) continue;
-    const device::Range range{(*placement_)[index], section.header.sh_size};
+    const device::Range range{placement_->sections[index], section.header.sh_size};
     if (section.header.sh_info == kernel.section) banks[bank] = range;
     if (section.header.sh_info == 0) banks.emplace(bank, range);
   }

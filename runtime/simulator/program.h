@@ -4,8 +4,22 @@
 
 namespace warpstop::simulator {
 
-/// The address of each section of a loaded cubin; 0 for one that has none.
-using Placement = std::vector<Address>;
+/// Variables that are kept outside their sections, as `__managed__` ones are.
+using OutsideVariables = std::map<const cubin::Symbol*, Address>;
+
+/// Where a cubin is loaded.
+struct Placement {
+  std::vector<Address> sections;  ///< 0 for one that is not loaded
+  OutsideVariables outside;
+
+  /// 0 if it is in a section that is not loaded.
+  Address address_of(const cubin::Symbol& symbol) const;
+};
+
+/// Code runs on its own architecture, and on later ones of the same generation.
+constexpr bool runs_on(unsigned code_sm, unsigned device_sm) {
+  return code_sm / 10 == device_sm / 10 && code_sm <= device_sm;
+}
 
 /// A loaded code section. It is relocated when first entered, and decoded one instruction at a time.
 class Code {
@@ -38,14 +52,15 @@ class Code {
 class Program {
  public:
   /// Throws an Error if the cubin is for another architecture, or is not linked.
-  Program(std::shared_ptr<Machine> machine, std::shared_ptr<const cubin::Cubin> cubin);
+  Program(std::shared_ptr<Machine> machine, std::shared_ptr<const cubin::Cubin> cubin, OutsideVariables outside = {});
   ~Program();
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   const std::shared_ptr<const cubin::Cubin>& cubin() const { return cubin_; }
-  /// 0 if it is in a section that is not loaded.
-  Address address_of(const cubin::Symbol& symbol) const;
+  Address address_of(const cubin::Symbol& symbol) const { return placement_->address_of(symbol); }
+  /// The bytes that a variable has in its section, even if it is kept outside.
+  ByteView bytes_in_section(const cubin::Symbol& variable) const;
   /// The constant banks that a kernel sees, by number; all but bank 0, which belongs to the launch.
   std::map<unsigned, device::Range> constant_banks(const cubin::Kernel& kernel) const;
 

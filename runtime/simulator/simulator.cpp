@@ -38,7 +38,7 @@ class SimulatedDevice : public device::Device, public std::enable_shared_from_th
     if (!machine_->memory.release(start, Owner::kHost)) throw Error("no allocation starts at {:#x}", start);
   }
   std::vector<device::Range> allocations() override { return machine_->memory.allocations(Owner::kHost); }
-  uint32_t stack_limit() override { return machine_->options.layout.stack_limit; }
+  uint32_t stack_limit() override { return machine_->stack_limit; }
 
   std::shared_ptr<device::Module> load(std::shared_ptr<const cubin::Cubin> cubin) override;
 

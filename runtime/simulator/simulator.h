@@ -26,14 +26,18 @@ struct Options {
   /// The most blocks that the whole device holds at once. Registers, threads and shared memory may allow fewer.
   /// Only they limit a cooperative launch.
   uint32_t resident_blocks = 8;
-  /// Of global memory, in bytes.
-  uint64_t memory_size = uint64_t{4} << 30;
+  /// Of global memory, in bytes. With 0, as much as the host has.
+  uint64_t memory_size = 0;
   /// Takes what kernels print. If empty, that goes to standard output, as it does from a GPU.
   std::function<void(std::string_view)> print;
   Layout layout;
   /// Zeroed memory at these very addresses, which must not overlap. It costs the host only what is touched, does not
   /// count against `memory_size`, and is not among allocations().
   std::vector<device::Range> fixed;
+  /// Where allocations begin.
+  uint64_t first_address = 0x7e00'0000'0000;
+  /// Whether `%globaltimer` tells the host's time. If not, it counts instructions, so that a seed replays it too.
+  bool real_time = false;
 };
 
 /// A GPU that interprets machine code. It has no thread of its own: kernels advance only inside finished().

@@ -131,8 +131,10 @@ void Warp::write(Predicate predicate, LaneMask values) {
 }
 
 void Warp::refuse_access(Space space, unsigned lane, Address address, uint32_t size, const char* access) {
-  throw LaneError(lane, "{} address {:#x} in a {}-byte {} {}", address % size == 0 ? "invalid" : "misaligned", address,
-                  size, space_name(space), access);
+  const bool aligned = address % size == 0;
+  throw LaneError(lane, "{} address {:#x} in a {}-byte {} {}", aligned ? "invalid" : "misaligned", address, size,
+                  space_name(space), access)
+      .caused_by(aligned ? Cause::kBadAddress : Cause::kMisalignedAddress);
 }
 
 std::byte* Warp::locate_local(unsigned lane, Address address, uint32_t size) {

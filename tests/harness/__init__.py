@@ -89,6 +89,17 @@ def limit_jobs_on_gpu(options: argparse.Namespace) -> None:
         options.jobs = min(options.jobs, 3)
 
 
+def simulated_cuda(build: Path) -> Path:
+    return build / "lib/warpstop/sim"
+
+
+def cuda_variables(options: argparse.Namespace) -> dict[str, str]:
+    """What makes a whole program run on `--device`, and see no other."""
+    if options.device != "sim":
+        return {"CUDA_VISIBLE_DEVICES": options.device}
+    return {"CUDA_VISIBLE_DEVICES": "0", "LD_LIBRARY_PATH": str(simulated_cuda(options.build))}
+
+
 def marked_line(word: str, *sources: Path) -> str:
     """`FILE:LINE` of the first line that ends with the comment `@word`."""
     for source in sources:
@@ -158,7 +169,10 @@ def _attempt(case: Case) -> tuple[str, str]:
 
 
 def run_cases(cases: Sequence[Case], options: argparse.Namespace) -> int:
-    """Runs the selected cases in parallel, prints the counts, and returns the suite's exit status."""
+    """Runs the selected cases in parallel, prints the counts, and returns the suite's exit status.
+
+    A suite in which nothing passed has checked nothing, so it fails even if every case was only skipped.
+    """
     chosen = [case for case in cases if selected(case.name, options)]
     counts: Counter[str] = Counter()
     with concurrent.futures.ThreadPoolExecutor(options.jobs) as pool:
@@ -166,7 +180,7 @@ def run_cases(cases: Sequence[Case], options: argparse.Namespace) -> int:
             counts[verdict] += 1
             if verdict != "passed" or options.verbose:
                 print(report, flush=True)
-    if not chosen:
-        print("no case was selected")
+    if not counts["passed"] and not counts["failed"]:
+        print("every case was skipped" if chosen else "no case was selected")
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
-    return 1 if counts["failed"] or not chosen else 0
+    return 1 if counts["failed"] or not counts["passed"] else 0

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Debugs whole CUDA programs on a GPU. Unless a case changes something, the output must be that of a plain run."""
+"""Debugs whole CUDA programs. Unless a case changes something, the output must be that of a plain run."""
 
 import sys
 import threading
@@ -18,10 +18,8 @@ from session import on_bench
 def main() -> int:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--stop-seconds", type=float, default=60, help="how long the long stop lasts")
-    parser.set_defaults(device="0", timeout=40)
+    parser.set_defaults(timeout=40)
     options = parser.parse_args()
-    if options.device == "sim":
-        parser.error("whole programs need a GPU")
 
     # The long stop has the GPU to itself while it takes its measures. Then the other cases run alongside it.
     measured = threading.Event()

@@ -150,7 +150,7 @@ class Bench:
             raise Failure(f"{error if isinstance(error, Failure) else repr(error)}\n{''.join(log)}") from None
 
     def start(self, command: list, env: dict[str, str] | None = None, kind: type = Process):
-        env = {"WARPSTOP_SOCKET_DIR": self._scratch.name, "CUDA_VISIBLE_DEVICES": self.options.device, **(env or {})}
+        env = {"WARPSTOP_SOCKET_DIR": self._scratch.name, **harness.cuda_variables(self.options), **(env or {})}
         self._processes.append(kind(command, env, self.folder, self._log, self.options.timeout))
         return self._processes[-1]
 

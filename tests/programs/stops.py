@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import harness
 from harness import Failure, Skip
 from session import Bench, Process, expect, line_of
 
@@ -164,7 +165,10 @@ def ctrl_c(bench: Bench) -> None:
 
 def cupti_is_taken(bench: Bench) -> None:
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    libraries = [path for folder in ("lib64", "extras/CUPTI/lib64") for path in (toolkit / folder).glob("libcupti.so*")]
+    folders = [toolkit / "lib64", toolkit / "extras/CUPTI/lib64"]
+    if bench.options.device == "sim":
+        folders = [harness.simulated_cuda(bench.options.build)]
+    libraries = [path for folder in folders for path in folder.glob("libcupti.so*")]
     if not libraries:
         raise Skip(f"CUPTI is not under {toolkit}; set CUDA_HOME")
     debugger = bench.debug(["./stops", "profiled", libraries[0]], "editable")

@@ -183,8 +183,9 @@ void read_device(const TypedOptions& typed, Options& options) {
   DeviceChoice& device = options.device;
   if (!typed.seed.empty()) device.seed = parse_number(typed.seed, "--seed", UINT64_MAX);
   if (typed.device == "sim") {
-    if (options.mode != Options::Mode::kKernel && options.mode != Options::Mode::kOpen) {
-      throw Error("the simulator runs only `warpstop kernel` and `warpstop open`");
+    using enum Options::Mode;
+    if (options.mode != kProgram && options.mode != kKernel && options.mode != kOpen) {
+      throw Error("--device sim is for `--args`, `kernel` and `open`, which start what they debug");
     }
     device.kind = DeviceChoice::Kind::kSimulator;
   } else if (typed.device != "auto") {

@@ -19,6 +19,7 @@
 #include "support/toolkit.h"
 #include "support/words.h"
 #include "tools/cli/child.h"
+#include "tools/cli/program_device.h"
 #include "tools/cli/shared_settings.h"
 #include "tools/cli/signals.h"
 #include "tools/cli/target.h"
@@ -65,9 +66,7 @@ class ProgramTarget final : public Target {
     variables_ = {{agent::kInjectionVariable, find_library()},
                   {agent::kCliVariable, listener_->path()},
                   {"WARPSTOP_SOCKET_DIR", listener_->path().parent_path()}};
-    if (options.device.kind == DeviceChoice::Kind::kGpu) {
-      variables_["WARPSTOP_DEVICES"] = std::to_string(options.device.ordinal);
-    }
+    variables_.merge(variables_for_device(options.device, printer));
     if (const char* other = agent::other_injected_tool()) {
       printer.notice(fmt::format("{} names {}. The program gets warpstop instead.", agent::kInjectionVariable, other));
     }

@@ -49,6 +49,19 @@ inline void pack(const Payload& payload, unsigned lane, AccessSize size, std::by
   for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(to + 4 * word, &payload[word][lane], 4);
 }
 
+inline void unpack(const std::byte* from, AccessSize size, Payload& payload, unsigned lane) {
+  if (size.bytes >= 4) {
+    for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(&payload[word][lane], from + 4 * word, 4);
+    return;
+  }
+  const uint32_t value = std::to_integer<uint32_t>(from[0]) | std::to_integer<uint32_t>(from[size.bytes - 1]) << 8;
+  payload[0][lane] = extend(value, 8 * size.bytes, size.is_signed);
+}
+
+inline void write_payload(Warp& warp, Destination to, AccessSize size, const Payload& payload) {
+  for (unsigned word = 0; word < size.words(); ++word) warp.write(to + word, payload[word]);
+}
+
 /// Skips the fields that give an access's ordering, scope and cache policy: here all accesses are in order.
 void ignore_ordering(Decoder& d);
 

@@ -18,6 +18,7 @@ std::span<const Opcode> conversion_opcodes();
 std::span<const Opcode> float_packing_opcodes();
 std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> atomic_opcodes();
+std::span<const Opcode> texture_opcodes();
 std::span<const Opcode> collective_opcodes();
 std::span<const Opcode> flow_opcodes();
 std::span<const Opcode> barrier_opcodes();

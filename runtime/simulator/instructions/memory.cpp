@@ -6,19 +6,6 @@
 namespace warpstop::simulator {
 namespace {
 
-inline void unpack(const std::byte* from, AccessSize size, Payload& payload, unsigned lane) {
-  if (size.bytes >= 4) {
-    for (unsigned word = 0; word < size.bytes / 4; ++word) std::memcpy(&payload[word][lane], from + 4 * word, 4);
-    return;
-  }
-  const uint32_t value = std::to_integer<uint32_t>(from[0]) | std::to_integer<uint32_t>(from[size.bytes - 1]) << 8;
-  payload[0][lane] = extend(value, 8 * size.bytes, size.is_signed);
-}
-
-void write_payload(Warp& warp, Destination to, AccessSize size, const Payload& payload) {
-  for (unsigned word = 0; word < size.words(); ++word) warp.write(to + word, payload[word]);
-}
-
 void decode_modifiers(Decoder& d, Space space) {
   if (space == Space::kLocal) d.ignore(84, 3);
   if (space == Space::kLocal || space == Space::kShared) return;

@@ -139,10 +139,10 @@ SpecialRegister special_register(Decoder& d) {
     case 0x3b: return [](W, unsigned lane) -> uint64_t { return kAllLanes << lane << 1; };                 // GTMASK
     case 0x3c: return [](W, unsigned lane) -> uint64_t { return kAllLanes << lane; };                      // GEMASK
     case 0x43: return [](W w, unsigned) -> uint64_t { return w.block().multiprocessor(); };        // VIRTUALSMID
-    case 0x50:                                                                                     // CLOCKLO
-    case 0x52: return [](W w, unsigned) -> uint64_t { return w.environment().machine.executed; };  // GLOBALTIMERLO
-    case 0x51:
-    case 0x53: return [](W w, unsigned) -> uint64_t { return w.environment().machine.executed >> 32; };
+    case 0x50: return [](W w, unsigned) -> uint64_t { return w.environment().machine.executed; };  // CLOCKLO
+    case 0x51: return [](W w, unsigned) -> uint64_t { return w.environment().machine.executed >> 32; };
+    case 0x52: return [](W w, unsigned) -> uint64_t { return w.environment().machine.global_timer(); };
+    case 0x53: return [](W w, unsigned) -> uint64_t { return w.environment().machine.global_timer() >> 32; };
     case 0x88: return [](W w, unsigned) -> uint64_t { return w.block().rank(); };
     case 0x8a:  // which of a launch's two sizes of cluster the block has
     case 0xff: return [](W, unsigned) -> uint64_t { return 0; };
@@ -151,8 +151,10 @@ SpecialRegister special_register(Decoder& d) {
 }
 
 Action read_special(Decoder& d, unsigned words) {
-  return [words, to = d.destination(words), read = special_register(d)](Warp& warp) {
-    const DoubleWords values = per_lane([&](unsigned lane) { return read(warp, lane); });
+  const bool is_clock = d.bits(72, 8) >> 2 == 0x50 >> 2;  // which is read once, so that all lanes agree
+  return [words, is_clock, to = d.destination(words), read = special_register(d)](Warp& warp) {
+    const uint64_t time = is_clock ? read(warp, 0) : 0;
+    const DoubleWords values = per_lane([&](unsigned lane) { return is_clock ? time : read(warp, lane); });
     if (words == 2) return warp.write(to, values);
     warp.write(to, low_words(values));
   };

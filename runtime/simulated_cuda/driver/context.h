@@ -1,0 +1,63 @@
+#pragma once
+
+#include <set>
+
+#include "runtime/simulated_cuda/driver/object.h"
+#include "runtime/simulated_cuda/driver/system.h"
+
+namespace warpstop::simulated_cuda {
+
+class Context : public Object<Context, CUcontext, CUDA_ERROR_INVALID_CONTEXT> {
+ public:
+  Context(int ordinal, unsigned given_flags) : device(ordinal), flags(given_flags) {}
+
+  /// The context of a handle, which for a green context is its device's primary one.
+  static std::shared_ptr<Context> behind(CUcontext handle);
+  static std::shared_ptr<Context> primary(int device);
+
+  /// Throws the error of a kernel's fault, which every later call gets.
+  void check() const { require(fault == CUDA_SUCCESS, fault); }
+
+  /// Queues a step. Once the context has a fault, it is done without being run. It may throw device::Fault.
+  TaskRef add(Task::Step step, const std::vector<TaskRef>& after);
+  /// Waits for the work that is queued now.
+  void synchronize();
+  /// The same, while other threads cannot queue any. The real driver does that to load code or to free memory.
+  void drain();
+  /// Waits until no other thread is in drain().
+  void wait_for_turn() const;
+  /// Frees all that was made in it.
+  void reset();
+
+  const int device;
+  unsigned flags;
+  unsigned retained = 0;  ///< for a primary context
+  CUresult fault = CUDA_SUCCESS;
+  std::map<CUlimit, size_t> limits = default_limits();
+  std::set<const Context*> peers;
+  uint32_t modules_loaded = 0;
+
+ private:
+  static std::map<CUlimit, size_t> default_limits();
+  Progress run(const Task::Step& step, uint64_t instructions);
+
+  std::set<uint64_t> unfinished_;  ///< the serial numbers of its tasks
+  uint64_t tasks_ = 0;
+  bool draining_ = false;
+};
+
+/// A part of a device's multiprocessors. Here it has them all, so it is only another name for the primary context.
+struct GreenContext : Object<GreenContext, CUgreenCtx, CUDA_ERROR_INVALID_CONTEXT> {
+  explicit GreenContext(std::shared_ptr<Context> of) : primary(std::move(of)) {}
+
+  CUcontext as_context() { return reinterpret_cast<CUcontext>(handle()); }
+
+  const std::shared_ptr<Context> primary;
+};
+
+/// The top of this thread's stack; null if that is empty. It needs no lock.
+CUcontext current_handle();
+/// Throws Failure if this thread has none, or if it has a fault.
+std::shared_ptr<Context> current_context();
+
+}  // namespace warpstop::simulated_cuda

@@ -1,0 +1,47 @@
+#include "tools/cli/program_device.h"
+
+#include <cstdlib>
+
+#include "instrumentation/intercept/cupti_library.h"
+#include "runtime/device/cuda_device.h"
+#include "support/toolkit.h"
+
+namespace warpstop::cli {
+namespace {
+
+/// Says so once, though `compare` starts several programs.
+bool falls_back_to_simulator(const Printer& printer) {
+  static const bool no_gpu = [&] {
+    try {
+      if (device::list_gpus().empty()) throw Error("the driver has no GPU");
+      return false;
+    } catch (const Error& error) {
+      printer.notice(fmt::format("Using the simulator: {}", error.what()));
+      return true;
+    }
+  }();
+  return no_gpu;
+}
+
+std::map<std::string, std::string> simulator_variables(const DeviceChoice& choice) {
+  const std::filesystem::path folder = own_prefix() / "lib/warpstop/sim", driver = folder / "libcuda.so.1";
+  if (!exists(driver)) throw Error("{} is missing", driver.string());
+  std::string search_path = folder;
+  if (const char* before = std::getenv("LD_LIBRARY_PATH"); before != nullptr && *before != 0) {
+    search_path += fmt::format(":{}", before);
+  }
+  std::map<std::string, std::string> variables{{"LD_LIBRARY_PATH", search_path}, {intercept::kCuptiVariable, driver}};
+  if (choice.seed != 0) variables["WARPSTOP_SIM_SEED"] = std::to_string(choice.seed);
+  if (choice.strict) variables["WARPSTOP_SIM_STRICT"] = "1";
+  return variables;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> variables_for_device(const DeviceChoice& choice, const Printer& printer) {
+  if (choice.kind == DeviceChoice::Kind::kGpu) return {{"WARPSTOP_DEVICES", std::to_string(choice.ordinal)}};
+  if (choice.kind == DeviceChoice::Kind::kAuto && !falls_back_to_simulator(printer)) return {};
+  return simulator_variables(choice);
+}
+
+}  // namespace warpstop::cli
