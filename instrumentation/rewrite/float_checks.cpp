@@ -85,6 +85,12 @@ Condition arithmetic_failure(const FloatOperation& operation, std::vector<Condit
   return {terms::Operation::kSpoils, ways, std::move(operands), terms::Type::kS32};
 }
 
+/// These helpers divide floats with no FCHK before them, so nothing shows both operands.
+bool is_directed_division(std::string_view helper) {
+  const auto has = [&](std::string_view part) { return helper.find(part) != std::string_view::npos; };
+  return has("f32") && (has("_div_rd") || has("_div_ru") || has("_div_rz"));
+}
+
 class FloatFinder {
  public:
   FloatFinder(const Target& target, bool infinities)
@@ -95,6 +101,7 @@ class FloatFinder {
       if (auto operation = operation_at(offset)) operations_.emplace(offset, std::move(*operation));
       const std::string_view helper = helper_called_at(offset);
       if (!helper.empty()) note_approximation(offset, helper);
+      if (is_directed_division(helper)) found_.unchecked["divisions with directed rounding"].push_back(offset);
     }
     for (const auto& [offset, operation] : operations_) add_site(offset, operation);
     return std::move(found_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "instrumentation/sass/accesses.h"
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/effects.h"
 #include "instrumentation/sass/encoding.h"
@@ -107,6 +108,136 @@ class FloatDecoder {
   const Instruction instruction_;
 };
 
+struct OperationRun {
+  unsigned first, last;
+};
+
+/// These make no NaN and no infinity, though they may pass one on.
+constexpr OperationRun kHarmlessOperations[] = {
+    {0x001, 0x00c},  // moves, selections and comparisons
+    {0x00f, 0x017},  // integers
+    {0x019, 0x01f},  // shifts and predicates
+    {0x024, 0x027},  // integer products
+    {0x02a, 0x02a},  // DSETP
+    {0x02d, 0x02f},  // PREEXIT, ACQBULK, ELECT
+    {0x033, 0x034},  // HSET2, HSETP2
+    {0x037, 0x03b},  // IMMA, I2I, I2IP, MOVM, LDSM
+    {0x03d, 0x03d},  // BMMA
+    {0x040, 0x040},  // HMNMX2
+    {0x043, 0x048},  // F2IP, STSM, I2FP, minima and maxima
+    {0x04d, 0x053},  // uniform integers, selections and comparisons
+    {0x059, 0x059},  // UF2IP
+    {0x05c, 0x05e},  // UF2I, UFRND, UI2FP
+    {0x076, 0x077},  // FMNMX3, ACQSHMINIT
+    {0x082, 0x0b9},  // the uniform datapath,
+    {0x0bb, 0x0cc},  // but for UF2FP
+    {0x100, 0x101},  // FLO, BREV
+    {0x105, 0x105},  // F2I
+    {0x107, 0x107},  // FRND
+    {0x109, 0x109},  // POPC
+    {0x111, 0x111},  // F2I.64
+    {0x113, 0x113},  // FRND.64
+    {0x118, 0x11d},  // NOP, S2R, barriers
+    {0x13f, 0x15f},  // CCTL, the branch unit
+    {0x163, 0x16b},  // the texture reads that do not filter
+    {0x16f, 0x171},  // TXQ
+    {0x17e, 0x189},  // loads, stores, SHFL
+    {0x18b, 0x18d},  // atomics that only take integers
+    {0x18f, 0x19a},  // fences, atomics and loads on surfaces
+    {0x19d, 0x1a1},  // unformatted stores and reductions on surfaces, MATCH
+    {0x1a7, 0x1a7},  // SYNCS
+    {0x1a9, 0x1b5},  // ATOMG.CAS, QSPC, LDCU, asynchronous copies
+    {0x1b7, 0x1ba},  // bulk copies
+    {0x1bc, 0x1cb},  // STAS, REDAS, moves to uniform registers, cooperation
+    {0x1f1, 0x1f2},  // wgmma on integers and bits
+};
+
+constexpr std::string_view kNothingUnchecked, kHalves = "operations on 16-bit floats",
+                                              kOtherForms = "float operations of an unknown form",
+                                              kProducts = "tensor-core products", kAtomics = "atomics on floats";
+
+/// A conversion to a float or a double cannot overflow, but for the one that float_operation() knows.
+std::string_view unchecked_conversion(Instruction instruction) {
+  constexpr Field kResultFormat{75, 3};
+  constexpr uint64_t kSingle = 2, kDouble = 3;
+  const uint64_t format = instruction.get(kResultFormat);
+  return format == kSingle || format == kDouble ? kNothingUnchecked : kHalves;
+}
+
+std::string_view unchecked_approximation(Instruction instruction) {
+  constexpr uint64_t kTanh = 9;
+  if (instruction.get({72, 2}) != 0) return kHalves;
+  return instruction.get({74, 4}) <= kTanh ? kNothingUnchecked : kOtherForms;
+}
+
+/// Before sm_90 floats share the opcodes of integers.
+std::string_view unchecked_atomic(const Architecture& architecture, Instruction instruction) {
+  const std::vector<Access> accesses = accesses_of(architecture, instruction);
+  const bool on_integers =
+      architecture.sm >= 90 || (!accesses.empty() && accesses[0].effect < Access::Effect::kAddFloat);
+  return on_integers ? kNothingUnchecked : kAtomics;
+}
+
+/// For the operations that work on floats in some form or on some architecture; none for any other.
+std::optional<std::string_view> unchecked_kind(const Architecture& architecture, Instruction instruction) {
+  switch (instruction.get(field::kOperation)) {
+    case kSingleSum:
+    case kSingleProduct:
+    case kSingleFused:
+    case kDoubleSum:
+    case kDoubleProduct:
+    case kDoubleFused:
+    case kDivisionCheck:
+      return FloatDecoder(architecture, instruction).has_bindless_constant() ? kOtherForms : kNothingUnchecked;
+    case kApproximation: return unchecked_approximation(instruction);
+    case 0x035:  // from sm_100 on, an integer sum
+      if (architecture.sm >= 100) return kNothingUnchecked;
+      [[fallthrough]];
+    case 0x030:
+    case 0x031:
+    case 0x032:  // with no source A these are moves and widenings
+      return instruction.get(field::kSourceA) == RZ.number ? kNothingUnchecked : kHalves;
+    case 0x03e:
+    case 0x0ba: return kHalves;  // F2FP, UF2FP
+    case 0x05a:
+    case 0x05b:
+    case 0x104:
+    case 0x106:
+    case 0x112:  // I2F and F2F
+    case kWideConversion: return unchecked_conversion(instruction);
+    case 0x036: return architecture.sm < 80 ? kProducts : kNothingUnchecked;  // later VIADD
+    case 0x03c:
+    case 0x03f:
+    case 0x07a:
+    case 0x07f:
+    case 0x1f0:
+    case 0x1f3: return kProducts;
+    case 0x049:
+    case 0x04a:  // on pairs of floats; from sm_120 on, on uniform integers
+      return architecture.sm >= 120 ? kNothingUnchecked : kOtherForms;
+    case 0x04b:
+    case 0x054:
+    case 0x055:
+    case 0x056: return kOtherForms;  // FADD2, and the uniform datapath
+    case 0x160:
+    case 0x161:
+    case 0x162:
+    case 0x16c:
+    case 0x16d:
+    case 0x16e: return "texture reads that may filter";
+    case 0x18a:
+    case 0x18e:
+    case 0x1a8: return unchecked_atomic(architecture, instruction);
+    case 0x1a2:
+    case 0x1a3:
+    case 0x1a6: return kAtomics;
+    case 0x1a5:
+    case 0x1b6:
+    case 0x1bb: return "reductions in bulk copies and multimem loads";
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::optional<FloatOperation> float_operation(const Architecture& architecture, Instruction instruction) {
@@ -114,38 +245,11 @@ std::optional<FloatOperation> float_operation(const Architecture& architecture, 
 }
 
 std::optional<std::string_view> unknown_float_operation(const Architecture& architecture, Instruction instruction) {
-  constexpr std::string_view kHalves = "operations on 16-bit floats", kOthers = "float operations of an unknown form";
-  switch (instruction.get(field::kOperation)) {
-    case 0x035:  // from sm_100 on, an integer sum
-      if (architecture.sm >= 100) return std::nullopt;
-      [[fallthrough]];
-    case 0x030:
-    case 0x031:
-    case 0x032:  // with no source A these are moves and widenings
-      return instruction.get(field::kSourceA) == RZ.number ? std::nullopt : std::optional(kHalves);
-    case 0x03e: return kHalves;
-    case kApproximation: return instruction.get({72, 2}) != 0 ? std::optional(kHalves) : std::nullopt;
-    case 0x03c:
-    case 0x03f:
-    case 0x07a:
-    case 0x1f0:
-    case 0x1f3: return "tensor-core products";
-    case 0x049:
-    case 0x04a:
-    case 0x04b:  // on pairs of floats
-    case 0x054:
-    case 0x055:
-    case 0x056:  // in the uniform datapath
-      return architecture.sm >= 100 ? std::optional(kOthers) : std::nullopt;
-    case kSingleSum:
-    case kSingleProduct:
-    case kSingleFused:
-    case kDoubleSum:
-    case kDoubleProduct:
-    case kDoubleFused:
-      return FloatDecoder(architecture, instruction).has_bindless_constant() ? std::optional(kOthers) : std::nullopt;
-    default: return std::nullopt;
-  }
+  const unsigned operation = op::operation(opcode_of(instruction));
+  if (const auto kind = unchecked_kind(architecture, instruction)) return kind->empty() ? std::nullopt : kind;
+  const auto holds = [&](OperationRun run) { return run.first <= operation && operation <= run.last; };
+  return std::ranges::any_of(kHarmlessOperations, holds) ? std::nullopt
+                                                         : std::optional("instructions of an unknown kind");
 }
 
 std::optional<Reg> logarithm_argument(Instruction instruction) {

@@ -69,3 +69,14 @@ extern "C" __global__ void harmless(const float* x, float* out, float infinity, 
   out[32 + threadIdx.x] = mine + infinity;
   out[64 + threadIdx.x] = mine * nan;
 }
+
+// Each of these can make an infinity where `catch nan` does not look.
+#define NARROWING(name, type, instruction, constraint)                                 \
+  extern "C" __global__ void name(const type* x, unsigned short* out) {                \
+    asm(instruction " %0, %1;" : "=h"(out[threadIdx.x]) : constraint(x[threadIdx.x])); \
+  }
+NARROWING(float_to_half, float, "cvt.rn.f16.f32", "f")
+NARROWING(double_to_half, double, "cvt.rn.f16.f64", "d")
+NARROWING(int_to_half, int, "cvt.rn.f16.s32", "r")
+
+KERNEL(elsewhere, float) { atomicAdd(out + threadIdx.x, __fdiv_ru(x[threadIdx.x], k)); }
