@@ -9,6 +9,7 @@
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "runtime/commands/waits_report.h"
+#include "runtime/control/catching/mbarrier_waits.h"
 #include "runtime/control/catching/waits.h"
 #include "runtime/control/census.h"
 
@@ -58,7 +59,8 @@ std::string runs_text(const Json& runs) {
 struct Listing {
   std::optional<uint64_t> block;
   bool all = false;
-  bool with_causes = false;  ///< what each group's first thread waits for, besides other threads
+  bool with_causes = false;   ///< what each group's first thread waits for, besides other threads
+  bool only_waiters = false;  ///< so a group that could run is one that keeps testing an mbarrier
 
   size_t most(size_t usual) const { return all ? SIZE_MAX : usual; }
 };
@@ -75,13 +77,32 @@ Listing read_listing(Session& session, std::string_view arguments, const std::ve
 
 // info cuda threads, and barriers.
 
+ThreadId first_thread(const control::ThreadGroup& group) {
+  const control::Patch& first = group.patches.front();
+  return {first.blocks.first, static_cast<uint32_t>(first.threads.front().first)};
+}
+
+bool has_thread(const control::ThreadGroup& group, ThreadId thread) {
+  return std::ranges::any_of(group.patches, [&](const control::Patch& patch) {
+    const auto holds_it = [&](control::Run run) { return run.first <= thread.thread && thread.thread <= run.last; };
+    return patch.blocks.first <= thread.block && thread.block <= patch.blocks.last &&
+           std::ranges::any_of(patch.threads, holds_it);
+  });
+}
+
+/// The threads that the hardware does not hold, with those apart that wait for different mbarriers.
+std::vector<control::ThreadGroup> runnable_groups(control::Target& target, std::optional<uint64_t> block) {
+  std::vector<control::ThreadGroup> groups;
+  for (const control::ThreadGroup& group : control::group_threads(target.stop(), block)) {
+    if (group.status > state::ThreadStatus::kAtTrap) continue;
+    std::ranges::move(control::split_by_mbarrier(target, group), std::back_inserter(groups));
+  }
+  return groups;
+}
+
 Json thread_groups_data(control::Target& target, std::vector<control::ThreadGroup> groups, const Listing& listing) {
   const LaunchShape& shape = target.launch().shape;
-  const state::Thread* focus = target.focus_thread();
-  const auto in_focus = [&](const control::ThreadGroup& group) {
-    return focus != nullptr && group.pc == focus->pc && group.status == focus->status &&
-           listing.block.value_or(target.focus().block) == target.focus().block;
-  };
+  const auto in_focus = [&](const control::ThreadGroup& group) { return has_thread(group, target.focus()); };
   // If some must be left out, let it be the small ones.
   if (groups.size() > listing.most(kMostGroups)) {
     std::ranges::stable_sort(groups, std::greater(),
@@ -99,23 +120,33 @@ Json thread_groups_data(control::Target& target, std::vector<control::ThreadGrou
   for (const control::ThreadGroup& group : groups) total += group.threads;
   return {{"threads", total},
           {"groups", shortened(groups, listing.most(kMostGroups), [&](const control::ThreadGroup& group) {
+             const bool at_mbarrier = listing.only_waiters && group.status <= state::ThreadStatus::kAtTrap;
              Json data{{"threads", group.threads},
-                       {"state", status_name(group.status)},
+                       {"state", at_mbarrier ? "mbarrier" : status_name(group.status)},
                        {"in_focus", in_focus(group)},
                        {"place", place_data(target.symbols(), {group.pc})},
                        {"ranges", shortened(group.patches, listing.most(kMostPatches), patch_data)}};
-             const control::Patch& first = group.patches.front();
-             const ThreadId thread{first.blocks.first, static_cast<uint32_t>(first.threads.front().first)};
-             const std::string cause = listing.with_causes ? control::what_it_awaits(target, thread) : "";
+             const std::string cause =
+                 listing.with_causes || at_mbarrier ? control::what_it_awaits(target, first_thread(group)) : "";
              if (!cause.empty()) data["awaits"] = cause;
              return data;
            })}};
 }
 
-template <auto kGroup>
 Json list_thread_groups(Session& session, std::string_view arguments) {
   const Listing listing = read_listing(session, arguments, {"block", "all"});
-  return thread_groups_data(session.target(), kGroup(session.target().stop(), listing.block), listing);
+  return thread_groups_data(session.target(), control::group_threads(session.target().stop(), listing.block), listing);
+}
+
+Json list_waiters(Session& session, std::string_view arguments) {
+  Listing listing = read_listing(session, arguments, {"block", "all"});
+  listing.only_waiters = true;
+  control::Target& target = session.target();
+  std::vector<control::ThreadGroup> groups = control::group_waiters(target.stop(), listing.block);
+  for (control::ThreadGroup& group : runnable_groups(target, listing.block)) {
+    if (!control::awaited_mbarrier(target, first_thread(group)).empty()) groups.push_back(std::move(group));
+  }
+  return thread_groups_data(target, std::move(groups), listing);
 }
 
 std::string awaited_text(const Json& group, const Json& patch) {
@@ -225,10 +256,8 @@ std::string render_warps(const Json& data) {
 }  // namespace
 
 Json waits_data(Session& session) {
-  const state::Stop& stop = session.target().stop();
-  std::vector<control::ThreadGroup> groups = control::group_threads(stop, {});
-  std::erase_if(groups, [](const auto& group) { return group.status > state::ThreadStatus::kAtTrap; });
-  std::ranges::move(control::group_waiters(stop, {}), std::back_inserter(groups));
+  std::vector<control::ThreadGroup> groups = runnable_groups(session.target(), {});
+  std::ranges::move(control::group_waiters(session.target().stop(), {}), std::back_inserter(groups));
   return thread_groups_data(session.target(), std::move(groups), {.with_causes = true});
 }
 
@@ -256,13 +285,14 @@ void add_thread_commands(Table& table) {
        .summary = "Group the saved threads by where they are.",
        .help = "A thread is `stopped` at a breakpoint or by a step, or it is `ready` to run, or it waits: at a\n"
                "`block barrier`, at a `warp sync`, or for `convergence` with lanes that took another path.",
-       .run = list_thread_groups<control::group_threads>,
+       .run = list_thread_groups,
        .render = render_thread_groups});
   add({.name = "info cuda barriers",
        .usage = "[block X,Y,Z] [all]",
        .summary = "Show which threads wait, where, and for which others.",
-       .help = "At a counted barrier or a warp sync, it shows all the threads that could still come.",
-       .run = list_thread_groups<control::group_waiters>,
+       .help = "At a counted barrier or a warp sync, it shows all the threads that could still come. At an\n"
+               "mbarrier, it shows how many arrivals and bytes are missing.",
+       .run = list_waiters,
        .render = render_barriers});
 }
 

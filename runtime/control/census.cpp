@@ -33,6 +33,17 @@ std::map<Whereabouts, Runs> threads_by_place(const state::Block& block) {
   return places;
 }
 
+std::map<std::string, Runs> threads_by_key(uint64_t block, const Runs& threads,
+                                           const std::function<std::string(ThreadId)>& key) {
+  std::map<std::string, Runs> parts;
+  for (const Run& run : threads) {
+    for (uint64_t thread = run.first; thread <= run.last; ++thread) {
+      extend(parts[key({block, static_cast<uint32_t>(thread)})], thread);
+    }
+  }
+  return parts;
+}
+
 /// The lanes that some waiting lanes of a warp need. Convergence barriers nest, so theirs is the smallest one that
 /// holds them all and someone else.
 LaneMask awaited_lanes(const state::Warp& warp, LaneMask waiting, ThreadStatus status) {
@@ -96,6 +107,22 @@ std::vector<ThreadGroup> group_threads(const state::Stop& stop, std::optional<ui
 
 std::vector<ThreadGroup> group_waiters(const state::Stop& stop, std::optional<uint64_t> block) {
   return group(stop, block, true);
+}
+
+std::vector<ThreadGroup> split_group(const ThreadGroup& group, const std::function<std::string(ThreadId)>& key) {
+  std::map<std::string, ThreadGroup> parts;
+  for (const Patch& patch : group.patches) {
+    for (uint64_t block = patch.blocks.first; block <= patch.blocks.last; ++block) {
+      for (auto& [name, threads] : threads_by_key(block, patch.threads, key)) {
+        add_patch(parts.try_emplace(name, ThreadGroup{group.pc, group.status}).first->second,
+                  {{block, block}, std::move(threads)});
+      }
+    }
+  }
+  std::vector<ThreadGroup> list;
+  list.reserve(parts.size());
+  for (auto& [name, part] : parts) list.push_back(std::move(part));
+  return list;
 }
 
 std::vector<BlockRun> group_blocks(const state::Stop& stop) {

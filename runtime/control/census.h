@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "runtime/state/stop.h"
@@ -36,6 +38,9 @@ std::vector<ThreadGroup> group_threads(const state::Stop& stop, std::optional<ui
 /// The same for the threads that wait, with those that they wait for. A stop does not say which threads a counted
 /// barrier or a `__syncwarp` names, so there it is all those that could still come.
 std::vector<ThreadGroup> group_waiters(const state::Stop& stop, std::optional<uint64_t> block);
+
+/// One group for each value that `key` gives for the threads of this one. It leaves out who is awaited.
+std::vector<ThreadGroup> split_group(const ThreadGroup& group, const std::function<std::string(ThreadId)>& key);
 
 struct BlockRun {
   Run blocks;

@@ -6,6 +6,7 @@
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/effects.h"
+#include "runtime/control/catching/mbarrier_waits.h"
 #include "runtime/control/catching/thread_access.h"
 
 namespace warpstop::control {
@@ -91,6 +92,9 @@ std::string what_it_awaits(Target& target, ThreadId thread) {
   const state::Thread& saved = *target.stop().find_thread(thread);
   const uint32_t offset = program.offset_of(saved.pc).value();
   const state::Block& block = target.stop().blocks.at(thread.block);
+  if (saved.status <= state::ThreadStatus::kAtTrap) {
+    if (std::string mbarrier = awaited_mbarrier(target, thread); !mbarrier.empty()) return mbarrier;
+  }
   if (saved.status == state::ThreadStatus::kReady) {
     const std::string polled = polled_memory(target, thread, offset);
     const bool running = (block.warps[thread.warp()].running >> thread.lane() & 1) != 0;

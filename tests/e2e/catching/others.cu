@@ -85,3 +85,29 @@ __device__ __noinline__ int descend(int depth) {  // @descend
 }
 
 extern "C" __global__ void too_deep(int* out, int depth) { out[threadIdx.x] = descend(threadIdx.x == 3 ? depth : 1); }
+
+#if __CUDA_ARCH__ >= 800
+// Each mbarrier expects more arrivals than it gets. Warp 1 waits for the first, and the two after it for the second.
+extern "C" __global__ void short_of_arrivals(int* out) {
+  __shared__ unsigned long long ready[2];
+  const unsigned first = __cvta_generic_to_shared(ready);
+  if (threadIdx.x == 0) {
+    asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(first));
+    asm volatile("mbarrier.init.shared.b64 [%0], 40;" ::"r"(first + 8));
+  }
+  __syncthreads();
+  if (threadIdx.x < 32) {
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(first) : "memory");
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(first + 8) : "memory");
+    return;
+  }
+  const unsigned awaited = threadIdx.x < 64 ? first : first + 8;
+  for (unsigned done = 0; done == 0;) {
+    asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(done)
+                 : "r"(awaited)
+                 : "memory");
+  }
+  out[threadIdx.x] = 1;
+}
+#endif
