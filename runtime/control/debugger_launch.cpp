@@ -54,6 +54,7 @@ bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always
     const OnLeaving forget{[&] {
       run.target = nullptr;
       run.traps.reset();
+      catcher().launch_ended(*target);
       if (shown_ == &run) shown_ = nullptr;
     }};
     return drive(run);
@@ -158,7 +159,9 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
   let_others_run();
   if (execution.started() && overstays(run)) {
     runs_.splice(runs_.end(), runs_, std::ranges::find(runs_, &run));
+    const auto since = std::chrono::steady_clock::now();
     wait_for_turn(run);
+    catcher().clock_of(*run.target).leave_out(std::chrono::steady_clock::now() - since);
   }
   if (abandoned(run)) return {.launch_over = true};
   if (leg.interruptible && interrupted(run) && execution.started()) return {.interrupted = true};
@@ -199,6 +202,7 @@ std::optional<Motion> Debugger::wait_in_stop(Run& run, StopReport report) {
   }
   report.interrupted = std::exchange(run.interrupt, false);
   run.stepping = false;
+  catcher().clock_of(*run.target).reset();
   changed();
   if (abandoned(run)) return std::nullopt;
   if (std::exchange(run.detached, false)) return Motion{};

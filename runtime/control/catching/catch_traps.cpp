@@ -81,6 +81,15 @@ bool Breakpoint::catches_in(std::string_view kernel) const {
   return catchpoint->kernels.empty() || matches_kernel(catchpoint->kernels, kernel);
 }
 
+RunClock::Clock::duration RunClock::elapsed() {
+  if (!started_) started_ = Clock::now();
+  return Clock::now() - *started_;
+}
+
+void RunClock::leave_out(Clock::duration waited) {
+  if (started_) *started_ += waited;
+}
+
 DeviceMemory& Catcher::memory_of(const std::shared_ptr<device::Device>& device) {
   std::erase_if(devices_, [](const auto& known) { return !known.first->alive(); });
   return devices_[device];
@@ -143,7 +152,7 @@ class CatchTraps::Verdicts {
 
 CatchTraps::CatchTraps(Breakpoints& breakpoints, Target& target, expression::History& history, Catcher& catcher,
                        bool asserts, const Tell& tell)
-    : target_(target), history_(history) {
+    : target_(target), history_(history), clock_(catcher.clock_of(target)) {
   for (auto& [number, breakpoint] : breakpoints) {
     if (!breakpoint.catches_in(target.launch().kernel)) continue;
     asserts &= breakpoint.catchpoint->kind != Catchpoint::Kind::kAssert;
@@ -224,14 +233,13 @@ void CatchTraps::prepare() {
 }
 
 bool CatchTraps::overdue() {
-  if (!deadline_) return false;
-  if (!started_) started_ = Clock::now();
-  return Clock::now() - *started_ >= deadline_->limit;
+  const RunClock::Clock::duration elapsed = clock_.elapsed();
+  return deadline_ && elapsed >= deadline_->limit;
 }
 
 std::optional<BreakpointHit> CatchTraps::judge_hang(Breakpoints& breakpoints) {
-  if (!started_ || !overdue()) return std::nullopt;
-  started_.reset();
+  if (!deadline_ || !overdue()) return std::nullopt;
+  clock_.reset();
   const auto found = breakpoints.find(deadline_->number);
   const std::optional<ThreadId> thread = likely_culprit(target_);
   if (found == breakpoints.end() || !thread || !count_catch(found->second, false)) return std::nullopt;

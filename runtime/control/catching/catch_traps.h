@@ -9,12 +9,30 @@
 
 namespace warpstop::control {
 
-/// What catchpoints remember from one launch to the next.
+/// For how long a launch has run since it began or last stopped.
+class RunClock {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// The first call starts it.
+  Clock::duration elapsed();
+  /// Takes out a time for which the launch was kept off its device.
+  void leave_out(Clock::duration waited);
+  void reset() { started_.reset(); }
+
+ private:
+  std::optional<Clock::time_point> started_;
+};
+
+/// What catchpoints remember when their traps are made anew.
 class Catcher {
  public:
   DeviceMemory& memory_of(const std::shared_ptr<device::Device>& device);
+  RunClock& clock_of(const Target& target) { return clocks_[&target]; }
+  void launch_ended(const Target& target) { clocks_.erase(&target); }
 
  private:
+  std::map<const Target*, RunClock> clocks_;
   std::map<std::shared_ptr<device::Device>, DeviceMemory> devices_;
 };
 
@@ -33,14 +51,12 @@ class CatchTraps {
 
   /// Call it before each run.
   void prepare();
-  /// Whether the launch has run for longer than a `catch hang` allows. The first call starts the clock.
+  /// Whether the launch has run for longer than a `catch hang` allows. The first call after a stop starts the clock.
   bool overdue();
   /// Counts the hits, and gives those that call for a stop. Hits of any further traps are passed over.
   std::vector<BreakpointHit> judge(std::span<const preempt::Hit> hits, Breakpoints& breakpoints);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   struct Catch {
     uint32_t number = 0;
     std::unique_ptr<Check> check;
@@ -72,7 +88,7 @@ class CatchTraps {
   std::vector<rewrite::Trap> traps_;
   std::vector<Purpose> purposes_;  ///< for each trap
   std::optional<Deadline> deadline_;
-  std::optional<Clock::time_point> started_;
+  RunClock& clock_;
 };
 
 }  // namespace warpstop::control
