@@ -5,6 +5,7 @@
 
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/latency.h"
 #include "instrumentation/sass/quick.h"
 #include "support/error.h"
 
@@ -100,6 +101,10 @@ class Analyzer {
       throw Refusal("it has an unknown control-flow instruction (opcode {:#x}) at {}", sass::opcode_of(instruction),
                     program_.describe(offset));
     }
+    if (!sass::has_known_latency(instruction)) {
+      throw Refusal("it has an instruction of unknown latency (opcode {:#x}) at {}", sass::opcode_of(instruction),
+                    program_.describe(offset));
+    }
   }
 
   void note_control_flow(uint32_t offset) {
@@ -177,9 +182,12 @@ class Analyzer {
     return offset;
   }
 
-  /// BAR.RED leaves its result in state that only B2R can reach.
+  /// BAR.RED leaves its result in state that only B2R can reach. Lanes that do not need it may exit in between.
   void join_reduction(uint32_t result) {
-    const uint32_t barrier = look_back(result, [](sass::Instruction) { return false; });
+    uint32_t barrier = result;
+    do {
+      barrier = look_back(barrier, [](sass::Instruction) { return false; });
+    } while (barrier > 0 && sass::kind_of(program_.at(barrier)) == Kind::kExit);
     if (sass::kind_of(program_.at(barrier)) != Kind::kBlockBarrier) {
       throw Refusal("the barrier result at {} is cut off from its barrier", program_.describe(result));
     }

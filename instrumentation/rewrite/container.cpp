@@ -170,14 +170,12 @@ class ContainerWriter {
   }
 
   std::vector<Attribute> module_attributes() const {
-    const uint32_t stack = program_.kernel.stack_size;
-    const bool unbounded = stack == cubin::Kernel::kUnboundedStack;
-    const uint32_t frame = (unbounded ? program_.kernel.frame_size : stack) + rewritten_.extra_stack;
     const auto of_kernel = [&](AttributeId id, uint32_t value) {
       return Attribute::of_words(id, std::array{kernel_symbol_, value});
     };
-    return {of_kernel(AttributeId::kRegisterCount, rewritten_.registers), of_kernel(AttributeId::kFrameSize, frame),
-            of_kernel(AttributeId::kMinStackSize, unbounded ? stack : frame)};
+    return {of_kernel(AttributeId::kRegisterCount, rewritten_.registers),
+            of_kernel(AttributeId::kFrameSize, rewritten_.frame_size),
+            of_kernel(AttributeId::kMinStackSize, rewritten_.stack_size)};
   }
 
   /// None for an attribute that no longer holds, or that is written anew.

@@ -12,7 +12,8 @@ struct Rewritten {
   std::map<uint32_t, uint32_t> moved;  ///< where each displaced instruction went
   std::vector<uint32_t> exits;         ///< the added EXIT instructions
   uint32_t registers = 0;
-  uint32_t extra_stack = 0;
+  uint32_t frame_size = 0;
+  uint32_t stack_size = 0;  ///< as in cubin::Kernel
 };
 
 /// A cubin with the one kernel and no variables. Its size does not depend on what else the original holds.

@@ -5,7 +5,8 @@
 #include "instrumentation/rewrite/container.h"
 #include "instrumentation/rewrite/routines.h"
 #include "instrumentation/rewrite/sites.h"
-#include "instrumentation/sass/quick.h"
+#include "instrumentation/sass/latency.h"
+#include "instrumentation/sass/placement.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
@@ -17,10 +18,28 @@ constexpr uint32_t kMostThreads = 1024, kMostStack = 512 << 10, kMostShared = 1 
 // A block gets shared memory in multiples of this.
 constexpr uint32_t kSharedGranule = 128;
 
+/// The part of a kernel's stack that the compiler could count.
+uint32_t counted_stack(const cubin::Kernel& kernel) {
+  return kernel.stack_size == cubin::Kernel::kUnboundedStack ? kernel.frame_size : kernel.stack_size;
+}
+
+/// The stack that a shadow declares. Where the need is unbounded the program may use all that the context's limit
+/// gives, so `extra` bytes must come on top of that limit. The driver raises it for a kernel that declares more.
+uint32_t declared_stack(const Target& target, uint32_t extra) {
+  constexpr uint32_t kStackGranule = 16;
+  const cubin::Kernel& kernel = target.program.kernel;
+  if (extra == 0) return kernel.stack_size;
+  const uint32_t counted = counted_stack(kernel), saved = 4 * target.slot.stack_words;
+  if (!target.analysis.unbounded_stack) return counted + extra;
+  if (saved + extra > kMostStack) throw Refusal("it has neither spare registers nor room for a larger stack");
+  const uint32_t limit = saved - std::min(saved, counted);
+  return round_up(std::max(counted, limit) + extra, kStackGranule);
+}
+
 SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const LaunchShape& shape,
                         uint32_t stack_limit) {
   const cubin::Kernel& kernel = program.kernel;
-  uint32_t stack = kernel.stack_size == cubin::Kernel::kUnboundedStack ? kernel.frame_size : kernel.stack_size;
+  uint32_t stack = counted_stack(kernel);
   if (analysis.unbounded_stack) stack += stack_limit;
   uint64_t shared = 0;
   // Cooperative groups keep the state of tiles larger than a warp in the reserved part.
@@ -52,14 +71,18 @@ uint64_t checked_block_count(const LaunchShape& shape) {
 Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, uint64_t control) {
   checked_block_count(shape);
   Analysis analysis = analyze(program);
-  // Volatile loads end in order, so the compiler may track only the last. No dummy can follow them: it needs an
-  // address. Products of matrices are alike, and a dummy one would need the whole warp.
-  for (sass::Instruction& instruction : program.code) {
-    instruction = sass::with_tracked_load(instruction, analysis.quiet_scoreboard);
-    instruction = sass::with_tracked_product(*program.architecture, instruction, analysis.quiet_scoreboard);
-  }
+  sass::track_variable_latencies(*program.architecture, program.code, analysis.quiet_scoreboard);
   const SlotLayout slot = lay_out_slot(program, analysis, shape, stack_limit);
   return {std::move(program), std::move(analysis), shape, slot, control};
+}
+
+std::optional<std::string> why_placement_matters(const Program& program) {
+  for (uint32_t offset = 0; offset < program.size(); offset += sass::kInstructionSize) {
+    if (const auto name = sass::placement_read(*program.architecture, program.through(offset))) {
+      return fmt::format("it reads {} at {}, and a stop would change that value", *name, program.describe(offset));
+    }
+  }
+  return std::nullopt;
 }
 
 Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
@@ -73,18 +96,20 @@ Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std:
   emit_save(workspace, routines);
   emit_departure(workspace, routines);
 
-  Shadow shadow{.landings = sites.emit_landings(), .moved = sites.moved()};
+  Shadow shadow{.landings = sites.emit_landings(), .moved = sites.moved(), .owners = sites.owners()};
   shadow.ways_back.resize(kParkingPlaces + target.program.size() / 4);
   std::ranges::transform(routines.parking, shadow.ways_back.begin(),
                          [&](sass::Label place) { return code.offset_of(place); });
   for (const auto& [point, landing] : shadow.landings) {
     shadow.ways_back.at(kParkingPlaces + point.offset / 4 + static_cast<uint32_t>(point.way)) = landing;
   }
+  const uint32_t extra_stack = workspace.stack_bytes();
   shadow.image = write_container(target.program, {.code = code.finish(),
                                                   .moved = sites.moved(),
                                                   .exits = workspace.exits(),
                                                   .registers = workspace.plan.count,
-                                                  .extra_stack = workspace.stack_bytes()});
+                                                  .frame_size = counted_stack(target.program.kernel) + extra_stack,
+                                                  .stack_size = declared_stack(target, extra_stack)});
   return shadow;
 }
 

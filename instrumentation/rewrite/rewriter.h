@@ -31,6 +31,8 @@ struct Shadow {
   /// For the restore code: the parking places, and then four words for each instruction, with its landings by Way.
   std::vector<uint32_t> ways_back;
   std::map<uint32_t, uint32_t> moved;  ///< where each displaced instruction went
+  /// Where each run of generated code begins, and the instruction whose site it is, if it is one.
+  std::map<uint32_t, std::optional<uint32_t>> owners;
 };
 
 /// The number of blocks. Throws Refusal for a shape that no shadow can have.
@@ -38,6 +40,10 @@ uint64_t checked_block_count(const LaunchShape& shape);
 
 /// `stack_limit` is what a thread gets when its kernel's need is unbounded. Throws Refusal.
 Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, uint64_t control);
+
+/// A resumed block may be on another multiprocessor, in other warp slots, and is part of another launch. If the program
+/// could tell, this is the reason to refuse it.
+std::optional<std::string> why_placement_matters(const Program& program);
 
 /// The shadow has landings for the places where it can stop, and for `resume_points`.
 /// Among the traps at one address, the Nth in `traps` reports its hits in bit kFirstHitBit + N.

@@ -37,7 +37,9 @@ Sites::Sites(Workspace& workspace, const Routines& routines, std::span<const Tra
       exits_after_writes_(exits_after_shared_writes(program_)),
       stops_(resume_points) {
   for (uint32_t offset = 0; offset < program_.size(); offset += kInstructionSize) {
-    if (offset == 0 || (analysis_.can_hold_site(offset) && needs_site(offset))) site_at(offset);
+    // The site of an exit never stops inside a span, so one may lie between a reduction and the fetch of its result.
+    const bool allowed = analysis_.can_hold_site(offset) || kind_of(program_.at(offset)) == Kind::kExit;
+    if (offset == 0 || (allowed && needs_site(offset))) site_at(offset);
   }
   for (const Trap& trap : traps) {
     const std::optional<uint32_t> offset = program_.offset_of(trap.address);
@@ -114,6 +116,7 @@ void Sites::emit() {
   for (const auto& [offset, site] : sites_) {
     a_.divert(offset, offset == 0 ? routines_.entry : site.enter);
     a_.bind(site.enter);
+    owners_[a_.here()] = offset;
     const auto following = sites_.upper_bound(offset);
     following_ = following == sites_.end() ? std::nullopt : std::optional(following->first);
     if (keeps_operands(offset)) {
@@ -127,6 +130,7 @@ void Sites::emit() {
     a_.bind(site.past_traps);
     emit_body(offset);
   }
+  owners_[a_.here()] = std::nullopt;
   for (std::deque<std::function<void()>>* parts : {&taken_, &cold_}) {
     for (; !parts->empty(); parts->pop_front()) parts->front()();
   }
@@ -216,13 +220,14 @@ void Sites::read_launch_stopping() {
 
 void Sites::go_on_at(uint32_t offset, bool check) {
   const bool real = offset < program_.size() && analysis_.can_hold_site(offset);
-  check&& real ? check_warp(before(offset), enter(offset)) : a_.branch(enter(offset));
+  if (check && real) return check_warp(before(offset), enter(offset));
+  a_.branch(enter(offset));
 }
 
 /// As go_on_at(), for the last thing in a site.
 void Sites::end_site(uint32_t next, bool check) {
   if (following_ != next) return go_on_at(next, check);
-  if (check) check_warp(before(next));
+  if (check && analysis_.can_hold_site(next)) check_warp(before(next));
   a_.settle();
 }
 

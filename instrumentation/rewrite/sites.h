@@ -24,6 +24,8 @@ class Sites {
   std::map<ResumePoint, uint32_t> emit_landings();
   /// Where each displaced instruction now is.
   const std::map<uint32_t, uint32_t>& moved() const { return moved_; }
+  /// See Shadow::owners.
+  const std::map<uint32_t, std::optional<uint32_t>>& owners() const { return owners_; }
 
  private:
   static constexpr uint32_t kCallsPerPoll = 32;
@@ -114,6 +116,7 @@ class Sites {
   std::set<ResumePoint> stops_;
   std::set<uint32_t> chain_starts_, chain_ends_;
   std::map<uint32_t, uint32_t> moved_;
+  std::map<uint32_t, std::optional<uint32_t>> owners_;
 };
 
 }  // namespace warpstop::rewrite

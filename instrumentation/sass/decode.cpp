@@ -44,9 +44,9 @@ bool may_write_uniform_state(Instruction instruction) {
                       {kElect, kR2urBeforeSm90, kS2ur, kRedux, kSetMaxReg, kSyncsUniform, kSyncsLoad, op::kLdcu});
 }
 
-/// As sm_75 has them: HADD2 to HSETP2, and the matrix products.
+/// HADD2 to HSETP2.
 bool works_on_halves(Instruction instruction) {
-  return is_operation(instruction, {op::kHadd2, 0x231, 0x232, 0x233, 0x234, 0x236, 0x237, 0x23c, 0x23d});
+  return is_operation(instruction, {op::kHadd2, 0x231, 0x232, 0x233, 0x234});
 }
 
 bool has_uniform_index(Instruction instruction) {
@@ -190,18 +190,18 @@ bool is_texture_load(Instruction instruction) {
 bool has_write_scoreboard(Instruction instruction) { return instruction.get(field::kWriteScoreboard) != kNoScoreboard; }
 
 std::optional<Queue> untracked_queue(const Architecture& architecture, Instruction instruction) {
-  constexpr unsigned kLdsm = 0x83b, kMovm = 0x23a, kAtoms = 0x38c;
+  constexpr unsigned kLdsm = 0x83b, kAtoms = 0x38c;
   if (has_write_scoreboard(instruction)) return std::nullopt;
-  if (is_operation(instruction, {op::kShflImmediate, kMovm})) return Queue::kShuffle;
+  if (is_operation(instruction, {op::kShflImmediate})) return Queue::kShuffle;
   if (is_operation(instruction, {op::kLds, kLdsm, kAtoms})) return Queue::kShared;
   if (is_operation(instruction, {op::kLdc})) return Queue::kConstant;
   if (architecture.doubles_are_tracked && is_operation(instruction, {op::kDadd, op::kDmul, op::kDfma, op::kDsetp})) {
     return Queue::kDouble;
   }
   if (architecture.halves_are_tracked && works_on_halves(instruction)) return Queue::kHalf;
-  // Conversions and bit counts share the transcendental unit.
+  // Bit counts and conversions of up to 32 bits share the transcendental unit.
   const unsigned operation = operation_of(instruction);
-  return operation >= 0x100 && operation <= 0x113 ? std::optional(Queue::kTranscendental) : std::nullopt;
+  return operation >= 0x100 && operation <= 0x109 ? std::optional(Queue::kTranscendental) : std::nullopt;
 }
 
 bool parks_value(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovWrite; }

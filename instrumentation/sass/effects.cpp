@@ -29,7 +29,7 @@ constexpr unsigned kS2urAnyTarget = 0x9c3, kR2urFromSm90 = 0x2ca, kR2urUpToSm89 
 bool has_no_general_result(Instruction instruction) {
   constexpr unsigned kSt = 0x385, kStgWide = 0x97f, kStsm = 0x844, kRed = 0x98e, kRedg = 0x9a6, kCctl = 0x98f;
   constexpr unsigned kDepbar = 0x91a, kFchk = 0x302, kPreexit = 0x82d, kAcqbulk = 0x82e, kElect = 0x82f;
-  constexpr unsigned kUniformMinMax = 0x24a, kSuquery = 0x3b3, kSyncsTest = 0x5a7;
+  constexpr unsigned kUniformMinMax = 0x24a, kSuquery = 0x3b3, kSyncsTest = 0x5a7, kSwapIntoPredicate = 0x58d;
   const bool uniform = is_operation_between(instruction, 0x04c, 0x05f) ||
                        is_operation_between(instruction, 0x080, 0x0df) ||
                        (is_any_form_of(instruction, {kUniformMinMax}) && instruction.get(field::kUniformForm) != 0);
@@ -37,6 +37,7 @@ bool has_no_general_result(Instruction instruction) {
   // Asynchronous copies, their barriers and fences, and what writes a uniform register.
   const bool asynchronous = is_operation_between(instruction, 0x1ae, 0x1cf) && !is_any_form_of(instruction, {kSuquery});
   return uniform || writes_surface || asynchronous || opcode_of(instruction) == kSyncsTest ||
+         opcode_of(instruction) == kSwapIntoPredicate ||
          is_any_form_of(instruction, {kSt,       op::kStg, kStgWide,       op::kStl,         op::kSts,    kStsm,
                                       kRed,      kRedg,    kCctl,          op::kMembar,      op::kErrbar, kDepbar,
                                       kFchk,     kPreexit, kAcqbulk,       kElect,           op::kR2p,    op::kNop,

@@ -91,23 +91,6 @@ Writers writers_of(const Architecture& architecture, std::span<const Instruction
   return writers;
 }
 
-Instruction with_tracked_load(Instruction instruction, unsigned scoreboard) {
-  // LD, LDG, LDL, and atomics
-  constexpr std::array<unsigned, 7> kLoads{0x180, 0x181, 0x183, 0x18a, 0x18b, 0x1a8, 0x1a9};
-  const bool loads = std::ranges::count(kLoads, instruction.get(field::kOperation)) != 0;
-  if (!loads || has_write_scoreboard(instruction) || instruction.get(field::kDestination) == RZ.number)
-    return instruction;
-  return instruction.set(field::kWriteScoreboard, scoreboard);
-}
-
-Instruction with_tracked_product(const Architecture& architecture, Instruction instruction, unsigned scoreboard) {
-  constexpr unsigned kImma = 0x237;
-  const bool is_queued = opcode_of(instruction) == op::kDmma ||
-                         (opcode_of(instruction) == kImma && architecture.integer_products_are_tracked);
-  if (!is_queued || has_write_scoreboard(instruction)) return instruction;
-  return instruction.set(field::kWriteScoreboard, scoreboard);
-}
-
 bool may_write_shared(Instruction instruction) {
   constexpr unsigned kStoreMatrix = 0x044, kFirstMemory = 0x180;
   // LD, LDG, LDC, LDL, LDS, STG, STL, SHFL, REDG, ATOMG and its CAS, LDCU

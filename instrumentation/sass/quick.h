@@ -25,11 +25,6 @@ struct Writers {
 };
 Writers writers_of(const Architecture& architecture, std::span<const Instruction> code, Reg reg);
 
-/// The same instruction, but that a load from device memory with no scoreboard gets this one.
-Instruction with_tracked_load(Instruction instruction, unsigned scoreboard);
-/// The same for a matrix product whose latency is not fixed.
-Instruction with_tracked_product(const Architecture& architecture, Instruction instruction, unsigned scoreboard);
-
 /// False only for an instruction that is known to leave shared memory alone.
 bool may_write_shared(Instruction instruction);
 

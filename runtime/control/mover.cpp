@@ -17,7 +17,14 @@ sass::Instruction instruction_at(const cubin::Cubin& cubin, cubin::CodeAddress a
   return ByteReader(cubin.sections()[address.section].data, "code").seek(address.offset).read<sass::Instruction>();
 }
 
-bool is_exit(const cubin::Cubin& cubin, cubin::CodeAddress address) {
+/// An EXIT can hold no trap if it lies between a reduction and the fetch of its result, so the barrier stands for it.
+bool may_lead_out(const cubin::Cubin& cubin, cubin::CodeAddress address) {
+  const sass::Instruction first = instruction_at(cubin, address);
+  if (sass::kind_of(first) == sass::Kind::kBlockBarrier && sass::describe_block_barrier({&first, 1}).reduces) {
+    do {
+      address = address + sass::kInstructionSize;
+    } while (sass::kind_of(instruction_at(cubin, address)) == sass::Kind::kPlain);
+  }
   return sass::kind_of(instruction_at(cubin, address)) == sass::Kind::kExit;
 }
 
@@ -84,7 +91,7 @@ const Addresses& Mover::line_starts() {
 }
 
 bool Mover::move_to(const Addresses& wanted) {
-  const Addresses &exits = those(exits_, is_exit), &spins = those(spins_, may_spin);
+  const Addresses &exits = those(exits_, may_lead_out), &spins = those(spins_, may_spin);
   const Addresses traps = joined(wanted, exits), traps_alone = joined(traps, spins);
   unsigned spun = 0;
   bool spun_nearby = false;

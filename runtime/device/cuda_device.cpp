@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <map>
+#include <utility>
 
 #include "instrumentation/driver/address_range.h"
 #include "instrumentation/driver/launching.h"
@@ -27,10 +28,39 @@ Device::Description describe_gpu(CUdevice device) {
           attribute_of(device, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0};
 }
 
+/// The driver raises the context's stack limit for a kernel that declares more, and leaves it raised. The shadow of a
+/// recursive kernel may declare the limit and a little more, so the program's own limit is put back after it.
+class RaisedStack {
+ public:
+  void watch(const cubin::Kernel& kernel, const std::function<void()>& launch) {
+    // Such a shadow is the only one that declares more than its frame.
+    if (kernel.stack_size == cubin::Kernel::kUnboundedStack || kernel.stack_size <= kernel.frame_size) return launch();
+    before_ = limit();
+    launch();
+    raised_ = limit();
+  }
+
+  /// Call it once the launch has ended. Another thread may have set a limit of its own meanwhile.
+  void put_back() {
+    const size_t raised = std::exchange(raised_, 0);
+    if (before_ > 0 && raised > before_ && limit() == raised) CU_TRY(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, before_);
+  }
+
+ private:
+  /// 0 if the driver fails, which must not lose the launch.
+  static size_t limit() {
+    size_t bytes = 0;
+    return CU_TRY(cuCtxGetLimit, &bytes, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS ? bytes : 0;
+  }
+
+  size_t before_ = 0, raised_ = 0;
+};
+
 class CudaModule : public Module {
  public:
-  CudaModule(CUcontext context, CUstream stream, CUmodule module, std::shared_ptr<const cubin::Cubin> cubin, bool owned)
-      : context_(context), stream_(stream), module_(module), cubin_(std::move(cubin)), owned_(owned) {}
+  CudaModule(CUcontext context, CUstream stream, CUmodule module, std::shared_ptr<const cubin::Cubin> cubin,
+             RaisedStack& stack, bool owned)
+      : context_(context), stream_(stream), module_(module), cubin_(std::move(cubin)), stack_(stack), owned_(owned) {}
 
   // NOLINTNEXTLINE(bugprone-exception-escape): only a missing driver throws.
   ~CudaModule() override {
@@ -67,7 +97,9 @@ class CudaModule : public Module {
 
   void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) override {
     const OwnCalls own(context_);
-    driver::launch(function_for(kernel, shape), shape, stream_, parameters);
+    const auto start = [&] { driver::launch(function_for(kernel, shape), shape, stream_, parameters); };
+    if (!owned_) return start();
+    stack_.watch(cubin_->kernel(kernel), start);
   }
 
  private:
@@ -82,6 +114,7 @@ class CudaModule : public Module {
   CUstream stream_;
   CUmodule module_;
   std::shared_ptr<const cubin::Cubin> cubin_;
+  RaisedStack& stack_;
   bool owned_;
 };
 
@@ -202,14 +235,15 @@ class CudaDevice : public ProgramContext {
     const OwnCalls own(context_);
     CUmodule module = nullptr;
     CU(cuModuleLoadData, &module, cubin->image().data());
-    return {new CudaModule(context_, kernels_, module, std::move(cubin), true), [alive = alive_](CudaModule* loaded) {
+    return {new CudaModule(context_, kernels_, module, std::move(cubin), stack_, true),
+            [alive = alive_](CudaModule* loaded) {
               if (!*alive) loaded->disown();
               delete loaded;
             }};
   }
 
   std::shared_ptr<Module> borrow(CUmodule module, std::shared_ptr<const cubin::Cubin> cubin) override {
-    return std::make_shared<CudaModule>(context_, kernels_, module, std::move(cubin), false);
+    return std::make_shared<CudaModule>(context_, kernels_, module, std::move(cubin), stack_, false);
   }
 
   bool finished() override {
@@ -224,6 +258,7 @@ class CudaDevice : public ProgramContext {
     // Synchronizing also prints what the kernel wrote with printf.
     if (state == CUDA_SUCCESS) state = CU_TRY(cuStreamSynchronize, kernels_);
     if (state != CUDA_SUCCESS) throw Fault("{}", driver::describe(state));
+    stack_.put_back();
     return true;
   }
 
@@ -248,6 +283,7 @@ class CudaDevice : public ProgramContext {
   CUstream kernels_ = nullptr, copies_ = nullptr;
   std::map<Address, uint64_t> own_allocations_;
   std::optional<driver::Helpers> helpers_;
+  RaisedStack stack_;
   uint32_t seed_ = 1;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <random>
 
 #include "runtime/preempt/execution.h"
 #include "runtime/preempt/originals.h"
@@ -27,6 +28,9 @@ class PreparedKernel {
   }
   const rewrite::Target& target() const { return target_; }
   ShadowCache& shadows() { return shadows_; }
+  const std::optional<std::string>& why_placement_matters() const { return why_placement_matters_; }
+  /// About how much memory it holds, on the host and the device together.
+  uint64_t bytes() const;
 
  private:
   rewrite::Program link(const device::Launch& launch, Originals& originals);
@@ -39,6 +43,7 @@ class PreparedKernel {
   std::map<const cubin::Symbol*, device::Address> bound_;
   rewrite::Target target_;
   ShadowCache shadows_;
+  std::optional<std::string> why_placement_matters_;
 };
 
 /// What debugged launches leave for later ones: a program launches the same few kernels thousands of times.
@@ -62,7 +67,10 @@ class Cache {
     std::vector<std::shared_ptr<Room>> rooms;
   };
 
+  void shrink(Shelf& shelf);
+
   std::map<std::shared_ptr<device::Device>, Shelf> shelves_;
+  std::minstd_rand random_;
 };
 
 }  // namespace warpstop::preempt

@@ -5,6 +5,7 @@
 
 #include "instrumentation/rewrite/condition_code.h"
 #include "runtime/preempt/run.h"
+#include "runtime/preempt/shadow_fault.h"
 #include "runtime/preempt/slots.h"
 
 namespace warpstop::preempt {
@@ -32,7 +33,8 @@ struct Execution::Parts {
   std::vector<device::Range> program_allocations() const {
     std::vector<device::Range> own = cache.ranges(launch.device), all = launch.device->allocations();
     std::ranges::copy(kernel->area().ranges(), std::back_inserter(own));
-    std::erase_if(all, [&](device::Range range) { return std::ranges::count(own, range) != 0; });
+    std::ranges::sort(own);
+    std::erase_if(all, [&](device::Range range) { return std::ranges::binary_search(own, range); });
     return all;
   }
 
@@ -73,7 +75,7 @@ struct Execution::Parts {
   /// Launches the shadow, and waits until it has left the device.
   Asked stay(Run& run, const Plan& plan, const Poll& poll) {
     const Clock::time_point start = Clock::now();
-    run.shadow().module->launch(launch.kernel, launch.shape, stop.parameters);
+    run.area().launch(*run.shadow().module, launch.kernel, launch.shape, stop.parameters);
     started = true;
     const Clock::time_point due = plan.slice.count() > 0 ? start + time_to_run(plan.slice) : Clock::time_point::max();
     Asked asked = Asked::kNobody;
@@ -96,20 +98,9 @@ struct Execution::Parts {
   bool has_left(const rewrite::Shadow& shadow) const {
     try {
       return launch.device->finished();
-    } catch (device::Fault& fault) {
-      if (fault.address) fault.address = original_address(shadow, fault.address->offset);
-      throw;
+    } catch (const device::Fault& fault) {
+      throw in_original_code(fault, kernel->target().program, shadow);
     }
-  }
-
-  /// A device knows only the shadow's code.
-  std::optional<cubin::CodeAddress> original_address(const rewrite::Shadow& shadow, uint32_t in_shadow) const {
-    const rewrite::Program& program = kernel->target().program;
-    uint32_t offset = in_shadow;
-    for (const auto& [original, moved] : shadow.moved) {
-      if (moved == in_shadow) offset = original;
-    }
-    return offset < program.size() ? std::optional(program.address_at(offset)) : std::nullopt;
   }
 
   /// Gives none if the launch is to go on from the save area.
@@ -238,6 +229,8 @@ std::vector<cubin::CodeAddress> Execution::trap_addresses() const {
 }
 
 Outcome Execution::run(const Plan& plan, const Poll& poll) {
+  // A launch that was adopted under way has no original left to run instead.
+  if (const auto& reason = parts_->kernel->why_placement_matters(); reason && !started()) throw Refusal("{}", *reason);
   for (;;) {
     if (std::optional<Outcome> outcome = parts_->run_once(plan, poll)) return std::move(*outcome);
   }

@@ -5,6 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/device/sparse_launcher.h"
+#include "runtime/preempt/block_modes.h"
+#include "runtime/preempt/block_queue.h"
+
 namespace warpstop::preempt {
 namespace {
 
@@ -12,19 +16,8 @@ using rewrite::BlockMode;
 using rewrite::Control;
 using rewrite::DirectoryEntry;
 
-constexpr unsigned kModesPerWord = 16;
 // Up to here, one copy that includes the modes is quicker than three calls.
 constexpr uint64_t kMostBlocksInOneCopy = 1 << 17;
-// A grid may have millions of blocks, so modes are handled a word at a time.
-constexpr uint32_t kLowBits = 0x55555555, kAllSkip = kLowBits, kAllStart = 0;
-static_assert(static_cast<uint32_t>(BlockMode::kStart) == 0 && static_cast<uint32_t>(BlockMode::kSkip) == 1);
-
-/// The low bit of each mode in a word that is kStart.
-uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
-
-/// The same for kDeferred.
-uint32_t deferred(uint32_t modes) { return modes & modes >> 1 & kLowBits; }
-static_assert(static_cast<uint32_t>(BlockMode::kDeferred) == 3);
 
 }  // namespace
 
@@ -145,6 +138,13 @@ void SaveArea::upload(ByteView parameters) {
   device_.write(control_.directory, std::as_bytes(std::span(directory_)));
 }
 
+void SaveArea::launch(device::Module& shadow, std::string_view kernel, const LaunchShape& shape, ByteView parameters) {
+  auto* const sparse = dynamic_cast<device::SparseLauncher*>(&shadow);
+  if (sparse == nullptr) return shadow.launch(kernel, shape, parameters);
+  queue_ = std::make_shared<BlockQueue>(device_, fixed_.control() + offsetof(Control, flags), modes_, grid_blocks_);
+  sparse->launch_sparsely(kernel, shape, parameters, [queue = queue_] { return queue->next(); });
+}
+
 void SaveArea::request_stop() {
   try {
     device_.write(fixed_.control() + offsetof(Control, flags), bytes_of(control_.flags | Control::kStopping));
@@ -163,6 +163,7 @@ void SaveArea::download() {
   if (modes_.empty()) fill_modes(kAllStart);
   if (std::ranges::any_of(modes_, starting)) device_.read(fixed_.modes(), std::as_writable_bytes(std::span(modes_)));
   skip_past_the_grid();
+  if (queue_) queue_->mark_deferred(modes_);
   directory_.resize(control_.capacity);
   device_.read(control_.directory, std::as_writable_bytes(std::span(directory_)));
 }

@@ -7,6 +7,8 @@
 
 namespace warpstop::preempt {
 
+class BlockQueue;
+
 /// The part of a save area whose address is in the shadows' code: the Control, the modes and the parameters.
 class FixedArea {
  public:
@@ -51,6 +53,7 @@ class SaveArea {
   device::Address put_table(Room::Use use, ByteView bytes);
   void upload(ByteView parameters);
 
+  void launch(device::Module& shadow, std::string_view kernel, const LaunchShape& shape, ByteView parameters);
   void request_stop();
 
   // After a run.
@@ -87,6 +90,7 @@ class SaveArea {
   // A launch that never stops needs neither of these on the host. Empty, they mean that all start and none is saved.
   std::vector<uint32_t> modes_;
   std::vector<rewrite::DirectoryEntry> directory_;
+  std::shared_ptr<BlockQueue> queue_;  ///< null unless the device takes one
 };
 
 }  // namespace warpstop::preempt

@@ -30,6 +30,12 @@ LoadedShadow ShadowCache::load(const device::Launch& launch, const std::vector<r
   return made;
 }
 
+uint64_t ShadowCache::bytes() const {
+  uint64_t total = 0;
+  for (const LoadedShadow& loaded : recent_) total += 2 * loaded.module->cubin()->image().size();
+  return total;
+}
+
 void ShadowCache::keep_occupancy() {
   variant_.keep_occupancy = true;
   recent_.clear();

@@ -25,6 +25,8 @@ class ShadowCache {
   /// cannot load or launch it.
   const LoadedShadow& get(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
                           const std::set<rewrite::ResumePoint>& resume_points, uint64_t under_way);
+  /// About how much memory the shadows hold, on the host and the device together.
+  uint64_t bytes() const;
 
  private:
   void keep_occupancy();

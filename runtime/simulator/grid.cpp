@@ -55,7 +55,7 @@ void describe_launch(LaunchBank bank, const Environment& environment) {
 }  // namespace
 
 Grid::Grid(Machine& machine, std::shared_ptr<Program> program, const cubin::Kernel& kernel, const LaunchShape& shape,
-           ByteView parameters, Address launch_bank)
+           ByteView parameters, Address launch_bank, device::NextBlock next_block)
     : program_(std::move(program)),
       environment_{.machine = machine,
                    .shape = shape,
@@ -83,8 +83,15 @@ Grid::Grid(Machine& machine, std::shared_ptr<Program> program, const cubin::Kern
   bind_constants(kernel, parameters, launch_bank);
   unstarted_ = cluster_counts(shape).volume();
   choose_order();
-  while (unstarted_ > 0 && resident_.size() < most / shape.cluster.volume()) {
-    resident_.push_back(start_cluster(resident_.size() % machine.options.multiprocessors));
+  // Small grids and seeded ones run whole, so that tests cover the code by which a block stays away.
+  constexpr uint64_t kMostBlocksRunWhole = 256;
+  if (machine.options.seed == 0 && shape.cluster.volume() == 1 && unstarted_ > kMostBlocksRunWhole) {
+    next_block_ = std::move(next_block);
+  }
+  while (resident_.size() < most / shape.cluster.volume()) {
+    std::unique_ptr<Cluster> cluster = start_cluster(resident_.size() % machine.options.multiprocessors);
+    if (!cluster) break;
+    resident_.push_back(std::move(cluster));
   }
 }
 
@@ -129,6 +136,11 @@ void Grid::choose_order() {
 }
 
 std::unique_ptr<Cluster> Grid::start_cluster(unsigned multiprocessor) {
+  if (next_block_) {
+    const std::optional<uint64_t> block = next_block_();
+    return block ? std::make_unique<Cluster>(environment_, *block, multiprocessor) : nullptr;
+  }
+  if (unstarted_ == 0) return nullptr;
   auto cluster = std::make_unique<Cluster>(environment_, next_, multiprocessor);
   next_ = (next_ + stride_) % cluster_counts(environment_.shape).volume();
   --unstarted_;
@@ -198,11 +210,8 @@ void Grid::retire_if_idle(size_t slot) {
   if (std::ranges::any_of(cluster.warps(), &Warp::can_run)) return;
   report_deadlock(cluster);
   land_transfers(cluster, Transfers::kWhenAwaited);
-  if (unstarted_ > 0) {
-    resident_[slot] = start_cluster(cluster.blocks()[0]->multiprocessor());
-  } else {
-    resident_.erase(resident_.begin() + static_cast<ptrdiff_t>(slot));
-  }
+  resident_[slot] = start_cluster(cluster.blocks()[0]->multiprocessor());
+  if (!resident_[slot]) resident_.erase(resident_.begin() + static_cast<ptrdiff_t>(slot));
 }
 
 void Grid::fail(std::string_view what, const Warp& warp, unsigned lane, Address pc, Cause cause) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/device/sparse_launcher.h"
 #include "runtime/simulator/cluster.h"
 #include "runtime/simulator/program.h"
 
@@ -18,7 +19,7 @@ class Grid {
 
   /// `launch_bank` is the memory to use as constant bank 0. Throws an Error if the kernel cannot be launched so.
   Grid(Machine& machine, std::shared_ptr<Program> program, const cubin::Kernel& kernel, const LaunchShape& shape,
-       ByteView parameters, Address launch_bank);
+       ByteView parameters, Address launch_bank, device::NextBlock next_block = {});
   ~Grid();
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
@@ -30,6 +31,7 @@ class Grid {
   void bind_constants(const cubin::Kernel& kernel, ByteView parameters, Address launch_bank);
   Address make_workspace();
   void choose_order();
+  /// Null if none is left.
   std::unique_ptr<Cluster> start_cluster(unsigned multiprocessor);
   void take_turn(Warp& warp);
   void land_transfers(const Cluster& cluster, uint64_t now) const;
@@ -43,6 +45,7 @@ class Grid {
   Address workspace_ = 0;  // where the blocks of a cooperative launch meet
   std::vector<std::unique_ptr<Cluster>> resident_;
   uint64_t unstarted_ = 0, next_ = 0, stride_ = 1;  // in clusters
+  device::NextBlock next_block_;                    // if set, it chooses in the place of those three
 };
 
 }  // namespace warpstop::simulator

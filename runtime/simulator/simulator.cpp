@@ -42,11 +42,12 @@ class SimulatedDevice : public device::Device, public std::enable_shared_from_th
 
   std::shared_ptr<device::Module> load(std::shared_ptr<const cubin::Cubin> cubin) override;
 
-  void launch(std::shared_ptr<Program> program, std::string_view name, const LaunchShape& shape, ByteView parameters) {
+  void launch(std::shared_ptr<Program> program, std::string_view name, const LaunchShape& shape, ByteView parameters,
+              device::NextBlock next = {}) {
     if (running_) throw Error("a kernel was launched before the one before it had finished");
     const cubin::Kernel kernel = program->cubin()->kernel(name);
     running_ = std::make_unique<Grid>(*machine_, std::move(program), kernel, with_declared_cluster(kernel, shape),
-                                      parameters, launch_bank_);
+                                      parameters, launch_bank_, std::move(next));
   }
 
   bool finished() override {
@@ -61,7 +62,7 @@ class SimulatedDevice : public device::Device, public std::enable_shared_from_th
   std::unique_ptr<Grid> running_;
 };
 
-class SimulatedModule : public device::Module {
+class SimulatedModule : public device::Module, public device::SparseLauncher {
  public:
   SimulatedModule(std::shared_ptr<SimulatedDevice> device, std::shared_ptr<Program> program)
       : device_(std::move(device)), program_(std::move(program)) {}
@@ -87,6 +88,11 @@ class SimulatedModule : public device::Module {
 
   void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) override {
     device_->launch(program_, kernel, shape, parameters);
+  }
+
+  void launch_sparsely(std::string_view kernel, const LaunchShape& shape, ByteView parameters,
+                       device::NextBlock next) override {
+    device_->launch(program_, kernel, shape, parameters, std::move(next));
   }
 
  private:

@@ -29,7 +29,12 @@ namespace {
 using sass::Instruction;
 using sass::kInstructionSize;
 
-constexpr size_t kUsualKernels = 80, kLeastKernels = 500;
+/// For each architecture: how many kernels are rewritten, and how many of their shadows nvdisasm reads as files.
+struct Effort {
+  size_t kernels = 0, whole_files = 0;
+};
+constexpr Effort kUsualEffort{80, SIZE_MAX}, kSmallEffort{24, 0};
+constexpr size_t kLeastKernels = 500;
 constexpr size_t kMostInstructions = 2000;
 constexpr double kLeastAcceptedShare = 0.9;
 
@@ -58,7 +63,7 @@ std::vector<Sample> shuffled_kernels(const std::filesystem::path& file, std::mt1
 }
 
 /// An architecture's cubins take turns, since the kernels of one are much alike. Those of the older ABI go first.
-std::vector<Sample> pick_kernels(const std::set<std::filesystem::path>& files, unsigned sm) {
+std::vector<Sample> pick_kernels(const std::set<std::filesystem::path>& files, unsigned sm, size_t most) {
   std::mt19937 random(sm);
   std::multimap<std::pair<size_t, unsigned>, Sample> by_turn;
   for (const std::filesystem::path& file : files) {
@@ -69,7 +74,7 @@ std::vector<Sample> pick_kernels(const std::set<std::filesystem::path>& files, u
   }
   std::vector<Sample> picked;
   for (const auto& [turn, sample] : by_turn) {
-    if (picked.size() < setting("LIBRARY_KERNELS", kUsualKernels)) picked.push_back(sample);
+    if (picked.size() < most) picked.push_back(sample);
   }
   return picked;
 }
@@ -98,25 +103,27 @@ std::string complaint_about(const Bytes& image, size_t instructions) {
 /// One architecture's part of the test.
 class Survey {
  public:
-  explicit Survey(const sass::Architecture& architecture) : architecture_(architecture), random_(architecture.sm) {}
+  Survey(const sass::Architecture& architecture, size_t whole_files)
+      : architecture_(architecture), whole_files_(whole_files), random_(architecture.sm) {}
 
   /// Throws Refusal.
   void rewrite(const Sample& sample) {
     const rewrite::Bindings bindings{.address_of = [](const cubin::Symbol&) { return 0x7000'0000'1000; }};
     const rewrite::Target target = rewrite::prepare(rewrite::link(sample.cubin, sample.kernel, bindings),
                                                     {{4, 2, 2}, {32}}, 1024, 0x7000'0000'0000);
+    if (const auto reason = rewrite::why_placement_matters(target.program)) throw Refusal("{}", *reason);
     const rewrite::Shadow shadow = rewrite::make_shadow(target, some_traps(target), {}, {.frugal = random_() % 3 == 0});
     const auto parsed = cubin::Cubin::parse(shadow.image);
     CHECK(parsed->sm() == architecture_.sm);
     CHECK(parsed->kernel(sample.kernel).parameter_size == target.program.kernel.parameter_size);
     CHECK(parsed->kernel(sample.kernel).barriers >= std::max(target.program.kernel.barriers, 1U));
     const std::span<const Instruction> code = code_of(*parsed, sample.kernel);
-    if (accepted_++ < setting("LIBRARY_WHOLE", SIZE_MAX)) {
+    if (accepted_++ < whole_files_) {
       if (readings_.size() >= std::thread::hardware_concurrency()) check_whole_files();
       readings_.emplace(fmt::format("{} {}", sample.file, sample.kernel),
                         std::async(std::launch::async, complaint_about, shadow.image, code.size()));
     }
-    for (const Instruction instruction : target.program.code) note_queue(instruction);
+    note_queues(target.program.code);
     for (const Instruction instruction : code) distinct_.insert(std::bit_cast<Words>(instruction));
   }
 
@@ -164,16 +171,26 @@ class Survey {
     return traps;
   }
 
-  void note_queue(Instruction instruction) {
-    if (sass::has_write_scoreboard(instruction)) {
-      tracked_.insert(sass::opcode_of(instruction));
-    } else if (sass::destination_of(instruction) && !sass::untracked_queue(architecture_, instruction) &&
-               !sass::is_texture_load(instruction)) {
-      unflushed_.insert(sass::opcode_of(instruction));
+  void note_queues(std::span<const Instruction> code) {
+    constexpr unsigned kS2ur = 0x9c3, kHmma = 0x23c;
+    std::set<unsigned> tracked, unflushed;
+    for (const Instruction instruction : code) {
+      const unsigned opcode = sass::opcode_of(instruction);
+      if (sass::has_write_scoreboard(instruction)) {
+        tracked.insert(opcode);
+      } else if ((sass::destination_of(instruction) || opcode == kS2ur) &&
+                 !sass::untracked_queue(architecture_, instruction) && !sass::is_texture_load(instruction)) {
+        unflushed.insert(opcode);
+      }
     }
+    // In most kernels HMMA has a fixed latency, so only the same kernel's scoreboards count.
+    if (!tracked.contains(kHmma)) unflushed.erase(kHmma);
+    tracked_.merge(tracked);
+    unflushed_.merge(unflushed);
   }
 
   const sass::Architecture& architecture_;
+  size_t whole_files_;
   std::mt19937 random_;
   size_t accepted_ = 0;
   std::map<std::string, std::future<std::string>> readings_;
@@ -181,10 +198,7 @@ class Survey {
   std::set<unsigned> tracked_, unflushed_;
 };
 
-std::set<std::filesystem::path> cubin_files() {
-  const char* chosen = std::getenv("LIBRARY_CUBINS");
-  const std::filesystem::path folder = chosen != nullptr ? chosen : data_path("libraries");
-  REQUIRE_MESSAGE(is_directory(folder), "there are no cubins: the test library_cubins extracts them");
+std::set<std::filesystem::path> cubins_in(const std::filesystem::path& folder) {
   std::set<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (entry.path().extension() == ".cubin") files.insert(entry.path());
@@ -192,20 +206,26 @@ std::set<std::filesystem::path> cubin_files() {
   return files;
 }
 
-TEST_CASE("a library's kernel is refused with a reason, or gives a shadow that nvdisasm accepts") {
-  const std::set<std::filesystem::path> files = cubin_files();
+struct Tally {
+  size_t tried = 0, of_older_abi = 0;
+};
+
+Tally survey_all(const std::set<std::filesystem::path>& files, Effort effort) {
   std::map<std::string, size_t> refusals;
   size_t tried = 0, of_older_abi = 0;
   for (const sass::Architecture& architecture : sass::architectures()) {
     INFO("sm_", architecture.sm);
-    Survey survey(architecture);
-    const std::vector<Sample> samples = pick_kernels(files, architecture.sm);
+    Survey survey(architecture, setting("LIBRARY_WHOLE", effort.whole_files));
+    const std::vector<Sample> samples =
+        pick_kernels(files, architecture.sm, setting("LIBRARY_KERNELS", effort.kernels));
     for (const Sample& sample : samples) {
       INFO(sample.file, " ", sample.kernel);
       try {
         survey.rewrite(sample);
         of_older_abi += sample.cubin->abi_version() == 7 ? 1 : 0;
       } catch (const Refusal& refusal) {
+        CHECK_MESSAGE(std::string_view(refusal.what()).find("unknown latency") == std::string_view::npos,
+                      std::string(refusal.what()));
         ++refusals[fmt::format("sm_{}: {}", architecture.sm, general_reason(refusal.what()))];
       }
     }
@@ -220,8 +240,29 @@ TEST_CASE("a library's kernel is refused with a reason, or gives a shadow that n
   }
   for (const auto& [reason, count] : refusals) fmt::print("{:6} refused on {}\n", count, reason);
   fmt::print("{} kernels in all; {} of the accepted have ELF ABI 7\n", tried, of_older_abi);
-  CHECK(tried >= kLeastKernels);
-  CHECK(of_older_abi > 0);
+  return {tried, of_older_abi};
+}
+
+TEST_CASE("a library's kernel is refused with a reason, or gives a shadow that nvdisasm accepts") {
+  const char* chosen = std::getenv("LIBRARY_CUBINS");
+  const std::filesystem::path folder = chosen != nullptr ? chosen : data_path("libraries");
+  REQUIRE_MESSAGE(is_directory(folder), "there are no cubins: the test library_cubins extracts them");
+  const Tally tally = survey_all(cubins_in(folder), kUsualEffort);
+  CHECK(tally.tried >= kLeastKernels);
+  CHECK(tally.of_older_abi > 0);
+}
+
+TEST_CASE("the same holds for cuSOLVER, cuSPARSE and cuDNN") {
+  std::set<std::filesystem::path> files;
+  for (const char* library : {"cuSOLVER", "cuSPARSE", "cuDNN"}) {
+    const std::filesystem::path folder = std::filesystem::path(data_path("libraries")) / library;
+    if (is_directory(folder)) {
+      files.merge(cubins_in(folder));
+    } else {
+      fmt::print("skipped: {} is not installed in the CUDA toolkit's folder\n", library);
+    }
+  }
+  if (!files.empty()) CHECK(survey_all(files, kSmallEffort).tried >= kSmallEffort.kernels);
 }
 
 }  // namespace

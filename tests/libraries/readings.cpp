@@ -18,7 +18,7 @@ using sass::Kind;
 /// A line of nvdisasm's, taken apart.
 struct Printed {
   explicit Printed(std::string_view text) {
-    std::string_view name = take_word(text);
+    name = take_word(text);
     if (name.starts_with('@')) name = take_word(text);
     mnemonic = name.substr(0, name.find('.'));
     while (!text.empty()) {
@@ -29,7 +29,7 @@ struct Printed {
 
   bool is(std::initializer_list<std::string_view> names) const { return std::ranges::count(names, mnemonic) > 0; }
 
-  std::string_view mnemonic;
+  std::string_view name, mnemonic;  ///< with and without its modifiers
   std::vector<std::string_view> operands;
 };
 
@@ -103,6 +103,11 @@ bool agrees_on_destination(sass::Instruction instruction, const Printed& printed
   std::optional<unsigned> written;
   for (const std::string_view result : results_of(printed)) {
     if (!written) written = numbered(result, "R");
+  }
+  // These have two destinations, of which nvdisasm prints the second first.
+  if (printed.is({"TEX", "TLD", "TLD4", "TXD"}) || printed.name.ends_with(".256")) {
+    const auto second = std::ranges::find_if_not(printed.operands, is_predicate) + 1;
+    if (!printed.is({"STG"})) written = numbered(*second, "R");
   }
   // Only a shadow reads the schedule.
   if (sass::kind_of(instruction) == Kind::kUnknownControl) return true;

@@ -43,6 +43,19 @@ TEST_SUITE("any-device") {
     check_verifies(Trial("preempt/special.cubin", "volatile_loads", {{2}, {64}}, {.seed = 1, .strict = true}));
   }
 
+  TEST_CASE("products of doubles land before a stop") {
+    Trial trial("preempt/special.cubin", "products_of_doubles", {{1}, {1024}}, {.seed = 1, .strict = true});
+    std::vector<double> numbers(1024);
+    std::iota(numbers.begin(), numbers.end(), -500);
+    trial.device->write(trial.in.start(), std::as_bytes(std::span(numbers)));
+    const device::Buffer sums(trial.device, 16 * std::span(numbers).size_bytes());
+    const device::Address address = sums.start();
+    std::ranges::copy(bytes_of(address), trial.launch.parameters.begin() + sizeof address);
+    const VerifyReport report = verify(trial.launch, {.sample = test::on_gpu() ? std::nullopt : std::optional(4U)});
+    CHECK(report.verdict == VerifyReport::Verdict::kSame);
+    CHECK(report.reached > 0);
+  }
+
   TEST_CASE("asynchronous copies land before a stop" * doctest::skip(!test::on_gpu()) *
             doctest::description("needs a GPU: the simulator has no cp.async")) {
     check_verifies(Trial("preempt/special.cubin", "async_copies"));
@@ -94,7 +107,7 @@ TEST_CASE("what cannot be saved is refused by name, and verify runs it untouched
   CHECK(written == 5);
 }
 
-TEST_CASE("an unknown control-flow instruction or architecture is refused") {
+TEST_CASE("an unknown instruction or architecture is refused") {
   const auto cubin = test::load_cubin("corpus/shapes.O3.cubin");
   const auto changed = [&](size_t at, uint16_t value) {
     Bytes image(cubin->image().begin(), cubin->image().end());
@@ -104,6 +117,14 @@ TEST_CASE("an unknown control-flow instruction or architecture is refused") {
   const uint64_t code = cubin->sections()[cubin->kernel("stream").section].header.sh_offset;
   CHECK_THROWS_WITH_AS(prepare(changed(code + 0x20, 0x794a), "stream"),
                        doctest::Contains("(opcode 0x94a) at stream+0x20"), Refusal);
+  const auto code_has_scoreboard = [&](uint32_t offset) {
+    return sass::has_write_scoreboard(
+        ByteReader(cubin->image(), "cubin").seek(code + offset).read<sass::Instruction>());
+  };
+  uint32_t untracked = sass::kInstructionSize;
+  while (code_has_scoreboard(untracked)) untracked += sass::kInstructionSize;
+  CHECK_THROWS_WITH_AS(prepare(changed(code + untracked, 0x726e), "stream"),
+                       doctest::Contains("unknown latency (opcode 0x26e) at stream+0x"), Refusal);
   CHECK_THROWS_WITH_AS(prepare(changed(offsetof(Elf64_Ehdr, e_flags), 70 << 8), "stream"), doctest::Contains("sm_70"),
                        Refusal);
 }
@@ -151,9 +172,43 @@ TEST_CASE("no site follows a texture load that has no scoreboard") {
   CHECK(untracked > 0);
 }
 
+TEST_CASE("each product of doubles has a scoreboard in a shadow, though not in the original") {
+  const auto cubin = test::load_cubin("preempt/special.cubin");
+  const auto untracked = [](const rewrite::Program& program) {
+    constexpr unsigned kDmma = 0x23f;
+    return std::ranges::count_if(program.code, [](sass::Instruction instruction) {
+      return sass::opcode_of(instruction) == kDmma && !sass::has_write_scoreboard(instruction);
+    });
+  };
+  CHECK(untracked(rewrite::link(cubin, "products_of_doubles", {})) > 0);
+  CHECK(untracked(prepare(cubin, "products_of_doubles").program) == 0);
+}
+
+TEST_CASE("a fault names the kernel's own instruction, as in a plain run") {
+  const auto fault_of = [](const char* file, bool debugged) {
+    Trial trial(file, "many_blocks", {{1}, {32}});
+    std::ranges::fill(std::span(trial.launch.parameters).first(8), std::byte{0});
+    try {
+      if (!debugged) device::run_untouched(trial.launch);
+      Execution execution(trial.launch);
+      Plan plan{.filter = {.lanes = 0}};
+      for (const auto address : execution.trap_addresses()) plan.traps.push_back({address, std::nullopt, true});
+      execution.run(plan, nullptr);
+    } catch (const device::Fault& fault) {
+      return std::pair(std::string(fault.what()), fault.address);
+    }
+    throw Error("the kernel did not fault");
+  };
+  for (const char* file : {"corpus/shapes.O3.cubin", "corpus/shapes.G.cubin"}) {
+    CHECK(fault_of(file, true).first == fault_of(file, false).first);
+    CHECK(fault_of(file, true).second == fault_of(file, false).second);
+  }
+}
+
 TEST_CASE("nvdisasm accepts shadows") {
   for (const auto& [file, kernel] : {std::pair{"corpus/calls.G.cubin", "virtual_calls"},
                                      {"corpus/divergence.O3.cubin", "jump_table"},
+                                     {"preempt/special.cubin", "products_of_doubles"},
                                      {"corpus/registers.O3.cubin", "all_255_registers"}}) {
     const rewrite::Target target = prepare(test::load_cubin(file), kernel);
     const rewrite::Trap trap{target.program.address_at(0x20), std::nullopt, true};

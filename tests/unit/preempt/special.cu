@@ -104,3 +104,25 @@ KERNEL(mostly_unreached) {
   }
   out[blockIdx.x * blockDim.x + threadIdx.x] = value;
 }
+
+// The compiler gives no scoreboard to some of these products. A block of 1,024 leaves no registers to spare.
+extern "C" __global__ void __launch_bounds__(1024) products_of_doubles(const double* in, double* out, int n) {
+  const int thread = threadIdx.x;
+  double sums[4][4], a[8], b[4];
+  for (int i = 0; i < 8; ++i) a[i] = in[(thread + 37 * i) & 1023];
+  for (int i = 0; i < 4; ++i) b[i] = in[(thread + 91 * i + 5) & 1023];
+  for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] = in[(thread + i) & 1023];
+#pragma unroll 1
+  for (int trip = 0; trip < n; ++trip) {
+#pragma unroll
+    for (double* sum : sums) {
+      asm volatile(
+          "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, "
+          "{%12, %13, %14, %15}, {%0, %1, %2, %3};"
+          : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
+          : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]),
+            "d"(b[1]), "d"(b[2]), "d"(b[3]));
+    }
+  }
+  for (int i = 0; i < 16; ++i) out[(blockIdx.x * 16 + i) * blockDim.x + thread] = sums[i / 4][i % 4];
+}

@@ -1,0 +1,52 @@
+#include "runtime/preempt/cache.h"
+
+#include <doctest/doctest.h>
+
+#include "tests/unit/preempt/fixture.h"
+
+namespace warpstop::preempt {
+namespace {
+
+/// Goes twice through so many shapes, and tells how many of them the second round finds prepared.
+unsigned reused_in_cycle(unsigned shapes) {
+  test::Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{1}, {32}});
+  Cache cache;
+  Originals originals(trial.launch);
+  const auto prepared = [&](unsigned shape) {
+    trial.launch.shape.grid.x = shape + 1;
+    return cache.kernel(trial.launch, originals, {});
+  };
+  std::vector<std::weak_ptr<PreparedKernel>> first;
+  for (unsigned shape = 0; shape < shapes; ++shape) first.push_back(prepared(shape));
+  unsigned reused = 0;
+  for (unsigned shape = 0; shape < shapes; ++shape) {
+    const std::shared_ptr<PreparedKernel> again = prepared(shape);
+    reused += again == first[shape].lock() ? 1 : 0;
+  }
+  return reused;
+}
+
+TEST_CASE("a program that cycles through many launches has each prepared once") { CHECK(reused_in_cycle(200) == 200); }
+
+TEST_CASE("a cycle that is a little too long for the cache still finds most of its launches there") {
+  const unsigned reused = reused_in_cycle(1100);
+  CHECK(reused > 800);
+  CHECK(reused < 1100);
+}
+
+TEST_CASE("the cache lets go of the kernels of a module that has been unloaded") {
+  test::Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{1}, {32}});
+  Cache cache;
+  const auto load_and_prepare = [&] {
+    trial.launch.module = trial.device->load(cubin::Cubin::parse(read_file(test::data_path("corpus/shapes.O3.cubin"))));
+    Originals originals(trial.launch);
+    return std::weak_ptr(cache.kernel(trial.launch, originals, {}));
+  };
+  const std::weak_ptr<PreparedKernel> first = load_and_prepare();
+  CHECK_FALSE(first.expired());
+  load_and_prepare();
+  CHECK(first.expired());
+}
+
+}  // namespace
+}  // namespace warpstop::preempt
