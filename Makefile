@@ -8,7 +8,7 @@ BUILD = cmake --build $(FOLDER) --parallel $(JOBS)
 CTEST = ctest --test-dir $(FOLDER) --output-on-failure --no-tests=error
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: all install package configure demo test gpu-test fuzz lint format bench clean
+.PHONY: all install package configure demo test thread-test gpu-test fuzz lint format bench clean
 .NOTPARALLEL:
 
 all: configure
@@ -31,8 +31,14 @@ demo: all
 test: configure
 	@tools/setup.sh --lint --test
 	$(BUILD)
-	tools/lint.py --build $(FOLDER)
+	$(if $(filter default,$(PRESET)),tools/lint.py --build $(FOLDER))
 	$(CTEST) --label-exclude gpu --parallel $(JOBS)
+
+# The suites that debug whole programs, under ThreadSanitizer.
+thread-test: PRESET = threads
+thread-test: configure
+	$(BUILD) --target whole_programs
+	$(CTEST) --label-regex whole_programs
 
 # One test at a time, because some measure the GPU's speed.
 gpu-test: configure
@@ -58,4 +64,4 @@ bench: configure
 	$(BUILD) --target bench
 
 clean:
-	rm -rf build build-sanitized build-fuzz
+	rm -rf build build-sanitized build-threads build-fuzz

@@ -1,6 +1,7 @@
-# Builds for finding bugs in warpstop itself: the presets `sanitized` and `fuzz`.
+# Builds for finding bugs in warpstop itself: the presets `sanitized`, `threads` and `fuzz`.
 
 option(WARPSTOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WARPSTOP_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 set(WARPSTOP_FUZZ "" CACHE STRING "Build libFuzzer's programs, with clang, and run each for this many seconds")
 
 if(WARPSTOP_SANITIZE)
@@ -13,10 +14,25 @@ if(WARPSTOP_SANITIZE)
     add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr -Wno-maybe-uninitialized)
   endif()
   add_link_options(${sanitizers})
+endif()
+
+# For the shared libraries: the program may bring an older C++ library, as Python distributions do.
+set(OWN_CXX_LIBRARY -static-libstdc++)
+
+if(WARPSTOP_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -O1 -g1 -Wno-maybe-uninitialized)
+  add_link_options(-fsanitize=thread)
+  # The sanitizer must come first among a program's libraries, and must see the C++ library's locks.
+  set(PROGRAM_SANITIZER -Xlinker=--no-as-needed -ltsan)
+  set(OWN_CXX_LIBRARY "")
+endif()
+
+if(WARPSTOP_SANITIZE OR WARPSTOP_SANITIZE_THREADS)
+  set(SANITIZED ON)
   set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_LIST_DIR}/sanitizer_options.cmake)
 endif()
 
 # warpstop_cold(TARGET): its time goes into compiling the JSON library, and not into running.
 function(warpstop_cold target)
-  target_compile_options(${target} PRIVATE $<$<BOOL:${WARPSTOP_SANITIZE}>:-O0>)
+  target_compile_options(${target} PRIVATE $<$<BOOL:${SANITIZED}>:-O0>)
 endfunction()

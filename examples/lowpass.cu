@@ -14,3 +14,19 @@ __global__ void lowpass(float* taps, float* gain, int count, float cutoff) {
   taps[i] = tap;
   atomicAdd(gain, tap);
 }
+
+#include <cstdio>
+
+int main() {
+  constexpr int kTaps = 255;
+  float* memory = nullptr;  // the taps, and then their sum
+  cudaError_t error = cudaMallocManaged(&memory, (kTaps + 1) * sizeof(float));
+  if (error == cudaSuccess) {
+    memory[kTaps] = 0;
+    lowpass<<<4, 64>>>(memory, &memory[kTaps], kTaps, 0.125f);
+    error = cudaDeviceSynchronize();
+  }
+  if (error == cudaSuccess) std::printf("The gain is %.3f.\n", memory[kTaps]);
+  if (error != cudaSuccess) std::fprintf(stderr, "CUDA failed: %s\n", cudaGetErrorString(error));
+  return error == cudaSuccess ? 0 : 1;
+}

@@ -15,6 +15,15 @@ function(warpstop_test name)
 endfunction()
 set(TEST_DATA ${PROJECT_BINARY_DIR}/test-data)
 
+# warpstop_program_suite(NAME TARGET SCRIPT): a suite that debugs TARGET's whole programs on the simulated CUDA.
+# These reach the code that faces the driver, which has the most threads, so they also run under ThreadSanitizer.
+add_custom_target(whole_programs DEPENDS product examples)
+function(warpstop_program_suite name target script)
+  add_dependencies(whole_programs ${target})
+  add_test(NAME ${name} COMMAND ${PYTHON} ${script} --build ${PROJECT_BINARY_DIR} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS whole_programs)
+endfunction()
+
 # By default, one of each instruction set: sm_80 and sm_89 hardly differ from sm_86, nor sm_100 from sm_120.
 set(WARPSTOP_TEST_ARCHS 75 86 120 CACHE STRING "The architectures besides sm_90 on which the simulator's suites run")
 set(WARPSTOP_THOROUGH_ARCHS "" CACHE STRING "Those on which the textbook's and the generated kernels run too")

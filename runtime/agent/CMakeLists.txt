@@ -13,6 +13,6 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(libwarpstop PROPERTIES OUTPUT_NAME warpstop LINK_DEPENDS ${exports})
 target_include_directories(libwarpstop INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(libwarpstop PRIVATE warpstop_agent ${CMAKE_DL_LIBS})
-# The program may bring an older C++ library, as Python distributions do. The library's threads outlive a dlclose().
-target_link_options(libwarpstop PRIVATE -static-libstdc++ LINKER:-z,nodelete LINKER:-z,defs
+# The library's threads outlive a dlclose().
+target_link_options(libwarpstop PRIVATE ${OWN_CXX_LIBRARY} LINKER:-z,nodelete LINKER:-z,defs
                     LINKER:--version-script=${exports} LINKER:--undefined=warpstop_version)

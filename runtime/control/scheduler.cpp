@@ -147,6 +147,7 @@ void Scheduler::resume(Fiber& fiber) {
   note_leaving(&own, fiber.stack);
   fiber.self = std::move(fiber.self).resume();
   note_arrival(own);
+  if (!fiber.self) note_finished_stack(fiber.stack);
   current_ = nullptr;
 }
 

@@ -15,8 +15,8 @@ function(simulated_library target soname exports functions)
                         LIBRARY_OUTPUT_DIRECTORY ${SIMULATED_CUDA} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
   target_compile_definitions(${target} PRIVATE WARPSTOP_FUNCTION_LIST="${functions}")
   target_link_libraries(${target} PRIVATE simulated_cuda_options)
-  # As for libwarpstop: the program may bring an older C++ library, and threads outlive a dlclose().
-  target_link_options(${target} PRIVATE -static-libstdc++ LINKER:-z,nodelete LINKER:-z,defs
+  # The driver's threads outlive a dlclose().
+  target_link_options(${target} PRIVATE ${OWN_CXX_LIBRARY} LINKER:-z,nodelete LINKER:-z,defs
                       LINKER:--version-script=${exports})
 endfunction()
 set_source_files_properties(missing.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Catches bugs in a whole program on a GPU, mostly as a batch job would: by the environment, with no CLI."""
+"""Catches bugs in a whole program, mostly as a batch job would: by the environment, with no CLI."""
 
 import argparse
 import importlib.util
@@ -51,12 +51,13 @@ class Programs:
             "CUDA_INJECTION64_PATH": str(self.options.build / "lib/libwarpstop.so"),
             "WARPSTOP_CATCH": catch,
             "WARPSTOP_ON_STOP": "backtrace; kill",
+            **harness.cuda_variables(self.options),
         }
         return harness.run([self.program, *arguments], env=variables, timeout=self.options.timeout)
 
     def batch(self, lines: list[str], mode: str) -> harness.Finished:
         command = [self.options.build / "bin/warpstop", "--batch", *commands(*lines), "--args", self.program, mode]
-        return harness.run(command, timeout=self.options.timeout)
+        return harness.run(command, env=harness.cuda_variables(self.options), timeout=self.options.timeout)
 
     def in_bounds(self, mode: str) -> None:
         expect(self.job("memory", mode, 0), 0, "filled")
@@ -75,7 +76,10 @@ class Programs:
         expect(self.job("nan; hang 0.5", "spin"), KILLED, "has run for 0.5 s", "which holds 0", at("spin"))
 
     def deadlock(self) -> None:
-        expect(self.job("hang 0.2", "deadlock"), KILLED, "deadlock does not leave the GPU")
+        if self.options.device == "sim":  # which sees a deadlock, where a GPU only hangs
+            expect(self.job("hang 0.2", "deadlock"), 1, "deadlock: a warp sync waits for lanes")
+        else:
+            expect(self.job("hang 0.2", "deadlock"), KILLED, "deadlock does not leave the GPU")
 
     def assertion(self) -> None:
         expect(self.job("assert", "assert"), KILLED, 'Assertion "*value == 1" failed', at("insist"))
@@ -92,6 +96,8 @@ class Programs:
         expect(finished, 0, *first, "Old value = 2\nNew value = -1", "kernel 2, fill", "thread (1,0,0)", at("fill"))
 
     def training(self, workload: str, caching: bool) -> None:
+        if self.options.device == "sim":
+            raise harness.Skip("PyTorch needs a GPU")
         if importlib.util.find_spec("torch") is None:
             raise harness.Skip("PyTorch is not installed")
         variables = {} if caching else {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
@@ -116,7 +122,7 @@ class Programs:
 
 def main() -> int:
     parser = harness.argument_parser(__doc__)
-    parser.set_defaults(device="0", timeout=30)
+    parser.set_defaults(timeout=30)
     options = parser.parse_args()
     programs = Programs(options)
     cases = [Case(f"in bounds: {mode}", partial(programs.in_bounds, mode)) for mode in [*ALLOCATIONS, "other-module"]]

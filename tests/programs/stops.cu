@@ -56,7 +56,10 @@ void edit() {
 
 // On the signal, a second thread waits until the device has no work, and then removes the file.
 void long_stop() {
-  const Words data(4096 * 256);
+  int multiprocessors = 0;
+  CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  const unsigned blocks = 32 * multiprocessors;  // four times as many as fit at once
+  const Words data(blocks * 256);
   std::atomic<bool> done = false;
   std::thread watcher([&] {
     for (; !done; pause_briefly()) {
@@ -65,7 +68,7 @@ void long_stop() {
       unlink(mode_argument);
     }
   });
-  crowd<<<4096, 256>>>(data.get());
+  crowd<<<blocks, 256>>>(data.get());
   data.print("crowd");
   done = true;
   watcher.join();

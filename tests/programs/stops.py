@@ -43,6 +43,8 @@ def signs_of_work(bench: Bench, seconds_alone: float) -> list[str]:
     bench.signal_file.touch()
     if not eventually(lambda: not bench.signal_file.exists()):
         signs.append("cudaDeviceSynchronize does not return in another thread of the program")
+    if bench.options.device == "sim":
+        return signs  # no other process shares its devices
     load = ["nvidia-smi", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "-i", bench.options.device]
     if not shutil.which(load[0]):
         print("     long stop: the GPU's load is not checked, since nvidia-smi is not installed")
@@ -60,7 +62,7 @@ def signs_of_work(bench: Bench, seconds_alone: float) -> list[str]:
 def long_stop(bench: Bench, measured: threading.Event) -> None:
     command = ["./stops", "long_stop", bench.signal_file]
     try:
-        seconds_alone = float(bench.output_of(["./stops", "speed"]))
+        seconds_alone = 0 if bench.options.device == "sim" else float(bench.output_of(["./stops", "speed"]))
         debugger = bench.debug(command, "crowd")
         debugger.expect_stop_at("crowd")
         resume_at = time.monotonic() + bench.options.stop_seconds

@@ -19,19 +19,21 @@ T* upload(size_t count, T first, T step) {
 
 // More blocks than a GPU holds at once, with inputs in pinned host memory and results in a memory pool.
 void run_blend(const char* path) {
-  constexpr size_t kBlocks = 5000, kCount = 64 * kBlocks;
+  int multiprocessors = 0;
+  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+  const size_t blocks = 40 * multiprocessors, count = 64 * blocks;
   unsigned *in = nullptr, *out = nullptr;
-  cudaMallocHost(&in, 4 * kCount);
-  std::iota(in, in + kCount, 0);
-  cudaMallocAsync(&out, 4 * kCount, nullptr);
-  cudaMemset(out, 0, 4 * kCount);
+  cudaMallocHost(&in, 4 * count);
+  std::iota(in, in + count, 0);
+  cudaMallocAsync(&out, 4 * count, nullptr);
+  cudaMemset(out, 0, 4 * count);
   const unsigned others[4] = {13, 17, 19, 23};
   cudaMemcpyToSymbol(primes, others, sizeof others);
-  blend<<<kBlocks, 64>>>(in, out, {9, 3});
-  std::vector<unsigned> results(kCount);
-  cudaMemcpy(results.data(), out, 4 * kCount, cudaMemcpyDeviceToHost);
+  blend<<<blocks, 64>>>(in, out, {9, 3});
+  std::vector<unsigned> results(count);
+  cudaMemcpy(results.data(), out, 4 * count, cudaMemcpyDeviceToHost);
   FILE* file = std::fopen(path, "wb");
-  std::fwrite(results.data(), 4, kCount, file);
+  std::fwrite(results.data(), 4, count, file);
   std::fclose(file);
 }
 

@@ -1,32 +1,46 @@
-"""Cases that need a CUDA program, and so a GPU."""
+"""Cases that need a whole CUDA program."""
 
 import re
 import struct
 import time
 from pathlib import Path
 
-from harness import Skip
+from harness import Skip, cuda_variables
 from harness.sandbox import commands, in_order
 from launches import debug, line, opened, results
 
 
 def program(box, build: str) -> Path:
-    if box.options.device == "sim":
-        raise Skip("it needs a GPU")
     return box.build / "test-data" / "snapshot" / f"program-{build}"
+
+
+def needs_gpu(box, why: str) -> None:
+    if box.options.device == "sim":
+        raise Skip(why)
 
 
 def test_a_killed_programs_kernel_is_finished_by_a_new_process(box):
     for build in ("O3", "G"):
-        box.run(program(box, build), "blend", "plain")
-        lines = [f"break {line('mix')} if blockIdx.x == 2500", "run", "continue", "snapshot s", "kill"]
-        saving = box.run(box.warpstop, "--batch", *commands(*lines), "--args", program(box, build), "blend", "never")
+        box.run(program(box, build), "blend", "plain", **cuda_variables(box.options))
+        lines = [f"break {line('mix')} if blockIdx.x == 50", "run", "continue", "snapshot s", "kill"]
+        saving = box.run(
+            box.warpstop,
+            "--batch",
+            "--device",
+            box.options.device,
+            *commands(*lines),
+            "--args",
+            program(box, build),
+            "blend",
+            "never",
+        )
         in_order(saving.stdout, "Saved", "killed")
         assert not (box.folder / "never").exists()
         assert results(box, opened(box, "s"), "continue") == (box.folder / "plain").read_bytes(), build
 
 
 def test_a_tensor_map_still_leads_to_its_memory(box):
+    needs_gpu(box, "the simulator has no tensor maps")
     launches = program(box, "O3").parents[1] / "waiting" / "launches"
     lines = ["break transpose_tiles", "run", "snapshot s", "kill"]
     box.run(box.warpstop, "--batch", *commands(*lines), "--args", launches, "tensor_map")
@@ -36,9 +50,11 @@ def test_a_tensor_map_still_leads_to_its_memory(box):
 
 
 def test_compare_and_race_on_programs(box):
+    options = ["--json", "--device", box.options.device]
+
     def compare(first: str, second: str, status: int):
         builds = [program(box, first), program(box, second)]
-        return box.run(box.warpstop, "compare", "--json", *builds, "--", "pipeline", status=status)
+        return box.run(box.warpstop, "compare", *options, *builds, "--", "pipeline", status=status)
 
     assert compare("O3", "O3", 0).events("summary") == [{"pairs": 4, "unpaired": 0, "different": False}]
     for second, launch, cause in [("unfused", 2, "rounding"), ("careless", 1, "race")]:
@@ -46,7 +62,7 @@ def test_compare_and_race_on_programs(box):
         assert (parting["launch"], parting["cause"]) == (launch, cause), parting
     for build, verdicts in [("O3", ["same"] * 4), ("careless", ["same", "race", "same", "same"])]:
         finished = box.run(
-            box.warpstop, "race", "--json", "--args", program(box, build), "pipeline", status=build != "O3"
+            box.warpstop, "race", *options, "--args", program(box, build), "pipeline", status=build != "O3"
         )
         assert [report["verdict"] for report in finished.events("raced")] == verdicts, finished
 
@@ -56,6 +72,7 @@ def memory_of(process: int, measure: str) -> int:
 
 
 def test_an_8_gib_snapshot_takes_little_host_memory(box):
+    needs_gpu(box, "the simulator is too slow to fill 8 GiB")
     session = box.start(
         box.warpstop, *commands("break weigh", "run"), "--args", program(box, "O3"), "huge", terminal=True, NO_COLOR=1
     )

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Uses warpstop as people do at work: installed, unprivileged and with several ranks. All but one case need a GPU."""
+"""Uses warpstop as people do at work: installed, unprivileged and with several ranks."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import Skip
+from harness import Skip, cuda_variables
 from harness.sandbox import Sandbox, commands, in_order, run_functions
 
 NOBODY = 65534
@@ -22,19 +22,22 @@ if importlib.util.find_spec("torch"):
 """
 
 
-def gpu(box: Sandbox) -> dict[str, str]:
-    if box.options.device == "sim":
-        raise Skip("it needs a GPU")
-    return {"CUDA_VISIBLE_DEVICES": box.options.device}
+def device_option(box: Sandbox) -> list[str]:
+    """For a copy of warpstop, which must find the simulated CUDA from its own place."""
+    return ["--device", box.options.device]
 
 
 def test_doctor_passes(box):
-    finished = box.run(box.warpstop, "doctor", box.build / "examples/reduce", **gpu(box))
+    finished = box.run(box.warpstop, "doctor", box.build / "examples/reduce", **cuda_variables(box.options))
     in_order(finished.stdout, "GPU 0: ", "ok       stop and resume", "1 kernel: reduce", "No problems")
 
 
 def test_four_ranks_stop_and_finish(box):
-    env = {"LD_PRELOAD": box.build / "lib/libwarpstop.so", "WARPSTOP_BREAK": IN_ONE_THREAD, **gpu(box)}
+    env = {
+        "LD_PRELOAD": box.build / "lib/libwarpstop.so",
+        "WARPSTOP_BREAK": IN_ONE_THREAD,
+        **cuda_variables(box.options),
+    }
     ranks = [box.start(box.build / "examples/reduce", OMPI_COMM_WORLD_RANK=rank, **env) for rank in range(4)]
     for rank in ranks:
         rank.expect("warpstop attach")
@@ -48,39 +51,39 @@ def test_four_ranks_stop_and_finish(box):
 
 
 def test_an_unprivileged_user_with_ptrace_denied(box):
-    on_gpu = box.options.device != "sim"
-    program = "examples/reduce" if on_gpu else "bin/agent_host"
-    for name in ("bin/warpstop", "lib/libwarpstop.so", program, *([] if on_gpu else ["test-data/agent/saxpy.cubin"])):
-        (box.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(box.build / name, box.folder / name)  # the checkout may be closed to that user
+    # The checkout may be closed to that user.
+    for name in ("bin/warpstop", "examples/reduce"):
+        (box.folder / name).parent.mkdir()
+        shutil.copy(box.build / name, box.folder / name)
+    shutil.copytree(box.build / "lib", box.folder / "lib", symlinks=True)
     if os.geteuid() == 0:
         os.chown(box.folder, NOBODY, NOBODY)
-    place, value, result = (
-        (IN_ONE_THREAD, "arg1 / 100", SUM) if on_gpu else ("saxpy.cu:4 if i == 5", "scaled", "= 10\n")
-    )
-    script = commands(f"break {place}", "run", f"print {value}", "continue")
-    command = ["bin/warpstop", "--batch", *script, "--args", program, "launch"]
-    finished = box.run(
-        sys.executable, Path(__file__).with_name("confined.py"), *command, **(gpu(box) if on_gpu else {})
-    )
-    in_order(finished.stdout, "ptrace denied", "Breakpoint 1, ", "$1 = 10\n", result, "exited normally")
+    script = commands(f"break {IN_ONE_THREAD}", "run", "print arg1 / 100", "continue")
+    command = ["bin/warpstop", "--batch", *device_option(box), *script, "--args", "examples/reduce"]
+    finished = box.run(sys.executable, Path(__file__).with_name("confined.py"), *command)
+    in_order(finished.stdout, "ptrace denied", "Breakpoint 1, ", "$1 = 10\n", SUM, "exited normally")
     assert not finished.stdout.startswith("user 0,"), finished
 
 
 def test_the_package_debugs_a_program(box):
-    env = gpu(box)
+    if not shutil.which("dpkg-deb"):
+        raise Skip("dpkg is not installed")
     if not list(box.build.glob("packages/*.deb")):
         box.run("cpack", "--config", box.build / "CPackConfig.cmake", "-G", "DEB", "-B", box.folder / "packages")
     box.run("dpkg-deb", "--extract", [*box.build.glob("packages/*.deb"), *box.folder.glob("packages/*.deb")][0], "root")
     script = commands(f"break {IN_ONE_THREAD}", "run", "print arg1", "continue")
-    finished = box.run("root/usr/bin/warpstop", "--batch", *script, "--args", box.build / "examples/reduce", **env)
+    finished = box.run(
+        "root/usr/bin/warpstop", "--batch", *device_option(box), *script, "--args", box.build / "examples/reduce"
+    )
     in_order(finished.stdout, "Breakpoint 1, ", "$1 = 1000\n", SUM)
 
 
 def test_every_launch_is_counted(box):
     for first in ([], ["tbreak often", "run", "continue"]):
         census = box.build / "test-data/workflow/census"
-        finished = box.run(box.warpstop, "--batch", "--json", *commands(*first), "--args", census, **gpu(box))
+        finished = box.run(
+            box.warpstop, "--batch", "--json", *commands(*first), "--args", census, **cuda_variables(box.options)
+        )
         summary = next(each["data"]["summary"] for each in finished.messages() if "summary" in each.get("data", {}))
         rows = {
             name: [each for each in summary["launches"] if each["name"] == name]
@@ -96,7 +99,9 @@ def test_every_launch_is_counted(box):
 
 
 def test_pytorch_keeps_its_own_cupti(box):
-    env = gpu(box)
+    if box.options.device == "sim":
+        raise Skip("PyTorch needs a GPU")
+    env = cuda_variables(box.options)
     finished = box.run(box.warpstop, "--batch", "--summary", "--args", sys.executable, "-c", TORCH, **env)
     if "never initialized CUDA" in finished.stdout:
         raise Skip("PyTorch is not installed")

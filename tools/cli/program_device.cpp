@@ -31,6 +31,9 @@ std::map<std::string, std::string> simulator_variables(const DeviceChoice& choic
     search_path += fmt::format(":{}", before);
   }
   std::map<std::string, std::string> variables{{"LD_LIBRARY_PATH", search_path}, {intercept::kCuptiVariable, driver}};
+  // A list that names only GPUs which the simulator lacks was not meant for it.
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && *visible != '0' && *visible != '1') variables["CUDA_VISIBLE_DEVICES"] = "0,1";
   if (choice.seed != 0) variables["WARPSTOP_SIM_SEED"] = std::to_string(choice.seed);
   if (choice.strict) variables["WARPSTOP_SIM_STRICT"] = "1";
   return variables;

@@ -13,8 +13,9 @@ using namespace std::chrono_literals;
 
 constexpr auto kUnattendedAfter = 50ms;
 constexpr auto kPollingInterval = 1ms;  // for what the host changes with no call
-// In warp instructions. The first is about a millisecond.
-constexpr uint64_t kStepAlone = 16384, kLongestSharedStep = 2048;
+constexpr uint64_t kStepAlone = 16384;  // warp instructions, which take about a millisecond
+// Short steps interleave kernels finely, and long ones let one get far ahead: races need both.
+constexpr unsigned kStepLengths = 13;
 
 /// The simulator computes with the host's floating-point unit, which the program may have set to flush or to round up.
 class DefaultFloatEnvironment {
@@ -84,7 +85,7 @@ bool Scheduler::step() {
   if (count == 0) return false;
   const DefaultFloatEnvironment for_kernels;
   const size_t first = count == 1 ? 0 : chance_.below(count);
-  const uint64_t instructions = count == 1 ? kStepAlone : 1 + chance_.below(kLongestSharedStep);
+  const uint64_t instructions = count == 1 ? kStepAlone : 1 + chance_.below(uint64_t{1} << chance_.below(kStepLengths));
   for (size_t tried = 0; tried < count; ++tried) {
     const size_t index = (first + tried) % count;
     const Progress progress = TaskRef(ready_[index])->step(instructions);  // which may add tasks
