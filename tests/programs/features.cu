@@ -30,6 +30,31 @@ __global__ void counted_barrier(unsigned* data) {
   data[threadIdx.x] += words[63 - threadIdx.x] * 3;
 }
 
+__device__ __forceinline__ unsigned stack_pointer() {
+  unsigned pointer;
+  asm volatile("stacksave.u32 %0;" : "=r"(pointer));
+  return pointer;
+}
+
+__device__ __noinline__ unsigned descend(unsigned levels, unsigned x, unsigned* lowest) {
+  if (levels > 0) return descend(levels - 1, x * 3 + levels, lowest) * 5 ^ levels;
+  *lowest = stack_pointer();
+  return x;
+}
+
+// With 1,024 threads it leaves no registers to spare. `ends` gets its highest and its lowest stack pointer.
+__global__ void __launch_bounds__(1024) recursing(volatile unsigned* data, unsigned* ends) {
+  constexpr int kKept = 44;
+  unsigned kept[kKept];
+  ends[0] = stack_pointer();
+#pragma unroll
+  for (int i = 0; i < kKept; ++i) kept[i] = data[1024 + i];
+  unsigned result = descend(80, threadIdx.x, ends + 1);
+#pragma unroll
+  for (int i = 0; i < kKept; ++i) result += kept[i] * data[1100 + i];
+  data[threadIdx.x] = result;
+}
+
 namespace {
 
 void finish(const Words& data) {
@@ -72,9 +97,30 @@ void barrier() {
   finish(data);
 }
 
+// Sets the stack limit to just what the recursion needs, which must be enough and must stay as it is.
+void stack() {
+  const Words data(1200), ends(2);
+  CHECK(cudaDeviceSetLimit(cudaLimitStackSize, 8192));
+  recursing<<<1, 32>>>(data.get(), ends.get());
+  unsigned pointers[2];
+  cudaFuncAttributes attributes;
+  CHECK(cudaMemcpy(pointers, ends.get(), sizeof pointers, cudaMemcpyDeviceToHost));
+  CHECK(cudaFuncGetAttributes(&attributes, recursing));
+  CHECK(cudaDeviceSetLimit(cudaLimitStackSize, pointers[0] - pointers[1] + attributes.localSizeBytes));
+  for (int round = 0; round < 2; ++round) {
+    size_t limit = 0;
+    recursing<<<1, 1024>>>(data.get(), ends.get());
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaDeviceGetLimit(&limit, cudaLimitStackSize));
+    std::printf("stack limit: %zu\n", limit);
+  }
+  finish(data);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_mode(argc, argv,
-                  {{"cooperative", cooperative}, {"cluster", cluster}, {"graph", graph}, {"barrier", barrier}});
+  return run_mode(
+      argc, argv,
+      {{"cooperative", cooperative}, {"cluster", cluster}, {"graph", graph}, {"barrier", barrier}, {"stack", stack}});
 }

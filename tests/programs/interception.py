@@ -50,7 +50,13 @@ def breakpoints_changed_in_callee(bench: Bench, program: str) -> None:
 
 
 # The kernel of each mode of features.cu.
-HARD_KERNELS = {"cooperative": "cooperating", "cluster": "clustered", "graph": "captured", "barrier": "counted_barrier"}
+HARD_KERNELS = {
+    "cooperative": "cooperating",
+    "cluster": "clustered",
+    "graph": "captured",
+    "barrier": "counted_barrier",
+    "stack": "recursing",
+}
 
 
 def hard_kernel(bench: Bench, mode: str) -> None:
