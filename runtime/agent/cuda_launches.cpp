@@ -69,8 +69,10 @@ class LaunchListener final : public intercept::Listener {
     std::string message(words);
     if (!kernel.empty()) message.insert(0, printable(symbols::FunctionName::of(kernel).qualified) + " ");
     if (const std::lock_guard lock(mutex_); !told_.insert(message).second) return;
-    if (answers_within(std::chrono::milliseconds(500))) return service_.notice(std::move(message));
-    Log().report(message);  // notices go through the thread that is held up
+    // Notices go through the control thread, which may be held up.
+    if (!answers_within(std::chrono::milliseconds(500))) return Log().report(message);
+    if (kernel.empty()) return service_.undebugged(std::move(message));  // it is about launches that were not seen
+    service_.notice(std::move(message));
   }
 
  private:

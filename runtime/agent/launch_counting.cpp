@@ -16,9 +16,7 @@ class LaunchCounter final : public intercept::LaunchWatcher {
   }
   void graph_launched() override { tally_.count_graph(); }
   void synchronized() override { tally_.latest.all_ended(); }
-  void faulted(std::string_view error) override {
-    if (std::string report = tally_.latest.fault_report(error); !report.empty()) service_.notice(std::move(report));
-  }
+  void faulted(std::string_view error) override { service_.report_fault(error); }
 
  private:
   commands::Service& service_;

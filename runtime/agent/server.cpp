@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <new>
+#include <thread>
 
 #include "runtime/agent/channel.h"
 #include "runtime/agent/protocol.h"
@@ -82,6 +84,16 @@ void Server::after_fork_in_child() {
 }
 
 void Server::serve() {
+  while (true) {
+    try {
+      return serve_clients();
+    } catch (const std::bad_alloc&) {  // which must not abort the program
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+  }
+}
+
+void Server::serve_clients() {
   std::unique_lock lock(mutex_);
   while (!ending_) {
     const std::vector<ClientRef> clients(clients_.begin(), clients_.end());

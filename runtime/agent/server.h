@@ -44,6 +44,7 @@ class Server {
   using ClientRef = std::shared_ptr<Client>;
 
   void serve();
+  void serve_clients();
   void wait_for_sockets(std::unique_lock<std::mutex>& lock);
   void admit(Descriptor socket);
   void greet(const ClientRef& client);

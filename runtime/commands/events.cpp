@@ -251,6 +251,10 @@ Event undebugged_event(const std::string& message) {
   return rendered_event("notice", {{"message", message}, {"undebugged", true}}, message_line);
 }
 
+Event fault_event(const std::string& message) {
+  return rendered_event("notice", {{"message", message}, {"faulted", true}}, message_line);
+}
+
 Event exited_event(const control::Breakpoints& breakpoints, std::optional<int> status) {
   Json data{{"unbound", Json::array()}};
   if (status) data["status"] = *status;

@@ -20,6 +20,8 @@ Event breakpoint_event(const control::BreakpointNews& news);
 Event output_event(const Result& result);
 Event notice_event(const std::string& message);
 Event undebugged_event(const std::string& message);
+/// For a fault outside any debugged launch.
+Event fault_event(const std::string& message);
 Event exited_event(const control::Breakpoints& breakpoints, std::optional<int> status);
 
 /// Why a breakpoint is not bound and what is near, as sentences that each follow a space; or nothing.

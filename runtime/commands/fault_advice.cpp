@@ -80,15 +80,23 @@ bool PendingCatches::has(const control::Target& target, CatchKind kind) const {
   return found != kinds_.end() && found->second.contains(kind);
 }
 
-std::string fault_advice(std::string_view error) {
-  if (const std::vector<CatchKind> kinds = catchpoints_for(error); !kinds.empty()) return rerun_advice(kinds);
+std::string fault_advice(std::string_view error, const control::Breakpoints& breakpoints) {
+  const std::vector<CatchKind> kinds = catchpoints_for(error);
+  for (const auto& [number, breakpoint] : breakpoints) {
+    const auto& catchpoint = breakpoint.catchpoint;
+    if (!breakpoint.enabled || !catchpoint || !catchpoint->kernels.empty()) continue;
+    if (std::ranges::count(kinds, catchpoint->kind) == 0) continue;
+    return fmt::format("Catchpoint {} ({}) could not check that launch, which ran without the debugger.", number,
+                       catch_name(catchpoint->kind));
+  }
+  if (!kinds.empty()) return rerun_advice(kinds);
   if (!mentions(error, {"timeout", "timed out"})) return "";
   return "The watchdog ended it. \"set slice 10\" keeps that off, and \"catch hang SECONDS\" shows where it spins.";
 }
 
 std::string fault_advice(std::string_view error, Session& session, control::Target& target) {
   const std::vector<CatchKind> kinds = catchpoints_for(error);
-  if (kinds.empty()) return fault_advice(error);
+  if (kinds.empty()) return fault_advice(error, {});
   std::vector<CatchKind> untried;
   const control::Breakpoint* passed = nullptr;
   for (const CatchKind kind : kinds) {

@@ -22,9 +22,11 @@ class PendingCatches {
   std::map<uint64_t, std::set<control::Catchpoint::Kind>> kinds_;  ///< by launch
 };
 
+// Neither recommends a catchpoint that was on already. They say how the fault got past that one.
+
 /// For a launch that was not debugged.
-std::string fault_advice(std::string_view error);
-/// For one that was. It recommends no catchpoint that was on already, and says how the fault got past that one.
+std::string fault_advice(std::string_view error, const control::Breakpoints& breakpoints);
+/// For one that was.
 std::string fault_advice(std::string_view error, Session& session, control::Target& target);
 
 }  // namespace warpstop::commands

@@ -1,9 +1,10 @@
 #include "runtime/commands/latest_launches.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "runtime/commands/fault_advice.h"
 #include "runtime/symbols/names.h"
 #include "support/text.h"
 
@@ -57,8 +58,7 @@ std::string LatestLaunches::fault_report(std::string_view error) {
   if (std::exchange(fault_reported_, true)) return "";
   std::string text = fmt::format("A kernel has faulted: {}.", error);
   if (!symbols_.empty()) text += fmt::format(" It was {}.", suspects());
-  const std::string advice = fault_advice(error);
-  return advice.empty() ? text : text + '\n' + advice;
+  return text;
 }
 
 }  // namespace warpstop::commands

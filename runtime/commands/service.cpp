@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "runtime/commands/events.h"
+#include "runtime/commands/fault_advice.h"
 #include "runtime/commands/interpreter.h"
 #include "runtime/control/saved_stop.h"
 #include "runtime/symbols/sources.h"
@@ -184,6 +185,15 @@ void Service::notice(std::string text) {
 
 void Service::undebugged(std::string text) {
   parts_->scheduler.post([&parts = *parts_, text = std::move(text)] { parts.publish(undebugged_event(text)); });
+}
+
+void Service::report_fault(std::string_view error) {
+  std::string report = launches().latest.fault_report(error);
+  if (report.empty()) return;
+  parts_->scheduler.post([&parts = *parts_, error = std::string(error), report = std::move(report)] {
+    const std::string advice = fault_advice(error, parts.interpreter.debugger().breakpoints());
+    parts.publish(fault_event(advice.empty() ? report : report + '\n' + advice));
+  });
 }
 
 void Service::program_exited(std::optional<int> status) {

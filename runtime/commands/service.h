@@ -97,6 +97,8 @@ class Service {
   void notice(std::string text);
   /// The same for something that runs without the debugger though the user wanted it debugged, which fails a batch.
   void undebugged(std::string text);
+  /// The program has been told of a fault on its device. Unless that has been reported, this does so. Returns at once.
+  void report_fault(std::string_view error);
   /// Sends the "exited" event, which lists the breakpoints that never bound, and ends the commands that wait for a
   /// stop. Returns when their callbacks have run.
   void program_exited(std::optional<int> status = std::nullopt);

@@ -9,6 +9,7 @@
 #include "runtime/control/timeline.h"
 #include "runtime/preempt/cache.h"
 #include "runtime/symbols/names.h"
+#include "support/exceptions.h"
 #include "support/text.h"
 
 namespace warpstop::control {
@@ -62,7 +63,7 @@ bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always
     // Once any of it has run, running the original as well would change the result.
     const bool started = target && target->execution().started();
     if (started) lose(*target, device::Fault("{}", failure.what()));
-    if (!started) refuse(launch.kernel, failure.what());
+    if (!started) refuse(launch.kernel, message_of(failure));
     return started;
   }
 }
@@ -116,7 +117,7 @@ bool Debugger::drive(Run& run) {
     } catch (const std::exception& failure) {
       if (!target.execution().started()) throw;
       target.set_focus(target.nearest_live_thread().value_or(target.focus()));
-      report = StopReport{.reason = StopReport::Reason::kError, .error = failure.what()};
+      report = StopReport{.reason = StopReport::Reason::kError, .error = message_of(failure)};
     }
     motion = report ? wait_in_stop(run, std::move(*report)) : std::nullopt;
   }

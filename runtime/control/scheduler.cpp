@@ -8,6 +8,7 @@
 #include "runtime/control/signals.h"
 #include "runtime/control/stack_switch.h"
 #include "support/error.h"
+#include "support/exceptions.h"
 
 namespace warpstop::control {
 namespace {
@@ -120,8 +121,10 @@ void Scheduler::loop() {
 }
 
 void Scheduler::start(Task task) {
-  auto fiber = std::make_unique<Fiber>();
+  std::list<std::unique_ptr<Fiber>> entry;  // made first, so that nothing is allocated once the task has begun
+  Fiber* fiber = nullptr;
   try {
+    fiber = entry.emplace_back(std::make_unique<Fiber>()).get();
     const boost::context::stack_context stack = StackPool::allocate();
     fiber->stack = {static_cast<const char*>(stack.sp) - stack.size, stack.size};
     note_fresh_stack(fiber->stack);
@@ -136,9 +139,9 @@ void Scheduler::start(Task task) {
   } catch (const std::bad_alloc&) {
   }
   // With no memory for a stack the task still runs, so that nobody waits for it in vain. It fails if it has to wait.
-  if (!fiber->self) return run_guarded(task);
+  if (fiber == nullptr || !fiber->self) return run_guarded(task);
   resume(*fiber);
-  if (fiber->self) fibers_.push_back(std::move(fiber));
+  if (fiber->self) fibers_.splice(fibers_.end(), entry);
 }
 
 void Scheduler::resume(Fiber& fiber) {
@@ -166,7 +169,10 @@ void Scheduler::run_guarded(const Task& task) {
   try {
     task();
   } catch (const std::exception& failure) {
-    on_failure_(failure.what());
+    try {
+      on_failure_(message_of(failure));
+    } catch (const std::bad_alloc&) {  // better untold than that the program aborts
+    }
   }
 }
 

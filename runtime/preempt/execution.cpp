@@ -7,6 +7,7 @@
 #include "runtime/preempt/run.h"
 #include "runtime/preempt/shadow_fault.h"
 #include "runtime/preempt/slots.h"
+#include "support/exceptions.h"
 
 namespace warpstop::preempt {
 
@@ -135,7 +136,7 @@ struct Execution::Parts {
     } catch (const device::Fault&) {
       throw;
     } catch (const std::exception& error) {
-      throw device::Fault("the stopped kernel's state was lost: {}", error.what());
+      throw device::Fault("the stopped kernel's state was lost: {}", message_of(error));
     }
     if (outcome->finished) return outcome;
     if (options.scrub) {

@@ -105,6 +105,7 @@ int main(int count, char** words) try {
       {"api", use_api},
       {"own-break", [] { fmt::print("own breakpoint {}\n", set_breakpoint("nowhere.cu:1")); }},
       {"no-cupti", fail_to_intercept},
+      {"fault", [] { agent::Agent::get().service().report_fault("an illegal memory access was encountered"); }},
       {"refuse", refuse_launch},
       {"fork", fork_and_launch},
       {"signal", wait_for_own_signal},

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import sys
 
 from harness import Finished
 from harness.sandbox import Sandbox, commands, in_order
@@ -146,6 +147,18 @@ def test_a_batch_that_could_not_check_says_so(box):
         debug(box, lines, host(box), step, "fail", status=7)
     in_order(debug(box, lines, "true", status=3).stderr, "never initialized CUDA")
     debug(box, lines, host(box), "launch")
+
+
+def test_the_library_tells_its_cli_that_it_could_not_start(box):
+    as_the_driver = "import ctypes, os; ctypes.CDLL(os.environ['CUDA_INJECTION64_PATH']).InitializeInjection()"
+    program = ["env", "WARPSTOP_CUPTI=/absent/libcupti.so", sys.executable, "-c", as_the_driver]
+    in_order(debug(box, ["catch memory", "run"], *program, status=3).stderr, "The program runs without the debugger: ")
+
+
+def test_a_fault_in_a_launch_that_was_not_debugged_fails_the_batch(box):
+    in_order(debug(box, ["run"], host(box), "fault", status=1).stdout, "has faulted", 'again with "catch memory"')
+    finished = debug(box, ["catch memory", "run"], host(box), "refuse", "fault", status=1)
+    in_order(finished.stdout, "has faulted", "Catchpoint 1 (memory) could not check that launch")
 
 
 def test_a_block_that_is_not_understood_reaches_no_process(box):

@@ -55,13 +55,18 @@ def test_a_file_with_no_end_is_read_no_further_than_its_buffer(box):
 def test_a_lack_of_memory_is_called_that(box):
     def limited(kibibytes: int, command: list) -> subprocess.CompletedProcess:
         words = ["sh", "-c", f'ulimit -v {kibibytes}; exec "$@"', "sh", *map(str, command)]
-        return subprocess.run(words, capture_output=True, text=True, env=box.environment(), timeout=box.options.timeout)
+        return subprocess.run(
+            words, capture_output=True, text=True, cwd=box.folder, env=box.environment(), timeout=box.options.timeout
+        )
 
     if limited(500_000, [box.warpstop, "--version"]).returncode != 0:
         raise Skip("this build cannot start under a limit on its address space, as with AddressSanitizer")
-    lines = commands("break keep", "run", "continue")
-    for mebibytes in (1000, 300, 200, 150, 100):
-        finished = limited(500_000, [*kernel(box, "keep", f"u8[{mebibytes << 20}]"), "--batch", *lines])
+    lines = commands("break keep", "run", "snapshot s", "continue")
+    cases = [(500_000, size << 20) for size in (1000, 220, 200, 100)] + [
+        (limit * 1000, 4) for limit in range(50, 80, 4)
+    ]
+    for limit, size in cases:
+        finished = limited(limit, [*kernel(box, "keep", f"u8[{size}]"), "--batch", *lines])
         said = finished.stdout + finished.stderr
-        assert "exited normally" in said if finished.returncode == 0 else "memory" in said, (mebibytes, finished)
-        assert finished.returncode >= 0 and not re.search("bad_alloc|internal error", said), (mebibytes, finished)
+        assert "exited normally" in said if finished.returncode == 0 else "memory" in said, (limit, size, finished)
+        assert finished.returncode >= 0 and not re.search("bad_alloc|internal error", said), (limit, size, finished)

@@ -74,7 +74,7 @@ def test_usage_errors_name_their_cause(box):
         ([box.warpstop, "--via", "ssh x", "--args", "true"], "--via is only for `warpstop attach`"),
         ([box.warpstop, "attach", "me"], "PID"),
         ([box.warpstop, "--grid", 1, "--args", "true"], "--grid is only for"),
-        ([box.warpstop, "--device", "sim", "--args", "true"], "simulator runs only"),
+        ([box.warpstop, "attach", 1, "--device", "sim"], "--device sim is for"),
         ([box.warpstop, "--device", "gpu", "--args", "true"], "auto, sim or"),
         ([box.warpstop, "verify", "--sample", 0, "--args", "true"], "at least 1"),
         ([box.warpstop, "-x", "absent", "--args", "true"], "absent"),

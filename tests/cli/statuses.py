@@ -61,3 +61,10 @@ def test_ctrl_c_ends_a_kernel_that_cannot_stop(box):
     cli.expect("running")
     cli.process.send_signal(signal.SIGINT)
     assert cli.finish() == 128 + signal.SIGINT, cli.output
+
+
+def test_ctrl_c_stops_a_huge_grid(box):
+    cli = box.start(*kernel(box, "announce", grid="30000000"), *commands("run", "print gridDim.x"))
+    cli.expect("running")
+    cli.process.send_signal(signal.SIGINT)
+    cli.expect(r"Interrupted(?s:.*)\$1 = 30000000")

@@ -10,6 +10,7 @@ void BatchStatus::note(const commands::Event& event) {
   saw_bug_ |= reason == "catchpoint" || reason == "error";
   saw_bug_ |= event.kind == "launch-ended" && data.value("outcome", "") == "faulted";
   saw_bug_ |= event.kind == "breakpoint" && data.value("change", "") == "stuck";
+  saw_bug_ |= event.kind == "notice" && data.value("faulted", false);
   if (event.kind == "notice" && data.value("undebugged", false)) note_undebugged(data.value("message", ""));
 }
 

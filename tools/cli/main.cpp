@@ -1,9 +1,12 @@
 #include <fcntl.h>
+#include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
 
 #include "runtime/agent/configuration.h"
 #include "support/exceptions.h"
@@ -144,6 +147,23 @@ void reserve_standard_streams() {
   }
 }
 
+/// A large allocation that fails is one command's error. With no room for a small one, not even that could be told.
+void on_out_of_memory() {
+  constexpr size_t kSmall = 64 << 10;
+  if (void* volatile probe = std::malloc(kSmall)) {
+    std::free(probe);
+    throw std::bad_alloc();
+  }
+  std::fputs("warpstop: the host is out of memory\n", stderr);
+  std::_Exit(kFailed);
+}
+
+void prepare_for_little_memory() {
+  std::set_new_handler(on_out_of_memory);
+  // Each thread's own arena would take 64 MiB of what `ulimit -v` allows.
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
+}
+
 [[noreturn]] void leave(int status, const std::optional<Options>& options) {
   if (const std::optional<std::string> error = Printer::output_error()) {
     std::fprintf(stderr, "warpstop: cannot write to standard output: %s\n", error->c_str());
@@ -160,6 +180,7 @@ int main(int count, char** words) {
   using namespace warpstop::cli;
   inherited_signals();
   reserve_standard_streams();
+  prepare_for_little_memory();
   Printer printer(false);
   std::optional<Options> options;
   try {
