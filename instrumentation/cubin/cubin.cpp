@@ -22,6 +22,21 @@ bool takes_no_room(const Elf64_Shdr& header) {
 
 bool holds_relocations(const Elf64_Shdr& header) { return header.sh_type == SHT_REL || header.sh_type == SHT_RELA; }
 
+/// A word for each symbol of a table, if any of them is in a section whose index needs one.
+ByteView large_section_indexes(const std::vector<Section>& sections, uint32_t symbol_table) {
+  const auto found = std::ranges::find_if(sections, [&](const Section& section) {
+    return section.header.sh_type == SHT_SYMTAB_SHNDX && section.header.sh_link == symbol_table;
+  });
+  return found == sections.end() ? ByteView() : found->data;
+}
+
+// ptxas leaves stale words in that table for the other symbols, and it writes SHN_LORESERVE itself as a plain index.
+uint32_t section_of(const Elf64_Sym& entry, uint32_t symbol, ByteView large_indexes) {
+  if (entry.st_shndx <= SHN_LORESERVE) return entry.st_shndx;
+  if (entry.st_shndx != SHN_XINDEX) throw Error("malformed cubin: symbol {} is in no section", symbol);
+  return ByteReader(large_indexes, "cubin table of section indexes").seek(sizeof(uint32_t) * symbol).read<uint32_t>();
+}
+
 void read_parameter(const Attribute& attribute, Kernel& kernel) {
   constexpr uint32_t kMostParameters = 32768;
   const uint32_t ordinal = attribute.word(1) & 0xffff;
@@ -61,13 +76,17 @@ Cubin::Cubin(Bytes image) : image_(std::move(image)) {
 void Cubin::read_sections() {
   ByteReader table(image_, "cubin");
   table.seek(header_.e_shoff);
-  for (unsigned i = 0; i < header_.e_shnum; ++i) {
+  // A count or an index that is too large for the ELF header is in the header of section 0.
+  const Elf64_Shdr first = header_.e_shoff == 0 ? Elf64_Shdr{} : ByteReader(table).read<Elf64_Shdr>();
+  const uint64_t count = header_.e_shnum == 0 ? first.sh_size : header_.e_shnum;
+  const uint32_t names_index = header_.e_shstrndx == SHN_XINDEX ? first.sh_link : header_.e_shstrndx;
+  for (uint64_t i = 0; i < count; ++i) {
     Section& section = sections_.emplace_back(Section{.header = table.read<Elf64_Shdr>()});
     if (takes_no_room(section.header)) continue;
     section.data = ByteReader(image_, "cubin").seek(section.header.sh_offset).take(section.header.sh_size);
   }
-  if (header_.e_shstrndx >= sections_.size()) throw Error("malformed cubin: it has no section names");
-  ByteReader names(sections_[header_.e_shstrndx].data, "cubin section name");
+  if (names_index >= sections_.size()) throw Error("malformed cubin: it has no section names");
+  ByteReader names(sections_[names_index].data, "cubin section name");
   for (uint32_t i = 0; i < sections_.size(); ++i) {
     Section& section = sections_[i];
     section.name = names.seek(section.header.sh_name).string();
@@ -81,10 +100,12 @@ void Cubin::read_symbols() {
   const std::optional<uint32_t> table = find_section(".symtab");
   if (!table || sections_[*table].header.sh_link >= sections_.size()) throw Error("malformed cubin: it has no symbols");
   ByteReader names(sections_[sections_[*table].header.sh_link].data, "cubin symbol name");
+  const ByteView large_indexes = large_section_indexes(sections_, *table);
   for (ByteReader reader(sections_[*table].data, "cubin symbol table"); !reader.at_end();) {
     const auto index = static_cast<uint32_t>(symbols_.size());
     Symbol& symbol = symbols_.emplace_back(Symbol{.entry = reader.read<Elf64_Sym>()});
     symbol.name = names.seek(symbol.entry.st_name).string();
+    symbol.section_index = section_of(symbol.entry, index, large_indexes);
     if (symbol.section() >= sections_.size()) throw Error("malformed cubin: symbol {} is in no section", index);
     if (!symbol.is_section()) symbol_by_name_.emplace(symbol.name, index);
     if (symbol.is_function() && symbol.is_defined()) functions_in_.emplace(symbol.section(), index);

@@ -36,9 +36,10 @@ struct Section {
 struct Symbol {
   std::string_view name;
   Elf64_Sym entry{};
+  uint32_t section_index = SHN_UNDEF;  ///< which in a large cubin may not fit in the entry
 
-  uint32_t section() const { return entry.st_shndx; }
-  bool is_defined() const { return entry.st_shndx != SHN_UNDEF; }
+  uint32_t section() const { return section_index; }
+  bool is_defined() const { return section_index != SHN_UNDEF; }
   bool is_function() const { return ELF64_ST_TYPE(entry.st_info) == STT_FUNC; }
   bool is_section() const { return ELF64_ST_TYPE(entry.st_info) == STT_SECTION; }
   bool is_kernel() const { return is_function() && is_defined() && (entry.st_other & 0x10) != 0; }

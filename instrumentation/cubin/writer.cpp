@@ -40,9 +40,26 @@ uint32_t Writer::add_symbol(std::string_view name, Elf64_Sym entry) {
   return index;
 }
 
+uint32_t Writer::add_symbol_in(uint32_t section, std::string_view name, Elf64_Sym entry) {
+  entry.st_shndx = section < SHN_LORESERVE ? section : SHN_XINDEX;
+  const uint32_t index = add_symbol(name, entry);
+  if (entry.st_shndx == SHN_XINDEX) {
+    large_indexes_.resize(index);
+    large_indexes_.push_back(section);
+  }
+  return index;
+}
+
 uint32_t Writer::add_section_symbol(uint32_t section) {
-  return add_symbol(sections_.at(section).name, {.st_info = ELF64_ST_INFO(STB_LOCAL, STT_SECTION),
-                                                 .st_shndx = static_cast<Elf64_Section>(section)});
+  return add_symbol_in(section, sections_.at(section).name, {.st_info = ELF64_ST_INFO(STB_LOCAL, STT_SECTION)});
+}
+
+void Writer::add_large_indexes() {
+  large_indexes_.resize(sections_[kSymbolTable].data.size() / sizeof(Elf64_Sym));
+  const ByteView table = std::as_bytes(std::span(large_indexes_));
+  add_section(".symtab_shndx",
+              {.sh_type = SHT_SYMTAB_SHNDX, .sh_link = kSymbolTable, .sh_addralign = 4, .sh_entsize = sizeof(uint32_t)},
+              Bytes(table.begin(), table.end()));
 }
 
 void Writer::add_relocations(uint32_t section, std::span<const Relocation> relocations) {
@@ -72,6 +89,7 @@ void Writer::add_relocation_table(uint32_t section, bool has_addends, Bytes tabl
 }
 
 Bytes Writer::finish() {
+  if (!large_indexes_.empty()) add_large_indexes();
   header_.e_type = ET_EXEC;
   // The top byte of the flags is the index of the note that describes the target.
   for (uint32_t index = 0; index < sections_.size(); ++index) {
@@ -89,7 +107,9 @@ Bytes Writer::finish() {
   // The driver needs no program headers.
   header_.e_phoff = header_.e_phnum = 0;
   header_.e_shoff = image.size();
-  header_.e_shnum = sections_.size();
+  const bool count_fits = sections_.size() < SHN_LORESERVE;
+  header_.e_shnum = count_fits ? sections_.size() : 0;
+  sections_.front().header.sh_size = count_fits ? 0 : sections_.size();
   header_.e_shstrndx = kSectionNames;
   for (const Part& section : sections_) append(image, bytes_of(section.header));
   std::ranges::copy(bytes_of(header_), image.begin());

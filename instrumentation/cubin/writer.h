@@ -18,6 +18,8 @@ class Writer {
   /// Both return the new index. A section without data keeps its header's size.
   uint32_t add_section(std::string_view name, const Elf64_Shdr& header, Bytes data = {});
   uint32_t add_symbol(std::string_view name, Elf64_Sym entry);
+  /// For any section, even one whose index does not fit in the entry.
+  uint32_t add_symbol_in(uint32_t section, std::string_view name, Elf64_Sym entry);
   uint32_t add_section_symbol(uint32_t section);
   /// Those whose addend is in place go into a REL section, and the others into a RELA one.
   void add_relocations(uint32_t section, std::span<const Relocation> relocations);
@@ -34,10 +36,12 @@ class Writer {
     Bytes data;
   };
   void add_relocation_table(uint32_t section, bool has_addends, Bytes table);
+  void add_large_indexes();
   uint32_t add_string(uint32_t table, std::string_view text);
 
   Elf64_Ehdr header_;
   std::vector<Part> sections_;
+  std::vector<uint32_t> large_indexes_;  // of sections, by symbol
 };
 
 }  // namespace warpstop::cubin
