@@ -82,10 +82,9 @@ Digests digests_of(KernelRunner& runner) {
 }
 
 void check_same(const Row& row, const Tiles& actual, const Tiles& expected) {
-  const auto [wrong, right] = std::ranges::mismatch(actual, expected);
-  const size_t at = wrong - actual.begin();
+  const size_t at = std::ranges::mismatch(actual, expected).in1 - actual.begin();
   CHECK_MESSAGE(at == actual.size(), fmt::format("{}: warp {}, register {}, lane {} is {:x}, not {:x}", row.kernel,
-                                                 at / kTile, at % kTile / 32, at % 32, *wrong, *right));
+                                                 at / kTile, at % kTile / 32, at % 32, actual[at], expected[at]));
 }
 
 void compare_with_hopper(const CubinPointer& cubin, const char* build) {
@@ -113,7 +112,8 @@ TEST_CASE("products stop and resume on other architectures") {
   const std::pair<unsigned, std::string_view> kernels[] = {
       {75, "f16_f32_k4_rc"}, {86, "wmma_bf16"}, {103, "s4_k64"}, {120, "f64_k8"}};
   for (const auto& [sm, kernel] : kernels) {
-    INFO("sm_", sm);
+    const std::string place = fmt::format("sm_{}", sm);
+    INFO(place);
     KernelRunner runner(simulated(sm), other_cubin(sm), run_verified<UINT32_MAX>);
     results_of(runner, *std::ranges::find(kRows, kernel, &Row::kernel), 1);
   }
@@ -136,7 +136,8 @@ TEST_CASE("matrix instructions give the results that an sm_90 GPU gave" * doctes
   for (const auto& [build, recorded] : kHopperDigests) {
     KernelRunner runner(simulated(90), load_textbook(90, "matrix", build));
     for (const auto& [family, value] : digests_of(runner)) {
-      INFO(fmt::format("{} at -{}", family, build));
+      const std::string place = fmt::format("{} at -{}", family, build);
+      INFO(place);
       CHECK(value == recorded.at(family));
     }
   }

@@ -98,6 +98,11 @@ TEST_CASE("an unknown instruction is an error, once it is executed") {
   CHECK_THROWS_WITH(opcode.run(), Contains(fmt::format("load_and_add+{:#x}", opcode.offset).c_str()));
   CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set_field(0, 12, 0x9f0); }).run(),
                     Contains("does not know HGMMA"));
+  const Patched sparse(kLdg, [](Encoding& e) {
+    e.set_field(0, 12, 0x23c);
+    e.set_field(73, 1, 1);
+  });
+  CHECK_THROWS_WITH(sparse.run(), Contains("does not know HMMA.SP"));
   CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set_field(97, 1, 1); }).run(),
                     Contains("LDG with modifier bit 97"));
   CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set_field(73, 3, 7); }).run(),
