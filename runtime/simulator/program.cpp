@@ -11,6 +11,8 @@ namespace {
 
 using cubin::RelocationType;
 
+constexpr RelocationType kKernelDescriptor{0x23};
+
 bool is_loaded_data(const cubin::Section& section) {
   return section.name.starts_with(".nv.global") || section.constant_bank().value_or(0) != 0;
 }
@@ -56,6 +58,7 @@ void relocate(const cubin::Cubin& cubin, const Placement& placement, uint32_t se
                         [&](Encoding& encoding) { relocate_instruction(encoding, relocation.type, target); });
         break;
       default:
+        if (relocation.type == kKernelDescriptor) throw Error("the simulator does not run kernels that launch kernels");
         throw Error("the simulator does not know relocation type {:#x}, at {}+{:#x}",
                     static_cast<uint32_t>(relocation.type), printable(cubin.sections()[section].name),
                     relocation.offset);

@@ -208,7 +208,19 @@ void waits() {
   show_wait("an allocation", [&] { CHECK(cudaMalloc(&memory, 16)); });
   show_wait("a free", [&] { CHECK(cudaFree(memory)); });
   show_wait("a kernel's first launch", [] { bounded<<<1, 1, 0, new_stream()>>>(); });
-  show_wait("its second", [] { bounded<<<1, 1, 0, new_stream()>>>(); });
+  const auto run = [](auto kernel, auto... arguments) {
+    const cudaStream_t stream = new_stream();
+    kernel<<<1, 1, 0, stream>>>(arguments...);
+    CHECK(cudaStreamSynchronize(stream));
+  };
+  unsigned* const word = const_cast<unsigned*>(mapped_flag());
+  show_wait("a kernel's first run", [&] { run(fold, word, 1U); });
+  show_wait("its second", [&] { run(fold, word, 1U); });
+  show_wait("loading a kernel", [] { load(raise_flag); });
+  show_wait("loading a module", [] {
+    CUmodule module = nullptr;
+    CHECK(cuModuleLoadData(&module, ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty() { ret; }"));
+  });
 }
 
 void captures() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The simulated CUDA: that it answers as a GPU's driver does, and what it says where it cannot.
 
-`like_a_gpu.txt` is what calls.cu printed on an H100. The case of that name compares either device with it.
+`like_a_gpu.txt` is what calls.cu printed on an H200. The case of that name compares either device with it.
 """
 
 import difflib

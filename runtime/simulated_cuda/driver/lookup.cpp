@@ -4,7 +4,8 @@
 
 #include <dlfcn.h>
 
-#include <mutex>
+#include <atomic>
+#include <filesystem>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "runtime/simulated_cuda/driver/entry.h"
 #include "runtime/simulated_cuda/driver/settings.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace warpstop::simulated_cuda {
 namespace {
@@ -100,6 +102,20 @@ CUresult give_text(const char** to, const char* text) {
   return to != nullptr && text != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/// NVIDIA's compilers ask too, but do without.
+void explain_private_tables(const void* caller) {
+  static std::atomic<bool> explained = false;
+  Dl_info file{};
+  const std::string name =
+      dladdr(caller, &file) != 0 ? std::filesystem::path(file.dli_fname).filename() : "the program";
+  if (name.starts_with("libnvrtc") || name.starts_with("libnvJitLink") || explained.exchange(true)) return;
+  const char* remedy =
+      name.starts_with("libcudart") ? "It was found before the simulated one, as by an RPATH: name that in LD_PRELOAD."
+      : name.starts_with("lib") ? "If you build it, add `-cudart shared`. cuBLAS, cuDNN and PyTorch cannot run here."
+                                : "Build it with `nvcc -cudart shared`.";
+  report(fmt::format("{} holds NVIDIA's CUDA runtime, which needs the real driver. {}", printable(name), remedy));
+}
+
 CUresult get_proc_address_11(const char* symbol, void** function, int version, cuuint64_t flags) {
   const CUresult result = cuGetProcAddress(symbol, function, version, flags, nullptr);
   return result == CUDA_SUCCESS && *function == nullptr ? CUDA_ERROR_NOT_FOUND : result;
@@ -158,14 +174,7 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuui
 
 /// NVIDIA's runtime and libraries reach the driver through tables that are not documented.
 CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) {
-  static std::once_flag said;
-  std::call_once(said, [] {
-    warpstop::simulated_cuda::report(
-        "this program holds a copy of NVIDIA's CUDA runtime, which needs the real driver. Build it with "
-        "`nvcc -cudart shared`. If it is built so, it must find libcudart through LD_LIBRARY_PATH, and not by an "
-        "RPATH. "
-        "Libraries such as cuBLAS, cuDNN and PyTorch have their own copies, and cannot run here.");
-  });
+  warpstop::simulated_cuda::explain_private_tables(__builtin_return_address(0));
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 }

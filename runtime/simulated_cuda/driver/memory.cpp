@@ -47,7 +47,8 @@ void pointer_attribute(void* to, CUpointer_attribute attribute, Address address,
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return put(to, allocation.range.size);
     case CU_POINTER_ATTRIBUTE_MAPPED: return put(to, unsigned{allocation.range.size > 0});
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-      return put(to, allocation.kind == Kind::kMapped ? allocation.flags : unsigned{CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+      return put(to,
+                 allocation.kind == Kind::kMapped ? allocation.flags : unsigned{CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
     default: refuse(fmt::format("pointer attribute {} is not simulated.", static_cast<int>(attribute)));
   }
 }
