@@ -12,6 +12,11 @@ DRIVER_CALL(cuDeviceGetDevResource, CUdevice device, CUdevResource* resource, CU
   resource->sm.smCount = system().machine->options.multiprocessors;
 }
 
+DRIVER_CALL(cuCtxGetDevResource, CUcontext context, CUdevResource* resource, CUdevResourceType type) {
+  require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  do_cuDeviceGetDevResource(0, resource, type);  // the devices are alike
+}
+
 DRIVER_CALL(cuDevSmResourceSplitByCount, CUdevResource* groups, unsigned* count, const CUdevResource* whole,
             CUdevResource* remaining, unsigned /*flags*/, unsigned /*least_in_group*/) {
   require(groups == nullptr || at(count) > 0);
