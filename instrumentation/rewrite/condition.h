@@ -59,13 +59,14 @@ struct Condition {
     kSelect,  ///< the second operand if the first, a 32-bit integer, is not zero; else the third
 
     /// Whether a * b + c, of three floats or doubles, goes wrong in one of the ways that `value` has bits for.
-    /// Only for the GPU, like the next two.
+    /// Only for the GPU, like the next three.
     kSpoils,
     /// Whether an access of `value` bytes to `space` is misaligned or out of bounds.
     /// The operands: the address, a kU32 in shared and local memory; a 32-bit integer that is zero in threads that make
     /// no access; and two constants, how many of the bytes count and the address of a RangeTable.
     kBadAccess,
     kImport,  ///< no operands: the address of one of the driver's functions, from offset `value` of constant bank 4
+    kDelay,   ///< 0, once the warp has gone round a loop as often as the largest of its lanes' kU32 operands
   };
 
   static constexpr uint64_t kByOverflow = 1;  ///< it is not finite, though its operands are

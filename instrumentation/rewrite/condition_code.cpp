@@ -112,9 +112,18 @@ class ConditionCompiler {
       case Operation::kLoad: return emit_checked_load(w_, node, value, value + 2, needed);
       case Operation::kConvert: return convert(number_type(node), number_type(node.operands[0]), value);
       case Operation::kFromHalf: return math_.widen_half(value, value);
+      case Operation::kDelay: return count_down(value);
       default:
         ensure(node.operation == Operation::kReinterpret, "a condition that cannot be compiled reached the rewriter");
     }
+  }
+
+  void count_down(Reg trips) {
+    const Label again = a_.label_here();
+    a_.compare(P0, trips, Compare::kNotEqual, 0U);
+    a_.when(P0).add(trips, trips, UINT32_MAX);
+    a_.any(P0, P0);
+    a_.when(P0).branch(again);
   }
 
   void convert(Number to, Number from, Reg value) {

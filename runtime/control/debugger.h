@@ -83,6 +83,11 @@ class Debugger {
   /// Says, once, that a kernel runs untouched, and why.
   void refuse(std::string_view kernel, std::string_view reason);
 
+  /// Has a device's launches leave it, and frees what the debugger holds there, history included. No launch runs again
+  /// until each call of this has been followed by one of the next.
+  void give_memory_back(const std::shared_ptr<device::Device>& device);
+  void may_take_memory() { --memory_given_back_; }
+
   /// Those on which a launch has been debugged.
   const std::vector<device::Device::Description>& devices() const { return devices_; }
   /// The launches that are being debugged, stopped or not, by number.
@@ -123,6 +128,7 @@ class Debugger {
     std::optional<StopReport> stop;
     std::optional<Motion> motion;  ///< asked for, and not begun
     std::chrono::steady_clock::time_point running_since;
+    bool on_device = false;
     bool stepping = false;
     bool interrupt = false;
     bool detached = false;    ///< its interrupt must not show as a stop
@@ -173,6 +179,7 @@ class Debugger {
   std::list<Run*> runs_;  ///< the first for each device has its turn
   Run* shown_ = nullptr;  ///< the stop in focus
   bool interrupt_ = false;
+  unsigned memory_given_back_ = 0;
   std::shared_ptr<preempt::Cache> cache_;  ///< made by the first launch
   std::map<std::pair<ModuleId, std::string>, uint32_t> times_verified_;
 };

@@ -69,7 +69,8 @@ bool Debugger::debug_in_turn(Run& run, const device::Launch& launch, bool always
 }
 
 void Debugger::refuse(std::string_view kernel, std::string_view reason) {
-  const std::string message = fmt::format("{} runs untouched: {}", shown_name(kernel), reason);
+  const std::string message =
+      fmt::format("{} runs untouched: {}", kernel.empty() ? "A kernel" : shown_name(kernel), reason);
   if (said_.insert(message).second) observer_.undebugged(message);
 }
 
@@ -78,7 +79,9 @@ bool Debugger::verify(const device::Launch& launch, Module& module, preempt::Ver
   request.cache = cache_.get();
   request.remark = [&](const std::string& words) { observer_.notice(shown_name(launch.kernel) + " " + words); };
   try {
-    observer_.verified(launch, module, preempt::verify(launch, request));
+    const preempt::VerifyReport report = preempt::verify(launch, request);
+    observer_.verified(launch, module, report);
+    return report.ran;
   } catch (const std::exception& failure) {
     // There is no telling how much of the launch has run, so the original must not run on top of it.
     preempt::VerifyReport report{preempt::VerifyReport::Verdict::kDifferent, failure.what()};
@@ -164,6 +167,7 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
     wait_for_turn(run);
     catcher().clock_of(*run.target).leave_out(std::chrono::steady_clock::now() - since);
   }
+  scheduler_.wait_until([&] { return memory_given_back_ == 0; });
   if (abandoned(run)) return {.launch_over = true};
   if (leg.interruptible && interrupted(run) && execution.started()) return {.interrupted = true};
 
@@ -176,14 +180,20 @@ Pause Debugger::run_leg(Run& run, const Leg& leg) {
   const std::shared_ptr<const BreakpointTraps> traps = run.traps;
   traps->catches().prepare();
   std::optional<std::chrono::steady_clock::time_point> asked;
+  run.on_device = true;
+  const OnLeaving off_device{[&] { run.on_device = false; }};
   const preempt::Outcome outcome = execution.run(plan, [&] {
     let_others_run();
     const bool wanted_back = (leg.interruptible && interrupted(run)) || traps->catches().overdue();
     if (wanted_back && !asked) asked = std::chrono::steady_clock::now();
     if (wanted_back) report_if_stuck(run, std::chrono::steady_clock::now() - *asked);
-    return wanted_back || abandoned(run) || run.traps != traps || overstays(run) ||
+    return wanted_back || abandoned(run) || run.traps != traps || overstays(run) || memory_given_back_ > 0 ||
            plan.slice != settings_.slice_on(device);
   });
+  if (execution.residency().stops_missed > 0) {
+    refuse(execution.launch().kernel,
+           "the host has no memory for its threads, so it went on where it should have stopped");
+  }
   if (outcome.finished || abandoned(run)) return {.launch_over = true};
 
   Pause pause{.interrupted = leg.interruptible && interrupted(run), .hits = traps->judge(outcome.hits, breakpoints_)};

@@ -4,6 +4,8 @@
 
 #include "runtime/control/debugger.h"
 #include "runtime/control/stepper.h"
+#include "runtime/control/timeline.h"
+#include "runtime/preempt/cache.h"
 
 namespace warpstop::control {
 
@@ -19,6 +21,17 @@ bool Debugger::overstays(const Run& run) const {
   constexpr std::chrono::milliseconds kLongestTurn{250};
   return std::ranges::count(runs_, run.device, &Run::device) > 1 &&
          std::chrono::steady_clock::now() - run.running_since > kLongestTurn;
+}
+
+void Debugger::give_memory_back(const std::shared_ptr<device::Device>& device) {
+  ++memory_given_back_;
+  const auto is_there = [&](const Run* run) { return run->device == device.get() && run->on_device; };
+  scheduler_.wait_until([&] { return std::ranges::none_of(runs_, is_there); });
+  for (Target* target : targets()) {
+    const bool has_history = target->launch().device == device && target->timeline().used() > 0;
+    if (has_history) target->timeline().forget("the program needed the GPU memory that it took");
+  }
+  if (cache_) cache_->give_back(device);
 }
 
 /// A step must end in the launch in which it began.

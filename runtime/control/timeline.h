@@ -42,6 +42,9 @@ class Timeline : public device::Memory {
   /// Restores threads and memory, and forgets the stops that came after.
   Moment go_back(size_t back);
 
+  /// Drops all earlier stops, and the copy of memory. The reason is for lost().
+  void forget(std::string reason);
+
   uint64_t used() const { return log_.size() + entry_bytes_; }
   /// Why there are no stops before the oldest, as a clause; empty if that is the launch's first.
   const std::string& lost() const { return lost_; }
@@ -64,7 +67,6 @@ class Timeline : public device::Memory {
   void record(const std::function<void()>& action);
   void add(MemoryPatch patch);
   void charge(uint64_t bytes);
-  void forget(std::string reason);
 
   preempt::Execution& execution_;
   MemoryLog log_;

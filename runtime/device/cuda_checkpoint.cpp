@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "instrumentation/driver/mirror.h"
 
@@ -18,13 +19,14 @@ constexpr uint64_t kSpareBytes = 512 << 20;
 /// One allocation holds the copies, then the table of mirrors, then the result of a comparison.
 class CudaCheckpoint : public Checkpoint {
  public:
-  CudaCheckpoint(CUcontext context, CUstream stream, const driver::Helpers& helpers)
-      : context_(context), stream_(stream), helpers_(helpers) {}
+  CudaCheckpoint(CUcontext context, CUstream stream, const driver::Helpers& helpers, HeldBytes held)
+      : context_(context), stream_(stream), helpers_(helpers), held_(std::move(held)) {}
 
   // NOLINTNEXTLINE(bugprone-exception-escape): only a missing driver throws.
   ~CudaCheckpoint() override {
     const OwnCalls own(context_);
     if (store_ != 0) CU_TRY(cuMemFree, store_);
+    *held_ -= size_;
   }
 
   bool fill(std::span<const Range> ranges) {
@@ -118,6 +120,7 @@ class CudaCheckpoint : public Checkpoint {
     CU(cuMemGetInfo, &free, &total);
     if (mirrors_.empty() || free < size + kSpareBytes || CU_TRY(cuMemAlloc, &store_, size) != CUDA_SUCCESS)
       return false;
+    *held_ += size_ = size;
     table_ += store_;
     result_ += store_;
     return true;
@@ -136,6 +139,8 @@ class CudaCheckpoint : public Checkpoint {
   CUcontext context_;
   CUstream stream_;
   driver::Helpers helpers_;
+  HeldBytes held_;
+  uint64_t size_ = 0;
   CUdeviceptr store_ = 0, table_ = 0, result_ = 0;
   std::vector<Mirror> mirrors_;
   std::vector<Origin> origins_;  ///< of each mirror
@@ -145,9 +150,9 @@ class CudaCheckpoint : public Checkpoint {
 }  // namespace
 
 std::unique_ptr<Checkpoint> checkpoint_on_gpu(CUcontext context, CUstream stream, const driver::Helpers& helpers,
-                                              std::span<const Range> ranges) {
+                                              std::span<const Range> ranges, HeldBytes held) {
   const OwnCalls own(context);
-  auto checkpoint = std::make_unique<CudaCheckpoint>(context, stream, helpers);
+  auto checkpoint = std::make_unique<CudaCheckpoint>(context, stream, helpers, std::move(held));
   return checkpoint->fill(ranges) ? std::move(checkpoint) : nullptr;
 }
 

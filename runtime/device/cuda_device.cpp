@@ -154,15 +154,22 @@ class CudaDevice : public ProgramContext {
   Address allocate(uint64_t size) override {
     const OwnCalls own(context_);
     CUdeviceptr start = 0;
-    CU(cuMemAlloc, &start, std::max<uint64_t>(size, 1));
-    own_allocations_[start] = size;
+    const CUresult result = CU_TRY(cuMemAlloc, &start, std::max<uint64_t>(size, 1));
+    const bool on_host = result == CUDA_ERROR_OUT_OF_MEMORY && may_use_host_;
+    if (void* pinned = nullptr; on_host) {
+      CU(cuMemHostAlloc, &pinned, std::max<uint64_t>(size, 1), CU_MEMHOSTALLOC_DEVICEMAP);
+      start = reinterpret_cast<CUdeviceptr>(pinned);  // addresses are unified
+    } else {
+      driver::check(result, "cuMemAlloc");
+    }
+    *held_ += own_allocations_.insert_or_assign(start, OwnAllocation{size, on_host}).first->second.held();
     return start;
   }
 
   std::shared_ptr<std::byte[]> allocate_staging(uint64_t size) override {
     const OwnCalls own(context_);
     void* start = nullptr;
-    CU(cuMemHostAlloc, &start, size, 0);
+    if (CU_TRY(cuMemHostAlloc, &start, size, 0) != CUDA_SUCCESS) return Device::allocate_staging(size);
     return {static_cast<std::byte*>(start), [context = context_, alive = alive_](std::byte* pinned) {
               if (!*alive) return;
               const OwnCalls freeing(context);
@@ -173,13 +180,15 @@ class CudaDevice : public ProgramContext {
   void release(Address start) override {
     if (!alive()) return;
     const OwnCalls own(context_);
-    own_allocations_.erase(start);
+    const auto known = own_allocations_.extract(start);
+    if (known) *held_ -= known.mapped().held();
+    if (known && known.mapped().on_host) return CU(cuMemFreeHost, reinterpret_cast<void*>(start));
     CU(cuMemFree, start);
   }
 
   std::vector<Range> allocations() override {
     std::vector<Range> all = program_allocations_ ? program_allocations_() : std::vector<Range>();
-    for (const auto& [start, size] : own_allocations_) all.push_back({start, size});
+    for (const auto& [start, own] : own_allocations_) all.push_back({start, own.size});
     std::ranges::sort(all);
     return all;
   }
@@ -189,6 +198,19 @@ class CudaDevice : public ProgramContext {
     const auto range = driver::range_around(at);
     return range ? std::optional(Range{range->first, range->second}) : std::nullopt;
   }
+
+  bool has_program() override { return program_allocations_ != nullptr; }
+
+  bool host_can_write(Range range) override {
+    const OwnCalls own(context_);
+    unsigned type = 0, managed = 0;
+    CU_TRY(cuPointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, range.start);
+    CU_TRY(cuPointerGetAttribute, &managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, range.start);
+    return type == CU_MEMORYTYPE_HOST || managed != 0;
+  }
+
+  uint64_t bytes_held() override { return *held_; }
+  void allow_host_memory() override { may_use_host_ = true; }
 
   uint32_t stack_limit() override {
     const OwnCalls own(context_);
@@ -218,7 +240,7 @@ class CudaDevice : public ProgramContext {
 
   std::unique_ptr<Checkpoint> checkpoint(std::span<const Range> ranges) override {
     const OwnCalls own(context_);
-    return checkpoint_on_gpu(context_, copies_, helpers(), ranges);
+    return checkpoint_on_gpu(context_, copies_, helpers(), ranges, held_);
   }
 
   void fail_program() override {
@@ -263,6 +285,14 @@ class CudaDevice : public ProgramContext {
   }
 
  private:
+  struct OwnAllocation {
+    uint64_t size = 0;
+    bool on_host = false;
+
+    /// Small ones share the driver's pages with the program's, and some of them cannot be given back.
+    uint64_t held() const { return on_host || size < (1 << 20) ? 0 : size; }
+  };
+
   const driver::Helpers& helpers() {
     if (!helpers_) helpers_ = driver::Helpers::load();
     return *helpers_;
@@ -281,7 +311,9 @@ class CudaDevice : public ProgramContext {
   CUdevice device_ = 0;
   Description description_;
   CUstream kernels_ = nullptr, copies_ = nullptr;
-  std::map<Address, uint64_t> own_allocations_;
+  std::map<Address, OwnAllocation> own_allocations_;
+  HeldBytes held_ = std::make_shared<std::atomic<uint64_t>>(0);
+  std::atomic<bool> may_use_host_ = false;
   std::optional<driver::Helpers> helpers_;
   RaisedStack stack_;
   uint32_t seed_ = 1;

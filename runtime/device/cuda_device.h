@@ -26,6 +26,18 @@ class ProgramContext : public Device {
   /// The memory around an address, if the driver knows that kernels may use it. allocations() lacks what came from
   /// other processes, devices and modules.
   virtual std::optional<Range> find_allocation(Address at) = 0;
+  /// False for the context of open_gpu().
+  virtual bool has_program() = 0;
+  /// Whether an allocation or a variable is pinned or managed memory, which host threads use without the driver.
+  virtual bool host_can_write(Range range) = 0;
+
+  // These two are for any thread.
+  /// How much of the GPU's memory the debugger has taken in large pieces: for save areas and checkpoints.
+  virtual uint64_t bytes_held() = 0;
+  /// From now on allocate() takes pinned host memory when the GPU is full. The program is about to be given memory
+  /// that a launch under way will need again.
+  virtual void allow_host_memory() = 0;
+
   /// The program is destroying the context. A later one may get the same handles and addresses, so none is freed again.
   virtual void retire() = 0;
 };

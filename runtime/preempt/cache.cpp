@@ -111,4 +111,11 @@ std::vector<device::Range> Cache::ranges(const std::shared_ptr<device::Device>& 
   return all;
 }
 
+void Cache::give_back(const std::shared_ptr<device::Device>& device) {
+  const auto shelf = shelves_.find(device);
+  if (shelf == shelves_.end()) return;
+  shelf->second.kernels.remove_if(kIsIdle);
+  for (const auto& room : shelf->second.rooms) room->clear();
+}
+
 }  // namespace warpstop::preempt

@@ -60,6 +60,8 @@ class Cache {
   std::vector<device::Range> ranges(const std::shared_ptr<device::Device>& device) const;
   /// Gives it back, as soon as no launch uses it.
   void forget(const std::shared_ptr<device::Device>& device) { shelves_.erase(device); }
+  /// Gives back all but the little that launches under way need between runs. None of them may be running.
+  void give_back(const std::shared_ptr<device::Device>& device);
 
  private:
   struct Shelf {

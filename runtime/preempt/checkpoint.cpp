@@ -84,4 +84,13 @@ std::unique_ptr<device::Checkpoint> make_checkpoint(device::Device& device, std:
   return on_device ? std::move(on_device) : checkpoint_on_host(device, ranges);
 }
 
+std::unique_ptr<device::Checkpoint> checkpoint_or_refuse(device::Device& device,
+                                                         std::span<const device::Range> ranges) {
+  try {
+    return make_checkpoint(device, ranges);
+  } catch (const std::exception& error) {
+    throw Refusal("its memory could not be copied ({})", error.what());
+  }
+}
+
 }  // namespace warpstop::preempt

@@ -9,6 +9,8 @@ std::vector<device::Range> memory_of(const Execution& execution);
 
 /// Copies the ranges as they are now: on the device if it has room, and else to the host.
 std::unique_ptr<device::Checkpoint> make_checkpoint(device::Device& device, std::span<const device::Range> ranges);
+/// The same, but any failure is a Refusal.
+std::unique_ptr<device::Checkpoint> checkpoint_or_refuse(device::Device& device, std::span<const device::Range> ranges);
 std::unique_ptr<device::Checkpoint> checkpoint_on_host(device::Memory& memory, std::span<const device::Range> ranges);
 
 }  // namespace warpstop::preempt

@@ -1,6 +1,7 @@
 #include "runtime/preempt/execution.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "instrumentation/rewrite/condition_code.h"
@@ -119,9 +120,16 @@ struct Execution::Parts {
     if (options.grid_workspace) {
       launch.device->read(*options.grid_workspace, writable_bytes_of(run.area().control().grid_workspace));
     }
-    Outcome outcome = run.collect();
-    residency.slices += sliced && !outcome.finished ? 1 : 0;
-    return outcome;
+    try {
+      Outcome outcome = run.collect();
+      residency.slices += sliced && !outcome.finished ? 1 : 0;
+      return outcome;
+    } catch (const std::bad_alloc&) {
+      if (!run.go_on_uncollected()) throw;
+    }
+    ++residency.stops_missed;
+    run.area().upload(stop.parameters);
+    return std::nullopt;
   }
 
   /// Gives none if the launch has come back to the host for a reason that is none of the caller's business.

@@ -58,6 +58,7 @@ struct Outcome {
 /// How a launch has used the device so far.
 struct Residency {
   uint64_t slices = 0;                  ///< times that it left only because its slice was over
+  uint64_t stops_missed = 0;            ///< times that it had to go on, as the host had no memory for its threads
   std::chrono::microseconds longest{};  ///< of its stays, from the launch call until the host saw that it had left
   std::optional<std::chrono::microseconds> leaving;  ///< how long it took to, when it was last asked
 };

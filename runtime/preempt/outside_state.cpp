@@ -51,6 +51,10 @@ std::map<cubin::CodeAddress, std::string_view> unfinished_calls(const rewrite::P
 
 std::optional<std::string> why_irreversible(const rewrite::Program& program) {
   if (uses_heap(program)) return "it uses the device heap (malloc or free), which only the driver can reach";
+  return why_surfaces_are_irreversible(program);
+}
+
+std::optional<std::string> why_surfaces_are_irreversible(const rewrite::Program& program) {
   if (std::ranges::any_of(program.code, sass::writes_surface)) {
     return "it writes to a surface, which only the driver can reach";
   }

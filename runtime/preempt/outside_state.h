@@ -14,6 +14,9 @@ namespace warpstop::preempt {
 /// Why putting memory back would not undo all that the kernel does; none if it would, printed output aside.
 std::optional<std::string> why_irreversible(const rewrite::Program& program);
 
+/// The same, for surfaces alone.
+std::optional<std::string> why_surfaces_are_irreversible(const rewrite::Program& program);
+
 /// Why a stop could not go on in another process, even with all memory at the same addresses; none if it could.
 std::optional<std::string> why_immovable(const rewrite::Program& program, const state::Stop& stop);
 

@@ -65,6 +65,11 @@ void Room::trim() {
   staging_size_ = 0;
 }
 
+void Room::clear() {
+  buffers_.clear();
+  left_.reset();
+}
+
 /// Neighbouring pieces travel together, gaps and all, since a copy's fixed cost is that of many small pieces.
 void Room::in_batches(std::span<const device::Address> pieces, uint64_t size, const Carry& carry) {
   if (pieces.empty()) return;

@@ -34,6 +34,8 @@ class Room {
   std::vector<device::Range> ranges() const;
   /// Gives back what is too large to withhold from the program between launches.
   void trim();
+  /// Gives back all its device memory. Only between runs.
+  void clear();
 
   /// Most launches never stop, and leave the directory as the next one wants it. Taking it clears the note.
   void leave(BlankDirectory directory) { left_ = directory; }

@@ -36,7 +36,8 @@ struct Run::Fetched {
 
 Run::Run(const device::Launch& launch, PreparedKernel& kernel, Room& room, state::Stop& stop, const Plan& plan,
          bool untouched)
-    : target_(kernel.target()),
+    : memory_(*launch.device),
+      target_(kernel.target()),
       stop_(stop),
       plan_(plan),
       restored_(chosen_blocks()),
@@ -133,7 +134,7 @@ std::vector<Run::Fetched> Run::arrange_blocks(std::span<const DirectoryEntry* co
   std::vector<state::Block> spare;
   for (const uint64_t index : restored_) {
     if (std::ranges::binary_search(saved, index + 1, {}, &DirectoryEntry::key)) continue;
-    spare.push_back(std::move(stop_.blocks.extract(index).mapped()));
+    if (auto finished = stop_.blocks.extract(index)) spare.push_back(std::move(finished.mapped()));
   }
   std::vector<Fetched> fetched;
   for (const DirectoryEntry* entry : saved) {
@@ -178,6 +179,26 @@ bool Run::turn_around() {
   area_.note_started(stop_.started);
   area_.turn_around(saved);
   return true;
+}
+
+bool Run::go_on_uncollected() {
+  if (plan_.only) return false;
+  stop_.blocks.clear();
+  if (turn_around()) return true;
+  const std::vector<const DirectoryEntry*> saved = saved_entries();
+  if (target_.keeps_records()) ready_records(saved);
+  area_.turn_around(saved, /*start_deferred=*/false);
+  starts_the_rest_ = false;
+  return true;
+}
+
+void Run::ready_records(std::span<const DirectoryEntry* const> saved) {
+  for (const DirectoryEntry* entry : saved) {
+    const device::Address address = entry->slot + target_.slot.block_record();
+    rewrite::BlockRecord record;
+    memory_.read(address, writable_bytes_of(record));
+    memory_.write(address, bytes_of(record_to_restore(target_, *entry, record)));
+  }
 }
 
 Outcome Run::collect() {

@@ -21,6 +21,9 @@ class Run {
   bool turn_around();
   /// Brings the stop up to date.
   Outcome collect();
+  /// After collect() has run out of memory: as turn_around(), but it fails only for a selection. The stop's blocks are
+  /// dropped, since the device has them all.
+  bool go_on_uncollected();
 
  private:
   struct Fetched;
@@ -32,9 +35,11 @@ class Run {
   SaveArea make_room(const device::Launch& launch, const FixedArea& fixed, Room& room, bool untouched);
 
   std::vector<const rewrite::DirectoryEntry*> saved_entries() const;
+  void ready_records(std::span<const rewrite::DirectoryEntry* const> saved);
   std::vector<Fetched> arrange_blocks(std::span<const rewrite::DirectoryEntry* const> saved);
   void unpack(const rewrite::DirectoryEntry& entry, ByteView slot, Fetched& into) const;
 
+  device::Memory& memory_;
   const rewrite::Target& target_;
   state::Stop& stop_;
   const Plan& plan_;

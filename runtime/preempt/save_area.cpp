@@ -194,8 +194,8 @@ uint64_t SaveArea::deferred_before(uint64_t block) const {
   return count;
 }
 
-void SaveArea::turn_around(std::span<const DirectoryEntry* const> saved) {
-  for (uint32_t& word : modes_) word = kAllSkip & ~deferred(word);
+void SaveArea::turn_around(std::span<const DirectoryEntry* const> saved, bool start_deferred) {
+  for (uint32_t& word : modes_) word = start_deferred ? kAllSkip & ~deferred(word) : kAllSkip;
   // Finished blocks leave the hash table, so it is made anew. Their slots go to the free entries.
   const std::vector<DirectoryEntry> old = std::exchange(directory_, std::vector<DirectoryEntry>(directory_.size()));
   std::vector<bool> taken(old.size());

@@ -63,8 +63,8 @@ class SaveArea {
   /// How many of the blocks before this one deferred themselves.
   uint64_t deferred_before(uint64_t block) const;
   /// Sets up the next run, but for upload(): these entries' blocks are restored from where they lie, and the deferred
-  /// ones start.
-  void turn_around(std::span<const rewrite::DirectoryEntry* const> saved);
+  /// ones start or are left for a later run.
+  void turn_around(std::span<const rewrite::DirectoryEntry* const> saved, bool start_deferred = true);
   /// Empty if nothing was saved.
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
   /// `unpack` is called for several at once.

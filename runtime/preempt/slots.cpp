@@ -200,4 +200,12 @@ std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::Dir
   return matches;
 }
 
+rewrite::BlockRecord record_to_restore(const rewrite::Target& target, const rewrite::DirectoryEntry& entry,
+                                       const rewrite::BlockRecord& left) {
+  state::Block block{.warps = std::vector<state::Warp>(target.shape.warps_per_block())};
+  for (size_t warp = 0; warp < block.warps.size(); ++warp) block.warps[warp].live = entry.saved_lanes[warp];
+  unpack_record(left, block);
+  return record_of(block);
+}
+
 }  // namespace warpstop::preempt

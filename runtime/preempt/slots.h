@@ -29,4 +29,8 @@ struct Match {
 std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::DirectoryEntry& entry, ByteView slot,
                                uint32_t warps, state::Block& block);
 
+/// What pack_slot() would make of the record that a block left, without unpacking the rest of its slot.
+rewrite::BlockRecord record_to_restore(const rewrite::Target& target, const rewrite::DirectoryEntry& entry,
+                                       const rewrite::BlockRecord& left);
+
 }  // namespace warpstop::preempt

@@ -7,6 +7,8 @@
 
 #include "runtime/preempt/cache.h"
 #include "runtime/preempt/checkpoint.h"
+#include "runtime/preempt/delays.h"
+#include "runtime/preempt/rewinding.h"
 
 namespace warpstop::preempt {
 namespace {
@@ -51,7 +53,7 @@ class Verifier {
       leave_plain_result();
     } catch (const std::exception& failure) {
       if (report_.verdict != Verdict::kDifferent) report_ = {Verdict::kRefused, failure.what()};
-      report_.lost = true;
+      report_.lost = report_.ran = has_run_ || plain_fault_;
     }
     // Freeing them would wait for the kernel.
     if (stuck_) new std::tuple(std::move(before_), std::move(expected_), std::move(own_cache_), std::move(execution_));
@@ -62,13 +64,13 @@ class Verifier {
   void check() {
     // Memory is about to be wound back many times, which must not undo the work of other streams.
     launch_.device->wait_for_program();
+    const std::vector<device::Range> memory = find_memory();
     begin_execution(false);
-    const std::vector<device::Range> memory = memory_of(*execution_);
     std::vector<CodeAddress> sites = execution_->trap_addresses();
     report_.sites = sites.size();
-    before_ = copy(memory);
+    before_ = checkpoint_or_refuse(*launch_.device, memory);
     run_plain();
-    expected_ = copy(memory);
+    expected_ = checkpoint_or_refuse(*launch_.device, memory);
     look_for_unsteadiness(kPlainRunsAtFirst);
 
     if (request_.sample) {
@@ -79,15 +81,18 @@ class Verifier {
     }
     if (report_.differences.empty()) return;
     if (!faulted_) look_for_unsteadiness(kPlainRunsInDoubt);
+    if (!faulted_ && report_.verdict != Verdict::kUnsteady) look_for_race();
     if (!faulted_ && report_.verdict == Verdict::kUnsteady) return report_.differences.clear();
     report_.verdict = Verdict::kDifferent;
   }
 
-  std::unique_ptr<device::Checkpoint> copy(std::span<const device::Range> memory) {
+  std::vector<device::Range> find_memory() {
+    const Clock::time_point start = Clock::now();
     try {
-      return make_checkpoint(*launch_.device, memory);
-    } catch (const std::exception& error) {
-      throw Refusal("its memory could not be copied ({})", error.what());
+      return memory_to_rewind(launch_, {.cache = cache()}, [&] { remark_if_long(start); });
+    } catch (const device::Fault& fault) {
+      plain_fault_ = true;
+      throw Error("a run with no stop faults: {}", fault.what());
     }
   }
 
@@ -100,18 +105,21 @@ class Verifier {
 
   // Plain runs.
 
+  void remark_if_long(Clock::time_point start) {
+    if (!request_.remark || Clock::now() - start < kLongPlainRun || std::exchange(has_remarked_, true)) return;
+    request_.remark(fmt::format(
+        "has run with no stop for {} s. While a launch is verified the program is held, so it cannot end if it waits "
+        "for its host thread or for a later kernel. Leave such a kernel out, with --skip.",
+        kLongPlainRun.count()));
+  }
+
   void run_plain() {
     const Clock::time_point start = Clock::now();
     launch_.module->launch(launch_.kernel, launch_.shape, launch_.parameters);
-    bool may_remark = !std::exchange(has_run_, true) && request_.remark;
+    const bool is_first = !std::exchange(has_run_, true);
     try {
       while (!launch_.device->finished()) {
-        if (!may_remark || Clock::now() - start < kLongPlainRun) continue;
-        may_remark = false;
-        request_.remark(fmt::format(
-            "has run untouched for {} s. While a launch is verified the program is held, so it cannot end if it waits "
-            "for its host thread or for a later kernel. Leave such a kernel out, with --skip.",
-            kLongPlainRun.count()));
+        if (is_first) remark_if_long(start);
       }
     } catch (const device::Fault& fault) {
       plain_fault_ = true;
@@ -133,6 +141,20 @@ class Verifier {
         report_.reason = "two plain runs differ: " + describe_mismatch(*mismatch);
       }
     }
+  }
+
+  /// Some races show in no plain run, since one warp is always far ahead of another.
+  void look_for_race() {
+    std::vector<CodeAddress> suspects;
+    for (const VerifyReport::Difference& each : report_.differences) suspects.push_back(each.site);
+    execution_.reset();
+    const Clock::time_point deadline = Clock::now() + 4 * patience_;
+    const auto found = differs_when_delayed(launch_, {.cache = cache()}, suspects, *before_, *expected_,
+                                            [&] { return Clock::now() > deadline; });
+    if (!found) return;
+    report_.verdict = Verdict::kUnsteady;
+    report_.reason = fmt::format("it has a race of its own. With no stop, but with {} delayed, {}", found->delayed,
+                                 describe_mismatch(found->mismatch));
   }
 
   // Choosing sites.
@@ -181,10 +203,11 @@ class Verifier {
 
   // Debugged runs.
 
+  Cache* cache() const { return request_.cache != nullptr ? request_.cache : own_cache_.get(); }
+
   void begin_execution(bool frugal) {
     execution_.reset();  // first, so that the next can have what it used
-    Cache* cache = request_.cache != nullptr ? request_.cache : own_cache_.get();
-    execution_ = std::make_unique<Execution>(launch_, Options{{frugal, request_.omitted}, /*scrub=*/true, cache});
+    execution_ = std::make_unique<Execution>(launch_, Options{{frugal, request_.omitted}, /*scrub=*/true, cache()});
   }
 
   /// One run with a trap at each site, which is taken out when it is hit. Gives a thread for each of the first `most`.
@@ -280,7 +303,7 @@ class Verifier {
   CodeAddress site_;  ///< to blame for a difference
   Clock::duration patience_{};
   VerifyReport report_;
-  bool has_run_ = false, plain_fault_ = false;
+  bool has_run_ = false, has_remarked_ = false, plain_fault_ = false;
   bool faulted_ = false, stuck_ = false;  ///< of a debugged run
 };
 

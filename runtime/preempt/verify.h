@@ -33,7 +33,7 @@ struct VerifyReport {
   enum class Verdict : uint8_t {
     kSame,
     kDifferent,
-    kUnsteady,  ///< plain runs differ from each other, so there is nothing to compare with
+    kUnsteady,  ///< runs with no stop differ from each other, so there is nothing to compare with
     kRefused,
   };
   struct Difference {
@@ -46,10 +46,11 @@ struct VerifyReport {
   uint32_t sites = 0, reached = 0, stops = 0;
   std::vector<Difference> differences;  ///< the first few
   bool lost = false;                    ///< a fault or a hang has taken the GPU's context, so the program cannot go on
+  bool ran = true;                      ///< false if the device would not even start the original kernel
 };
 
 /// Stops and resumes a launch at each instruction in turn, and compares all memory with a plain run.
-/// Unless the context is lost, it leaves memory as one plain run does. The caller must not run the launch again.
+/// Unless the context is lost, it leaves memory as one plain run does. If it ran, the caller must not run it again.
 VerifyReport verify(const device::Launch& launch, const VerifyRequest& request);
 
 }  // namespace warpstop::preempt

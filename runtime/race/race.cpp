@@ -8,6 +8,7 @@
 #include "runtime/preempt/cache.h"
 #include "runtime/preempt/checkpoint.h"
 #include "runtime/preempt/outside_state.h"
+#include "runtime/preempt/rewinding.h"
 #include "runtime/race/schedule.h"
 
 namespace warpstop::race {
@@ -29,10 +30,12 @@ class RaceFinder {
  public:
   RaceFinder(const device::Launch& launch, const symbols::Symbols& symbols, const Start& start)
       : launch_(launch), start_(start) {
+    memory_ = preempt::memory_to_rewind(launch_, options());
     const preempt::Execution execution(launch_, options());
-    if (const auto reason = preempt::why_irreversible(execution.target().program)) throw Refusal("{}", *reason);
+    // In a program, that has found out what the kernel really does.
+    const auto reason = preempt::why_irreversible(execution.target().program);
+    if (reason && !preempt::is_in_program(*launch.device)) throw Refusal("{}", *reason);
     report_.has_atomics = std::ranges::any_of(execution.target().program.code, sass::is_atomic);
-    memory_ = preempt::memory_of(execution);
     buffers_ = compare::buffers_of(launch, symbols, execution.program_allocations());
     inputs_ = checkpoint();
   }
@@ -179,6 +182,8 @@ Report find_races(const device::Launch& launch, const symbols::Symbols& symbols,
     // Memory is about to be wound back, which must not undo the work of other streams.
     launch.device->wait_for_program();
     finder.emplace(launch, symbols, start);
+  } catch (const device::Fault&) {
+    throw;
   } catch (const std::exception& failure) {
     run_plain(launch, start);
     return {.verdict = Verdict::kRefused, .reason = failure.what()};

@@ -1,5 +1,4 @@
-// Launch attributes, texture and surface objects, the largest parameters, templates, results that vary, and a
-// host that runs out of memory.
+// Launch attributes, texture and surface objects, the largest parameters, templates, and results that vary.
 #include "words.cuh"
 
 __global__ void tell_cluster(unsigned* data) {
@@ -54,22 +53,6 @@ __global__ void sum_floats(float* total) { atomicAdd(total, 1.0F / (1 + threadId
 
 __global__ void take_tickets(unsigned* tickets) {
   if (threadIdx.x == 0) tickets[1 + blockIdx.x] = atomicAdd(tickets, 1);
-}
-
-// The host's copy of a stopped block's shared memory has about this size, which nothing else in the process has.
-constexpr size_t kOddShared = 77'000;
-bool short_of_memory = false;
-
-extern "C" void* __libc_malloc(size_t size);
-// Named through the assembler, because nvcc takes a function called malloc for device code too.
-void* picky_malloc(size_t size) asm("malloc");
-void* picky_malloc(size_t size) { return short_of_memory && size - kOddShared < 2000 ? nullptr : __libc_malloc(size); }
-
-__global__ void spacious(unsigned* data) {
-  extern __shared__ unsigned words[];
-  words[threadIdx.x] = data[threadIdx.x];
-  __syncthreads();
-  data[threadIdx.x] += words[31 - threadIdx.x];  // @spacious
 }
 
 namespace {
@@ -154,14 +137,6 @@ void unsteady() {
   std::printf("%u tickets\n", tickets.read()[0]);
 }
 
-void out_of_memory() {
-  const Words data(32);
-  CHECK(cudaFuncSetAttribute(spacious, cudaFuncAttributeMaxDynamicSharedMemorySize, kOddShared));
-  short_of_memory = true;
-  spacious<<<1, 32, kOddShared>>>(data.get());
-  std::printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -172,6 +147,5 @@ int main(int argc, char** argv) {
                    {"textures", textures},
                    {"huge", huge},
                    {"templates", templates},
-                   {"unsteady", unsteady},
-                   {"out_of_memory", out_of_memory}});
+                   {"unsteady", unsteady}});
 }

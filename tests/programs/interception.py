@@ -91,9 +91,9 @@ def pending_condition(bench: Bench) -> None:
     expect("the hits", hits, [([6, 0, 0], 1)])
 
 
-def verify_program(bench: Bench, program: str, launches: int) -> None:
+def verify_program(bench: Bench, program: str, launches: int, kernels: str = "*") -> None:
     command = program.split()
-    verifier = bench.warpstop("verify", "--sample", 10, "--args", *command)
+    verifier = bench.warpstop("verify", "--sample", 10, "--kernels", kernels, "--args", *command)
     expect("the status of verify", verifier.finish(), 0)
     expect("the verdicts", [event["data"]["verdict"] for event in verifier.events("verified")], ["same"] * launches)
     bench.expect_plain_output(verifier, command)

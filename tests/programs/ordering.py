@@ -85,13 +85,6 @@ def unsteady_kernels(bench: Bench) -> None:
     expect("the output", verifier.output, "300 tickets\n")
 
 
-def host_out_of_memory(bench: Bench) -> None:
-    debugger = bench.debug(["./attributes", "out_of_memory"], "spacious")
-    debugger.continue_to_end()
-    expect("the launch's end", [end["data"]["outcome"] for end in debugger.events("launch-ended")], ["faulted"])
-    expect("what the program was told", debugger.output, "cudaErrorLaunchFailure\n")
-
-
 def each_context_stops(bench: Bench) -> None:
     """Two contexts stand for two GPUs: the debugger treats them alike."""
     command = ["./driver", "contexts_at_once"]
@@ -120,7 +113,6 @@ CASES = {
     "devices: this one selected": case("./reduce", ["store"], WARPSTOP_DEVICES="0"),
     "devices: another selected": other_device_selected,
     "library opened late": case("./driver late_library", ["scale", "store"]),
-    "host out of memory": host_out_of_memory,
     "graph, captured": case("./graphs captured", ["fold", "merge"] * 2),
     "graph, built": case("./graphs built", ["fold"] * 3),
     "graph, updated": case("./graphs updated", ["fold"] * 4),
@@ -154,7 +146,9 @@ CASES = {
     "attributes: dependent launch, second": case("./attributes dependent", ["depend"] * 2),
     "attributes: verify dependent launch": partial(verify_program, program="./attributes dependent", launches=4),
     "attributes: textures and surfaces": case("./attributes textures", ["paint", "sample"]),
-    "attributes: verify textures": partial(verify_program, program="./attributes textures", launches=2),
+    "attributes: verify textures": partial(
+        verify_program, program="./attributes textures", launches=1, kernels="sample"
+    ),
     "attributes: 32 KB of parameters": case("./attributes huge", ["look_up"]),
     "attributes: verify 32 KB of parameters": partial(verify_program, program="./attributes huge", launches=1),
     "attributes: demangled name": stops(

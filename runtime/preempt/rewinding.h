@@ -1,0 +1,26 @@
+#pragma once
+
+// `verify` and `race` run a launch many times, and wind memory back in between. A program must see one plain run.
+
+#include <functional>
+#include <vector>
+
+#include "runtime/preempt/execution.h"
+
+namespace warpstop::preempt {
+
+/// Whether a device is a context of a running program, which has more state than the memory that the debugger lists.
+bool is_in_program(device::Device& device);
+
+/// The memory to wind back between runs of a launch.
+///
+/// In a program that is found by a trial run, which stops before each write to other memory and is then undone. Pinned
+/// and managed memory is left out unless the kernel writes it, since host threads may be using it. `while_running` is
+/// called often meanwhile.
+///
+/// Throws Refusal if the kernel does something that cannot be undone. Nothing has then changed. Throws device::Fault if
+/// it faults.
+std::vector<device::Range> memory_to_rewind(const device::Launch& launch, const Options& options,
+                                            const std::function<void()>& while_running = {});
+
+}  // namespace warpstop::preempt
