@@ -11,6 +11,11 @@ namespace warpstop::driver {
 /// Throws an Error if there is no driver, or if it is too old to have the function.
 void* symbol(const char* name);
 
+/// The CUDA that the driver is for: 12040 for 12.4. It needs no cuInit.
+int cuda_version();
+/// Throws an Error that says what to install, unless the driver has all that debugging a program needs.
+void require_recent_driver();
+
 std::string describe(CUresult result);
 /// Throws an Error that names the call and the driver's reason.
 void check(CUresult result, const char* call);
@@ -26,6 +31,18 @@ void check(CUresult result, const char* call);
 /// Calls a driver function, and throws an Error if it fails.
 #define CU(function, ...) ::warpstop::driver::check(CU_TRY(function, __VA_ARGS__), #function)
 
+/// Makes a context current for a while. One that has been destroyed cannot be: calls then fail, and say so.
+class CurrentContext {
+ public:
+  explicit CurrentContext(CUcontext context);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+
+ private:
+  bool pushed_;
+};
+
 /// Surrounds the debugger's own driver calls. They go to the context given, interception passes them over, and they
 /// do not break a stream capture that another thread has begun.
 class OwnCalls {
@@ -38,7 +55,7 @@ class OwnCalls {
   static bool in_progress();
 
  private:
-  bool pushed_ = false;
+  CurrentContext current_;
   CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 

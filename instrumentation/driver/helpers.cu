@@ -3,6 +3,9 @@
 // Takes the place of a launch that has already run under the debugger.
 extern "C" __global__ void nothing() {}
 
+// The same for cuLaunchGrid, whose block is a setting of the function that any other launch of it would spoil.
+extern "C" __global__ void legacy_nothing() {}
+
 extern "C" __global__ void mark(unsigned* flag) { *flag = 1; }
 
 // Fills the registers, the stack and the shared memory that it is given.

@@ -1,6 +1,7 @@
 #include "instrumentation/driver/launching.h"
 
 #include <array>
+#include <memory>
 #include <vector>
 
 namespace warpstop::driver {
@@ -71,6 +72,18 @@ void launch(CUfunction function, const LaunchShape& shape, CUstream stream, Byte
   std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(parameters.data()),
                              CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
   CU(cuLaunchKernelEx, &config, function, nullptr, size == 0 ? nullptr : extra.data());
+}
+
+CUgraphExec instantiate(const CUDA_KERNEL_NODE_PARAMS* only_kernel) {
+  CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  CUgraphExec executable = nullptr;
+  CU(cuGraphCreate, &graph, 0);
+  const auto destroy = [](CUgraph made) { CU_TRY(cuGraphDestroy, made); };
+  const std::unique_ptr<CUgraph_st, decltype(destroy)> owned(graph, destroy);
+  if (only_kernel != nullptr) CU(cuGraphAddKernelNode_v2, &node, graph, nullptr, 0, only_kernel);
+  CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
+  return executable;
 }
 
 }  // namespace warpstop::driver

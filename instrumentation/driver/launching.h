@@ -16,5 +16,7 @@ void allow_shape(CUfunction function, const LaunchShape& shape);
 /// How many blocks the whole device holds at once; 0 if it cannot launch them.
 uint32_t resident_blocks(CUfunction function, const LaunchShape& shape);
 void launch(CUfunction function, const LaunchShape& shape, CUstream stream, ByteView parameters);
+/// An executable graph of one kernel, or with null of nothing.
+CUgraphExec instantiate(const CUDA_KERNEL_NODE_PARAMS* only_kernel);
 
 }  // namespace warpstop::driver

@@ -57,8 +57,19 @@ Helpers Helpers::load() {
     CU(cuModuleGetFunction, &function, module, name);
     return function;
   };
-  return {find("nothing"), find("mark"),      find("fail"),    find("dirty"),
-          find("disturb"), find("wind_back"), find("compare"), find("mark_changed")};
+  return {find("nothing"), find("legacy_nothing"), find("mark"),    find("fail"),        find("dirty"),
+          find("disturb"), find("wind_back"),      find("compare"), find("mark_changed")};
+}
+
+CUkernel nothing_in_any_context() {
+  static CUkern_st* const kernel = [] {
+    CUlibrary library = nullptr;
+    CUkernel found = nullptr;
+    CU(cuLibraryLoadData, &library, warpstop_helpers_image, nullptr, nullptr, 0, nullptr, nullptr, 0);
+    CU(cuLibraryGetKernel, &found, library, "nothing");
+    return found;
+  }();
+  return kernel;
 }
 
 std::optional<uint64_t> function_address(CUfunction function) {

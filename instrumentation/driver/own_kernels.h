@@ -9,11 +9,14 @@ namespace warpstop::driver {
 
 /// The kernels of helpers.cu, loaded into the current context for as long as it lives.
 struct Helpers {
-  CUfunction nothing = nullptr, mark = nullptr, fail = nullptr;
+  CUfunction nothing = nullptr, legacy_nothing = nullptr, mark = nullptr, fail = nullptr;
   CUfunction dirty = nullptr, disturb = nullptr, wind_back = nullptr, compare = nullptr, mark_changed = nullptr;
 
   static Helpers load();
 };
+
+/// The helpers' empty kernel as a CUkernel, which runs in the context of whichever stream it is launched in.
+CUkernel nothing_in_any_context();
 
 /// The value of a pointer to a device function, in the current context.
 ///

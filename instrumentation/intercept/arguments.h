@@ -3,8 +3,10 @@
 #include <cupti.h>
 
 #include <algorithm>
+#include <initializer_list>
 #include <span>
 #include <string_view>
+#include <vector>
 
 /// CUPTI's id for a driver function.
 #define CALL(function) CUPTI_DRIVER_TRACE_CBID_##function
@@ -26,8 +28,17 @@ inline CUstream meant_stream(CUstream given, const CUpti_CallbackData& data) {
   return given == nullptr && (name.ends_with("_ptsz") || name.ends_with("_ptds")) ? CU_STREAM_PER_THREAD : given;
 }
 
+inline bool is_legacy_stream(CUstream stream) { return stream == nullptr || stream == CU_STREAM_LEGACY; }
+inline bool is_default_stream(CUstream stream) { return is_legacy_stream(stream) || stream == CU_STREAM_PER_THREAD; }
+
 using Calls = std::span<const CUpti_CallbackId>;
 
 inline bool is_among(CUpti_CallbackId call, Calls calls) { return std::ranges::find(calls, call) != calls.end(); }
+
+inline std::vector<CUpti_CallbackId> joined(std::initializer_list<Calls> lists) {
+  std::vector<CUpti_CallbackId> all;
+  for (const Calls list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
 
 }  // namespace warpstop::intercept

@@ -28,15 +28,19 @@ std::vector<Path> loaded_libraries(std::string_view name) {
   return files;
 }
 
-std::vector<Path> cupti_folders() {
+/// A program that brings its own CUDA runtime may load the CUPTI beside it later, and must then find that one loaded.
+std::vector<Path> folders_of_program() {
   std::vector<Path> folders;
-  // A program that brings its own CUDA runtime may load the CUPTI beside it later, and must then find that one loaded.
   for (const Path& runtime : loaded_libraries("libcudart")) {
     folders.push_back(runtime.parent_path());
     folders.push_back(runtime.parent_path().parent_path().parent_path() / "cuda_cupti/lib");
   }
   std::erase_if(folders, [](const Path& folder) { return !folder.is_absolute(); });
-  folders.emplace_back();  // the loader's own search
+  return folders;
+}
+
+std::vector<Path> folders_of_machine() {
+  std::vector<Path> folders{Path()};  // the loader's own search
   for (const Path& root : toolkit_roots()) {
     for (const char* folder : {"lib64", "extras/CUPTI/lib64", "lib"}) folders.push_back(root / folder);
   }
@@ -59,9 +63,12 @@ void* open_cupti(int cuda_version) {
   }
   // One that is newer than the driver does not work with it.
   const int newest = std::clamp(cuda_version / 1000, kOldestCupti, kNewestCupti);
-  for (const Path& folder : cupti_folders()) {
+  for (const std::vector<Path>& folders : {folders_of_program(), folders_of_machine()}) {
+    // The newest reports the most calls.
     for (int major = newest; major >= kOldestCupti; --major) {
-      if (void* library = dlopen((folder / fmt::format("libcupti.so.{}", major)).c_str(), RTLD_NOW)) return library;
+      for (const Path& folder : folders) {
+        if (void* library = dlopen((folder / fmt::format("libcupti.so.{}", major)).c_str(), RTLD_NOW)) return library;
+      }
     }
   }
   throw Error("CUPTI (libcupti.so.{}) was not found. Set CUDA_HOME, or name its file in {}", newest, kCuptiVariable);

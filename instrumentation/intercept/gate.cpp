@@ -62,10 +62,10 @@ bool waits_anyway(std::string_view name) { return is_synchronous_copy(name) || h
 bool may_reach_other_contexts(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   if (call == CALL(cuCtxSynchronize_v2)) {
     CUcontext named = arguments<cuCtxSynchronize_v2_params>(data).ctx;
-    return named != nullptr && named != data.context;
+    return named != nullptr && owner_of(named) != owner_of(data.context);
   }
   return has_any(data.functionName, {"Async", "Stream", "Graph", "Launch", "Peer", "Free", "Unmap", "Unregister",
-                                     "Unload", "Destroy", "PrimaryCtx", "Event"});
+                                     "Unload", "Destroy", "Green", "PrimaryCtx", "Event"});
 }
 
 #define STREAM_OF(function) \
@@ -91,7 +91,9 @@ std::optional<CUstream> stream_argument(CUpti_CallbackId call, const CUpti_Callb
     case CALL(cuStreamWriteValue32_v2_ptsz): return arguments<cuStreamWriteValue32_v2_params>(data).stream;
     default: break;
   }
-  if (const std::optional<LaunchCall> launch = LaunchCall::of(call, data)) return launch->stream;
+  if (const std::optional<LaunchCall> launch = LaunchCall::of(call, data)) {
+    return launch->parts == 1 ? std::optional(launch->stream) : std::nullopt;
+  }
   return is_synchronous_copy(data.functionName) ? std::optional<CUstream>(nullptr) : std::nullopt;
 }
 
@@ -99,9 +101,9 @@ std::optional<CUstream> stream_argument(CUpti_CallbackId call, const CUpti_Callb
 class Dependence {
  public:
   Dependence(CUpti_CallbackId call, const CUpti_CallbackData& data)
-      : context_(data.context), harmless_(is_harmless(data.functionName)) {
+      : context_(owner_of(data.context)), harmless_(is_harmless(data.functionName)) {
     if (const std::optional<CUstream> handle = stream_argument(call, data)) {
-      stream_ = StreamOfThread::of(context_, meant_stream(*handle, data));
+      stream_ = StreamOfThread::of(Queue::of(data, meant_stream(*handle, data)));
     } else {
       reaches_others_ = may_reach_other_contexts(call, data);
     }
@@ -122,12 +124,11 @@ class Dependence {
 }  // namespace
 
 // Neither of the two default streams is asked about: that could disturb a capture.
-StreamOfThread StreamOfThread::of(CUcontext context, CUstream handle) {
-  StreamOfThread stream{context, handle == nullptr ? CU_STREAM_LEGACY : handle};
-  if (stream.handle == CU_STREAM_LEGACY || stream.handle == CU_STREAM_PER_THREAD) return stream;
+StreamOfThread StreamOfThread::of(const Queue& queue) {
+  StreamOfThread stream{queue.owner, queue.stream == nullptr ? CU_STREAM_LEGACY : queue.stream};
+  if (is_default_stream(queue.stream)) return stream;
   unsigned flags = 0;
-  CU_TRY(cuStreamGetCtx, handle, &stream.context);
-  CU_TRY(cuStreamGetFlags, handle, &flags);
+  CU_TRY(cuStreamGetFlags, queue.stream, &flags);
   stream.blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
   return stream;
 }

@@ -9,19 +9,20 @@
 #include <string>
 #include <thread>
 
+#include "instrumentation/intercept/contexts.h"
 #include "instrumentation/intercept/intercept.h"
 
 namespace warpstop::intercept {
 
 /// A stream, as one host thread names it.
 struct StreamOfThread {
-  CUcontext context = nullptr;
+  CUcontext context = nullptr;  ///< never a green one
   CUstream handle = nullptr;
   std::thread::id thread = std::this_thread::get_id();
   bool blocking = true;  ///< it is ordered with the legacy stream
 
   /// Asks the driver.
-  static StreamOfThread of(CUcontext context, CUstream handle);
+  static StreamOfThread of(const Queue& queue);
   bool is_ordered_with(const StreamOfThread& other) const;
 };
 

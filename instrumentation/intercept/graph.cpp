@@ -30,13 +30,18 @@ std::vector<cubin::Parameter> parameter_layout(CUfunction function) {
   return layout;
 }
 
+template <typename Parameters>
+CUfunction function_of_node(const Parameters& given) {
+  return loaded_function(given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern));
+}
+
 /// `shape` has the node's attributes, which its parameters leave alone.
 template <typename Parameters>
 Graph::Kernel kernel_step(const Parameters& given, LaunchShape shape) {
   shape.grid = {given.gridDimX, given.gridDimY, given.gridDimZ};
   shape.block = {given.blockDimX, given.blockDimY, given.blockDimZ};
   shape.dynamic_shared = given.sharedMemBytes;
-  CUfunction function = loaded_function(given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern));
+  CUfunction function = function_of_node(given);
   const KernelCall call{function, shape, given.kernelParams, given.extra};
   return {function, shape, call.parameters(parameter_layout(function))};
 }
@@ -83,14 +88,12 @@ CUkernelNodeAttrValue node_attribute(CUgraphNode node, CUkernelNodeAttrID id) {
   return value;
 }
 
-Graph::Kernel read_kernel(CUgraphNode node) {
+LaunchShape shape_by_attributes(CUgraphNode node) {
   KernelCall attributes;
   for (const auto id : {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}) {
     attributes.apply(id, node_attribute(node, id));
   }
-  CUDA_KERNEL_NODE_PARAMS parameters{};
-  CU(cuGraphKernelNodeGetParams, node, &parameters);
-  return kernel_step(parameters, attributes.shape);
+  return attributes.shape;
 }
 
 bool is_device_updatable(CUgraphNode node) {
@@ -127,13 +130,26 @@ Graph Graph::read(CUgraph graph) {
   try {
     made.read_nodes(graph);
   } catch (const Error& error) {
-    made.obstruct(fmt::format("could not be read ({})", error.what()));
+    made.lose_track(fmt::format("could not be read ({})", error.what()));
   }
   return made;
 }
 
 void Graph::obstruct(std::string obstacle) {
   if (obstacle_.empty()) obstacle_ = std::move(obstacle);
+}
+
+void Graph::lose_track(std::string obstacle) {
+  obstruct(std::move(obstacle));
+  incomplete_ = true;
+}
+
+/// From a child, or from the graph that this one is updated with.
+void Graph::inherit(const Graph& other) {
+  obstruct(other.obstacle_);
+  hides_kernels_ |= other.hides_kernels_;
+  records_events_ |= other.records_events_;
+  incomplete_ |= other.incomplete_;
 }
 
 void Graph::read_nodes(CUgraph graph) {
@@ -147,7 +163,37 @@ void Graph::read_nodes(CUgraph graph) {
   for (size_t i = 0; i < count; ++i) {
     nodes_[i].handle = handles[i];
     for (CUgraphNode each : dependencies_of(handles[i])) nodes_[i].dependencies.push_back(indexes.at(each));
-    read_work(nodes_[i]);
+    try {
+      read_work(nodes_[i]);
+    } catch (const Error& error) {
+      lose_track(fmt::format("has a node that could not be read ({})", error.what()));
+    }
+  }
+}
+
+/// If only the function can be read, it is still known whether the kernel was wanted.
+void Graph::read_kernel_node(Node& node) {
+  CUDA_KERNEL_NODE_PARAMS parameters{};
+  CU(cuGraphKernelNodeGetParams, node.handle, &parameters);
+  node.step = Kernel{function_of_node(parameters)};
+  try {
+    node.step = kernel_step(parameters, shape_by_attributes(node.handle));
+    if (is_device_updatable(node.handle)) obstruct("has a node that kernels can update");
+  } catch (const Error& error) {
+    obstruct(fmt::format("has a kernel node that could not be read ({})", error.what()));
+  }
+}
+
+/// A free is made after its allocation, so it also comes later among the nodes.
+void Graph::read_memory_node(CUgraphNode node, CUgraphNodeType type) {
+  obstruct(obstacle_of(type));
+  if (CUDA_MEM_ALLOC_NODE_PARAMS allocation{}; type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+    CU(cuGraphMemAllocNodeGetParams, node, &allocation);
+    memory_.allocated[allocation.dptr] = allocation.bytesize;
+  } else {
+    CUdeviceptr start = 0;
+    CU(cuGraphMemFreeNodeGetParams, node, &start);
+    if (memory_.allocated.erase(start) == 0) memory_.freed.push_back(start);
   }
 }
 
@@ -155,8 +201,9 @@ void Graph::read_work(Node& node) {
   CUgraphNodeType type{};
   CU(cuGraphNodeGetType, node.handle, &type);
   if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    node.step = read_kernel(node.handle);
-    if (is_device_updatable(node.handle)) obstruct("has a node that kernels can update");
+    read_kernel_node(node);
+  } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+    read_memory_node(node.handle, type);
   } else if (CUDA_MEMCPY3D copy{}; type == CU_GRAPH_NODE_TYPE_MEMCPY) {
     CU(cuGraphMemcpyNodeGetParams, node.handle, &copy);
     node.step = copy_step(copy);
@@ -175,8 +222,10 @@ void Graph::read_work(Node& node) {
     node.step = wait_step(event);
   } else if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH) {
     CU(cuGraphChildGraphNodeGetGraph, node.handle, &child);
-    obstruct(node.child.emplace_back(read(child)).obstacle_);
-    records_events_ |= node.child.front().records_events_;
+    const Graph& inner = node.child.emplace_back(read(child));
+    inherit(inner);
+    memory_.allocated.insert(inner.memory_.allocated.begin(), inner.memory_.allocated.end());
+    memory_.freed.insert(memory_.freed.end(), inner.memory_.freed.begin(), inner.memory_.freed.end());
   } else if (type != CU_GRAPH_NODE_TYPE_EMPTY) {
     obstruct(obstacle_of(type));
     hides_kernels_ |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
@@ -254,7 +303,8 @@ void Graph::update(Graph newer) {
     if (!forget_identities()) newer.obstruct("was updated in a way that hides which of its nodes are disabled");
   }
   nodes_ = std::move(newer.nodes_);
-  obstruct(newer.obstacle_);
+  memory_ = std::move(newer.memory_);
+  inherit(newer);
 }
 
 void Graph::change(CUgraphNode handle, const CUgraphNodeParams& parameters) {
@@ -270,7 +320,7 @@ void Graph::change(CUgraphNode handle, const CUgraphNodeParams& parameters) {
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT: node.step = wait_step(parameters.eventWait.event); break;
     case CU_GRAPH_NODE_TYPE_GRAPH:
       node.child.at(0).update(read(parameters.graph.graph));
-      obstruct(node.child.front().obstacle_);
+      inherit(node.child.front());
       break;
     default: obstruct(obstacle_of(parameters.type));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -23,6 +24,11 @@ class Graph {
   /// Puts a copy, a fill, a host function or an event's record or wait in a stream. Empty for a node that does nothing.
   using Operation = std::function<void(CUstream)>;
   using Step = std::variant<Operation, Kernel>;
+  /// What a launch leaves allocated, as starts and sizes, and the starts of the allocations of others that it frees.
+  struct Memory {
+    std::map<uint64_t, uint64_t> allocated;
+    std::vector<uint64_t> freed;
+  };
 
   /// What cannot be read or run in steps becomes the obstacle.
   static Graph read(CUgraph graph);
@@ -34,7 +40,12 @@ class Graph {
   /// Whether it has conditional nodes, whose bodies the driver does not show.
   bool hides_kernels() const { return hides_kernels_; }
   bool records_events() const { return records_events_; }
+  /// Whether it may have kernels that are not among its steps, because something could not be read.
+  bool is_incomplete() const { return incomplete_; }
+  const Memory& memory() const { return memory_; }
   void obstruct(std::string obstacle);
+  /// An obstacle that also makes it incomplete.
+  void lose_track(std::string obstacle);
 
   // Each follows a call that has changed the executable graph. They throw an Error if they cannot.
   void update(Graph newer);
@@ -52,6 +63,9 @@ class Graph {
 
   void read_nodes(CUgraph graph);
   void read_work(Node& node);
+  void read_kernel_node(Node& node);
+  void read_memory_node(CUgraphNode node, CUgraphNodeType type);
+  void inherit(const Graph& other);
   void add_steps(std::vector<const Step*>& steps) const;
   Node* find(CUgraphNode handle);
   Node& known(CUgraphNode handle);
@@ -60,7 +74,8 @@ class Graph {
 
   std::vector<Node> nodes_;
   std::string obstacle_;
-  bool hides_kernels_ = false, records_events_ = false;
+  Memory memory_;
+  bool hides_kernels_ = false, records_events_ = false, incomplete_ = false;
 };
 
 }  // namespace warpstop::intercept

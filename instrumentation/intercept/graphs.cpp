@@ -1,8 +1,10 @@
 #include "instrumentation/intercept/graphs.h"
 
+#include <algorithm>
 #include <array>
 
 #include "instrumentation/intercept/arguments.h"
+#include "instrumentation/intercept/subscription.h"
 #include "support/error.h"
 
 namespace warpstop::intercept {
@@ -18,11 +20,6 @@ constexpr auto kChanges = std::to_array<CUpti_CallbackId>(
      CALL(cuGraphExecMemcpyNodeSetParams), CALL(cuGraphExecMemsetNodeSetParams), CALL(cuGraphExecHostNodeSetParams),
      CALL(cuGraphExecChildGraphNodeSetParams), CALL(cuGraphExecEventRecordNodeSetEvent),
      CALL(cuGraphExecEventWaitNodeSetEvent)});
-constexpr auto kCaptureBeginnings = std::to_array<CUpti_CallbackId>(
-    {CALL(cuStreamBeginCapture), CALL(cuStreamBeginCapture_ptsz), CALL(cuStreamBeginCapture_v2),
-     CALL(cuStreamBeginCapture_v2_ptsz), CALL(cuStreamBeginCaptureToGraph), CALL(cuStreamBeginCaptureToGraph_ptsz)});
-constexpr auto kCaptureEnds =
-    std::to_array<CUpti_CallbackId>({CALL(cuStreamEndCapture), CALL(cuStreamEndCapture_ptsz)});
 
 /// Each version of a node's parameters begins with the one before it.
 template <typename Newer, typename Older>
@@ -71,37 +68,22 @@ CUgraphNodeParams new_parameters(CUpti_CallbackId call, const CUpti_CallbackData
   }
 }
 
-/// A capture that went wrong ends all the same.
-bool ended_capture(CUresult result) {
-  return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-}
-
 }  // namespace
 
 std::span<const CUpti_CallbackId> Graphs::calls() {
-  static const auto& all = *new auto([] {
-    std::vector<CUpti_CallbackId> calls{CALL(cuGraphExecDestroy)};
-    for (const auto more : std::to_array<Calls>({kInstantiations, kChanges, kCaptureBeginnings, kCaptureEnds})) {
-      calls.insert(calls.end(), more.begin(), more.end());
-    }
-    return calls;
-  }());
+  static constexpr std::array<CUpti_CallbackId, 1> kDestruction{CALL(cuGraphExecDestroy)};
+  static const auto& all = *new auto(joined({kDestruction, kInstantiations, kChanges}));
   return all;
 }
 
 void Graphs::note_entry(CUpti_CallbackId call, const CUpti_CallbackData& data) {
-  if (is_among(call, kCaptureBeginnings)) ++captures_;
   if (call != CALL(cuGraphExecDestroy)) return;
   const std::lock_guard lock(mutex_);
   graphs_.erase(arguments<cuGraphExecDestroy_params>(data).hGraphExec);
 }
 
-void Graphs::note_exit(CUpti_CallbackId call, const CUpti_CallbackData& data, CUresult result) {
-  if (is_among(call, kCaptureEnds) && ended_capture(result)) --captures_;
-  if (result != CUDA_SUCCESS) {
-    if (is_among(call, kCaptureBeginnings)) --captures_;
-  } else if (is_among(call, kInstantiations)) {
+void Graphs::note_success(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+  if (is_among(call, kInstantiations)) {
     const auto& given = arguments<cuGraphInstantiateWithFlags_params>(data);
     add(*given.phGraphExec, given.hGraph);
   } else if (is_among(call, kChanges)) {
@@ -114,6 +96,10 @@ void Graphs::add(CUgraphExec executable, CUgraph graph) {
   CU(cuGraphExecGetFlags, executable, &flags);
   if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) has_device_graphs_ = true;
   auto read = std::make_shared<Graph>(Graph::read(graph));
+  if (!std::ranges::all_of(kChanges, is_reported)) {
+    read->obstruct("could be changed in a way that only CUPTI 12.2 and later report");
+  }
+  if (!read->memory().allocated.empty() || !read->memory().freed.empty()) has_memory_nodes_ = true;
   const std::lock_guard lock(mutex_);
   graphs_[executable] = std::move(read);
 }
@@ -131,7 +117,7 @@ void Graphs::note_change(CUpti_CallbackId call, const CUpti_CallbackData& data) 
       graph->change(given.hNode, new_parameters(call, data));
     }
   } catch (const std::exception& error) {
-    graph->obstruct(fmt::format("was changed in a way that could not be followed ({})", error.what()));
+    graph->lose_track(fmt::format("was changed in a way that could not be followed ({})", error.what()));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "instrumentation/intercept/allocations.h"
 #include "instrumentation/intercept/arguments.h"
 #include "instrumentation/intercept/launch_watch.h"
+#include "instrumentation/intercept/out_of_memory.h"
 #include "instrumentation/intercept/subscription.h"
 #include "instrumentation/intercept/takeover.h"
 #include "support/error.h"
@@ -20,13 +21,13 @@ constexpr auto kGraphLaunches = std::to_array<CUpti_CallbackId>({CALL(cuGraphLau
 
 thread_local bool in_driver_callback = false;
 
-/// The module that one of kLoadingCalls has just given its caller.
+/// The module that one of kLoadingCalls has just given its caller. Null if the driver does not tell.
 CUmodule loaded_by(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   CUmodule module = nullptr;
   if (call == CALL(cuKernelGetFunction)) {
-    CU(cuFuncGetModule, &module, *arguments<cuKernelGetFunction_params>(data).pFunc);
+    CU_TRY(cuFuncGetModule, &module, *arguments<cuKernelGetFunction_params>(data).pFunc);
   } else if (call == CALL(cuLibraryLoadData) || call == CALL(cuLibraryLoadFromFile)) {
-    CU(cuLibraryGetModule, &module, *arguments<cuLibraryLoadData_params>(data).library);
+    CU_TRY(cuLibraryGetModule, &module, *arguments<cuLibraryLoadData_params>(data).library);
   } else {
     module = *arguments<cuModuleLoad_params>(data).module;  // the first parameter of all the rest
   }
@@ -35,7 +36,8 @@ CUmodule loaded_by(CUpti_CallbackId call, const CUpti_CallbackData& data) {
 
 class Interceptor {
  public:
-  explicit Interceptor(Listener& listener) : listener_(listener), takeover_(listener, modules_, graphs_) {}
+  explicit Interceptor(Listener& listener)
+      : listener_(listener), legacy_(modules_), takeover_(listener, modules_, graphs_, captures_, legacy_) {}
 
   Allocations allocations;
 
@@ -53,31 +55,66 @@ class Interceptor {
   void on_entry(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     takeover_.gate.pass(call, data);
     if (const std::optional<LaunchCall> launch = LaunchCall::of(call, data)) {
-      watch_launch_begin(data, *launch, graphs_.capturing());
-      if (listener_.armed()) takeover_.on_launch(call, data, *launch);
+      on_launch(call, data, *launch);
     } else if (is_among(call, kGraphLaunches)) {
       watch_graph_launch();
       if (listener_.armed()) takeover_.on_graph_launch(call, data);
     } else if (is_among(call, kLoadingCalls)) {
       Modules::begin_loading();
     } else {
-      allocations.note_release(call, data);
+      allocations.note_entry(call, data);
+      captures_.note_entry(call, data);
       graphs_.note_entry(call, data);
     }
   }
 
   void on_exit(CUpti_CallbackId call, const CUpti_CallbackData& data) {
-    takeover_.claims.release();
+    make_up_for_debugger(listener_, call, data);
+    takeover_.on_exit(result_of(data));
     watch_result(call, result_of(data));
     if (is_among(call, LaunchCall::calls())) return watch_launch_end(result_of(data));
     Gate::correct_result(data);
-    graphs_.note_exit(call, data, result_of(data));
-    if (result_of(data) != CUDA_SUCCESS) return;
-    allocations.note_allocation(call, data);
-    if (Modules::has_loaded() && is_among(call, kLoadingCalls)) modules_.end_loading(loaded_by(call, data));
+    captures_.note_exit(call, data);
+    allocations.note_exit(call, data, /*in_stream_order=*/listener_.armed());
+    if (result_of(data) == CUDA_SUCCESS) on_success(call, data);
+  }
+
+  /// The program's call goes on untouched, but what the debugger knows of the program may now be incomplete.
+  void admit(const std::exception& failure) {
+    try {
+      listener_.explain("", fmt::format("A call of the program could not be followed: {}", failure.what()));
+    } catch (const std::exception&) {
+      // There is not even memory for the message.
+    }
   }
 
  private:
+  void on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& launch) {
+    watch_launch_begin(data, launch, captures_.any());
+    if (!listener_.armed()) return;
+    takeover_.on_launch(call, data, launch);
+    for (unsigned part = 1; part < launch.parts; ++part) {
+      if (const auto other = LaunchCall::of(call, data, part)) takeover_.on_launch(call, data, *other);
+    }
+  }
+
+  void on_success(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+    graphs_.note_success(call, data);
+    legacy_.note(call, data);
+    note_green_context(call, data);
+    if (graphs_.has_memory_nodes() && is_among(call, kGraphLaunches)) note_graph_memory(data);
+    if (Modules::has_loaded() && is_among(call, kLoadingCalls)) modules_.end_loading(loaded_by(call, data));
+  }
+
+  /// Such a graph is always left to the driver, so the call still names it.
+  void note_graph_memory(const CUpti_CallbackData& data) {
+    const auto& given = arguments<cuGraphLaunch_params>(data);
+    CUstream stream = meant_stream(given.hStream, data);
+    const std::shared_ptr<const Graph> graph = graphs_.find(given.hGraph);
+    if (graph && !is_being_captured(stream))
+      allocations.note_graph_launch(graph->memory(), Queue::of(data, stream).owner);
+  }
+
   void forget(CUcontext context) {
     for (const uint32_t id : modules_.remove(context, std::nullopt)) listener_.module_unloaded(id);
     allocations.forget(context);
@@ -88,6 +125,8 @@ class Interceptor {
   Listener& listener_;
   Modules modules_;
   Graphs graphs_;
+  Captures captures_;
+  LegacyLaunches legacy_;
   Takeover takeover_;
 };
 
@@ -110,29 +149,39 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
       in_driver_callback = true;
       on_driver_call(id, *static_cast<const CUpti_CallbackData*>(data));
     }
-  } catch (const std::exception&) {
-    // The driver turned down a question about the call. It goes on untouched, and will report the same error itself.
+  } catch (const std::exception& failure) {
+    interceptor->admit(failure);
   }
   in_driver_callback = nested;
+}
+
+void subscribe_with(CUpti_CallbackFunc callback) {
+  constexpr std::array<CUpti_CallbackId, 1> kForSelfTest{CALL(cuStreamQuery)};
+  subscribe(
+      callback,
+      joined({kForSelfTest, kLoadingCalls, kGraphLaunches, LaunchCall::calls(), LegacyLaunches::calls(),
+              Allocations::calls(), Graphs::calls(), Captures::calls(), green_context_calls(), memory_calls(),
+              waiting_calls()}),
+      std::to_array<CUpti_CallbackId>({CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}));
 }
 
 }  // namespace
 
 void start(Listener& listener) {
   ensure(interceptor == nullptr, "interception is started twice");
+  driver::require_recent_driver();
   interceptor = new Interceptor(listener);
-  std::vector<CUpti_CallbackId> calls{CALL(cuStreamQuery)};  // for the self-test
-  for (const Calls more : {Calls(kLoadingCalls), Calls(kGraphLaunches), LaunchCall::calls(), Allocations::calls(),
-                           Graphs::calls(), waiting_calls()})
-    calls.insert(calls.end(), more.begin(), more.end());
-  subscribe(
-      on_callback, calls,
-      std::to_array<CUpti_CallbackId>({CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}));
+  subscribe_with(on_callback);
+}
+
+void try_subscribing() {
+  subscribe_with([](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {});
+  unsubscribe();
 }
 
 std::vector<std::pair<uint64_t, uint64_t>> allocations(CUcontext context) {
-  return interceptor->allocations.made_in(context);
+  return interceptor->allocations.usable_in(context);
 }
 
 }  // namespace warpstop::intercept

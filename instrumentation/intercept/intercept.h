@@ -48,16 +48,25 @@ class Listener {
   /// Runs a task on a new thread.
   virtual void in_background(std::function<void()> task) = 0;
 
-  /// A kernel that was wanted, or may have been, runs untouched.
+  /// How many bytes of a GPU's memory it would give back.
+  virtual uint64_t memory_held(CUdevice device) = 0;
+  /// Gives back all the GPU memory that it can, and takes none until the action has ended. If it has run no launch,
+  /// the action is not done.
+  virtual void with_memory_given_back(const std::function<void()>& action) = 0;
+
+  /// A kernel that was wanted, or may have been, runs untouched. Its name is empty if it is not known.
   virtual void refused(std::string_view kernel, std::string_view reason) = 0;
   /// Tells the user something, once, in words that follow the kernel's name if one is given.
   virtual void explain(std::string_view kernel, std::string_view words) = 0;
 };
 
-/// Once in a process; the listener must never be destroyed. Throws an Error if CUPTI is missing or taken.
+/// Once in a process; the listener must never be destroyed. Throws an Error if the driver or CUPTI is too old, or if
+/// CUPTI is missing or taken.
 void start(Listener& listener);
+/// Subscribes as start() does, and gives the subscription up again. Throws an Error if CUPTI is why start() would.
+void try_subscribing();
 
-/// The start and size of each of the program's allocations that were made in a context.
+/// The start and size of each of the program's allocations that belong to a context, and that its kernels can use.
 std::vector<std::pair<uint64_t, uint64_t>> allocations(CUcontext context);
 
 }  // namespace warpstop::intercept

@@ -52,11 +52,12 @@ const CUlaunchConfig* stand_in_config(const CUlaunchConfig& original) {
 std::span<const CUpti_CallbackId> LaunchCall::calls() {
   static constexpr auto kCalls = std::to_array<CUpti_CallbackId>(
       {CALL(cuLaunchKernel), CALL(cuLaunchKernel_ptsz), CALL(cuLaunchKernelEx), CALL(cuLaunchKernelEx_ptsz),
-       CALL(cuLaunchCooperativeKernel), CALL(cuLaunchCooperativeKernel_ptsz)});
+       CALL(cuLaunchCooperativeKernel), CALL(cuLaunchCooperativeKernel_ptsz), CALL(cuLaunch), CALL(cuLaunchGrid),
+       CALL(cuLaunchGridAsync), CALL(cuLaunchCooperativeKernelMultiDevice)});
   return kCalls;
 }
 
-std::optional<LaunchCall> LaunchCall::of(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+std::optional<LaunchCall> LaunchCall::of(CUpti_CallbackId call, const CUpti_CallbackData& data, unsigned part) {
   LaunchCall launch;
   launch.call_ = call;
   launch.data_ = &data;
@@ -77,10 +78,45 @@ std::optional<LaunchCall> LaunchCall::of(CUpti_CallbackId call, const CUpti_Call
     launch.kernel = {given.f, shape_of(given), given.kernelParams};
     launch.kernel.shape.cooperative = true;
     launch.stream = given.hStream;
+  } else if (call == CALL(cuLaunch) || call == CALL(cuLaunchGrid) || call == CALL(cuLaunchGridAsync)) {
+    launch.read_legacy();
+  } else if (call == CALL(cuLaunchCooperativeKernelMultiDevice)) {
+    launch.read_multi_device(part);
   }
   if (launch.kernel.function == nullptr) return std::nullopt;
   launch.stream = meant_stream(launch.stream, data);
   return launch;
+}
+
+// The parameters of each of the three begin with those of the one before.
+void LaunchCall::read_legacy() {
+  form = Form::kLegacy;
+  kernel.function = arguments<cuLaunch_params>(*data_).f;
+  if (call_ == CALL(cuLaunch)) return;
+  const auto& given = arguments<cuLaunchGrid_params>(*data_);
+  kernel.shape.grid = {static_cast<uint32_t>(given.grid_width), static_cast<uint32_t>(given.grid_height)};
+  if (call_ == CALL(cuLaunchGridAsync)) stream = arguments<cuLaunchGridAsync_params>(*data_).hStream;
+}
+
+void LaunchCall::replace_legacy(CUfunction nothing) const {
+  arguments<cuLaunch_params>(*data_).f = nothing;
+  if (call_ == CALL(cuLaunch)) return;
+  auto& given = arguments<cuLaunchGrid_params>(*data_);
+  given.grid_width = given.grid_height = 1;
+}
+
+void LaunchCall::read_multi_device(unsigned part) {
+  constexpr unsigned kFlags = CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC |
+                              CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC;
+  const auto& given = arguments<cuLaunchCooperativeKernelMultiDevice_params>(*data_);
+  if (given.launchParamsList == nullptr || part >= given.numDevices) return;
+  const CUDA_LAUNCH_PARAMS& each = given.launchParamsList[part];
+  form = Form::kMultiDevice;
+  parts = given.numDevices;
+  kernel = {each.function, shape_of(each), each.kernelParams};
+  kernel.shape.cooperative = true;
+  kernel.has_bad_options = (given.flags & ~kFlags) != 0 || is_default_stream(each.hStream);
+  stream = each.hStream;
 }
 
 bool LaunchCall::records_events() const {
@@ -90,7 +126,13 @@ bool LaunchCall::records_events() const {
 }
 
 void LaunchCall::replace_with(CUfunction nothing) const {
-  if (is_extended(call_)) {
+  if (form == Form::kLegacy) {
+    replace_legacy(nothing);
+  } else if (form == Form::kMultiDevice) {
+    thread_local CUDA_LAUNCH_PARAMS stand_in;
+    shrink(stand_in = {.function = nothing, .hStream = stream});
+    arguments<cuLaunchCooperativeKernelMultiDevice_params>(*data_).launchParamsList = &stand_in;
+  } else if (is_extended(call_)) {
     auto& given = arguments<cuLaunchKernelEx_params>(*data_);
     given = {stand_in_config(*given.config), nothing};
   } else if (is_cooperative(call_)) {

@@ -6,6 +6,7 @@
 
 #include "instrumentation/driver/driver.h"
 #include "instrumentation/intercept/arguments.h"
+#include "instrumentation/intercept/captures.h"
 
 namespace warpstop::intercept {
 namespace {
@@ -13,13 +14,6 @@ namespace {
 LaunchWatcher* launch_watcher = nullptr;
 /// The call that this thread is in. By its end, the arguments may be those of a stand-in.
 thread_local std::optional<LaunchWatcher::Seen> launch_under_way;
-
-bool is_being_captured(CUstream stream) {
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  // The legacy stream cannot be captured, and asking about it could disturb a capture.
-  if (stream != nullptr && stream != CU_STREAM_LEGACY) CU_TRY(cuStreamIsCapturing, stream, &status);
-  return status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
 
 }  // namespace
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "instrumentation/intercept/contexts.h"
+
 namespace warpstop::intercept {
 namespace {
 
@@ -85,7 +87,7 @@ bool Modules::has_loaded() { return loading.count == 1; }
 
 void Modules::end_loading(CUmodule module) {
   const std::lock_guard lock(mutex_);
-  if (has_loaded()) ties_[loading.last] = module;
+  if (has_loaded() && module != nullptr) ties_[loading.last] = module;
   loading = {};
 }
 
@@ -97,7 +99,8 @@ std::shared_ptr<LoadedModule> Modules::image_of(CUcontext context, CUmodule modu
       if (tied == module && images_.contains(id) && images_[id]->may_define(kernel)) return images_[id];
     }
     for (const auto& [id, image] : images_) {
-      if (image->context == context && !ties_.contains(id) && image->may_define(kernel)) candidates.push_back(image);
+      if (owner_of(image->context) == context && !ties_.contains(id) && image->may_define(kernel))
+        candidates.push_back(image);
     }
   }
   // The driver is never called under the lock, which its own callbacks take.
@@ -112,11 +115,11 @@ std::shared_ptr<const Function> Modules::identify(CUcontext context, CUfunction 
     const std::lock_guard lock(mutex_);
     if (const auto known = functions_.find({context, handle}); known != functions_.end()) return known->second;
   }
+  const driver::CurrentContext current(context);
   Function function{handle};
   begin_loading();
   if (CU_TRY(cuFuncGetModule, &function.module, handle) != CUDA_SUCCESS) {
-    if (CU_TRY(cuKernelGetFunction, &function.handle, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS)
-      return nullptr;
+    CU(cuKernelGetFunction, &function.handle, reinterpret_cast<CUkernel>(handle));
     CU(cuFuncGetModule, &function.module, function.handle);
   }
   CU(cuFuncLoad, function.handle);

@@ -54,7 +54,8 @@ class Modules {
   static bool has_loaded();
   void end_loading(CUmodule module);
 
-  /// Takes a CUfunction or a CUkernel of the current context, and forces it to be loaded. Null for a bad handle.
+  /// Takes a CUfunction or a CUkernel, and forces it to be loaded in a context that is not green. Throws an Error for a
+  /// bad handle.
   std::shared_ptr<const Function> identify(CUcontext context, CUfunction handle);
 
  private:

@@ -4,8 +4,8 @@
 #include <functional>
 #include <future>
 
+#include "instrumentation/driver/launching.h"
 #include "instrumentation/intercept/arguments.h"
-#include "instrumentation/intercept/launch_call.h"
 #include "support/error.h"
 
 namespace warpstop::intercept {
@@ -15,17 +15,6 @@ namespace {
 thread_local CUfunction tested_kernel = nullptr;
 thread_local CUgraphExec tested_graph = nullptr;
 std::atomic<bool> results_change = false;
-
-CUgraphExec instantiate(const CUDA_KERNEL_NODE_PARAMS* only_kernel) {
-  CUgraph graph = nullptr;
-  CUgraphNode node = nullptr;
-  CUgraphExec executable = nullptr;
-  CU(cuGraphCreate, &graph, 0);
-  if (only_kernel != nullptr) CU(cuGraphAddKernelNode_v2, &node, graph, nullptr, 0, only_kernel);
-  CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
-  CU(cuGraphDestroy, graph);
-  return executable;
-}
 
 /// Runs launches of the `mark` kernel on a thread that is in no callback, and tells whether none left its mark.
 /// The flag is never freed, because that would wait for the program's kernels.
@@ -59,11 +48,44 @@ bool kernels_can_be_replaced(CUcontext context, const driver::Helpers& helpers) 
   });
 }
 
+// These calls are deprecated, so they are tested only in a program that makes them.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+bool legacy_launches_can_be_replaced(CUcontext context, const driver::Helpers& helpers) {
+  return leaves_no_mark(context, [&](CUstream stream, void** parameters) {
+    tested_kernel = helpers.legacy_nothing;
+    CU(cuFuncSetBlockShape, helpers.mark, 1, 1, 1);
+    CU(cuParamSetv, helpers.mark, 0, parameters[0], sizeof(CUdeviceptr));
+    CU(cuParamSetSize, helpers.mark, sizeof(CUdeviceptr));
+    CU(cuLaunchGridAsync, helpers.mark, 1, 1, stream);
+  });
+}
+
+CUfunction legacy_stand_in(CUcontext context, const driver::Helpers& helpers) {
+  CU(cuFuncSetBlockShape, helpers.legacy_nothing, 1, 1, 1);
+  static const bool works = legacy_launches_can_be_replaced(context, helpers);
+  if (!works) throw Refusal("this CUPTI does not let cuLaunchGrid be replaced");
+  return helpers.legacy_nothing;
+}
+
+CUfunction multi_device_stand_in(CUcontext context, const driver::Helpers& helpers) {
+  static const bool works = leaves_no_mark(context, [&](CUstream stream, void** parameters) {
+    tested_kernel = helpers.nothing;
+    CUDA_LAUNCH_PARAMS mark{helpers.mark, 1, 1, 1, 1, 1, 1, 0, stream, parameters};
+    CU(cuLaunchCooperativeKernelMultiDevice, &mark, 1, 0);
+  });
+  if (!works) throw Refusal("this CUPTI does not let cuLaunchCooperativeKernelMultiDevice be replaced");
+  return helpers.nothing;
+}
+
+#pragma GCC diagnostic pop
+
 bool graphs_can_be_replaced(CUcontext context, const driver::Helpers& helpers, CUgraphExec empty) {
   return leaves_no_mark(context, [&](CUstream stream, void** parameters) {
     tested_graph = empty;
     const CUDA_KERNEL_NODE_PARAMS mark{helpers.mark, 1, 1, 1, 1, 1, 1, 0, parameters};
-    CUgraphExec marking = instantiate(&mark);
+    CUgraphExec marking = driver::instantiate(&mark);
     CU(cuGraphLaunch, marking, stream);
     CU(cuGraphExecDestroy, marking);
   });
@@ -84,13 +106,25 @@ driver::Helpers StandIns::kernels(CUcontext context) {
   return kernels_[context] = helpers;
 }
 
+CUfunction StandIns::kernel(CUcontext context, LaunchCall::Form form, bool any_context) {
+  const driver::Helpers helpers = kernels(context);
+  if (form == LaunchCall::Form::kLegacy) return legacy_stand_in(context, helpers);
+  if (form == LaunchCall::Form::kMultiDevice) return multi_device_stand_in(context, helpers);
+  if (!any_context) return helpers.nothing;
+  // Loaded now, so that its module is not taken for one of the program's.
+  CUfunction loaded = nullptr;
+  CU(cuKernelGetFunction, &loaded, driver::nothing_in_any_context());
+  CU(cuFuncLoad, loaded);
+  return reinterpret_cast<CUfunction>(driver::nothing_in_any_context());
+}
+
 CUgraphExec StandIns::graph(CUcontext context) {
   const std::pair key(context, std::this_thread::get_id());
   {
     const std::lock_guard lock(mutex_);
     if (const auto known = graphs_.find(key); known != graphs_.end()) return known->second;
   }
-  CUgraphExec empty = instantiate(nullptr);
+  CUgraphExec empty = driver::instantiate(nullptr);
   static const bool works = graphs_can_be_replaced(context, kernels(context), empty);
   if (!works) throw Refusal("this CUPTI does not let a graph's launch be replaced");
   const std::lock_guard lock(mutex_);

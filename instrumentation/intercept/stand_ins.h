@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "instrumentation/driver/own_kernels.h"
+#include "instrumentation/intercept/launch_call.h"
 
 namespace warpstop::intercept {
 
@@ -17,6 +18,8 @@ namespace warpstop::intercept {
 class StandIns {
  public:
   driver::Helpers kernels(CUcontext context);
+  /// The empty kernel for a form of launch. With `any_context` it is a CUkernel, as the launch's own is.
+  CUfunction kernel(CUcontext context, LaunchCall::Form form, bool any_context);
   /// An empty graph, for this thread alone.
   CUgraphExec graph(CUcontext context);
   void forget(CUcontext context);

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "instrumentation/intercept/arguments.h"
+
 namespace warpstop::intercept {
 namespace {
 
 thread_local bool has_claim = false;
-
-bool is_legacy(CUstream stream) { return stream == nullptr || stream == CU_STREAM_LEGACY; }
 
 }  // namespace
 
@@ -16,7 +16,7 @@ bool is_legacy(CUstream stream) { return stream == nullptr || stream == CU_STREA
 bool StreamClaims::Claim::conflicts_with(const Claim& other) const {
   const bool same = stream == other.stream && stream != CU_STREAM_PER_THREAD;
   return (exclusive || other.exclusive) && context == other.context &&
-         (same || is_legacy(stream) || is_legacy(other.stream));
+         (same || is_legacy_stream(stream) || is_legacy_stream(other.stream));
 }
 
 void StreamClaims::claim(CUcontext context, CUstream stream, bool exclusive) {

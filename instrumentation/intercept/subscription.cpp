@@ -13,23 +13,32 @@
 namespace warpstop::intercept {
 namespace {
 
+// Ids are given in the order in which calls were added. This is the last of CUDA 12.0 that the debugger needs.
+constexpr CUpti_CallbackId kNewestRequiredCall = CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2;
+// Well above the last id of any CUPTI, which may be newer than the headers.
+constexpr CUpti_CallbackId kMostCalls = 1280;
+
 struct Subscription {
+  void* library = nullptr;
   CUpti_SubscriberHandle subscriber = nullptr;
   decltype(&cuptiEnableCallback) enable = nullptr;
   decltype(&cuptiEnableDomain) enable_domain = nullptr;
-  std::bitset<CUPTI_DRIVER_TRACE_CBID_SIZE> wanted;
+  std::bitset<kMostCalls> reported;
 };
 Subscription subscription;
 
-template <typename Function>
-Function* find_in(void* library, const char* name) {
-  return reinterpret_cast<Function*>(dlsym(library, name));
+#define CUPTI_FUNCTION(library, function) reinterpret_cast<decltype(&(function))>(cupti_symbol(library, #function))
+
+void* cupti_symbol(void* library, const char* name) {
+  void* found = dlsym(library, name);
+  if (found == nullptr) throw Error("{} lacks {}", file_of(library), name);
+  return found;
 }
 
 void check_cupti(void* library, CUptiResult result) {
   const char* text = "unknown error";
   if (result == CUPTI_SUCCESS) return;
-  find_in<decltype(cuptiGetResultString)>(library, "cuptiGetResultString")(result, &text);
+  CUPTI_FUNCTION(library, cuptiGetResultString)(result, &text);
   throw Error("CUPTI failed: {}", text);
 }
 
@@ -38,10 +47,9 @@ CUpti_SubscriberHandle take_slot(void* library, CUpti_CallbackFunc callback) {
   std::array<char, 256> owner{};
   CUpti_SubscriberParams names{CUpti_SubscriberParams_STRUCT_SIZE, "warpstop", owner.data(), owner.size() - 1};
   // Only CUPTI 13 can tell who has the slot.
-  auto* with_names = find_in<decltype(cuptiSubscribe_v2)>(library, "cuptiSubscribe_v2");
-  const CUptiResult result = with_names != nullptr ? with_names(&subscriber, callback, nullptr, &names)
-                                                   : find_in<decltype(cuptiSubscribe)>(library, "cuptiSubscribe")(
-                                                         &subscriber, callback, nullptr);
+  const CUptiResult result = dlsym(library, "cuptiSubscribe_v2") != nullptr
+                                 ? CUPTI_FUNCTION(library, cuptiSubscribe_v2)(&subscriber, callback, nullptr, &names)
+                                 : CUPTI_FUNCTION(library, cuptiSubscribe)(&subscriber, callback, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw Error("CUPTI's one subscriber slot is taken by {}", owner[0] != 0 ? printable(owner.data()) : "another tool");
   }
@@ -49,28 +57,44 @@ CUpti_SubscriberHandle take_slot(void* library, CUpti_CallbackFunc callback) {
   return subscriber;
 }
 
+void enable_call(CUpti_CallbackId call) {
+  const CUptiResult result = subscription.enable(1, subscription.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, call);
+  if (result != CUPTI_ERROR_INVALID_PARAMETER) {
+    check_cupti(subscription.library, result);
+    subscription.reported.set(call);
+  } else if (call <= kNewestRequiredCall) {
+    throw Error("CUPTI is too old: {} does not know the calls of CUDA 12", file_of(subscription.library));
+  }
+}
+
 }  // namespace
 
 void subscribe(CUpti_CallbackFunc callback, std::span<const CUpti_CallbackId> driver_calls,
                std::span<const CUpti_CallbackId> resource_events) {
-  int cuda_version = 0;
-  CU(cuDriverGetVersion, &cuda_version);  // which needs no cuInit
-  void* library = open_cupti(cuda_version);
-  CUpti_SubscriberHandle subscriber = take_slot(library, callback);
-  auto* enable = find_in<decltype(cuptiEnableCallback)>(library, "cuptiEnableCallback");
-  for (const CUpti_CallbackId id : resource_events)
-    check_cupti(library, enable(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id));
-  for (const CUpti_CallbackId id : driver_calls)
-    check_cupti(library, enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
-  subscription = {subscriber, enable, find_in<decltype(cuptiEnableDomain)>(library, "cuptiEnableDomain")};
-  for (const CUpti_CallbackId id : driver_calls) subscription.wanted.set(id);
+  void* library = open_cupti(driver::cuda_version());
+  subscription = {library, nullptr, CUPTI_FUNCTION(library, cuptiEnableCallback),
+                  CUPTI_FUNCTION(library, cuptiEnableDomain)};
+  subscription.subscriber = take_slot(library, callback);
+  try {
+    for (const CUpti_CallbackId event : resource_events) {
+      check_cupti(library, subscription.enable(1, subscription.subscriber, CUPTI_CB_DOMAIN_RESOURCE, event));
+    }
+    for (const CUpti_CallbackId call : driver_calls) enable_call(call);
+  } catch (const Error&) {
+    unsubscribe();  // seeing only some of the calls is worse than seeing none
+    throw;
+  }
 }
+
+void unsubscribe() { CUPTI_FUNCTION(subscription.library, cuptiUnsubscribe)(subscription.subscriber); }
+
+bool is_reported(CUpti_CallbackId call) { return subscription.reported.test(call); }
 
 void watch_every_call(bool every) {
   if (every) subscription.enable_domain(1, subscription.subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
   // One by one, so that there is no moment in which a wanted call is missed.
-  for (CUpti_CallbackId id = 1; !every && id < subscription.wanted.size(); ++id) {
-    if (!subscription.wanted[id]) subscription.enable(0, subscription.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  for (CUpti_CallbackId call = 1; !every && call < kMostCalls; ++call) {
+    if (!is_reported(call)) subscription.enable(0, subscription.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, call);
   }
 }
 

@@ -1,3 +1,5 @@
+// Which launches are taken over, and what takes their place. How they then run is in takeover_job.cpp.
+
 #include "instrumentation/intercept/takeover.h"
 
 #include <algorithm>
@@ -5,7 +7,8 @@
 
 #include "instrumentation/driver/launching.h"
 #include "instrumentation/intercept/arguments.h"
-#include "instrumentation/intercept/patience.h"
+#include "instrumentation/intercept/subscription.h"
+#include "instrumentation/intercept/takeover_job.h"
 #include "support/error.h"
 
 namespace warpstop::intercept {
@@ -13,140 +16,227 @@ namespace {
 
 using driver::OwnCalls;
 
-constexpr std::chrono::milliseconds kLongestHeldThread{200};
-
 constexpr const char* kHeldForEvent =
     "is still running. Its launch records an event, so the thread that made it is held until it ends. If it waits for "
     "that thread, it never will.";
-constexpr const char* kWaitsForOthers =
-    "is held up until the program's other kernels end, even those of other streams: the driver loads no code before. "
-    "If one of them waits for this kernel or for its host thread, it never will. Run again with that one in "
-    "\"set kernels\", so that they take turns.";
+constexpr const char* kHeldForCupti =
+    "is still running. CUPTI is older than the program, and does not report all its calls, so the thread that made the "
+    "launch is held until it ends. If it waits for that thread, name a newer CUPTI in WARPSTOP_CUPTI.";
 
-/// Its launch is not run now but recorded, or else the driver is about to reject it.
-bool is_captured(CUstream stream) {
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  return CU_TRY(cuStreamIsCapturing, stream, &capture) != CUDA_SUCCESS || capture != CU_STREAM_CAPTURE_STATUS_NONE;
-}
+/// The kernels of the call that this thread is in, with reasons, that run untouched if the driver accepts the call.
+thread_local std::vector<std::pair<std::string, std::string>> left_in_doubt;
 
 /// An event, unlike synchronizing the stream, also waits for what the stream is implicitly ordered after.
-std::shared_ptr<CUevent_st> mark_turn(CUcontext context, CUstream stream) {
-  CUcontext of_stream = nullptr;
-  CU(cuStreamGetCtx, stream, &of_stream);
-  if (of_stream != context) throw Refusal("its stream belongs to a context that is not the current one");
-  CUevent made = nullptr;
-  CU(cuEventCreate, &made, CU_EVENT_DISABLE_TIMING);
-  std::shared_ptr<CUevent_st> event(made, [](CUevent each) { CU_TRY(cuEventDestroy, each); });
-  CU(cuEventRecord, made, stream);
-  return event;
+std::shared_ptr<CUevent_st> mark_turn(const Queue& queue) {
+  return {queue.record_event(), [](CUevent event) { CU_TRY(cuEventDestroy, event); }};
 }
 
-/// With no parameters yet. None if the driver would reject it.
-std::optional<Launch> launch_of(const Function& function, const LaunchShape& given, CUcontext context) {
+Queue valid_queue(const CUpti_CallbackData& data, CUstream stream) {
+  const Queue queue = Queue::of(data, stream);
+  if (queue.context == nullptr) throw InvalidLaunch("its stream has no context");
+  return queue;
+}
+
+/// Changing contexts is too slow to do at every launch that needs none.
+template <typename Action>
+auto in_owner(const Queue& queue, const Action& action) {
+  std::optional<driver::CurrentContext> current;
+  if (!queue.is_current) current.emplace(queue.owner);
+  return action();
+}
+
+cubin::Kernel code_of(const Function& function) {
   if (!function.image) throw Refusal("several loaded modules could be its own, so its code is not known");
-  check_shape_is_literal(function.image->cubin()->kernel(function.name), given);
-  const std::optional<LaunchShape> shape = accepted_shape(function.handle, given);
-  if (!shape) return std::nullopt;
-  return Launch{context, function.module, function.image->cubin(), function.name, *shape};
+  return function.image->cubin()->kernel(function.name);
+}
+
+Launch launch_of(const Function& function, const cubin::Kernel& kernel, const LaunchShape& given, Bytes parameters,
+                 CUcontext context, std::optional<uint32_t> partition) {
+  parameters.resize(kernel.parameter_size);
+  const LaunchShape shape =
+      accepted_shape(function.handle, declared_shape(function.handle, kernel, given, parameters), partition);
+  return {context, function.module, function.image->cubin(), function.name, shape, std::move(parameters)};
+}
+
+/// The grids of such a launch meet in memory that only the driver knows, by functions of the device's runtime.
+void check_grid_is_alone(const LaunchCall& given, const cubin::Cubin& cubin) {
+  if (given.form != LaunchCall::Form::kMultiDevice) return;
+  const auto joins_grids = [](const cubin::Symbol& symbol) { return symbol.name.find("cudaCG") != std::string::npos; };
+  if (given.parts > 1 || std::ranges::any_of(cubin.symbols(), joins_grids)) {
+    throw Refusal("it is part of one cooperative launch on several devices");
+  }
+}
+
+/// The gate can hold only the calls that CUPTI reports. A program of CUDA 13 synchronizes by one that CUPTI 12 does
+/// not.
+bool escapes_gate(const Function& function) {
+  constexpr cubin::AttributeId kToolkitVersion{0x37};
+  if (is_reported(CALL(cuCtxSynchronize_v2)) || driver::cuda_version() < 13000) return false;
+  const cubin::Kernel kernel = code_of(function);
+  const cubin::Attribute* version = cubin::find_attribute(kernel.attributes, kToolkitVersion);
+  return version == nullptr || version->word(0) >= 130;
 }
 
 }  // namespace
 
-/// A launch, or a graph, on its way through a thread of its own.
-struct Takeover::Job {
-  Gate::Hold hold;
-  std::shared_ptr<CUevent_st> turn;  ///< the end of the earlier work of its stream
-  bool may_outlast_call = false;     ///< not if it records an event, since the gate lets the program wait for those
-  /// True if the launch has run. It calls its argument once that is sure. It may throw only before anything has run.
-  std::function<bool(std::function<void()> on_start)> run;
-
-  std::mutex mutex;
-  std::condition_variable changed;
-  bool begun = false, started = false, ended = false, ran = false;
-  std::exception_ptr failure;
-  std::optional<Gate::Ticket> ticket;
-};
-
-bool Takeover::wants(const std::shared_ptr<const Function>& function) {
-  return function && (!function->image || listener_.wants(function->image->id, function->name));
+/// In the function's context, by which the listener knows its device.
+bool Takeover::wants(const Function& function) {
+  return !function.image || listener_.wants(function.image->id, function.name);
 }
 
 /// The gate may have closed while this thread waited for the stream.
-void Takeover::claim(CUpti_CallbackId call, const CUpti_CallbackData& data, CUstream stream, bool exclusive) {
-  claims.claim(data.context, stream, exclusive);
+void Takeover::claim(CUpti_CallbackId call, const CUpti_CallbackData& data, const Queue& queue, bool exclusive) {
+  claims.claim(queue.owner, queue.stream, exclusive);
   while (!gate.is_open_for(call, data)) {
     claims.release();
     gate.pass(call, data);
-    claims.claim(data.context, stream, exclusive);
+    claims.claim(queue.owner, queue.stream, exclusive);
   }
 }
 
-void Takeover::on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& given) {
-  CUcontext context = data.context;
-  const std::shared_ptr<const Function> function = modules_.identify(context, given.kernel.function);
-  const bool wanted = wants(function) && !is_captured(given.stream);
-  claim(call, data, given.stream, wanted);
-  if (!wanted) return;
-  try {
-    std::optional<Launch> launch = launch_of(*function, given.kernel.shape, context);
-    if (!launch) return;
-    const cubin::Kernel kernel = launch->cubin->kernel(launch->kernel);
-    launch->parameters = given.kernel.parameters(kernel.parameters);
-    launch->parameters.resize(kernel.parameter_size);
+/// Any failure but a Refusal may mean that the call is wrong. The driver then rejects it, and nothing has been missed.
+void Takeover::pass_over(std::string_view kernel, const std::exception& cause) {
+  if (dynamic_cast<const Refusal*>(&cause) != nullptr) return listener_.refused(kernel, cause.what());
+  left_in_doubt.emplace_back(kernel, cause.what());
+}
 
-    const OwnCalls own(context);
-    const auto job = std::make_shared<Job>();
-    job->hold = {function->name, StreamOfThread::of(context, given.stream)};
-    job->turn = mark_turn(context, given.stream);
-    job->may_outlast_call = !given.records_events();
-    job->run = [this, launch](std::function<void()> on_start) { return listener_.run(*launch, std::move(on_start)); };
-    if (perform(job)) given.replace_with(stand_ins.kernels(context).nothing);
-  } catch (const std::exception& error) {
-    listener_.refused(function->name, error.what());
+void Takeover::on_exit(CUresult result) {
+  claims.release();
+  for (const auto& [kernel, reason] : std::exchange(left_in_doubt, {})) {
+    if (result == CUDA_SUCCESS) listener_.refused(kernel, reason);
   }
+}
+
+/// False if the stream is being captured. Its launches are then debugged when their graph is launched.
+bool Takeover::runs_at_once(const Queue& queue) {
+  if (captures_.is_for_graphics(queue.stream)) throw Refusal("its stream is captured for a graphics library");
+  // The driver rejects work in the legacy stream while a stream that is ordered with it is being captured.
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const OwnCalls own(queue.context);
+  CU(cuStreamIsCapturing, queue.stream, &status);
+  return status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void Takeover::on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& given) {
+  std::shared_ptr<const Function> function;
+  try {
+    if (is_being_captured(given.stream) && !captures_.is_for_graphics(given.stream)) {
+      // If this launch loads a module, only now can that be told from others that have the same kernels.
+      if (data.context != nullptr) modules_.identify(owner_of(data.context), given.kernel.function);
+      return;
+    }
+    const Queue queue = valid_queue(data, given.stream);
+    function = modules_.identify(queue.owner, given.kernel.function);
+    const bool wanted = in_owner(queue, [&] { return wants(*function); });
+    claim(call, data, queue, wanted);
+    if (wanted) take_launch(given, function, queue);
+  } catch (const std::exception& error) {
+    const char* symbol = data.symbolName != nullptr ? data.symbolName : "";
+    pass_over(function ? function->name.c_str() : symbol, error);
+  }
+}
+
+void Takeover::take_launch(const LaunchCall& given, const std::shared_ptr<const Function>& function,
+                           const Queue& queue) {
+  if (!runs_at_once(queue)) return;
+  const cubin::Kernel kernel = code_of(*function);
+  if (owner_of(function->image->context) != queue.owner) throw InvalidLaunch("its stream is of another context");
+  check_grid_is_alone(given, *function->image->cubin());
+  KernelCall call = given.kernel;
+  if (given.form == LaunchCall::Form::kLegacy) legacy_.complete(call, function);
+  call.check(kernel);
+  // The usual stand-in is loaded only once the stream's earlier work has ended, on a thread that may be held up.
+  const bool usual = queue.is_current && given.form == LaunchCall::Form::kUsual;
+  CUfunction stand_in = usual ? nullptr : tried_stand_in(given, *function, queue);
+
+  const OwnCalls own(queue.owner);
+  const Launch launch =
+      launch_of(*function, kernel, call.shape, call.parameters(kernel.parameters), queue.owner, queue.partition());
+  const auto job = std::make_shared<Job>();
+  job->hold = {function->name, StreamOfThread::of(queue)};
+  job->holds_thread = given.records_events() ? kHeldForEvent : escapes_gate(*function) ? kHeldForCupti : nullptr;
+  job->turn = mark_turn(queue);
+  job->run = [this, launch](std::function<void()> on_start) { return listener_.run(launch, std::move(on_start)); };
+  if (perform(job)) given.replace_with(usual ? stand_ins.kernels(queue.owner).nothing : stand_in);
+}
+
+/// Drivers differ in which handles they take from a thread whose context is not the stream's. Once the kernel has run
+/// it is too late to find out, so the stand-in is launched beforehand, from this thread as it is.
+CUfunction Takeover::tried_stand_in(const LaunchCall& given, const Function& function, const Queue& queue) {
+  CUfunction stand_in = nullptr, tried = nullptr;
+  {
+    const OwnCalls own(queue.owner);
+    stand_in = stand_ins.kernel(queue.owner, given.form, function.handle != given.kernel.function);
+    tried = given.form == LaunchCall::Form::kLegacy ? stand_ins.kernels(queue.owner).nothing : stand_in;
+  }
+  CU(cuLaunchKernel, tried, 1, 1, 1, 1, 1, 1, 0, queue.stream, nullptr, nullptr);
+  return stand_in;
 }
 
 void Takeover::on_graph_launch(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   auto& given = arguments<cuGraphLaunch_params>(data);
-  CUcontext context = data.context;
-  CUstream stream = meant_stream(given.hStream, data);
-  const std::shared_ptr<const Graph> graph = graphs_.find(given.hGraph);
-  if (!graph) return;
-  std::vector<Node> nodes;
-  std::vector<std::string> wanted;
-  for (const Graph::Step* step : graph->steps()) {
-    const auto* kernel = std::get_if<Graph::Kernel>(step);
-    nodes.emplace_back(step, kernel != nullptr ? modules_.identify(context, kernel->function) : nullptr);
-    if (wants(nodes.back().second)) wanted.push_back(nodes.back().second->name);
-  }
-  claim(call, data, stream, !wanted.empty());
-  if (graph->hides_kernels() || graphs_.has_device_graphs()) {
-    listener_.explain("", graph->hides_kernels() ? "Kernels inside a CUDA graph's conditional nodes run untouched."
-                                                 : "CUDA graphs that are launched from the device run untouched.");
-  }
-  if (wanted.empty() || is_captured(stream)) return;
+  std::vector<std::string> wanted(1);  // until its kernels are known, any of them may be
   try {
-    check_graph(*graph, nodes, context);
-    const OwnCalls own(context);
-    // An upload waits for earlier launches of the same graph in other streams, as this launch must.
-    CU(cuGraphUpload, given.hGraph, stream);
-    const auto job = std::make_shared<Job>();
-    job->hold = {wanted.front(), StreamOfThread::of(context, stream)};
-    job->turn = mark_turn(context, stream);
-    job->may_outlast_call = !graph->records_events();
-    job->run = [this, graph, nodes, context](const std::function<void()>& on_start) {
-      CUstream own_stream = nullptr;
-      CU(cuStreamCreate, &own_stream, CU_STREAM_NON_BLOCKING);
-      on_start();
-      run_nodes(nodes, context, own_stream);
-      CU_TRY(cuStreamDestroy, own_stream);
-      return true;
-    };
-    CUgraphExec empty = stand_ins.graph(context);
-    if (perform(job)) given.hGraph = empty;
+    CUstream stream = meant_stream(given.hStream, data);
+    if (is_being_captured(stream)) return;
+    const Queue queue = valid_queue(data, stream);
+    const std::shared_ptr<const Graph> graph = graphs_.find(given.hGraph);
+    if (!graph) throw Error("the instantiation of its CUDA graph was not seen");
+    std::vector<Node> nodes;
+    for (const Graph::Step* step : graph->steps()) {
+      const auto* kernel = std::get_if<Graph::Kernel>(step);
+      nodes.emplace_back(step, kernel != nullptr ? modules_.identify(queue.owner, kernel->function) : nullptr);
+    }
+    wanted = in_owner(queue, [&] { return wanted_kernels(nodes); });
+    if (graph->is_incomplete()) wanted.emplace_back();
+    claim(call, data, queue, !wanted.empty());
+    if (graph->hides_kernels() || graphs_.has_device_graphs()) {
+      listener_.explain("", graph->hides_kernels() ? "Kernels inside a CUDA graph's conditional nodes run untouched."
+                                                   : "CUDA graphs that are launched from the device run untouched.");
+    }
+    if (!wanted.empty()) take_graph(given, graph, nodes, queue, wanted.front());
   } catch (const std::exception& error) {
-    for (const std::string& name : wanted) listener_.refused(name, error.what());
+    for (const std::string& name : wanted) pass_over(name, error);
   }
+}
+
+std::vector<std::string> Takeover::wanted_kernels(std::span<const Node> nodes) {
+  std::vector<std::string> names;
+  for (const auto& [step, function] : nodes) {
+    if (function && wants(*function)) names.push_back(function->name);
+  }
+  return names;
+}
+
+void Takeover::take_graph(cuGraphLaunch_params& given, const std::shared_ptr<const Graph>& graph,
+                          const std::vector<Node>& nodes, const Queue& queue, std::string_view first_wanted) {
+  if (!runs_at_once(queue)) return;
+  CUgraphExec empty = nullptr;
+  {
+    const OwnCalls own(queue.owner);
+    check_graph(*graph, nodes, queue.owner);
+    empty = stand_ins.graph(queue.owner);
+  }
+  if (!queue.is_current) CU(cuGraphLaunch, empty, queue.stream);  // as in tried_stand_in()
+
+  const OwnCalls own(queue.context);
+  // An upload waits for earlier launches of the same graph in other streams, as this launch must.
+  CU(cuGraphUpload, given.hGraph, queue.stream);
+  const auto job = std::make_shared<Job>();
+  job->hold = {std::string(first_wanted), StreamOfThread::of(queue)};
+  const auto escapes = [](const Node& node) { return node.second && node.second->image && escapes_gate(*node.second); };
+  if (std::ranges::any_of(nodes, escapes)) job->holds_thread = kHeldForCupti;
+  if (graph->records_events()) job->holds_thread = kHeldForEvent;
+  job->turn = mark_turn(queue);
+  job->run = [this, graph, nodes, context = queue.owner](const std::function<void()>& on_start) {
+    CUstream own_stream = nullptr;
+    CU(cuStreamCreate, &own_stream, CU_STREAM_NON_BLOCKING);
+    on_start();
+    run_nodes(nodes, context, own_stream);
+    CU_TRY(cuStreamDestroy, own_stream);
+    return true;
+  };
+  if (perform(job)) given.hGraph = empty;
 }
 
 /// Once its first node has run, a graph can no longer be left to the driver.
@@ -154,12 +244,13 @@ void Takeover::check_graph(const Graph& graph, std::span<const Node> nodes, CUco
   if (!graph.obstacle().empty()) throw Refusal("its CUDA graph {}", graph.obstacle());
   if (graphs_.has_device_graphs()) throw Refusal("the program has a CUDA graph that is launched from the device");
   for (const auto& [step, function] : nodes) {
-    const auto* kernel = std::get_if<Graph::Kernel>(step);
-    if (kernel == nullptr) continue;
-    if (!function || (function->image && function->image->context != context)) {
+    if (!function) continue;
+    if (function->image && owner_of(function->image->context) != context) {
       throw Refusal("its CUDA graph has kernels of another context");
     }
-    if (!accepted_shape(function->handle, kernel->shape)) {
+    try {
+      accepted_shape(function->handle, std::get<Graph::Kernel>(*step).shape);
+    } catch (const InvalidLaunch&) {
       throw Refusal("its CUDA graph has a kernel that could not be launched by itself");
     }
   }
@@ -170,7 +261,7 @@ void Takeover::run_nodes(std::span<const Node> nodes, CUcontext context, CUstrea
     for (const auto& [step, function] : nodes) {
       const auto* kernel = std::get_if<Graph::Kernel>(step);
       // Asked again, since a stop in an earlier node may have changed the breakpoints.
-      const bool wanted = wants(function);
+      const bool wanted = function && wants(*function);
       // A copy from pageable memory reads it at once.
       if (wanted || kernel == nullptr) CU(cuStreamSynchronize, stream);
       if (kernel == nullptr) {
@@ -189,98 +280,12 @@ void Takeover::run_nodes(std::span<const Node> nodes, CUcontext context, CUstrea
 
 bool Takeover::debug_node(const Graph::Kernel& kernel, const Function& function, CUcontext context) {
   try {
-    std::optional<Launch> launch = launch_of(function, kernel.shape, context);
-    if (!launch) return false;
-    launch->parameters = kernel.parameters;
-    launch->parameters.resize(launch->cubin->kernel(launch->kernel).parameter_size);
-    return listener_.run(*launch, nullptr);
+    return listener_.run(launch_of(function, code_of(function), kernel.shape, kernel.parameters, context, std::nullopt),
+                         nullptr);
   } catch (const std::exception& error) {
     listener_.refused(function.name, error.what());
     return false;
   }
-}
-
-/// On the program's thread. True if the launch has run, or is sure to.
-bool Takeover::perform(const std::shared_ptr<Job>& job) {
-  job->hold.whole_context = listener_.winds_back();
-  job->may_outlast_call &= !job->hold.whole_context;
-  listener_.in_background([this, job] { work(*job); });
-
-  try {
-    if (wait_or_let_go(job)) return true;
-  } catch (const std::exception&) {
-    // With no memory or thread to spare it can still wait. Giving up would have the driver run the kernel again.
-  }
-  std::unique_lock lock(job->mutex);
-  job->changed.wait(lock, [&] { return job->ended; });
-  if (job->failure) std::rethrow_exception(job->failure);
-  return job->ran;
-}
-
-/// True if the job goes on behind the gate, and false if it has ended.
-bool Takeover::wait_or_let_go(const std::shared_ptr<Job>& job) {
-  Patience patience(listener_);
-  bool needs_a_word = true;
-  std::unique_lock lock(job->mutex);
-  while (!job->changed.wait_for(lock, Patience::kTick, [&] { return job->ended; })) {
-    const auto waited = patience.waited();
-    if (job->started && job->may_outlast_call && waited > kLongestHeldThread) {
-      listener_.in_background([this, job] { watch(*job); });
-      job->ticket = gate.close(job->hold);
-      return true;
-    }
-    // Verifying takes as long as it takes.
-    if (waited < Patience::kLong || (job->begun && job->hold.whole_context)) continue;
-    if (!std::exchange(needs_a_word, false)) continue;
-    const char* explanation = job->started ? kHeldForEvent : kWaitsForOthers;
-    lock.unlock();
-    listener_.explain(job->hold.kernel, explanation);
-    lock.lock();
-  }
-  return false;
-}
-
-void Takeover::work(Job& job) {
-  const auto set = [&job](bool& flag) {
-    const std::lock_guard lock(job.mutex);
-    flag = true;
-  };
-  try {
-    const OwnCalls own(job.hold.stream.context);
-    driver::check(CU_TRY(cuEventSynchronize, std::exchange(job.turn, nullptr).get()),
-                  "earlier work in its stream failed");
-    stand_ins.kernels(job.hold.stream.context);
-    if (job.hold.whole_context) {
-      job.ticket = gate.close(job.hold);
-      check_alone();
-    }
-    set(job.begun);
-    job.ran = job.run([&] { set(job.started); });
-  } catch (const std::exception&) {
-    job.failure = std::current_exception();
-  }
-  const std::lock_guard lock(job.mutex);
-  if (job.ticket) gate.open(*job.ticket);
-  job.ended = true;
-  job.changed.notify_all();
-}
-
-/// For as long as a job outlasts its call. Each resume may need new code.
-void Takeover::watch(Job& job) {
-  const auto has_ended = [&job] {
-    std::unique_lock lock(job.mutex);
-    return job.changed.wait_for(lock, 10 * Patience::kTick, [&] { return job.ended; });
-  };
-  while (!has_ended()) {
-    if (listener_.stopped() || listener_.answers_within(Patience::kLong) || listener_.stopped()) continue;
-    return listener_.explain(job.hold.kernel, kWaitsForOthers);
-  }
-}
-
-/// With the gate closed, no capture can begin and no work can be added.
-void Takeover::check_alone() {
-  if (graphs_.capturing()) throw Refusal("another stream is being captured, and waiting for the GPU would break that");
-  CU(cuCtxSynchronize);
 }
 
 }  // namespace warpstop::intercept

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "instrumentation/intercept/captures.h"
 #include "instrumentation/intercept/gate.h"
 #include "instrumentation/intercept/graphs.h"
 #include "instrumentation/intercept/launch_call.h"
+#include "instrumentation/intercept/legacy_launches.h"
 #include "instrumentation/intercept/stand_ins.h"
 #include "instrumentation/intercept/stream_claims.h"
 
@@ -14,8 +16,8 @@ namespace warpstop::intercept {
 /// long may be waiting for that very thread, which is then let go, as far as the gate allows.
 class Takeover {
  public:
-  Takeover(Listener& listener, Modules& modules, Graphs& graphs)
-      : gate(listener), listener_(listener), modules_(modules), graphs_(graphs) {}
+  Takeover(Listener& listener, Modules& modules, Graphs& graphs, Captures& captures, LegacyLaunches& legacy)
+      : gate(listener), listener_(listener), modules_(modules), graphs_(graphs), captures_(captures), legacy_(legacy) {}
 
   Gate gate;
   StreamClaims claims;
@@ -24,14 +26,24 @@ class Takeover {
   /// Each takes a call of the program as it begins.
   void on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& given);
   void on_graph_launch(CUpti_CallbackId call, const CUpti_CallbackData& data);
+  /// Takes any call as it ends. A launch that was left to the driver in doubt is reported if the driver has accepted
+  /// it.
+  void on_exit(CUresult result);
 
  private:
   struct Job;
   /// A graph's step, with its kernel if it is one.
   using Node = std::pair<const Graph::Step*, std::shared_ptr<const Function>>;
 
-  bool wants(const std::shared_ptr<const Function>& function);
-  void claim(CUpti_CallbackId call, const CUpti_CallbackData& data, CUstream stream, bool exclusive);
+  bool wants(const Function& function);
+  void claim(CUpti_CallbackId call, const CUpti_CallbackData& data, const Queue& queue, bool exclusive);
+  void pass_over(std::string_view kernel, const std::exception& cause);
+  bool runs_at_once(const Queue& queue);
+  void take_launch(const LaunchCall& given, const std::shared_ptr<const Function>& function, const Queue& queue);
+  CUfunction tried_stand_in(const LaunchCall& given, const Function& function, const Queue& queue);
+  std::vector<std::string> wanted_kernels(std::span<const Node> nodes);
+  void take_graph(cuGraphLaunch_params& given, const std::shared_ptr<const Graph>& graph,
+                  const std::vector<Node>& nodes, const Queue& queue, std::string_view first_wanted);
   void check_graph(const Graph& graph, std::span<const Node> nodes, CUcontext context) const;
   void run_nodes(std::span<const Node> nodes, CUcontext context, CUstream stream);
   bool debug_node(const Graph::Kernel& kernel, const Function& function, CUcontext context);
@@ -44,6 +56,8 @@ class Takeover {
   Listener& listener_;
   Modules& modules_;
   Graphs& graphs_;
+  Captures& captures_;
+  LegacyLaunches& legacy_;
 };
 
 }  // namespace warpstop::intercept

@@ -51,7 +51,7 @@ class LaunchListener final : public intercept::Listener {
         /*always=*/false, std::move(on_start));
   }
 
-  bool winds_back() override { return service_.verifying(); }
+  bool winds_back() override { return service_.runs_exclusively(); }
   bool stopped() override { return service_.stopped(); }
 
   bool answers_within(std::chrono::milliseconds time) override { return service_.answers_within(time); }
@@ -59,6 +59,27 @@ class LaunchListener final : public intercept::Listener {
   void in_background(std::function<void()> task) override {
     const control::SignalsBlocked for_new_thread;
     std::thread(std::move(task)).detach();
+  }
+
+  uint64_t memory_held(CUdevice device) override {
+    uint64_t bytes = 0;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [handle, context] : contexts_) {
+      if (context->describe().ordinal == device) bytes += context->bytes_held();
+    }
+    return bytes;
+  }
+
+  void with_memory_given_back(const std::function<void()>& action) override {
+    std::vector<std::shared_ptr<device::Device>> holding;
+    {
+      const std::lock_guard lock(mutex_);
+      for (const auto& [handle, context] : contexts_) {
+        context->allow_host_memory();
+        holding.push_back(context);
+      }
+    }
+    if (!holding.empty()) service_.with_memory_given_back(holding, action);
   }
 
   void refused(std::string_view kernel, std::string_view reason) override {

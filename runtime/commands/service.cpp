@@ -49,10 +49,11 @@ class Service::Parts {
     const std::lock_guard lock(answers_mutex);
     answers.clear();
     armed = interpreter.debugger().armed();
-    verifying = interpreter.debugger().settings().verify.has_value();
+    const control::Settings& settings = interpreter.debugger().settings();
+    exclusive = settings.verify || settings.examiner;
   }
 
-  std::atomic<bool> armed = false, stopped = false, verifying = false;
+  std::atomic<bool> armed = false, stopped = false, exclusive = false;
   std::atomic<ClientId> last_client = 0;
   std::mutex answers_mutex;
   std::map<control::ModuleId, std::map<std::string, bool, std::less<>>> answers;  ///< of wants()
@@ -116,7 +117,7 @@ void Service::complete(std::string line, std::function<void(const std::vector<st
 bool Service::stopped() const { return parts_->stopped; }
 
 void Service::verify_launches(preempt::VerifyRequest request) {
-  parts_->verifying = true;
+  parts_->exclusive = true;
   parts_->armed = true;  // a launch that comes before the task has run must not slip through
   parts_->scheduler.post([&parts = *parts_, request] {
     parts.interpreter.debugger().change_settings([&](control::Settings& settings) { settings.verify = request; });
@@ -171,7 +172,18 @@ bool Service::answers_within(std::chrono::milliseconds time) {
   return answered.wait_for(time) == std::future_status::ready;
 }
 
-bool Service::verifying() const { return parts_->verifying; }
+bool Service::runs_exclusively() const { return parts_->exclusive; }
+
+void Service::with_memory_given_back(std::span<const std::shared_ptr<device::Device>> devices,
+                                     const std::function<void()>& action) {
+  if (devices.empty()) return action();
+  const auto release = [](Parts* parts) {
+    parts->scheduler.post([parts] { parts->interpreter.debugger().may_take_memory(); });
+  };
+  parts_->scheduler.call([&] { parts_->interpreter.debugger().give_memory_back(devices.front()); });
+  const std::unique_ptr<Parts, decltype(release)> held(parts_.get(), release);
+  with_memory_given_back(devices.subspan(1), action);
+}
 
 void Service::refuse(std::string kernel, std::string reason) {
   parts_->scheduler.post([&parts = *parts_, kernel = std::move(kernel), reason = std::move(reason)] {

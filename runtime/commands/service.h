@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -88,8 +89,11 @@ class Service {
   bool debug(const device::Launch& launch, bool always = false, std::function<void()> on_start = {});
   /// False if the control thread is held up for that long, as it is while the driver waits for the whole GPU.
   bool answers_within(std::chrono::milliseconds time);
-  /// Whether verify_launches() has been called. Returns at once.
-  bool verifying() const;
+  /// Whether launches are verified or examined, during which the program must do nothing else. Returns at once.
+  bool runs_exclusively() const;
+  /// Frees the memory that the debugger holds on some devices, and does an action before any launch takes it again.
+  void with_memory_given_back(std::span<const std::shared_ptr<device::Device>> devices,
+                              const std::function<void()>& action);
   /// Tells every client, once, that a kernel runs untouched. Returns at once.
   void refuse(std::string kernel, std::string reason);
 

@@ -1,6 +1,7 @@
 /* A machine with one GPU that can be asked about, but not used. The FAKE_ variables describe it. */
 
 #include <cuda.h>
+#include <cupti_result.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -53,4 +54,30 @@ int nvmlDeviceGetMigMode(void* handle, int* now, int* pending) {
   return !handle + give(now, setting("FAKE_MIG", 0)) + give(pending, 0);
 }
 
-int cuptiSubscribe(void) { return 1; }
+/* Only looked up. */
+#define PRESENT(function)                               \
+  CUresult function##_present(void) __asm__(#function); \
+  CUresult function##_present(void) { return CUDA_ERROR_NOT_SUPPORTED; }
+#ifndef INCOMPLETE
+PRESENT(cuFuncLoad)
+#endif
+PRESENT(cuFuncGetName)
+PRESENT(cuFuncGetParamInfo)
+PRESENT(cuModuleGetFunctionCount)
+PRESENT(cuModuleEnumerateFunctions)
+PRESENT(cuGraphNodeGetDependencies_v2)
+
+int cuptiSubscribe(void) { return setting("FAKE_SUBSCRIBE", CUPTI_SUCCESS); }
+int cuptiUnsubscribe(void) { return CUPTI_SUCCESS; }
+int cuptiEnableDomain(void) { return CUPTI_SUCCESS; }
+
+/* A CUPTI knows the calls up to those of its own CUDA. */
+int cuptiEnableCallback(unsigned enable, void* subscriber, int domain, int id) {
+  (void)enable, (void)subscriber, (void)domain;
+  return id < setting("FAKE_CUPTI_IDS", 807) ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_NOT_COMPATIBLE ? "not compatible" : "another error";
+  return CUPTI_SUCCESS;
+}

@@ -20,7 +20,7 @@ def stand_in(box: Sandbox, name: str) -> Path:
 
 def examine(box: Sandbox, *files: object, **env: object) -> dict[str, dict]:
     """The findings by check. The stand-in cannot run the self-test, so there is always a problem."""
-    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1", "libcupti.so.13"):
         stand_in(box, f"driver/{name}")
     env = {"LD_LIBRARY_PATH": box.folder / "driver", "XORGCONFIG": "xorg.conf", **env}
     *findings, summary = map(
@@ -82,6 +82,25 @@ def test_the_choice_of_cupti(box):
     in_order(chosen(WARPSTOP_CUPTI="libm.so.6"), "is not CUPTI")
     older = stand_in(box, "driver/libcupti.so.12")
     assert chosen(FAKE_CUDA=12080) == str(older), "none that is newer than the driver"
+
+
+def test_old_drivers(box):
+    assert examine(box, FAKE_MODE=2, FAKE_CUDA=12040)["driver"]["level"] == "ok"
+    old = examine(box, FAKE_MODE=2, FAKE_CUDA=12030)["driver"]
+    assert old["level"] == "problem" and "12.4" in old["remedy"], old
+    folders = f"{box.build / 'test-data/doctor/incomplete'}:{box.folder / 'driver'}"
+    incomplete = examine(box, FAKE_MODE=2, LD_LIBRARY_PATH=folders)["driver"]
+    assert incomplete["level"] == "problem" and "lacks cuFuncLoad" in incomplete["state"], incomplete
+
+
+def test_cupti_is_subscribed_to(box):
+    def finding(**env: object) -> str:
+        return "{level}: {state}".format(**examine(box, FAKE_MODE=2, **env)["CUPTI"])
+
+    for ids in (712, 782):  # of CUPTI 12.1 and 12.8
+        in_order(finding(FAKE_CUPTI_IDS=ids), "ok: ")
+    in_order(finding(FAKE_CUPTI_IDS=660), "problem: ", "too old")
+    in_order(finding(FAKE_SUBSCRIBE=14), "problem: ", "not compatible")
 
 
 def test_binaries(box):

@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <fstream>
 
+#include "instrumentation/driver/driver.h"
 #include "instrumentation/intercept/cupti_library.h"
+#include "instrumentation/intercept/intercept.h"
 #include "instrumentation/sass/architecture.h"
 #include "runtime/agent/configuration.h"
 #include "runtime/agent/socket.h"
@@ -18,7 +20,6 @@
 namespace warpstop::cli::doctor {
 namespace {
 
-constexpr int kOldestCuda = 12000;
 constexpr unsigned kSimulatedSm = 90;
 constexpr const char* kUseTheSimulator =
     "Without a GPU, `warpstop kernel FILE.cubin NAME` and `warpstop open FILE.wsnap` run on the simulator.";
@@ -40,19 +41,31 @@ void check_driver(const Driver& driver, Findings& findings) {
   }
   const std::string state = fmt::format("{}{}for CUDA {}.{}", driver.version, driver.version.empty() ? "" : ", ",
                                         driver.cuda_version / 1000, driver.cuda_version % 1000 / 10);
-  if (driver.cuda_version < kOldestCuda)
-    return findings.problem("driver", state, "Install a driver for CUDA 12 or later.");
-  findings.ok("driver", state);
+  try {
+    driver::require_recent_driver();
+    findings.ok("driver", state);
+  } catch (const Error& error) {
+    findings.problem("driver", fmt::format("{}; {}", state, error.what()), "Install a driver for CUDA 12.4 or later.");
+  }
 }
 
 void check_cupti(const Driver& driver, Findings& findings) {
+  std::string file;
   try {
-    findings.ok("CUPTI",
-                intercept::file_of(intercept::open_cupti(driver.cuda_version > 0 ? driver.cuda_version : INT32_MAX)));
+    file = intercept::file_of(intercept::open_cupti(driver.cuda_version > 0 ? driver.cuda_version : INT32_MAX));
   } catch (const Error& error) {
-    findings.problem("CUPTI", error.what(),
-                     "It is part of the CUDA toolkit, and the Python package nvidia-cuda-cupti. A program that brings "
-                     "its own, as PyTorch does, needs no other.");
+    return findings.problem(
+        "CUPTI", error.what(),
+        "It is part of the CUDA toolkit, and the Python package nvidia-cuda-cupti. A program that brings "
+        "its own, as PyTorch does, needs no other.");
+  }
+  if (!driver.failure.empty()) return findings.note("CUPTI", file + ", which cannot be tried without a GPU");
+  try {
+    intercept::try_subscribing();
+    findings.ok("CUPTI", file);
+  } catch (const Error& error) {
+    findings.problem("CUPTI", fmt::format("{}: {}", file, error.what()),
+                     "Name one of CUDA 12 or later, and no newer than the driver, in WARPSTOP_CUPTI.");
   }
 }
 
