@@ -104,7 +104,10 @@ Json save_snapshot(Session& session, std::string_view arguments) {
   manifest.focus = target.focus();
   manifest.frame = target.stop_frame();
   const auto texts = source_texts(session);
-  for (const auto& [name, text] : texts) manifest.sources.push_back(name);
+  for (const auto& [name, text] : texts) {
+    manifest.sources.push_back(name);
+    if (text->changed) manifest.changed_sources.push_back(name);
+  }
 
   Json data{{"file", path.string()}, {"blocks", target.stop().blocks.size()}, {"left_out", Json::array()}};
   uint64_t memory = 0;

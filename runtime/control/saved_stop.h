@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/control/reports.h"
 #include "runtime/preempt/execution.h"
@@ -20,6 +21,7 @@ struct SavedStop {
   bool waits = true;                                 ///< it is shown as a stop, instead of going on at once
   /// The text of a source file, by the path that the compiler recorded.
   std::function<std::optional<std::string>(const std::string& path)> source;
+  std::vector<std::string> changed_sources;  ///< the paths whose text is newer than the code
 };
 
 }  // namespace warpstop::control

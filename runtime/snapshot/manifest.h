@@ -78,6 +78,7 @@ struct Manifest {
   std::vector<Region> regions;  ///< in address order; none is empty, and none overlaps another
   std::vector<Placement> variables, functions;
   std::vector<std::string> sources;  ///< the files whose text is stored, by the paths that the compiler recorded
+  std::vector<std::string> changed_sources;  ///< those of them that had changed since they were compiled
 
   // Why it had stopped.
   std::vector<Hit> hits;

@@ -58,8 +58,9 @@ fs::path Sources::find(const SourceFile& file) const {
 std::shared_ptr<const SourceText> Sources::read(const SourceFile& file) {
   if (stored && !stored_texts_.contains(file.path)) {
     const std::optional<std::string> text = stored(file.path);
+    const bool had_changed = std::ranges::count(stored_changed, file.path) > 0;
     stored_texts_[file.path] =
-        text ? std::make_shared<const SourceText>(SourceText{file.path, printable_lines(*text)}) : nullptr;
+        text ? std::make_shared<const SourceText>(SourceText{file.path, printable_lines(*text), had_changed}) : nullptr;
   }
   if (stored && stored_texts_[file.path]) return stored_texts_[file.path];
 

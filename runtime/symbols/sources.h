@@ -35,6 +35,7 @@ class Sources {
 
   /// Gives the text of files that came with a snapshot, by recorded path. It is asked before the disk.
   std::function<std::optional<std::string>(const std::string& path)> stored;
+  std::vector<std::string> stored_changed;  ///< those of them that had changed since they were compiled
 
   /// Throws an Error that says how to point to the file. A file that changes on disk is read again.
   std::shared_ptr<const SourceText> read(const SourceFile& file);

@@ -69,6 +69,13 @@ def test_source_text_travels_with_it(box):
     in_order(debug(box, opened(box, "s"), "list").stdout, "// @MIX", "// @MIX")
 
 
+def test_a_source_that_had_changed_is_still_said_to_have(box):
+    (box.folder / "kernels.cu").write_text("// A new first line.\n" + (FOLDER / "kernels.cu").read_text())
+    live = debug(box, kernel(box, "weigh"), f"set substitute-path {FOLDER} .", "break weigh", "run", "snapshot s")
+    for finished in (live, debug(box, opened(box, "s"), "list")):
+        in_order(finished.stdout, "kernels.cu has changed since it was compiled")
+
+
 def test_a_stop_is_replayed_and_debugged_again(box):
     plain = results(box, kernel(box, "blend"))
     save_blend(box)

@@ -76,7 +76,8 @@ class SnapshotLaunch final : public LaunchSource {
                               .focus = manifest_.focus,
                               .frame = manifest_.frame,
                               .report = commands::saved_report(manifest_),
-                              .source = [file = file_](const std::string& path) { return file->source(path); }};
+                              .source = [file = file_](const std::string& path) { return file->source(path); },
+                              .changed_sources = manifest_.changed_sources};
   }
 
   std::string fault_hint() const override {

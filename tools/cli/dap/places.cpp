@@ -45,9 +45,8 @@ Json Places::location(const Json& place) {
 }
 
 std::string Places::compiled_path(const Json& source) const {
-  if (const Json path = source.value("path", Json()); path.is_string() && path != "") {
-    return debuggee_.compiled_path(uses_uris_ ? from_file_uri(path.get<std::string>()) : path.get<std::string>());
-  }
+  const std::string path = source.value("path", Json()).is_string() ? source.value("path", "") : "";
+  if (!path.empty()) return debuggee_.compiled_path(uses_uris_ ? from_file_uri(path) : path);
   if (!source.contains("sourceReference")) throw Error("A source needs \"path\" or \"sourceReference\".");
   return absent_source(source["sourceReference"]);
 }

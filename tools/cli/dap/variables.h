@@ -23,6 +23,7 @@ class Variables {
   Json data_breakpoint_info(const Json& arguments);
 
  private:
+  // NOLINTNEXTLINE(bugprone-exception-escape): moving JSON asserts only that the library's own state is sound.
   struct Node {
     enum class Kind : uint8_t { kLocals, kThread, kRegisters, kValue };
 
