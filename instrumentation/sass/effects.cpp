@@ -23,6 +23,7 @@ bool sets_only_predicates(Instruction instruction) {
   return is_any_form_of(instruction, {op::kIsetp, op::kUisetp, kFsetp, op::kDsetp, kHsetp2, kPlop3});
 }
 
+constexpr Field kPairedMove{80, 1}, kPairedAddition{73, 1}, kConvertedSize{75, 2};
 constexpr unsigned kS2urAnyTarget = 0x9c3, kR2urFromSm90 = 0x2ca, kR2urUpToSm89 = 0x3c2;
 
 /// In these the destination's field is unused, or names something else.
@@ -85,5 +86,48 @@ std::optional<Reg> destination_of(Instruction instruction) {
                            sets_only_predicates(instruction) || has_no_general_result(instruction);
   return destination == RZ || self_move || writes_none ? std::nullopt : std::optional(destination);
 }
+
+std::optional<Copy> copy_of(Instruction instruction) {
+  const auto reg = [&](Field field) { return Reg{static_cast<uint8_t>(instruction.get(field))}; };
+  const unsigned opcode = opcode_of(instruction);
+  if (opcode == op::kMov)
+    return Copy{Copy::Kind::kMove, reg(field::kDestination), reg(field::kSourceB), 0,
+                instruction.get(kPairedMove) != 0 ? 2U : 1U};
+  if (opcode == op::kImad && reg(field::kSourceA) == RZ)
+    return Copy{Copy::Kind::kMove, reg(field::kDestination), reg(field::kSourceC)};
+  if (opcode != op::kLdl && opcode != op::kStl) return std::nullopt;
+  const bool loads = opcode == op::kLdl;
+  return Copy{loads ? Copy::Kind::kLoad : Copy::Kind::kStore, reg(loads ? field::kDestination : field::kSourceB),
+              reg(field::kSourceA), static_cast<int32_t>(instruction.get_signed(field::kMemoryOffset)),
+              register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)))};
+}
+
+unsigned destination_count(unsigned sm, Instruction instruction) {
+  constexpr unsigned kLd = 0x980, kFirstWideConversion = 0x110, kLastWideConversion = 0x113;
+  if (is_any_form_of(instruction, {kLd, op::kLdg, op::kLdl, op::kLds, op::kLdc}))
+    return register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
+  if (is_any_form_of(instruction, {op::kMov})) return 1 + instruction.get(kPairedMove);
+  if (sm >= 100 && is_any_form_of(instruction, {op::kIadd})) return 1 + instruction.get(kPairedAddition);
+  if (is_operation_between(instruction, kFirstWideConversion, kLastWideConversion))
+    return instruction.get(kConvertedSize) == 3 ? 2 : 1;
+  return is_any_form_of(instruction, {op::kImadWide, op::kDadd, op::kDmul, op::kDfma}) ? 2 : 1;
+}
+
+unsigned kept_bytes(Instruction instruction) {
+  constexpr unsigned kPrmtImmediate = 0x816;
+  if (opcode_of(instruction) != kPrmtImmediate) return 0;
+  const auto is_destination = [&](Field source) {
+    return instruction.get(source) == instruction.get(field::kDestination);
+  };
+  unsigned kept = 0;
+  for (unsigned byte = 0; byte < 4; ++byte) {
+    const unsigned picked = immediate_of(instruction) >> 4 * byte & 0xf;
+    if ((picked == byte && is_destination(field::kSourceA)) || (picked == byte + 4 && is_destination(field::kSourceC)))
+      kept |= 1U << byte;
+  }
+  return kept;
+}
+
+unsigned operation_of(Instruction instruction) { return op::operation(opcode_of(instruction)); }
 
 }  // namespace warpstop::sass

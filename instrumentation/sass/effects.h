@@ -21,4 +21,21 @@ bool compares(Instruction instruction);
 /// The first register that it may change. A move of a register to itself changes none.
 std::optional<Reg> destination_of(Instruction instruction);
 
+/// A move between registers, or a load or store of local memory.
+struct Copy {
+  enum class Kind : uint8_t { kMove, kLoad, kStore };
+  Kind kind = Kind::kMove;
+  Reg data;   ///< the first register that is written or stored
+  Reg other;  ///< the source of a move, or the base of an address
+  int32_t offset = 0;
+  unsigned words = 1;
+};
+std::optional<Copy> copy_of(Instruction instruction);
+/// How many registers it may change, from destination_of() on. Matrix and texture instructions are not covered.
+unsigned destination_count(unsigned sm, Instruction instruction);
+/// A mask of the bytes of its destination that it leaves as they are, as when it packs a 16-bit value.
+unsigned kept_bytes(Instruction instruction);
+/// Its opcode, whatever the form of its operands.
+unsigned operation_of(Instruction instruction);
+
 }  // namespace warpstop::sass

@@ -126,7 +126,7 @@ void Service::verify_launches(preempt::VerifyRequest request) {
 
 void Service::begin_at(control::SavedStop saved) {
   parts_->scheduler.post([&parts = *parts_, saved = std::make_shared<const control::SavedStop>(std::move(saved))] {
-    auto& sources = parts.interpreter.session().state<symbols::Sources>();
+    auto& sources = parts.interpreter.debugger().sources();
     sources.stored = saved->source;
     sources.stored_changed = saved->changed_sources;
     parts.interpreter.debugger().begin_at(saved);

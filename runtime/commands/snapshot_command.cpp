@@ -65,7 +65,7 @@ std::map<std::string, std::shared_ptr<const symbols::SourceText>> source_texts(S
   std::map<std::string, std::shared_ptr<const symbols::SourceText>> texts;
   for (const symbols::SourceFile& file : session.target().symbols().files()) {
     try {
-      texts[file.path] = session.state<symbols::Sources>().read(file);
+      texts[file.path] = session.debugger().sources().read(file);
     } catch (const Error&) {  // whoever opens the snapshot can still point to it
     }
   }

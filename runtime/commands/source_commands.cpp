@@ -17,7 +17,6 @@ namespace {
 
 using symbols::SourceFile;
 using symbols::SourceLine;
-using symbols::Sources;
 
 constexpr int64_t kListedLines = 10;
 
@@ -128,7 +127,7 @@ LineSpan span_to_list(Session& session, std::string_view arguments) {
 
 Json list_source(Session& session, std::string_view arguments) {
   LineSpan span = span_to_list(session, arguments);
-  const auto text = session.state<Sources>().read(span.file);
+  const auto text = session.debugger().sources().read(span.file);
   const auto count = static_cast<int64_t>(text->lines.size());
   if (span.first > count) {
     throw Error("Line number {} out of range; \"{}\" has {}.", span.first, printable(span.file.base_name()),
@@ -179,7 +178,7 @@ Json show_source_file(Session& session, std::string_view arguments) {
   const SourceFile file = shown ? shown->file : current_line(session).file;
   Json data{{"path", file.path}};
   try {
-    const auto text = session.state<Sources>().read(file);
+    const auto text = session.debugger().sources().read(file);
     data.update({{"found", text->path.string()}, {"lines", text->lines.size()}, {"changed", text->changed}});
   } catch (const Error& error) {
     data["warning"] = error.what();
@@ -201,7 +200,7 @@ std::string render_source_file(const Json& data) {
 Json source_line_data(Session& session, const SourceLine& line) {
   Json data{{"line", line.number}};
   try {
-    const auto text = session.state<Sources>().read(line.file);
+    const auto text = session.debugger().sources().read(line.file);
     if (text->changed) add_warning_once(session, data, changed_warning(line.file));
     if (line.number <= text->lines.size()) data["text"] = text->lines[line.number - 1];
   } catch (const Error& error) {

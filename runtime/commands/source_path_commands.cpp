@@ -33,12 +33,13 @@ std::vector<std::filesystem::path> folders_named(std::string_view arguments) {
 
 Json show_directories(Session& session, std::string_view /*arguments*/) {
   Json folders = Json::array();
-  for (const std::filesystem::path& folder : session.state<Sources>().directories) folders.push_back(folder.string());
+  for (const std::filesystem::path& folder : session.debugger().sources().directories)
+    folders.push_back(folder.string());
   return {{"directories", std::move(folders)}};
 }
 
 Json add_directories(Session& session, std::string_view arguments) {
-  std::vector<std::filesystem::path>& searched = session.state<Sources>().directories;
+  std::vector<std::filesystem::path>& searched = session.debugger().sources().directories;
   std::vector<std::filesystem::path> folders;
   if (!arguments.empty()) {
     folders = folders_named(arguments);
@@ -58,7 +59,8 @@ std::string render_directories(const Json& data) {
 
 Json show_substitutions(Session& session, std::string_view /*arguments*/) {
   Json rules = Json::array();
-  for (const auto& [from, to] : session.state<Sources>().substitutions) rules.push_back({{"from", from}, {"to", to}});
+  for (const auto& [from, to] : session.debugger().sources().substitutions)
+    rules.push_back({{"from", from}, {"to", to}});
   return {{"substitutions", std::move(rules)}};
 }
 
@@ -67,7 +69,7 @@ Json add_substitution(Session& session, std::string_view arguments) {
   if (from.empty() || to.empty() || !arguments.empty()) {
     throw Error("Usage: set substitute-path FROM TO. Put a path that has spaces in quotes.");
   }
-  auto& rules = session.state<Sources>().substitutions;
+  auto& rules = session.debugger().sources().substitutions;
   std::erase_if(rules, [&](const Sources::Substitution& rule) { return rule.from == from; });
   rules.push_back({from, absolute_path(to)});
   return show_substitutions(session, "");
@@ -76,7 +78,7 @@ Json add_substitution(Session& session, std::string_view arguments) {
 Json remove_substitution(Session& session, std::string_view arguments) {
   const std::string from = take_path(arguments);
   const auto is_meant = [&](const Sources::Substitution& rule) { return from.empty() || rule.from == from; };
-  if (std::erase_if(session.state<Sources>().substitutions, is_meant) == 0 && !from.empty()) {
+  if (std::erase_if(session.debugger().sources().substitutions, is_meant) == 0 && !from.empty()) {
     throw Error("No substitution rule defined for `{}'.", printable(from));
   }
   return show_substitutions(session, "");

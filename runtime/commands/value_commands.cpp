@@ -15,24 +15,13 @@ namespace {
 using expression::Expression;
 using expression::Value;
 
-Json with_warning(Json data, Viewpoint& view) {
-  if (view.evaluator().spaces().changed_parameters()) {
-    data["warning"] = "A thread that has already loaded this parameter goes on with the old value.";
-  }
-  return data;
-}
-
-std::string render_warning(const Json& data) {
-  return data.contains("warning") ? fmt::format("warning: {}\n", data["warning"].get<std::string>()) : "";
-}
-
 Json print_value(Session& session, std::string_view arguments, bool record) {
   const char letter = take_format_letter(arguments);
   Viewpoint view(session);
   const Value value = view.evaluate(parse_expression(record && arguments.empty() ? "$" : arguments));
   expression::Format format = view.format(letter);
   format.pointer_type = true;
-  Json data = with_warning(Viewpoint::describe(value, format), view);
+  Json data = Viewpoint::describe(value, format);
   if (record) {
     std::vector<Value>& history = session.debugger().history().values;
     history.push_back(value);
@@ -43,8 +32,8 @@ Json print_value(Session& session, std::string_view arguments, bool record) {
 
 std::string render_value(const Json& data) {
   const std::string name = data.contains("history") ? fmt::format("${}", data["history"].get<uint64_t>()) : "";
-  return render_warning(data) + fmt::format("{}{}{}\n", styled(Style::kVariable, name), name.empty() ? "" : " = ",
-                                            data["value"].get<std::string>());
+  return fmt::format("{}{}{}\n", styled(Style::kVariable, name), name.empty() ? "" : " = ",
+                     data["value"].get<std::string>());
 }
 
 Json assign_value(Session& session, std::string_view arguments) {
@@ -54,7 +43,7 @@ Json assign_value(Session& session, std::string_view arguments) {
     throw expression::error_at(arguments, root.position, "This is not an assignment: write NAME = VALUE.");
   }
   Viewpoint view(session);
-  return with_warning(Viewpoint::describe(view.evaluate(assignment), view.format()), view);
+  return Viewpoint::describe(view.evaluate(assignment), view.format());
 }
 
 /// gdb lets `var` go unsaid, so this also gets every setting that was misspelt.
@@ -142,14 +131,12 @@ void add_value_commands(Table& table) {
                  "The kernel resumes with the new value. A kernel parameter that the code never assigns is one value\n"
                  "for all threads. $NAME makes a variable of the debugger's own.",
              .run = assign_value,
-             .render = render_warning,
              .complete = complete_expression});
   table.add({.name = "set",
              .topic = Topic::kValues,
              .usage = "TARGET = EXPR",
              .summary = "The same as set variable.",
-             .run = assign_without_var,
-             .render = render_warning});
+             .run = assign_without_var});
   table.add({.name = "set print elements",
              .topic = Topic::kValues,
              .usage = "N|unlimited",

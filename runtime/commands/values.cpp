@@ -4,6 +4,7 @@
 
 #include "runtime/commands/text.h"
 #include "runtime/control/timeline.h"
+#include "runtime/expression/classes.h"
 #include "runtime/expression/names.h"
 #include "runtime/expression/operators.h"
 #include "runtime/expression/tokens.h"

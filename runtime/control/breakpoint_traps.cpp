@@ -82,8 +82,13 @@ std::optional<symbols::Site> BreakpointTraps::place(const Breakpoint& breakpoint
                                                     const Tell& tell) const {
   const std::optional<cubin::CodeAddress> address = target_.execution().nearest_trap_address(site.scope.address);
   if (!address) return std::nullopt;
-  if (*address == site.scope.address) return site;
   const symbols::Symbols& symbols = target_.symbols();
+  if (site.several_trips) {
+    tell({BreakpointNews::Kind::kBound, breakpoint.number,
+          fmt::format("Breakpoint {} is in an unrolled loop at {}, where one hit may stand for several trips.",
+                      breakpoint.number, printable(symbols.describe(*address)))});
+  }
+  if (*address == site.scope.address) return site;
   tell({BreakpointNews::Kind::kMoved, breakpoint.number,
         fmt::format("Breakpoint {} moved from {} to {}: the code in between must run as one piece.", breakpoint.number,
                     printable(symbols.describe(site.scope.address)), printable(symbols.describe(*address)))});

@@ -26,7 +26,7 @@ void merge_miss(Miss& known, Miss more) {
 }  // namespace
 
 void Debugger::add_module(ModuleId id, CubinSource source) {
-  const auto module = modules_[id] = std::make_shared<Module>(id, std::move(source));
+  const auto module = modules_[id] = std::make_shared<Module>(id, std::move(source), sources_);
   for (auto& [number, breakpoint] : breakpoints_) bind(breakpoint, *module, true);
 }
 

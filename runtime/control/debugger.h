@@ -10,6 +10,7 @@
 #include "runtime/control/mover.h"
 #include "runtime/control/scheduler.h"
 #include "runtime/expression/value.h"
+#include "runtime/symbols/sources.h"
 
 namespace warpstop::control {
 
@@ -68,6 +69,7 @@ class Debugger {
 
   /// What `$1` and `$name` stand for, in commands and in conditions.
   expression::History& history() { return history_; }
+  symbols::Sources& sources() { return *sources_; }
 
   Catcher& catcher();
 
@@ -168,6 +170,7 @@ class Debugger {
   Settings settings_;
   uint32_t last_breakpoint_ = 0, least_breakpoint_ = 0;
   expression::History history_;
+  std::shared_ptr<symbols::Sources> sources_ = std::make_shared<symbols::Sources>();
   std::shared_ptr<Catcher> catcher_;
   std::set<std::string> said_;  ///< programs launch a kernel thousands of times: what is said of it is said once
   ModuleId next_own_module_ = ModuleId{1} << 63;

@@ -11,7 +11,7 @@ const std::shared_ptr<const cubin::Cubin>& Module::cubin() {
 }
 
 const symbols::Symbols& Module::symbols() {
-  if (!symbols_) symbols_ = std::make_unique<symbols::Symbols>(cubin());
+  if (!symbols_) symbols_ = std::make_unique<symbols::Symbols>(cubin(), sources_);
   return *symbols_;
 }
 

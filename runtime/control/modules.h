@@ -13,7 +13,8 @@ namespace warpstop::control {
 /// A module of the program. Nothing of it is parsed until it is asked for.
 class Module {
  public:
-  Module(ModuleId id, CubinSource source) : id_(id), source_(std::move(source)) {}
+  Module(ModuleId id, CubinSource source, std::shared_ptr<symbols::Sources> sources = nullptr)
+      : id_(id), source_(std::move(source)), sources_(std::move(sources)) {}
 
   ModuleId id() const { return id_; }
   /// Both throw an Error if the cubin cannot be had.
@@ -28,6 +29,7 @@ class Module {
  private:
   ModuleId id_;
   CubinSource source_;
+  std::shared_ptr<symbols::Sources> sources_;
   std::shared_ptr<const cubin::Cubin> cubin_;
   std::unique_ptr<symbols::Symbols> symbols_;
 };

@@ -1,5 +1,6 @@
 #include "runtime/expression/binder.h"
 
+#include "runtime/expression/classes.h"
 #include "runtime/expression/operators.h"
 #include "support/words.h"
 

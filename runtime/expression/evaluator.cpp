@@ -2,6 +2,7 @@
 
 #include "instrumentation/rewrite/condition_code.h"
 #include "runtime/expression/binder.h"
+#include "runtime/expression/classes.h"
 #include "runtime/expression/operators.h"
 #include "runtime/expression/thread_view.h"
 
@@ -52,6 +53,8 @@ class Evaluation {
     using PieceKind = symbols::Piece::Kind;
     if (place.type->kind == Type::Kind::kOpaque)
       throw Error("The variable's type is not known: cast it to its declared type.");
+    if (has_virtual_bases(*place.type))
+      throw Error("An object with virtual bases can be assigned only member by member.");
     const bool is_predicate =
         place.is_register && place.form == Operand::Form::kPieces &&
         (place.pieces[0].kind == PieceKind::kPredicate || place.pieces[0].kind == PieceKind::kUniformPredicate);
@@ -78,7 +81,7 @@ Evaluator::Evaluator(const symbols::Symbols& symbols, state::Stop& stop, device:
       module_(&module),
       kernel_(stop.kernel),
       history_(history),
-      spaces_(std::make_unique<Spaces>(stop, memory, module)) {}
+      spaces_(std::make_unique<Spaces>(stop, memory, module, &symbols)) {}
 
 Evaluator::Evaluator(History* history) : history_(history), spaces_(std::make_unique<Spaces>()) {}
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "instrumentation/sass/architecture.h"
+#include "runtime/expression/classes.h"
 #include "runtime/symbols/missing_variables.h"
 #include "support/words.h"
 
@@ -68,7 +69,11 @@ struct Locator {
   Operand at(Space space, Term address) const { return Operand::in_memory(type, space, std::move(address)); }
 
   Operand operator()(const symbols::Unavailable& where) const { return Operand::of({type, {}, where.reason}); }
-  Operand operator()(const symbols::InPieces& where) const { return Operand::in_pieces(type, where.pieces); }
+  Operand operator()(const symbols::InPieces& where) const {
+    Operand operand = Operand::in_pieces(type, where.pieces);
+    operand.copies = where.copies;
+    return operand;
+  }
   Operand operator()(const symbols::InShared& where) const { return at(Space::kShared, address_term(where.address)); }
   Operand operator()(const symbols::InParameters& where) const {
     return at(Space::kParameter, address_term(where.bank_offset));
@@ -181,11 +186,11 @@ Operand Names::dollar(std::string_view name) const {
 
 TypeRef Names::find_type(std::string_view name) const {
   if (symbols == nullptr) return symbols::builtin_type(name);
-  return find_value(name) ? nullptr : symbols->find_type(name);
+  return find_value(name) ? nullptr : symbols->find_type(name, scope);
 }
 
 TypeRef Names::type(const TypeName& name) const {
-  TypeRef result = symbols != nullptr ? symbols->find_type(name.base) : symbols::builtin_type(name.base);
+  TypeRef result = symbols != nullptr ? symbols->find_type(name.base, scope) : symbols::builtin_type(name.base);
   if (!result) throw Error("No type \"{}\" in current context.", name.base);
   for (const TypeName::Layer& layer : name.layers) {
     result = layer.count ? symbols::array_of(result, *layer.count) : symbols::pointer_to(result);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/expression/classes.h"
 #include "support/text.h"
 
 namespace warpstop::expression {
@@ -73,25 +74,9 @@ Term stored_bits(Operand operand, uint64_t size) {
   return make_term(Operation::kJoin, type, word_of(slice(operand.pieces, 0, 4)), word_of(slice(operand.pieces, 4, 4)));
 }
 
-Operand bit_field(const Operand& whole, const symbols::Member& member) {
-  // The aligned unit of its declared type is one load that the GPU can make. Only packing breaks that.
-  uint64_t unit = std::clamp<uint64_t>(member.type->size, 1, 8), start = member.offset / unit * unit;
-  const auto end_bit = [&] { return 8 * (member.offset - start) + member.bit_offset + member.bit_size; };
-  if (end_bit() > 8 * unit || start + unit > whole.type->size) {
-    start = member.offset;
-    unit = std::bit_ceil(divide_up(end_bit(), 8));
-    if (start + unit > whole.type->size && unit <= whole.type->size) start = whole.type->size - unit;
-  }
-  if (unit > 8) throw Error("Bit-fields that span more than 8 bytes are not supported.");
-  Operand result = part_of(whole, start, symbols::integer_type(unit, false));
-  result.field = {static_cast<uint32_t>(end_bit() - member.bit_size), member.bit_size, static_cast<uint32_t>(unit)};
-  result.type = member.type;
-  return result;
-}
-
 /// Whether they are the same struct or array, which may have been described twice or be qualified.
 bool same_aggregate(const Type& a, const Type& b) {
-  if (a.kind != b.kind || a.size != b.size || a.name != b.name) return false;
+  if (a.size != b.size || !symbols::same_class(a, b)) return false;
   return a.kind != TypeKind::kArray || same_aggregate(*a.target, *b.target);
 }
 
@@ -159,29 +144,20 @@ Operand part_of(Operand whole, uint64_t offset, TypeRef type) {
   return Operand::computed(std::move(type), Term::leaf(Operation::kSpecial, whole.term.value + offset / 4));
 }
 
-std::optional<Operand> find_member(const Operand& whole, std::string_view name) {
-  for (const symbols::Member& member : whole.type->members) {
-    if (member.name == name) {
-      return member.bit_size != 0 ? bit_field(whole, member) : part_of(whole, member.offset, member.type);
-    }
+Operand bit_field(const Operand& whole, const symbols::Member& member) {
+  // The aligned unit of its declared type is one load that the GPU can make. Only packing breaks that.
+  uint64_t unit = std::clamp<uint64_t>(member.type->size, 1, 8), start = member.offset / unit * unit;
+  const auto end_bit = [&] { return 8 * (member.offset - start) + member.bit_offset + member.bit_size; };
+  if (end_bit() > 8 * unit || start + unit > whole.type->size) {
+    start = member.offset;
+    unit = std::bit_ceil(divide_up(end_bit(), 8));
+    if (start + unit > whole.type->size && unit <= whole.type->size) start = whole.type->size - unit;
   }
-  for (const symbols::Member& member : whole.type->members) {
-    if (member.bit_size != 0 || (!member.is_base && !member.name.empty())) continue;
-    if (auto found = find_member(part_of(whole, member.offset, member.type), name)) return found;
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> member_names(const Type& type) {
-  std::vector<std::string> names;
-  for (const symbols::Member& member : type.members) {
-    if (member.is_base || member.name.empty()) {
-      std::ranges::move(member_names(*member.type), std::back_inserter(names));
-    } else {
-      names.push_back(member.name);
-    }
-  }
-  return names;
+  if (unit > 8) throw Error("Bit-fields that span more than 8 bytes are not supported.");
+  Operand result = part_of(whole, start, symbols::integer_type(unit, false));
+  result.field = {static_cast<uint32_t>(end_bit() - member.bit_size), member.bit_size, static_cast<uint32_t>(unit)};
+  result.type = member.type;
+  return result;
 }
 
 Operand referent(Operand operand) {
@@ -207,7 +183,9 @@ Operand dereference(Operand pointer) {
   if (target->kind == TypeKind::kVoid || target->kind == TypeKind::kFunction) {
     throw Error("Attempt to take contents of a {}: cast it to another pointer type first.", quoted(*pointer.type));
   }
-  return Operand::in_memory(target, pointer.target, std::move(pointer.term));
+  Operand object = Operand::in_memory(target, pointer.target, std::move(pointer.term));
+  object.may_be_base = true;
+  return object;
 }
 
 Operand loaded(Operand operand) {
@@ -259,6 +237,9 @@ Operand converted(Operand operand, const TypeRef& type) {
   operand = referent(std::move(operand));
   const TypeRef from = operand.type;
   if (!type->is_scalar() && same_aggregate(*from, *type)) return operand;
+  if (std::optional<Operand> base = find_base(operand, *type)) return std::move(*base);
+  if (from->kind == TypeKind::kPointer && type->kind == TypeKind::kPointer)
+    operand = adjusted_pointer(std::move(operand), type);
   const bool from_address = from->kind == TypeKind::kPointer || from->kind == TypeKind::kArray;
   if (!type->is_scalar() || (from_address && type->is_floating()) || (from->is_floating() && !type->is_arithmetic())) {
     throw Error("Invalid cast from {} to {}.", quoted(*from), quoted(*type));

@@ -30,10 +30,12 @@ struct Operand {
   Space target = Space::kGeneric;  ///< for a pointer, the space that its value is an address in
   Space storage = Space::kGeneric;
   std::vector<symbols::Piece> pieces;
+  std::vector<std::vector<symbols::Piece>> copies;  ///< other pieces that an assignment must write too
   Bytes bytes;
   std::optional<BitField> field;
   std::string label;  ///< see Value
   bool is_register = false;
+  bool may_be_base = false;  ///< of a larger object, which then decides where its virtual bases are
 
   static Operand computed(TypeRef type, Term term, Space target = Space::kGeneric);
   static Operand integer(TypeRef type, uint64_t bits);
@@ -49,9 +51,7 @@ Machine machine_type(const Type& type);
 
 /// The object of `type` that starts `offset` bytes into another.
 Operand part_of(Operand whole, uint64_t offset, TypeRef type);
-/// Looks through base classes and anonymous members too.
-std::optional<Operand> find_member(const Operand& whole, std::string_view name);
-std::vector<std::string> member_names(const Type& type);
+Operand bit_field(const Operand& whole, const symbols::Member& member);
 
 /// What a reference refers to; anything else as it is.
 Operand referent(Operand operand);

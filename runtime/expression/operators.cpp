@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/expression/classes.h"
 #include "support/words.h"
 
 namespace warpstop::expression {
@@ -55,9 +56,13 @@ TypeRef common_number_type(const Type& a, const Type& b) {
   return symbols::integer_type(size, (a.is_signed || a.size < size) && (b.is_signed || b.size < size));
 }
 
-/// Brings two promoted operands to one machine type, and pointers to one space.
+/// Brings two promoted operands to one machine type, and pointers to one space and to their common base class.
 void unify(std::string_view symbol, Operand& left, Operand& right) {
-  if (is_pointer(left) && is_pointer(right) && left.target == right.target) return;
+  if (is_pointer(left) && is_pointer(right)) {
+    if (derives_from(*left.type->target, *right.type->target)) left = adjusted_pointer(std::move(left), right.type);
+    if (derives_from(*right.type->target, *left.type->target)) right = adjusted_pointer(std::move(right), left.type);
+    if (left.target == right.target) return;
+  }
   const bool pointers = is_pointer(left) || is_pointer(right);
   if (pointers && (left.type->is_floating() || right.type->is_floating())) throw mismatch(symbol, left, right);
   const TypeRef type = !pointers          ? common_number_type(*left.type, *right.type)
@@ -165,26 +170,11 @@ constexpr Function kFunctions[] = {
     {"__double_as_longlong", 1, [](Numbers& x) { return same_bits(std::move(x[0]), "double", "long long"); }},
 };
 
-/// Where a base class lies in a class, if it is one.
-std::optional<uint64_t> base_offset(const Type& derived, const Type& base) {
-  for (const symbols::Member& member : derived.members) {
-    if (!member.is_base) continue;
-    const auto inside = member.type->name == base.name ? std::optional<uint64_t>(0) : base_offset(*member.type, base);
-    if (inside) return member.offset + *inside;
-  }
-  return std::nullopt;
-}
-
 Operand cast_to_pointer(Operand operand, const TypeRef& type, Space space) {
   operand = promoted(std::move(operand));
   if (!is_pointer(operand)) return Operand::computed(type, converted(std::move(operand), type).term, space);
 
-  const Type &from = *operand.type->target, &to = *type->target;
-  if (const uint64_t shift = base_offset(from, to).value_or(0) - base_offset(to, from).value_or(0); shift != 0) {
-    Term moved = with_constant(Operation::kAdd, copy_of(operand.term), shift), is_set = truth_of(twin_of(operand));
-    operand.term =
-        make_term(Operation::kSelect, Machine::kU64, std::move(is_set), std::move(moved), std::move(operand.term));
-  }
+  operand = adjusted_pointer(std::move(operand), type);
   if (space == Space::kGeneric || space == operand.target)
     return Operand::computed(type, std::move(operand.term), operand.target);
   if (space == Space::kParameter) throw Error("Only an integer can be cast to a @parameter pointer.");
@@ -255,7 +245,6 @@ Operand apply_cast(Operand operand, const TypeRef& type, Space space) {
   if (operand.type->kind == Type::Kind::kOpaque || type->kind == Type::Kind::kArray)
     return part_of(std::move(operand), 0, type);
   if (type->kind == Type::Kind::kPointer) return cast_to_pointer(std::move(operand), type, space);
-  if (const auto offset = base_offset(*operand.type, *type)) return part_of(std::move(operand), *offset, type);
   return converted(std::move(operand), type);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device/absent_memory.h"
+#include "runtime/expression/parameters.h"
 
 namespace warpstop::expression {
 namespace {
@@ -135,14 +136,14 @@ void Spaces::write(ThreadId thread, Space space, uint64_t address, ByteView from
   std::tie(space, address) = resolve(space, address);
   pages_.clear();
   scraps_.clear();
+  std::optional<uint32_t> parameter_offset;
   try {
     switch (space) {
       case Space::kShared: return saved.write_shared(thread.block, address, from);
       case Space::kLocal: return saved.write_local(thread, address, from);
       case Space::kParameter:
-        std::ranges::copy(from, parameters(address, from.size()).begin());
-        changed_parameters_ = true;
-        return;
+        parameter_offset = parameters(address, from.size()).data() - saved.parameters.data();
+        break;
       case Space::kConstant:
         return visit_constants({address, from.size()}, [&](uint64_t at, uint64_t offset, uint64_t size) {
           memory_->write(at, from.subspan(offset, size));
@@ -152,6 +153,8 @@ void Spaces::write(ThreadId thread, Space space, uint64_t address, ByteView from
   } catch (const Error& cause) {
     throw bad_access(space, address, cause);
   }
+  ensure(symbols_ != nullptr, "a parameter is written without its kernel's symbols");
+  assign_parameters(*symbols_, saved, *parameter_offset, from);
 }
 
 }  // namespace warpstop::expression

@@ -5,6 +5,7 @@
 #include "runtime/device/device.h"
 #include "runtime/expression/value.h"
 #include "runtime/state/stop.h"
+#include "runtime/symbols/symbols.h"
 
 namespace warpstop::expression {
 
@@ -15,16 +16,15 @@ std::string_view space_name(Space space);
 class Spaces {
  public:
   Spaces() = default;  ///< with no stop: every access is an Error
-  Spaces(state::Stop& stop, device::Memory& memory, device::Module& module)
-      : stop_(&stop), memory_(&memory), module_(&module) {}
+  /// `symbols` are needed only to write a kernel's parameters.
+  Spaces(state::Stop& stop, device::Memory& memory, device::Module& module, const symbols::Symbols* symbols = nullptr)
+      : symbols_(symbols), stop_(&stop), memory_(&memory), module_(&module) {}
 
   state::Stop& stop() const;
   uint64_t window(Space space) const;
 
   void read(ThreadId thread, Space space, uint64_t address, std::span<std::byte> to);
   void write(ThreadId thread, Space space, uint64_t address, ByteView from);
-  /// Whether write() has changed a parameter. Even `-G` code keeps copies of them, which nothing records.
-  bool changed_parameters() const { return changed_parameters_; }
 
  private:
   /// A `__constant__` variable's place in its bank, and in global memory.
@@ -43,12 +43,12 @@ class Spaces {
   void visit_constants(device::Range range, const Visit& visit);
   void read_global(uint64_t address, std::span<std::byte> to);
 
+  const symbols::Symbols* symbols_ = nullptr;
   state::Stop* stop_ = nullptr;
   device::Memory* memory_ = nullptr;
   device::Module* module_ = nullptr;
   std::optional<uint32_t> parameter_base_;
   std::optional<std::vector<Constant>> constants_;
-  bool changed_parameters_ = false;
   uint64_t constant_size_ = 0;
   /// Each copy from a GPU takes microseconds, and the threads of a grid mostly read next to each other.
   std::unordered_map<uint64_t, Bytes> pages_;

@@ -1,5 +1,7 @@
 #include "runtime/expression/thread_view.h"
 
+#include "runtime/expression/classes.h"
+
 namespace warpstop::expression {
 namespace {
 
@@ -43,6 +45,30 @@ Bytes read_object(const ThreadView& view, const Operand& operand) {
   bytes.resize(operand.type->size);
   view.spaces.read(view.thread, operand.storage, address, bytes);
   return bytes;
+}
+
+/// A virtual base may lie outside its class's own bytes. A copy gets each part that has one appended, and a type that
+/// says so.
+void gather_virtual_bases(const ThreadView& view, const Operand& object, Value& value) {
+  Type type = *object.type;
+  const auto append_part = [&](const Operand& part) {
+    Value copy = view.fetch(part);
+    if (!copy.unavailable.empty()) throw UnavailableValue("{}", copy.unavailable);
+    append(value.bytes, copy.bytes);
+    return copy.type;
+  };
+  if (type.kind == Type::Kind::kArray) {
+    value.bytes.clear();
+    const TypeRef element = type.target;
+    for (uint64_t i = 0; i < type.count; ++i) type.target = append_part(part_of(object, i * element->size, element));
+  }
+  for (symbols::Member& member : type.members) {
+    if (!member.is_virtual && !has_virtual_bases(*member.type)) continue;
+    const uint64_t offset = value.bytes.size();
+    member = {member.name, append_part(member_of(object, member)), offset, 0, 0, member.is_base};
+  }
+  type.size = value.bytes.size();
+  value.type = std::make_shared<const Type>(std::move(type));
 }
 
 /// The unit that holds a bit-field, as an operand of its own.
@@ -93,6 +119,7 @@ Value ThreadView::fetch(const Operand& operand) const {
   try {
     value.bytes = operand.form == Operand::Form::kComputed ? Value::of_bits(operand.type, compute(operand.term)).bytes
                                                            : read_object(*this, operand);
+    if (has_virtual_bases(*operand.type)) gather_virtual_bases(*this, operand, value);
   } catch (const UnavailableValue& reason) {
     value.unavailable = reason.what();
   }
@@ -109,6 +136,9 @@ void ThreadView::store(const Operand& place, const Value& value) const {
       store(unit, Value::of_bits(unit.type, others | (value.bits() << place.field->offset & mask)));
     } else if (place.form == Operand::Form::kPieces) {
       registers.write(spaces.stop(), thread, place.pieces, value.bytes);
+      for (const std::vector<symbols::Piece>& copy : place.copies) {
+        if (registers.read(spaces.stop(), thread, copy)) registers.write(spaces.stop(), thread, copy, value.bytes);
+      }
     } else if (place.form == Operand::Form::kMemory) {
       spaces.write(thread, place.storage, compute(place.term), value.bytes);
     } else {

@@ -20,9 +20,10 @@ Behaviour behaviour_at(const cubin::Cubin& cubin, CodeAddress address) {
   const Kind kind = sass::kind_of(instruction);
 
   Behaviour behaviour;
-  if (const sass::Pred guard = sass::guard_of(instruction); guard.number != sass::PT.number) {
-    behaviour.guard = Guard{guard.number, guard.negated};
-  }
+  behaviour.operation = sass::operation_of(instruction);
+  const sass::Pred guard = sass::guard_of(instruction);
+  if (guard.number != sass::PT.number) behaviour.guard = Guard{guard.number, guard.negated};
+  const bool never_runs = guard.number == sass::PT.number && guard.negated;
   if (kind == Kind::kBranch) behaviour.target = sass::branch_target(cubin.sm(), instruction, address.offset);
   // On sm_80 a CALL may be the exit of a loop.
   behaviour.is_call =
@@ -34,9 +35,12 @@ Behaviour behaviour_at(const cubin::Cubin& cubin, CodeAddress address) {
   behaviour.falls_through = !behaviour.is_jump || sass::is_conditional(instruction);
 
   behaviour.compares = sass::compares(instruction);
+  behaviour.yields = kind == Kind::kYield && sass::only_prepares(instruction);
   behaviour.stores_local = sass::stores_local(instruction);
   if (const auto destination = sass::destination_of(instruction)) behaviour.overwrites = destination->number;
-  if (sass::only_prepares(instruction) || (!behaviour.falls_through && !behaviour.is_indirect_branch)) {
+  behaviour.overwritten_count = sass::destination_count(cubin.sm(), instruction);
+  behaviour.kept_bytes = sass::kept_bytes(instruction);
+  if (never_runs || sass::only_prepares(instruction) || (!behaviour.falls_through && !behaviour.is_indirect_branch)) {
     behaviour.weight = Behaviour::Weight::kSetUp;
   } else if (kind != Kind::kPlain || sass::accesses_memory(instruction)) {
     behaviour.weight = Behaviour::Weight::kEffect;

@@ -15,6 +15,7 @@ struct Behaviour {
   enum class Weight : uint8_t { kSetUp, kArithmetic, kEffect };
 
   Weight weight = Weight::kArithmetic;
+  unsigned operation = 0;  ///< equal in instructions of one kind
   std::optional<Guard> guard;
 
   bool is_call = false;
@@ -24,9 +25,12 @@ struct Behaviour {
   std::optional<uint32_t> target;  ///< of a direct branch: an offset in the same section
 
   bool compares = false;
+  bool yields = false;  ///< a YIELD, which ptxas puts at the top of a loop that may wait
   bool stores_local = false;
   /// The first register that it may change. A move of a register to itself changes none.
   std::optional<uint32_t> overwrites;
+  unsigned overwritten_count = 1;
+  unsigned kept_bytes = 0;  ///< a mask of those of that register that stay as they are
 };
 
 /// Throws an Error if the address is outside the code.

@@ -7,22 +7,26 @@
 
 namespace warpstop::symbols {
 
+/// Where the caller's value of a register is.
+struct SavedRegister {
+  enum class Kind : uint8_t {
+    kUndefined,
+    kSame,
+    kAtCfa,       ///< saved at the CFA + `offset`
+    kAtRegister,  ///< saved at R`number` + `offset`
+    kInRegister,  ///< moved to R`number`
+  };
+  Kind kind = Kind::kUndefined;
+  uint32_t number = 0;
+  int64_t offset = 0;
+};
+
 /// How to get from a function's registers to its caller's, just before one instruction.
 struct CallFrameRules {
-  struct Rule {
-    enum class Kind : uint8_t {
-      kUndefined,
-      kSame,
-      kAtCfa,       ///< saved at the CFA + `offset`
-      kAtRegister,  ///< saved at R`number` + `offset`
-      kInRegister,  ///< moved to R`number`
-    };
-    Kind kind = Kind::kUndefined;
-    uint32_t number = 0;
-    int64_t offset = 0;
-  };
+  using Rule = SavedRegister;
 
-  /// The canonical frame address, which is R1 on entry, is R`cfa_register` + `cfa_offset`.
+  /// The canonical frame address, which is R1 on entry unless the stack is realigned, is R`cfa_register` +
+  /// `cfa_offset`.
   uint32_t cfa_register = 1;
   int64_t cfa_offset = 0;
   std::map<uint32_t, Rule> registers;  ///< by number. Those that are missing are undefined

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <dwarf.h>
 
+#include <algorithm>
+
 #include "runtime/symbols/relocate.h"
 #include "support/error.h"
 
@@ -46,7 +48,8 @@ struct Libdw {
   WARPSTOP_IMPORT(dwarf_formref_die);
   WARPSTOP_IMPORT(dwarf_lowpc);
   WARPSTOP_IMPORT(dwarf_highpc);
-  WARPSTOP_IMPORT(dwarf_getlocation_addr);
+  WARPSTOP_IMPORT(dwarf_getlocation);
+  WARPSTOP_IMPORT(dwarf_getlocations);
 #undef WARPSTOP_IMPORT
 };
 
@@ -65,18 +68,26 @@ void check_scope_depth(size_t depth) {
   if (depth > DwarfEntries::kDeepest) throw Error("malformed debug information: scopes are nested {} deep", depth);
 }
 
-/// Extends a path to the deepest scope below its end that holds an address. A block may have no range of its own.
-bool descend_to(cubin::CodeAddress address, std::vector<Die>& path) {
+/// Extends a path to the deepest scope below its end that holds an address. A block may have no range of its own. A
+/// scope has only one range, which may pass over others: the narrowest is the one that the code is in.
+bool descend_to(cubin::CodeAddress address, std::span<const uint64_t> excluded, std::vector<Die>& path) {
   check_scope_depth(path.size());
+  std::optional<Die> narrowest;
+  const auto width = [](const Die& scope) { return scope.range()->end - scope.range()->begin; };
   for (const Die& child : path.back().children()) {
-    if (!is_nested_scope(child)) continue;
-    const std::optional<CodeRange> range = child.range();
-    if (range && !range->contains(address)) continue;
+    if (!is_nested_scope(child) || std::ranges::count(excluded, child.offset()) != 0) continue;
+    if (const std::optional<CodeRange> range = child.range()) {
+      if (range->contains(address) && (!narrowest || width(child) < width(*narrowest))) narrowest = child;
+      continue;
+    }
     path.push_back(child);
-    if (descend_to(address, path) || range) return true;
+    if (descend_to(address, excluded, path)) return true;
     path.pop_back();
   }
-  return false;
+  if (!narrowest) return false;
+  path.push_back(*narrowest);
+  descend_to(address, excluded, path);
+  return true;
 }
 
 void collect_inlined_ranges(const Die& scope, size_t depth, std::vector<CodeRange>& ranges) {
@@ -91,6 +102,10 @@ void collect_inlined_ranges(const Die& scope, size_t depth, std::vector<CodeRang
 
 uint64_t Die::offset() const { return libdw().dwarf_dieoffset(&die_); }
 int Die::tag() const { return libdw().dwarf_tag(&die_); }
+
+bool Die::is_class() const {
+  return tag() == DW_TAG_structure_type || tag() == DW_TAG_class_type || tag() == DW_TAG_union_type;
+}
 
 std::vector<Die> Die::children() const {
   std::vector<Die> all;
@@ -108,6 +123,11 @@ Die Die::unit() const {
 }
 
 // libdw's functions take the null that stands for a missing attribute, and fail.
+
+bool Die::has(unsigned attribute) const {
+  Dwarf_Attribute found;
+  return libdw().dwarf_attr_integrate(&die_, attribute, &found) != nullptr;
+}
 
 std::optional<uint64_t> Die::number(unsigned attribute) const {
   Dwarf_Attribute found;
@@ -147,13 +167,34 @@ std::optional<CodeRange> Die::range() const {
   return CodeRange{static_cast<uint32_t>(low >> 32), static_cast<uint32_t>(low), static_cast<uint32_t>(high)};
 }
 
-std::span<const Dwarf_Op> Die::expression(unsigned attribute, cubin::CodeAddress address) const {
+std::span<const Dwarf_Op> Die::expression(unsigned attribute) const {
   Dwarf_Attribute found;
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
   if (libdw().dwarf_attr_integrate(&die_, attribute, &found) == nullptr) return {};
-  if (libdw().dwarf_getlocation_addr(&found, to_debug_address(address), &operations, &count, 1) != 1) return {};
+  if (libdw().dwarf_getlocation(&found, &operations, &count) != 0) return {};
   return {operations, count};
+}
+
+std::vector<Die::LocationEntry> Die::location_entries(uint32_t section) const {
+  if (const auto single = expression(DW_AT_location); !single.empty()) return {{0, UINT32_MAX, single}};
+  std::vector<LocationEntry> entries;
+  Dwarf_Attribute found;
+  if (libdw().dwarf_attr_integrate(&die_, DW_AT_location, &found) == nullptr) return entries;
+  Dwarf_Addr base = 0, begin = 0, end = 0;
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  for (ptrdiff_t at = 0; (at = libdw().dwarf_getlocations(&found, at, &base, &begin, &end, &operations, &count)) > 0;) {
+    // ptxas loses a label that stands before a statement with no code, and leaves 0 for its address.
+    const bool has_begin = begin >> 32 == section, has_end = end >> 32 == section;
+    if ((!has_begin && !has_end) || count == 0) continue;
+    const uint32_t earliest = entries.empty() ? 0 : entries.back().begin;
+    entries.push_back({has_begin ? static_cast<uint32_t>(begin) : earliest,
+                       has_end ? static_cast<uint32_t>(end) : UINT32_MAX,
+                       {operations, count},
+                       has_begin && entries.size() + static_cast<uint32_t>(begin) != 0});
+  }
+  return entries;
 }
 
 DwarfEntries::DwarfEntries(const cubin::Cubin& cubin)
@@ -187,19 +228,36 @@ void DwarfEntries::index_units() {
     if (status > 0) return;
     Dwarf_Die unit;
     if (status < 0 || libdw().dwarf_offdie(dwarf_.get(), at + header_size, &unit) == nullptr) throw_libdw_error();
-    for (const Die& child : Die(unit).children()) {
-      top_level_.push_back(child);
-      if (child.tag() != DW_TAG_subprogram) continue;
-      if (const std::optional<CodeRange> range = child.range()) functions_by_section_.emplace(range->section, child);
-    }
+    index_children(Die(unit), 0);
   }
 }
 
-std::vector<Die> DwarfEntries::scopes_at(cubin::CodeAddress address) const {
+void DwarfEntries::index_children(const Die& parent, size_t depth) {
+  check_scope_depth(depth);
+  for (const Die& child : parent.children()) {
+    if (child.tag() == DW_TAG_member || child.tag() == DW_TAG_inheritance) continue;
+    if (depth > 0) parents_.emplace(child.offset(), parent);
+    top_level_.push_back(child);
+    if (child.tag() == DW_TAG_namespace || child.is_class()) index_children(child, depth + 1);
+    if (child.tag() != DW_TAG_subprogram) continue;
+    if (const std::optional<CodeRange> range = child.range()) functions_by_section_.emplace(range->section, child);
+  }
+}
+
+std::vector<std::string> DwarfEntries::scopes_of(const Die& die) const {
+  std::vector<std::string> scopes;
+  for (auto at = parents_.find(die.offset()); at != parents_.end(); at = parents_.find(at->second.offset())) {
+    const std::string_view name = at->second.text(DW_AT_name);
+    if (!name.empty() && !at->second.has(DW_AT_export_symbols)) scopes.emplace(scopes.begin(), name);
+  }
+  return scopes;
+}
+
+std::vector<Die> DwarfEntries::scopes_at(cubin::CodeAddress address, std::span<const uint64_t> excluded) const {
   for (auto [at, end] = functions_by_section_.equal_range(address.section); at != end; ++at) {
     if (!at->second.range()->contains(address)) continue;
     std::vector<Die> path{at->second};
-    descend_to(address, path);
+    descend_to(address, excluded, path);
     return path;
   }
   return {};

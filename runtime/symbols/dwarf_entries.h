@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,15 +29,26 @@ class Die {
   int tag() const;
   std::vector<Die> children() const;
   Die unit() const;
+  bool is_class() const;  ///< or a struct or a union
 
+  bool has(unsigned attribute) const;
   std::optional<uint64_t> number(unsigned attribute) const;  ///< sign-extended if its form is signed
   std::optional<ByteView> block(unsigned attribute) const;
   std::string_view text(unsigned attribute) const;
   std::optional<Die> reference(unsigned attribute) const;
   std::string_view symbol() const;  ///< its linkage name, or else its name
   std::optional<CodeRange> range() const;
-  /// A location expression; if the attribute is a list, the one that holds at an address.
-  std::span<const Dwarf_Op> expression(unsigned attribute, cubin::CodeAddress address = {}) const;
+  /// A location expression that is not a list.
+  std::span<const Dwarf_Op> expression(unsigned attribute) const;
+
+  struct LocationEntry {
+    uint32_t begin = 0, end = 0;  ///< they may be equal
+    std::span<const Dwarf_Op> expression;
+    bool begins_exactly =
+        false;  ///< else it may begin later: a parameter's first entry reaches back to its function's start
+  };
+  /// A variable's locations in a code section, in the order of its list. A single one covers the whole section.
+  std::vector<LocationEntry> location_entries(uint32_t section) const;
 
  private:
   mutable Dwarf_Die die_;  // libdw caches its abbreviation in it
@@ -53,21 +65,25 @@ class DwarfEntries {
   DwarfEntries(const DwarfEntries&) = delete;
   DwarfEntries& operator=(const DwarfEntries&) = delete;
 
-  /// The children of all compilation units.
+  /// The children of all compilation units and of the namespaces in them, and the types that classes declare.
   const std::vector<Die>& top_level() const { return top_level_; }
+  /// The namespaces and classes around one of those, outermost first. nvcc records none.
+  std::vector<std::string> scopes_of(const Die& die) const;
   /// The function at an address, then each lexical block and inlined call in it that holds the address.
-  /// Empty if the function has no entry.
-  std::vector<Die> scopes_at(cubin::CodeAddress address) const;
+  /// Empty if the function has no entry. `excluded` are the offsets of entries to pass over.
+  std::vector<Die> scopes_at(cubin::CodeAddress address, std::span<const uint64_t> excluded = {}) const;
   /// The ranges of all inlined calls in a section.
   std::vector<CodeRange> inlined_ranges(uint32_t section) const;
 
  private:
   void index_units();
+  void index_children(const Die& parent, size_t depth);
 
   Bytes image_;  ///< a copy of the cubin, relocated
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
   std::vector<Die> top_level_;
+  std::map<uint64_t, Die> parents_;  ///< by the child's offset, unless that is a unit's
   std::multimap<uint32_t, Die> functions_by_section_;
 };
 

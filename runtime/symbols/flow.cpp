@@ -13,11 +13,12 @@ bool Flow::Loop::holds_any(std::span<const uint32_t> sorted) const {
 
 Flow::Flow(const cubin::Cubin& cubin, uint32_t section)
     : nodes_(cubin.sections()[section].data.size() / kInstructionSize) {
-  bool has_jump_table = false;
+  ByteReader code(cubin.sections()[section].data, "code");
   for (uint32_t number = 0; number < nodes_.size(); ++number) {
+    code_.push_back(code.read<sass::Instruction>());
     Node& node = nodes_[number];
     node.behaviour = behaviour_at(cubin, {section, number * kInstructionSize});
-    has_jump_table |= node.behaviour.is_indirect_branch;
+    if (node.behaviour.is_indirect_branch) add_table_targets(cubin, section, number);
     if (node.behaviour.falls_through) node.successors.push_back(number + 1);
     if (node.behaviour.target) node.successors.push_back(*node.behaviour.target / kInstructionSize);
     std::erase_if(node.successors, [&](uint32_t next) { return next >= nodes_.size(); });
@@ -28,11 +29,53 @@ Flow::Flow(const cubin::Cubin& cubin, uint32_t section)
     if (symbol.is_function() && symbol.section() == section)
       entries.push_back(symbol.address().offset / kInstructionSize);
   }
-  for (uint32_t number = 1; has_jump_table && number < nodes_.size(); ++number) {
-    if (!behaviour(number - 1).falls_through) entries.push_back(number);
-  }
   mark_reachable(std::move(entries));
   find_loops();
+}
+
+/// Without a table, it may go to any instruction that nothing falls into.
+void Flow::add_table_targets(const cubin::Cubin& cubin, uint32_t section, uint32_t number) {
+  std::vector<uint32_t>& targets = nodes_[number].successors;
+  const std::string_view function = cubin.sections()[section].name.substr(std::string_view(".text").size());
+  for (const cubin::Attribute& attribute : cubin.attributes(std::string(".nv.info").append(function))) {
+    if (attribute.id != cubin::AttributeId::kIndirectBranchTargets) continue;
+    for (ByteReader table(attribute.payload, "jump table"); !table.at_end();) {
+      const bool is_own = table.read<uint32_t>() == number * kInstructionSize;
+      table.read<uint32_t>();
+      for (auto count = table.read<uint32_t>(); count > 0; --count) {
+        const auto target = table.read<uint32_t>();
+        if (is_own) targets.push_back(target / kInstructionSize);
+      }
+    }
+  }
+  if (!targets.empty()) return;
+  for (uint32_t next = 1; next < nodes_.size(); ++next) {
+    if (!behaviour_at(cubin, {section, (next - 1) * kInstructionSize}).falls_through) targets.push_back(next);
+  }
+}
+
+bool Flow::starts_block(uint32_t number) const {
+  return number == 0 || predecessors(number) != std::vector{number - 1} || behaviour(number - 1).is_jump;
+}
+
+bool Flow::is_in_loop(uint32_t number) const {
+  return std::ranges::any_of(loops_, [&](const Loop& loop) { return loop.holds_any({&number, 1}); });
+}
+
+bool Flow::closes_loop(std::span<const uint32_t> instructions) const {
+  return std::ranges::any_of(loops_,
+                             [&](const Loop& loop) { return std::ranges::binary_search(instructions, loop.last); });
+}
+
+std::vector<bool> Flow::may_precede(uint32_t number) const {
+  std::vector<bool> precedes(size());
+  for (std::vector<uint32_t> pending = predecessors(number); !pending.empty();) {
+    const uint32_t next = pending.back();
+    pending.pop_back();
+    if (!precedes[next]) pending.insert(pending.end(), predecessors(next).begin(), predecessors(next).end());
+    precedes[next] = true;
+  }
+  return precedes;
 }
 
 void Flow::mark_reachable(std::vector<uint32_t> entries) {
@@ -175,7 +218,7 @@ std::vector<Flow::Start> Flow::starts_of(std::vector<uint32_t> instructions, boo
   for (size_t i = 0; i < firsts.size(); ++i) {
     const auto begin = std::ranges::lower_bound(kept, firsts[i]);
     const auto end = i + 1 < firsts.size() ? std::ranges::lower_bound(kept, firsts[i + 1]) : kept.end();
-    Start start{firsts[i], tests ? std::nullopt : common_guard({begin, end})};
+    Start start{firsts[i], tests ? std::nullopt : common_guard({begin, end}), {begin, end}};
     // What the line computes just before its start was not hoisted after all.
     const auto leads_in = [&](uint32_t before) {
       return std::ranges::binary_search(instructions, before) && !std::ranges::binary_search(kept, before) &&

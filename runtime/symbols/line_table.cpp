@@ -3,8 +3,8 @@
 #include <dwarf.h>
 
 #include <algorithm>
-#include <filesystem>
 
+#include "runtime/symbols/paths.h"
 #include "runtime/symbols/relocate.h"
 #include "support/error.h"
 
@@ -51,7 +51,7 @@ class LineTable::Reader {
     for (std::string_view name; !(name = header.string()).empty();) {
       const uint64_t directory = header.uleb();
       if (directory >= directories.size()) throw Error("malformed line table: there is no directory {}", directory);
-      SourceFile file{(std::filesystem::path(directories[directory]) / name).lexically_normal()};
+      SourceFile file{recorded_path(directories[directory], name)};
       file.modified = static_cast<int64_t>(header.uleb());
       file.size = header.uleb();
       add_file(std::move(file));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <filesystem>
 
 #include "support/text.h"
 #include "support/words.h"
@@ -114,6 +113,13 @@ std::string_view without_compiler_marks(std::string_view symbol) {
   return length > 0 && skipped < symbol.size() ? symbol.substr(skipped) : symbol;
 }
 
+/// Numba puts a hundred characters of its settings into one.
+std::string without_abi_tags(std::string name) {
+  for (size_t at = 0; (at = name.find("[abi:", at)) != kNone;)
+    name.erase(at, std::min(name.find(']', at), name.size()) - at + 1);
+  return name;
+}
+
 bool take_last_word(std::string_view& text, std::string_view word) {
   if (!text.ends_with(word)) return false;
   const std::string_view rest = text.substr(0, text.size() - word.size());
@@ -166,7 +172,7 @@ Name Name::parse(std::string_view text) {
 }
 
 Name Name::of_symbol(std::string_view symbol) {
-  Name name = parse(demangle(without_compiler_marks(symbol)));
+  Name name = parse(without_abi_tags(demangle(without_compiler_marks(symbol))));
   if (name.components.size() > 1 && name.components[0].starts_with("_INTERNAL_")) {
     name.components.erase(name.components.begin());
   }
@@ -194,6 +200,18 @@ bool Name::names(const Name& full) const {
          std::ranges::equal(parameters, full.parameters, same_parameter_type);
 }
 
+std::optional<size_t> Name::nearness_to(const Name& function) const {
+  size_t depth = 0;
+  for (size_t i = 0; i + 1 < components.size(); ++i) {
+    if (depth < function.components.size() && parse(components[i]).components[0] == function.components[depth]) {
+      ++depth;
+    } else if (components[i] != "(anonymous namespace)") {
+      return std::nullopt;
+    }
+  }
+  return depth;
+}
+
 bool names_symbol(std::string_view typed, std::string_view symbol) {
   if (typed == symbol || typed == without_compiler_marks(symbol)) return true;
   const Name name = Name::parse(typed);
@@ -201,13 +219,6 @@ bool names_symbol(std::string_view typed, std::string_view symbol) {
   const std::string plain = name.plain();
   const bool spelled_out = !plain.starts_with(kOperator) && !plain.starts_with('~');
   return (!spelled_out || symbol.find(plain) != kNone) && name.names(Name::of_symbol(symbol));
-}
-
-bool names_path(std::string_view typed, std::string_view path) {
-  std::string tail = std::filesystem::path(typed).lexically_normal();
-  const std::string whole = std::filesystem::path(path).lexically_normal();
-  while (tail.starts_with("../")) tail.erase(0, 3);
-  return !tail.empty() && (whole == tail || whole.ends_with("/" + tail));
 }
 
 TypeRef parse_parameter_type(std::string_view text) { return parse_type_with_depth(trim(text), 0); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,8 @@ struct Name {
   /// Whether this, as typed by a user, names `full`. It may leave out leading namespaces, template arguments and
   /// parameters. Spaces do not matter.
   bool names(const Name& full) const;
+  /// How deep inside a function's own scopes this is declared; none if it is in some other scope.
+  std::optional<size_t> nearness_to(const Name& function) const;
 };
 
 /// A function's symbol as it is shown to users.
@@ -36,9 +39,6 @@ struct FunctionName {
 
 /// Whether what a user typed names a symbol: the symbol itself, or as for Name::names().
 bool names_symbol(std::string_view typed, std::string_view symbol);
-
-/// Whether what a user typed names a path: all of it, or its last components.
-bool names_path(std::string_view typed, std::string_view path);
 
 /// The type of one of Name::parameters. What is not built in becomes an opaque type of that name and size 0.
 TypeRef parse_parameter_type(std::string_view text);

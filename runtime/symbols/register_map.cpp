@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace warpstop::symbols {
-namespace {
-
-std::string unpack_register_name(uint64_t name) {
-  std::string text;
-  for (; name != 0; name >>= 8) text.insert(text.begin(), static_cast<char>(name));
-  return text;
-}
-
-}  // namespace
 
 std::optional<Piece> decode_machine_register(uint64_t code) {
   enum : uint64_t { kPredicate = 2, kHalf = 4, kFull = 5, kSpill = 7, kUniformPredicate = 9, kUniformHalf, kUniform };
@@ -59,6 +50,30 @@ const RegisterMap::Entries& RegisterMap::entries_of(std::string_view function) c
   return known->second;
 }
 
+/// A range goes by addresses too: it runs on through a branch in which the value is dead, whatever that does with its
+/// register. So this looks at the instructions between the value's arrival and an address.
+bool RegisterMap::is_overwritten(const Entry& entry, std::string_view name, cubin::CodeAddress address,
+                                 uint32_t size) const {
+  if (entry.piece.kind != Piece::Kind::kRegister) return false;
+  const Flow& flow = map_.flow(address.section);
+  const uint32_t base = map_.function_start(address).offset, bytes = ((1U << size) - 1) << entry.piece.offset;
+  std::vector<bool> seen(flow.size());
+  for (std::vector<uint32_t> pending = flow.predecessors(address.offset / kInstructionSize); !pending.empty();) {
+    const uint32_t number = pending.back(), offset = number * kInstructionSize - base;
+    pending.pop_back();
+    if (!entry.covers(offset) || offset == entry.start || seen[number]) continue;
+    seen[number] = true;
+    const Behaviour& before = flow.behaviour(number);
+    if (before.overwrites && entry.piece.number - *before.overwrites < before.overwritten_count &&
+        (bytes & ~before.kept_bytes) != 0) {
+      if (std::ranges::count(map_.ptx().code(address.section).statement_of(number).results, name) == 0) return true;
+    } else {
+      pending.insert(pending.end(), flow.predecessors(number).begin(), flow.predecessors(number).end());
+    }
+  }
+  return false;
+}
+
 std::vector<RegisterMap::Entry> RegisterMap::live_entries(cubin::CodeAddress address, std::string_view name) const {
   const cubin::Symbol* function = map_.cubin().function_at(address);
   if (function == nullptr) return {};
@@ -90,18 +105,26 @@ std::vector<RegisterMap::Entry> RegisterMap::live_entries(cubin::CodeAddress add
   return all;
 }
 
-std::optional<std::vector<Piece>> RegisterMap::find(cubin::CodeAddress address, uint64_t name, uint64_t size) const {
-  if (size == 0 || size > 16) return std::nullopt;
-  const std::vector<Entry> live = live_entries(address, unpack_register_name(name));
-  std::vector<Piece> pieces;
-  for (uint32_t word = 0; 4 * word < size; ++word) {
-    const auto found = std::ranges::find(live, word, &Entry::word);
-    const auto wanted = static_cast<uint32_t>(std::min<uint64_t>(4, size - 4 * word));
-    if (found == live.end() || found->piece.size < wanted) return std::nullopt;
-    pieces.push_back(found->piece);
-    pieces.back().size = wanted;
+std::vector<std::vector<Piece>> RegisterMap::find_all(cubin::CodeAddress address, std::string_view name,
+                                                      uint64_t size) const {
+  if (size == 0 || size > 16) return {};
+  const std::vector<Entry> live = live_entries(address, name);
+  std::vector<std::vector<Piece>> by_word(divide_up(size, 4));
+  size_t most = 0;
+  for (const Entry& entry : live) {
+    if (entry.word >= by_word.size()) continue;
+    Piece piece = entry.piece;
+    piece.size = static_cast<uint32_t>(std::min<uint64_t>(4, size - 4 * uint64_t{entry.word}));
+    if (piece.size <= entry.piece.size && !is_overwritten(entry, name, address, piece.size))
+      by_word[entry.word].push_back(piece);
+    most = std::max(most, by_word[entry.word].size());
   }
-  return pieces;
+  std::vector<std::vector<Piece>> places(most);
+  for (const std::vector<Piece>& choices : by_word) {
+    if (choices.empty()) return {};
+    for (size_t i = 0; i < most; ++i) places[i].push_back(choices[std::min(i, choices.size() - 1)]);
+  }
+  return places;
 }
 
 }  // namespace warpstop::symbols

@@ -18,9 +18,9 @@ class RegisterMap {
  public:
   explicit RegisterMap(SourceMap& map);
 
-  /// The first `size` bytes of a PTX register, just before an instruction. None unless all of them are there.
-  /// `name` is the register's name as DWARF packs it into a number.
-  std::optional<std::vector<Piece>> find(cubin::CodeAddress address, uint64_t name, uint64_t size) const;
+  /// Each place that has the first `size` bytes of a PTX register just before an instruction, such as a machine
+  /// register and its spill slot.
+  std::vector<std::vector<Piece>> find_all(cubin::CodeAddress address, std::string_view name, uint64_t size) const;
 
  private:
   struct Entry {
@@ -34,6 +34,7 @@ class RegisterMap {
 
   static void read_entries(ByteReader& reader, Entries* entries);
   const Entries& entries_of(std::string_view function) const;
+  bool is_overwritten(const Entry& entry, std::string_view name, cubin::CodeAddress address, uint32_t size) const;
   std::vector<Entry> live_entries(cubin::CodeAddress address, std::string_view name) const;
 
   SourceMap& map_;

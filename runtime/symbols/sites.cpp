@@ -6,6 +6,8 @@
 #include <set>
 
 #include "runtime/symbols/names.h"
+#include "runtime/symbols/paths.h"
+#include "runtime/symbols/unrolling.h"
 
 namespace warpstop::symbols {
 namespace {
@@ -51,10 +53,13 @@ void SiteFinder::add_sites(uint32_t section, const LevelTest& wanted, bool inlin
       std::vector<Level> copy(level, run.levels.end());
       copy[0].file = copy[0].line = 0;
       std::vector<uint32_t>& instructions = copies[copy];
-      for (uint32_t at = run.begin; at < run.end; at += kInstructionSize) instructions.push_back(at / kInstructionSize);
+      for (uint32_t number = run.begin / kInstructionSize; number < run.end / kInstructionSize; ++number) {
+        if (!map_.is_filler(section, number)) instructions.push_back(number);
+      }
     }
   }
   for (auto& [copy, instructions] : copies) {
+    if (instructions.empty()) continue;
     // The line that a function is declared on stands for the function, as in gdb. An optimized function may have no
     // prologue, and begin with a line that does work.
     const CodeAddress first{section, instructions[0] * kInstructionSize};
@@ -64,12 +69,27 @@ void SiteFinder::add_sites(uint32_t section, const LevelTest& wanted, bool inlin
       sites.push_back(at_body_start(first));
       continue;
     }
-    for (const Flow::Start& start : map_.flow(section).starts_of(std::move(instructions), map_.is_optimized(section))) {
+    for (const Flow::Start& start : starts_of(section, instructions, copy.size())) {
       const CodeAddress address{section, start.number * kInstructionSize};
       const auto inline_level = static_cast<unsigned>(map_.run_at(address).levels.size() - copy.size());
-      sites.push_back({{address, inline_level}, start.guard});
+      sites.push_back({{address, inline_level}, start.guard, start.several_trips});
     }
   }
+}
+
+std::vector<Flow::Start> SiteFinder::starts_of(uint32_t section, const std::vector<uint32_t>& instructions,
+                                               size_t depth) {
+  if (!map_.is_optimized(section)) return map_.flow(section).starts_of(instructions, false);
+  const auto level_of = [&](uint32_t number) {
+    const std::vector<Level>& levels = map_.run_at({section, number * kInstructionSize}).levels;
+    return levels.size() < depth ? Level{} : levels[levels.size() - depth];
+  };
+  const Level own = level_of(instructions[0]);
+  const auto is_later = [&](uint32_t number) {
+    const Level other = level_of(number);
+    return other.symbol == own.symbol && other.file == own.file && other.line > own.line;
+  };
+  return starts_of_trips(map_.flow(section), map_.ptx().code(section), instructions, is_later);
 }
 
 Site SiteFinder::at_body_start(CodeAddress function) {
@@ -173,18 +193,22 @@ std::vector<std::string> SiteFinder::function_names() {
 
 std::vector<CodeAddress> SiteFinder::line_starts(uint32_t section) {
   std::vector<CodeAddress> starts;
+  const Flow& flow = map_.flow(section);
   for (const Run& run : map_.runs(section)) {
     if (run.levels[0].line == 0) continue;
     const uint32_t begin = std::max(run.begin, map_.body_start({section, run.begin}).offset);
     const auto is_elsewhere = [&](uint32_t from) {
       return map_.run_at({section, from * kInstructionSize}).levels != run.levels;
     };
-    for (uint32_t at = begin; at < run.end; at += kInstructionSize) {
-      const uint32_t number = at / kInstructionSize;
-      if (!map_.flow(section).is_reachable(number)) continue;
-      const bool entered = std::ranges::any_of(map_.flow(section).predecessors(number), is_elsewhere) &&
-                           !map_.flow(section).only_tidies(number, run.end / kInstructionSize);
-      if (at == begin || entered) starts.push_back({section, at});
+    bool entered = true;
+    for (uint32_t number = begin / kInstructionSize; number < run.end / kInstructionSize; ++number) {
+      if (number * kInstructionSize != begin && flow.starts_block(number)) {
+        entered = std::ranges::any_of(flow.predecessors(number), is_elsewhere) &&
+                  !flow.only_tidies(number, run.end / kInstructionSize);
+      }
+      if (!entered || !flow.is_reachable(number) || map_.is_filler(section, number)) continue;
+      starts.push_back({section, number * kInstructionSize});
+      entered = false;
     }
   }
   return starts;

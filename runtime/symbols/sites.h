@@ -29,6 +29,8 @@ class SiteFinder {
   /// The lines of a file that have code, by the symbol of their function.
   std::map<std::string_view, std::vector<uint32_t>> lines_by_function(std::string_view file);
   void add_sites(uint32_t section, const LevelTest& wanted, bool inlined_only, std::vector<Site>& sites);
+  /// `depth` is that of the frame whose line or call the instructions are, counting the real function as 1.
+  std::vector<Flow::Start> starts_of(uint32_t section, const std::vector<uint32_t>& instructions, size_t depth);
   Site at_body_start(CodeAddress function);
 
   SourceMap& map_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/symbols/behaviour.h"
+#include "runtime/symbols/mislabelled.h"
 #include "support/error.h"
 
 namespace warpstop::symbols {
@@ -30,15 +31,116 @@ bool SourceMap::is_optimized(uint32_t section) { return !has_entries() || entrie
 
 const Flow& SourceMap::flow(uint32_t section) { return flows_.try_emplace(section, cubin_, section).first->second; }
 
+PtxListing& SourceMap::ptx() {
+  if (!ptx_) ptx_.emplace(cubin_);
+  return *ptx_;
+}
+
+bool SourceMap::is_filler(uint32_t section, uint32_t number) {
+  auto known = fillers_.find(section);
+  if (known == fillers_.end()) {
+    const auto is_dead = [&](uint32_t at) {
+      const Level& level = run_at({section, at * kInstructionSize}).levels[0];
+      const SourceOutline* source = level.line == 0 ? nullptr : outline(level.file);
+      return source != nullptr && source->follows_jump(level.line);
+    };
+    std::vector<bool> found(flow(section).size());
+    if (!is_optimized(section)) found = find_fillers(flow(section), ptx(), section, runs(section), is_dead);
+    known = fillers_.emplace(section, std::move(found)).first;
+  }
+  return known->second[number];
+}
+
+CodeAddress SourceMap::past_fillers(CodeAddress address) {
+  const Flow& code = flow(address.section);
+  const uint64_t call = run_at(address).levels[0].copy;
+  for (uint32_t next = address.offset / kInstructionSize + 1; next < code.size(); ++next) {
+    const CodeAddress after = address + kInstructionSize;
+    if (!is_filler(address.section, next - 1) || code.starts_block(next) || run_at(after).levels[0].copy != call) break;
+    address = after;
+  }
+  return address;
+}
+
+/// An inlined call has one range, though blocks of its callers may be laid out among its own. Their lines tell: a line
+/// is of the function that was declared last before it.
+bool SourceMap::is_callers_code(const std::vector<Die>& path, CodeAddress address) {
+  const LineTable::Sequence* sequence = sequence_at(address);
+  const Die& call = path.back();
+  if (sequence == nullptr || !call.range()) return false;
+  const LineTable::Row& row = std::ranges::upper_bound(sequence->rows, address.offset, {}, &LineTable::Row::offset)[-1];
+  if (row.offset <= call.range()->begin || row.line == call.number(DW_AT_call_line)) return false;
+  const auto declared = [&](const Die& function) {
+    const uint64_t line = function.number(DW_AT_decl_line).value_or(0);
+    return line <= row.line && file_of(function, DW_AT_decl_file) == row.file ? line : 0;
+  };
+  return std::ranges::any_of(path, [&](const Die& caller) { return declared(caller) > declared(call); });
+}
+
+std::vector<Die> SourceMap::scopes_at(CodeAddress address) {
+  for (std::vector<uint64_t> excluded;;) {
+    std::vector<Die> path = entries()->scopes_at(address, excluded), calls = path;
+    std::erase_if(calls, [](const Die& scope) { return scope.tag() == DW_TAG_lexical_block; });
+    if (calls.size() < 2 || !is_callers_code(calls, address)) return path;
+    excluded.push_back(calls.back().offset());
+  }
+}
+
+std::optional<uint32_t> SourceMap::file_of(const Die& die, unsigned attribute) {
+  return lines().file_index(die.unit().number(DW_AT_stmt_list).value_or(0), die.number(attribute).value_or(0));
+}
+
+const SourceOutline* SourceMap::outline_of(const Die& die) {
+  const std::optional<uint32_t> file = file_of(die, DW_AT_decl_file);
+  return file ? outline(*file) : nullptr;
+}
+
+// An outline is kept once it is made: the file may be edited while its kernel is being debugged.
+const SourceOutline* SourceMap::outline(uint32_t file) {
+  if (!sources_) return nullptr;
+  if (const auto known = outlines_.find(file); known != outlines_.end()) return &known->second;
+  try {
+    const std::shared_ptr<const SourceText> text = sources_->read(lines().files()[file]);
+    return text->resized ? nullptr : &outlines_.try_emplace(file, text->lines).first->second;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+std::map<uint32_t, std::vector<Level>> SourceMap::corrections(uint32_t section) {
+  std::map<uint32_t, std::vector<Level>> right;
+  if (!lines().sequences().contains(section) || !is_optimized(section)) return right;
+  const PtxListing::Code& code = ptx().code(section);
+  for (const auto& [number, owner] : find_borrowed_lines(flow(section), code))
+    right[number * kInstructionSize] = levels_at({section, owner * kInstructionSize});
+
+  const auto is_python = [](const SourceFile& file) { return file.path.ends_with(".py"); };
+  if (std::ranges::none_of(lines().files(), is_python)) return right;
+  for (uint32_t number = 0; number < code.lines.size(); ++number) {
+    const uint32_t drift = assembly_line_drift(code, number);
+    if (drift == 0) continue;
+    std::vector<Level> levels = levels_at({section, number * kInstructionSize});
+    if (levels[0].line <= drift || !is_python(lines().files()[levels[0].file])) continue;
+    levels[0].line -= drift;
+    right[number * kInstructionSize] = std::move(levels);
+  }
+  return right;
+}
+
 const std::vector<Run>& SourceMap::runs(uint32_t section) {
   if (const auto known = runs_.find(section); known != runs_.end()) return known->second;
   if (section >= cubin_.sections().size() || !cubin_.sections()[section].is_code()) {
     throw Error("section {} of the cubin holds no code", section);
   }
   std::vector<Run> runs;
-  const std::vector<uint32_t> edges = boundaries(section);
+  const std::map<uint32_t, std::vector<Level>> corrected = corrections(section);
+  std::vector<uint32_t> edges = boundaries(section);
+  for (const auto& [offset, levels] : corrected) edges.insert(edges.end(), {offset, offset + kInstructionSize});
+  std::ranges::sort(edges);
+  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
   for (size_t i = 0; i + 1 < edges.size(); ++i) {
-    std::vector<Level> levels = levels_at({section, edges[i]});
+    const auto correction = corrected.find(edges[i]);
+    std::vector<Level> levels = correction != corrected.end() ? correction->second : levels_at({section, edges[i]});
     if (runs.empty() || runs.back().levels != levels) runs.push_back({edges[i], 0, std::move(levels)});
     runs.back().end = edges[i + 1];
   }
@@ -79,13 +181,12 @@ CodeAddress SourceMap::find_body(CodeAddress start) {
     return first_of(start,
                     [](const Behaviour& next) { return next.is_jump || next.weight != Behaviour::Weight::kSetUp; });
   }
-  if (!prologues_) prologues_.emplace(cubin_);
-  const CodeAddress set_up{start.section, prologues_->end_in(start.section).value_or(body.offset)};
+  const CodeAddress set_up{start.section, ptx().prologue_end(start.section).value_or(body.offset)};
   const bool branches = first_of(set_up, [](const Behaviour& next) { return next.is_jump || next.is_call; }) < body;
   return !has_second || branches ? set_up : body;
 }
 
-/// Every offset at which the frames may change, from 0 to the end of the section.
+/// Every offset at which the frames may change, from 0 to the end of the section, in any order.
 std::vector<uint32_t> SourceMap::boundaries(uint32_t section) {
   const auto size = static_cast<uint32_t>(cubin_.sections()[section].data.size() / kInstructionSize * kInstructionSize);
   std::vector<uint32_t> edges{0, size};
@@ -101,8 +202,6 @@ std::vector<uint32_t> SourceMap::boundaries(uint32_t section) {
       edges.insert(edges.end(), {range.begin, range.end});
   }
   std::erase_if(edges, [&](uint32_t edge) { return edge > size || edge % kInstructionSize != 0; });
-  std::ranges::sort(edges);
-  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
   return edges;
 }
 
@@ -137,7 +236,7 @@ std::vector<Level> SourceMap::levels_at(CodeAddress address) {
 /// its caller the line of the call.
 void SourceMap::add_inlined_entries(CodeAddress address, CodeAddress row, std::vector<Level>& levels) {
   const auto calls_at = [&](CodeAddress at) {
-    std::vector<Die> scopes = entries()->scopes_at(at);
+    std::vector<Die> scopes = scopes_at(at);
     std::erase_if(scopes, [](const Die& scope) { return scope.tag() != DW_TAG_inlined_subroutine; });
     return scopes;
   };
@@ -158,8 +257,7 @@ void SourceMap::add_inlined_entries(CodeAddress address, CodeAddress row, std::v
 }
 
 void SourceMap::set_line(Level& level, const Die& die, unsigned file_attribute, unsigned line_attribute) {
-  const std::optional<uint32_t> file =
-      lines().file_index(die.unit().number(DW_AT_stmt_list).value_or(0), die.number(file_attribute).value_or(0));
+  const std::optional<uint32_t> file = file_of(die, file_attribute);
   level.file = file.value_or(0);
   level.line = file ? static_cast<uint32_t>(die.number(line_attribute).value_or(0)) : 0;
 }

@@ -8,7 +8,9 @@
 #include "runtime/symbols/dwarf_entries.h"
 #include "runtime/symbols/flow.h"
 #include "runtime/symbols/line_table.h"
-#include "runtime/symbols/prologues.h"
+#include "runtime/symbols/ptx_listing.h"
+#include "runtime/symbols/source_outline.h"
+#include "runtime/symbols/sources.h"
 
 namespace warpstop::symbols {
 
@@ -31,7 +33,8 @@ struct Run {
 /// Joins the symbol table, the line table and the entries of a `-G` build into the frames of each instruction.
 class SourceMap {
  public:
-  explicit SourceMap(const cubin::Cubin& cubin) : cubin_(cubin) {}
+  SourceMap(const cubin::Cubin& cubin, std::shared_ptr<Sources> sources)
+      : cubin_(cubin), sources_(std::move(sources)) {}
 
   const cubin::Cubin& cubin() const { return cubin_; }
   const LineTable& lines();
@@ -42,6 +45,18 @@ class SourceMap {
   bool is_optimized(uint32_t section);
 
   const Flow& flow(uint32_t section);
+  PtxListing& ptx();
+  /// Whether an instruction has its line only for want of one of its own, so that no thread enters the line there.
+  bool is_filler(uint32_t section, uint32_t number);
+  /// The first instruction from an address on that is none, as far as its block and its calls go.
+  cubin::CodeAddress past_fillers(cubin::CodeAddress address);
+  /// As DwarfEntries::scopes_at(), but without inlined calls whose range only passes over the address.
+  std::vector<Die> scopes_at(cubin::CodeAddress address);
+
+  /// The index in LineTable::files() of the file that an entry names.
+  std::optional<uint32_t> file_of(const Die& die, unsigned attribute);
+  /// Of the file that declares an entry. Null if that cannot be read, or has been edited since it was compiled.
+  const SourceOutline* outline_of(const Die& die);
 
   /// All of a code section, in order.
   const std::vector<Run>& runs(uint32_t section);
@@ -51,9 +66,13 @@ class SourceMap {
   cubin::CodeAddress body_start(cubin::CodeAddress address);
 
  private:
+  const SourceOutline* outline(uint32_t file);
   cubin::CodeAddress find_body(cubin::CodeAddress start);
   std::vector<uint32_t> boundaries(uint32_t section);
+  /// The instructions of optimized code that the line table gives the wrong frames, with the right ones.
+  std::map<uint32_t, std::vector<Level>> corrections(uint32_t section);
   std::vector<Level> levels_at(cubin::CodeAddress address);
+  bool is_callers_code(const std::vector<Die>& path, cubin::CodeAddress address);
   void add_inlined_entries(cubin::CodeAddress address, cubin::CodeAddress row, std::vector<Level>& levels);
   void set_line(Level& level, const Die& die, unsigned file_attribute, unsigned line_attribute);
   const LineTable::Sequence* sequence_at(cubin::CodeAddress address);
@@ -61,7 +80,10 @@ class SourceMap {
   const cubin::Cubin& cubin_;
   std::optional<LineTable> lines_;
   std::unique_ptr<DwarfEntries> entries_;
-  std::optional<Prologues> prologues_;
+  std::optional<PtxListing> ptx_;
+  std::shared_ptr<Sources> sources_;
+  std::map<uint32_t, SourceOutline> outlines_;
+  std::map<uint32_t, std::vector<bool>> fillers_;
   std::map<uint32_t, std::vector<Run>> runs_;
   std::map<uint32_t, Flow> flows_;
   std::map<cubin::CodeAddress, cubin::CodeAddress> bodies_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/symbols/paths.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -49,7 +50,7 @@ fs::path Sources::find(const SourceFile& file) const {
   }
   // Only regular files: a cubin may name anything, and reading a pipe or a device would never end.
   for (const fs::path& candidate : candidates) {
-    if (std::error_code ignored; fs::is_regular_file(candidate, ignored)) return candidate.lexically_normal();
+    if (std::error_code ignored; fs::is_regular_file(candidate, ignored)) return tidy_path(candidate);
   }
   throw Error(R"(cannot find {}; "directory DIR" or "set substitute-path FROM TO" says where it is now)",
               printable(wanted.string()));
@@ -76,10 +77,10 @@ std::shared_ptr<const SourceText> Sources::read(const SourceFile& file) {
   const Bytes data = read_file(path, kLargestFile);
   // A copy elsewhere has a time of its own, so only its size can tell.
   const bool newer = path == file.path && file.modified != 0 && status.st_mtim.tv_sec > file.modified;
-  const bool changed = newer || (file.size != 0 && file.size != data.size());
+  const bool resized = file.size != 0 && file.size != data.size();
   const std::string_view text(reinterpret_cast<const char*>(data.data()), data.size());
   cached = {modified, file.modified,
-            std::make_shared<const SourceText>(SourceText{path, printable_lines(text), changed})};
+            std::make_shared<const SourceText>(SourceText{path, printable_lines(text), newer || resized, resized})};
   return cached.text;
 }
 

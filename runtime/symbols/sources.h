@@ -16,6 +16,7 @@ struct SourceText {
   std::filesystem::path path;      ///< where it was found
   std::vector<std::string> lines;  ///< line N is at N - 1. They have no line ends, and are safe to print
   bool changed = false;            ///< since the kernel was compiled, so lines may not match the code
+  bool resized = false;            ///< so it was not only touched
 };
 
 /// Finds and reads source files, which may have moved since they were compiled.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
+#include "runtime/symbols/parameter_copies.h"
+#include "runtime/symbols/paths.h"
+#include "runtime/symbols/realignment.h"
 #include "runtime/symbols/sites.h"
 #include "runtime/symbols/variable_finder.h"
 #include "support/error.h"
@@ -10,8 +13,8 @@
 namespace warpstop::symbols {
 
 struct Symbols::Parts {
-  Parts(const Symbols& symbols, std::shared_ptr<const cubin::Cubin> owned)
-      : cubin(std::move(owned)), map(*cubin), sites(map), variables(symbols, map) {}
+  Parts(const Symbols& symbols, std::shared_ptr<const cubin::Cubin> owned, std::shared_ptr<Sources> sources)
+      : cubin(std::move(owned)), map(*cubin, std::move(sources)), sites(map), variables(symbols, map) {}
 
   const std::string& function_name(std::string_view symbol) {
     const auto [known, is_new] = function_names.try_emplace(symbol);
@@ -24,11 +27,12 @@ struct Symbols::Parts {
   SiteFinder sites;
   VariableFinder variables;
   std::optional<CallFrameTable> call_frames;
+  std::map<CodeAddress, std::optional<SavedRegister>> kept_stack_pointers;
   std::map<std::string_view, std::string> function_names;
 };
 
-Symbols::Symbols(std::shared_ptr<const cubin::Cubin> cubin)
-    : parts_(std::make_unique<Parts>(*this, std::move(cubin))) {}
+Symbols::Symbols(std::shared_ptr<const cubin::Cubin> cubin, std::shared_ptr<Sources> sources)
+    : parts_(std::make_unique<Parts>(*this, std::move(cubin), std::move(sources))) {}
 Symbols::~Symbols() = default;
 
 const cubin::Cubin& Symbols::cubin() const { return *parts_->cubin; }
@@ -95,15 +99,30 @@ std::optional<Variable> Symbols::find_variable(Scope scope, std::string_view nam
 
 std::vector<std::string> Symbols::variable_names(Scope scope) const { return parts_->variables.names(scope); }
 
-TypeRef Symbols::find_type(std::string_view name) const {
+TypeRef Symbols::find_type(std::string_view name, std::optional<Scope> scope) const {
   TypeReader* types = parts_->variables.types();
-  const TypeRef declared = types == nullptr ? nullptr : types->find(name);
+  if (types == nullptr) return builtin_type(name);
+  const TypeRef declared = types->find(name, scope ? parts_->variables.function_of(*scope) : Name::parse(""));
   return declared ? declared : builtin_type(name);
 }
 
 std::optional<Variable> Symbols::find_enumerator(std::string_view name) const {
   TypeReader* types = parts_->variables.types();
   return types == nullptr ? std::nullopt : types->find_enumerator(name);
+}
+
+std::optional<std::vector<ParameterCopy>> Symbols::copies_of_parameters(CodeAddress address, uint32_t offset,
+                                                                        uint32_t size) const {
+  return find_parameter_copies(parts_->map, parts_->variables.registers(), address, offset, size);
+}
+
+const SavedRegister* Symbols::kept_stack_pointer(CodeAddress address) const {
+  auto known = parts_->kept_stack_pointers.find(address);
+  if (known == parts_->kept_stack_pointers.end()) {
+    const auto place = find_kept_stack_pointer(cubin(), parts_->map.flow(address.section), call_frames(), address);
+    known = parts_->kept_stack_pointers.emplace(address, place).first;
+  }
+  return known->second ? &*known->second : nullptr;
 }
 
 const CallFrameTable& Symbols::call_frames() const {

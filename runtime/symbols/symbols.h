@@ -36,17 +36,22 @@ struct Site {
   Scope scope;
   /// Set where an `if` around the line became predication: other threads pass here without executing the line.
   std::optional<Guard> guard;
+  /// It is in an unrolled loop whose trips cannot be told apart, so a thread may make several between two hits.
+  bool several_trips = false;
 };
 
 enum class DebugLevel : uint8_t { kNone, kLines, kFull };
 
 class CallFrameTable;
+class Sources;
+struct SavedRegister;
 
 /// What a cubin tells of its source. Making one costs nothing: each table is read when it is first needed, so keep one
 /// for each cubin. Any call may throw an Error for malformed debug information. One thread uses it at a time.
 class Symbols {
  public:
-  explicit Symbols(std::shared_ptr<const cubin::Cubin> cubin);
+  /// `sources` finds the source files, which show where the debug information is incomplete. It may be null.
+  explicit Symbols(std::shared_ptr<const cubin::Cubin> cubin, std::shared_ptr<Sources> sources = nullptr);
   ~Symbols();
 
   const cubin::Cubin& cubin() const;
@@ -58,7 +63,7 @@ class Symbols {
   /// The files that a user's `file` names: a whole path, or its last components.
   std::vector<SourceFile> find_files(std::string_view file) const;
   /// Where a line begins, in every inlined copy and instantiation. A thread meets one site each time it passes over
-  /// the line, as far as optimized code allows: an unrolled loop makes several trips between two stops.
+  /// the line, as far as optimized code allows.
   std::vector<Site> find_line(std::string_view file, uint32_t line) const;
   /// The nearest lines that have code, at most one before `line` and one after it, in order.
   std::vector<uint32_t> lines_near(std::string_view file, uint32_t line) const;
@@ -96,11 +101,21 @@ class Symbols {
   std::vector<std::string> variable_names(Scope scope) const;
   /// A struct, union, enum or typedef of the program, or else a builtin_type(). Null if there is none.
   /// A type may outlive this object, but its pointers to structs then become pointers to void.
-  TypeRef find_type(std::string_view name) const;
+  /// Throws an Error if the name fits several types, and the namespaces of `scope`'s function do not decide.
+  TypeRef find_type(std::string_view name, std::optional<Scope> scope = {}) const;
   /// An enumerator, with or without its enum's name, as a variable with a KnownValue.
   std::optional<Variable> find_enumerator(std::string_view name) const;
 
+  /// The copies of some bytes of Stop::parameters that a kernel's own frame has at an address. None if it may have
+  /// copies that cannot be found, as optimized code does once it has read them.
+  std::optional<std::vector<ParameterCopy>> copies_of_parameters(CodeAddress address, uint32_t offset,
+                                                                 uint32_t size) const;
+
+  // Unwinding.
+
   const CallFrameTable& call_frames() const;
+  /// Where the caller's R1 is, if it is not the CFA because the function has realigned the stack. Else null.
+  const SavedRegister* kept_stack_pointer(CodeAddress address) const;
 
  private:
   struct Parts;

@@ -2,7 +2,9 @@
 
 #include <map>
 #include <sstream>
+#include <tuple>
 
+#include "runtime/symbols/names.h"
 #include "support/error.h"
 
 namespace warpstop::symbols {
@@ -183,6 +185,20 @@ TypeRef qualified(const TypeRef& type, bool is_const, bool is_volatile) {
 TypeRef builtin_type(std::string_view name) {
   const auto found = builtins().find(usual_word_order(name));
   return found == builtins().end() ? nullptr : found->second;
+}
+
+bool same_class(const Type& a, const Type& b) {
+  const Name first = Name::parse(a.name), second = Name::parse(b.name);
+  if (a.kind != b.kind || (a.name != b.name && !first.names(second) && !second.names(first))) return false;
+  const auto layout = [](const Type& type) {
+    std::vector<std::tuple<std::string_view, uint64_t, Kind>> members;
+    for (const Member& member : type.members) {
+      if (!member.is_virtual)
+        members.emplace_back(member.is_base ? std::string_view() : member.name, member.offset, member.type->kind);
+    }
+    return members;
+  };
+  return layout(a) == layout(b);
 }
 
 std::string type_name(const Type& type, std::string_view declared) {

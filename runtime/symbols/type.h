@@ -18,6 +18,10 @@ struct Member {
   /// A bit-field is `bit_size` bits, starting `bit_offset` (0 to 7) above the lowest bit of the byte at `offset`.
   uint32_t bit_size = 0, bit_offset = 0;
   bool is_base = false;
+  /// A virtual base is at a distance that the object's virtual table holds, `table_slot` bytes before the place that
+  /// the object points to. `offset` holds only in an object that is no base itself. Either is 0 if it is not known.
+  bool is_virtual = false;
+  uint64_t table_slot = 0;
 };
 
 struct Enumerator {
@@ -76,6 +80,9 @@ TypeRef qualified(const TypeRef& type, bool is_const, bool is_volatile);
 /// A type that needs no debug information: C's own, with the words in any order (`long unsigned int`), `size_t`,
 /// `uint32_t` and their kin, `__half`, `__nv_bfloat16`, `dim3` and the vector types. Null for any other name.
 TypeRef builtin_type(std::string_view name);
+
+/// Whether two descriptions are of one class. nvcc describes a class again as a base, and mostly drops its namespaces.
+bool same_class(const Type& a, const Type& b);
 
 /// As C spells it: `const float *`, `int (*)[4]`; or with a name declared, `int grid[2][3]`.
 std::string type_name(const Type& type, std::string_view declared = {});

@@ -13,15 +13,16 @@ namespace {
 
 using Kind = Type::Kind;
 
+/// nvcc before 13.5 describes a class that is a base again, without its virtual bases and the padding at its end.
+constexpr std::string_view kSubobjectMark = "__SO__";
+bool is_subobject(const Die& die) { return die.text(DW_AT_name).starts_with(kSubobjectMark); }
+
 /// nvcc lowers C++ to C before it writes entries, so some names are mangled and anonymous types are numbered.
 std::string source_name_of(const Die& die) {
   const std::string_view name = die.text(DW_AT_name);
   const bool numbered = name.starts_with("__C") && name.find_first_not_of("0123456789", 3) == std::string_view::npos;
   if (numbered) return {};
-  // A class as a base, without the padding at its end.
-  constexpr std::string_view kSubobject = "__SO__";
-  if (name.starts_with(kSubobject))
-    return Name::of_symbol(fmt::format("_Z{}", name.substr(kSubobject.size()))).qualified();
+  if (is_subobject(die)) return Name::of_symbol(fmt::format("_Z{}", name.substr(kSubobjectMark.size()))).qualified();
   return name.starts_with("_Z") ? Name::of_symbol(name).qualified() : printable(name);
 }
 
@@ -50,9 +51,18 @@ TypeRef read_enum(const Die& die) {
 }
 
 bool is_named_type(const Die& die) {
-  const int tag = die.tag();
-  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
-         tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef;
+  if (die.tag() == DW_TAG_typedef) return true;
+  return (die.is_class() || die.tag() == DW_TAG_enumeration_type) && die.number(DW_AT_byte_size).value_or(0) != 0;
+}
+
+bool same_type(const Type& a, const Type& b) {
+  return a.kind == Kind::kStruct ? same_class(a, b) : a.size == b.size && a.kind == b.kind && a.name == b.name;
+}
+
+bool has_table_pointer(const Type& type) {
+  return std::ranges::any_of(type.members, [](const Member& member) {
+    return member.offset == 0 && (member.name == "__vptr" || (member.is_base && has_table_pointer(*member.type)));
+  });
 }
 
 bool fits_in(const Member& member, uint64_t size) {
@@ -78,33 +88,76 @@ TypeReader::~TypeReader() {
 
 TypeRef TypeReader::type_of(const Die& die) { return complete(die.reference(DW_AT_type)); }
 
-TypeRef TypeReader::find(std::string_view name) {
-  const Name typed = Name::parse(name);
-  std::optional<Die> best;
-  for (const Die& die : entries_.top_level()) {
-    if (!is_named_type(die) || die.number(DW_AT_byte_size) == 0) continue;
-    // Most entries have lost their namespaces, so either name may be the longer.
-    const Name recorded = Name::parse(source_name_of(die));
-    if (recorded.qualified() == name) return complete(die);
-    const bool arguments_agree = name.ends_with('>') == recorded.components.back().ends_with('>');
-    if (!best && arguments_agree && (typed.names(recorded) || recorded.names(typed))) best = die;
+// nvcc keeps a class's namespaces only in some mangled names. For the rest, the source tells.
+std::optional<Name> TypeReader::full_name(const Die& die) {
+  Name name = Name::parse(source_name_of(die));
+  std::optional<std::vector<std::string>> scopes = entries_.scopes_of(die);
+  if (name.components.size() > 1) return name;
+  if (scopes->empty() && die.unit().text(DW_AT_producer).starts_with("lgenfe")) {
+    const SourceOutline* source = map_.outline_of(die);
+    if (source == nullptr) return std::nullopt;
+    scopes = source->scopes_of_type(name.plain(), static_cast<uint32_t>(die.number(DW_AT_decl_line).value_or(0)));
+    if (!scopes) return std::nullopt;
   }
-  return best ? complete(best) : nullptr;
+  name.components.insert(name.components.begin(), scopes->begin(), scopes->end());
+  return name;
+}
+
+TypeRef TypeReader::find(std::string_view name, const Name& function) {
+  const Name typed = Name::parse(name);
+  const Name last{{typed.components.back()}};
+  // The best are those whose namespaces are known and fit, and of those the nearest to the function.
+  std::multimap<int64_t, Die, std::greater<>> matches;
+  for (const Die& die : entries_.top_level()) {
+    if (!is_named_type(die)) continue;
+    const Name recorded = Name::parse(source_name_of(die));
+    if (name.ends_with('>') != recorded.components.back().ends_with('>') || !last.names(recorded)) continue;
+    const std::optional<Name> full = full_name(die);
+    // A namespace that a macro opens is not seen, so a name may have more of them than are known.
+    const bool fits = full && typed.names(*full);
+    if (full && !fits && !full->names(typed)) continue;
+    const std::optional<size_t> depth = fits ? full->nearness_to(function) : std::nullopt;
+    const int64_t rank = depth ? static_cast<int64_t>(*depth) : fits ? -1 : -2;
+    matches.emplace(rank, die);
+  }
+  if (matches.empty()) return nullptr;
+  TypeRef best = complete(matches.begin()->second);
+  for (const auto& [rank, die] : matches) {
+    if (rank != matches.begin()->first && full_name(die)) continue;
+    const TypeRef other = complete(die);
+    if (!same_type(*best, *other)) {
+      throw Error("{} is ambiguous: several types have that name{}", printable(name),
+                  full_name(die) ? "" : ", and only their source, which cannot be read, tells their namespaces");
+    }
+    if (other->size > best->size) best = other;  // the whole class, rather than what it is as a base
+  }
+  return best;
 }
 
 std::optional<Variable> TypeReader::find_enumerator(std::string_view name) {
   const Name typed = Name::parse(name);
+  std::optional<Variable> found;
   for (const Die& die : entries_.top_level()) {
     if (die.tag() != DW_TAG_enumeration_type) continue;
     const TypeRef type = complete(die);
     for (const Enumerator& enumerator : type->enumerators) {
-      const Name recorded = Name::parse(enumerator.name);
-      if (typed.names(recorded) || typed.names(Name::parse(type->name + "::" + recorded.components.back()))) {
-        return Variable{std::string(name), Variable::Role::kGlobal, type, known_value(enumerator.value, *type)};
+      Name recorded = Name::parse(enumerator.name),
+           inside = Name::parse(type->name + "::" + recorded.components.back());
+      const std::vector<std::string> scopes = entries_.scopes_of(die);
+      for (Name* full : {&recorded, &inside})
+        full->components.insert(full->components.begin(), scopes.begin(), scopes.end());
+      if (!typed.names(recorded) && !typed.names(inside)) continue;
+      const KnownValue value = known_value(enumerator.value, *type);
+      Variable variable{std::string(name), Variable::Role::kGlobal, type, value};
+      if (recorded.qualified() == name && !die.has(DW_AT_enum_class)) return variable;
+      if (found && std::holds_alternative<KnownValue>(found->location) &&
+          std::get<KnownValue>(found->location).bytes != value.bytes) {
+        found->location = Unavailable{"several enumerations have that name: put the right one's before it"};
       }
+      if (!found) found = std::move(variable);
     }
   }
-  return std::nullopt;
+  return found;
 }
 
 TypeRef TypeReader::complete(const std::optional<Die>& die) {
@@ -183,27 +236,66 @@ TypeRef TypeReader::read_struct(const Die& die, unsigned depth) {
   if (type.size == 0) return opaque_type(type.name, 0);
   type.is_union = die.tag() == DW_TAG_union_type;
   for (const Die& child : die.children()) {
-    if (child.tag() != DW_TAG_member) continue;
+    // A static member is a variable of its own.
+    if ((child.tag() != DW_TAG_member && child.tag() != DW_TAG_inheritance) || child.has(DW_AT_declaration)) continue;
     Member member = read_member(child, depth);
     // nvcc makes up members for padding.
     if (member.name.starts_with("__nv_no_debug")) continue;
     if (fits_in(member, type.size)) type.members.push_back(std::move(member));
   }
+  find_table_slots(type, depth);
   return std::make_shared<const Type>(std::move(type));
+}
+
+/// nvcc before 13.5 lists all of a class's virtual bases, but not their slots. The C++ ABI orders those: after the two
+/// slots that every table has come those of the base that shares the table, then the rest in the order of the list.
+void TypeReader::find_table_slots(Type& type, unsigned depth) {
+  std::vector<Member*> unplaced;
+  for (Member& member : type.members) {
+    // A virtual base that shares the table brings slots for its functions, of which there is no record.
+    if (member.is_virtual && member.table_slot == 0 && member.offset == 0 && has_table_pointer(*member.type)) return;
+    if (member.is_virtual && member.table_slot == 0) unplaced.push_back(&member);
+  }
+  const auto shares_table = [](const Member& base) {
+    return base.is_base && !base.is_virtual && base.offset == 0 && has_table_pointer(*base.type);
+  };
+  const auto primary = std::ranges::find_if(type.members, shares_table);
+  if (unplaced.size() > 1 && primary != type.members.end()) {
+    const auto is_whole_primary = [&](const Die& die) {
+      return die.is_class() && !is_subobject(die) &&
+             Name::parse(source_name_of(die)).names(Name::parse(primary->type->name)) &&
+             die.number(DW_AT_byte_size) <= type.size && source_name_of(die) != type.name &&
+             same_class(*read(die, depth + 1), *primary->type);
+    };
+    const auto whole = std::ranges::find_if(entries_.top_level(), is_whole_primary);
+    if (whole == entries_.top_level().end()) return;
+    const TypeRef first = read(*whole, depth + 1);
+    const auto slot_in_primary = [&](const Member* base) {
+      const auto is_it = [&](const Member& other) { return other.is_virtual && same_class(*other.type, *base->type); };
+      const auto found = std::ranges::find_if(first->members, is_it);
+      return found == first->members.end() ? UINT64_MAX : found->table_slot;
+    };
+    std::ranges::stable_sort(unplaced, {}, slot_in_primary);
+    if (slot_in_primary(unplaced[0]) == 0) return;
+  }
+  for (size_t i = 0; i < unplaced.size(); ++i) unplaced[i]->table_slot = 8 * (3 + i);
 }
 
 Member TypeReader::read_member(const Die& die, unsigned depth) {
   Member member{source_name_of(die), read(die.reference(DW_AT_type), depth)};
   const std::span<const Dwarf_Op> place = die.expression(DW_AT_data_member_location);
-  member.offset = place.empty() ? 0 : place[0].number;
-  if (member.name.starts_with("__b_")) {
-    member.is_base = true;
-    member.name = member.type->name;
-  }
+  member.is_virtual = member.name.starts_with("__v_") || die.number(DW_AT_virtuality).value_or(0) != 0;
+  member.is_base = member.name.starts_with("__b_") || member.is_virtual || die.tag() == DW_TAG_inheritance;
+  if (member.is_base) member.name = member.type->name;
+  if (place.size() == 1) member.offset = place[0].number;
+  // A virtual base: dup, deref, constu SLOT, minus, deref, plus.
+  if (place.size() == 6 && place[2].atom == DW_OP_constu) member.table_slot = place[2].number;
   if (const std::optional<uint64_t> bits = die.number(DW_AT_bit_size)) {
     // DWARF 2 counts from the top bit of a storage unit.
     const uint64_t unit = die.number(DW_AT_byte_size).value_or(member.type->size);
-    const uint64_t lowest = 8 * (member.offset + unit) - die.number(DW_AT_bit_offset).value_or(0) - *bits;
+    const uint64_t lowest =
+        die.number(DW_AT_data_bit_offset)
+            .value_or(8 * (member.offset + unit) - die.number(DW_AT_bit_offset).value_or(0) - *bits);
     member.offset = lowest / 8;
     member.bit_offset = lowest % 8;
     member.bit_size = static_cast<uint32_t>(std::min<uint64_t>(*bits, 64));

@@ -3,7 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "runtime/symbols/dwarf_entries.h"
+#include "runtime/symbols/names.h"
+#include "runtime/symbols/source_map.h"
 #include "runtime/symbols/variable.h"
 
 namespace warpstop::symbols {
@@ -11,15 +12,15 @@ namespace warpstop::symbols {
 /// Makes Types of debugging information entries, each once.
 class TypeReader {
  public:
-  explicit TypeReader(const DwarfEntries& entries) : entries_(entries) {}
+  explicit TypeReader(SourceMap& map) : map_(map), entries_(*map.entries()) {}
   ~TypeReader();
   TypeReader(const TypeReader&) = delete;
   TypeReader& operator=(const TypeReader&) = delete;
 
   /// The type of a variable.
   TypeRef type_of(const Die& die);
-  /// A named type; null if there is none.
-  TypeRef find(std::string_view name);
+  /// A type as a function would name it; null if there is none. Throws an Error if there are several.
+  TypeRef find(std::string_view name, const Name& function);
   std::optional<Variable> find_enumerator(std::string_view name);
 
  private:
@@ -28,6 +29,8 @@ class TypeReader {
     std::optional<Die> target;
   };
 
+  /// With its namespaces and classes. None if they are not known.
+  std::optional<Name> full_name(const Die& die);
   TypeRef complete(const std::optional<Die>& die);
   TypeRef read(const std::optional<Die>& die, unsigned depth);
   TypeRef read_pointer(const Die& die);
@@ -35,7 +38,9 @@ class TypeReader {
   TypeRef read_array(const Die& die, unsigned depth);
   TypeRef read_struct(const Die& die, unsigned depth);
   Member read_member(const Die& die, unsigned depth);
+  void find_table_slots(Type& type, unsigned depth);
 
+  SourceMap& map_;
   const DwarfEntries& entries_;
   std::map<uint64_t, TypeRef> by_offset_;
   /// Types refer to themselves only through pointers. These start as pointers to void, and get their targets last.

@@ -20,7 +20,7 @@ class Unwinder {
 
   void add_frames(std::vector<Frame>& frames) const {
     const std::vector<SourceFrame> sources = symbols_.frames_at(place_);
-    const std::optional<uint32_t> frame_address = cfa();
+    const std::optional<uint32_t> frame_address = entry_stack_pointer();
     for (unsigned level = 0; level < sources.size(); ++level) {
       frames.push_back({pc_, {place_, level}, sources[level], level + 1 < sources.size(), frame_address, registers_});
     }
@@ -38,13 +38,15 @@ class Unwinder {
     if (rules == nullptr || !rules->return_register || !frame_address) {
       throw Error("{} has no call frame information", symbols_.describe(place_));
     }
+    const std::optional<uint32_t> stack_pointer = entry_stack_pointer();
+    if (!stack_pointer) throw Error("{} has realigned the stack, and never returns", symbols_.describe(place_));
     FrameRegisters caller{false};
     for (const auto& [number, rule] : rules->registers) {
       const RegisterHome home = caller_home(number, rule, *frame_address);
       if (home.kind != Home::kLost) caller.homes[number] = home;
       if (rule.kind != FrameRule::Kind::kUndefined) moved_[number] = home;
     }
-    caller.homes[1] = {Home::kComputed, *frame_address};
+    caller.homes[1] = {Home::kComputed, *stack_pointer};
 
     const CodeAddress return_address = read_return_address(*rules->return_register);
     if (std::ranges::find(visited_, std::pair(return_address, *frame_address)) != visited_.end()) {
@@ -65,6 +67,16 @@ class Unwinder {
     if (rules == nullptr) return std::nullopt;
     const std::optional<uint32_t> base = registers_.read(stop_, thread_, rules->cfa_register);
     return base ? std::optional(static_cast<uint32_t>(*base + rules->cfa_offset)) : std::nullopt;
+  }
+
+  std::optional<uint32_t> entry_stack_pointer() const {
+    const std::optional<uint32_t> frame_address = cfa();
+    const SavedRegister* kept = in_kernel() || !frame_address ? nullptr : symbols_.kept_stack_pointer(place_);
+    if (kept == nullptr) return frame_address;
+    const bool in_register = kept->kind == FrameRule::Kind::kInRegister;
+    RegisterHome home = caller_home(0, *kept, *frame_address);
+    if (in_register && home.kind == Home::kLost) home = assumed_home(kept->number);
+    return FrameRegisters{false, {{0, home}}}.read(stop_, thread_, 0);
   }
 
   /// Where a register is if no callee has touched it without saying so. Optimized code relies on that for the return

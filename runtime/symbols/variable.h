@@ -34,6 +34,7 @@ struct Unavailable {
 /// Low bytes first. The sizes add up to that of the type.
 struct InPieces {
   std::vector<Piece> pieces;
+  std::vector<std::vector<Piece>> copies;  ///< the code may go on with any of them, so an assignment writes them too
 };
 /// At the local address R`base` + `offset`.
 struct InLocal {
@@ -69,6 +70,13 @@ struct KnownValue {
 /// Where a value is just before one instruction, in any thread. Registers are those of the variable's own frame.
 using Location =
     std::variant<Unavailable, InPieces, InLocal, InShared, InParameters, InConstant, InGlobal, Indirect, KnownValue>;
+
+/// A part of Stop::parameters that a kernel has loaded, and where it keeps it.
+struct ParameterCopy {
+  uint32_t offset = 0, size = 0;
+  bool is_signed = false;  ///< how it was extended, if the pieces are wider
+  std::vector<Piece> pieces;
+};
 
 struct Variable {
   enum class Role : uint8_t { kParameter, kLocal, kGlobal };

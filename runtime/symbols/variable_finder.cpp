@@ -13,6 +13,8 @@ namespace {
 
 using Role = Variable::Role;
 
+constexpr const char* kNotLive = "not live at this instruction";
+
 /// The values of DW_AT_address_class that go with a fixed address.
 enum AddressClass : uint8_t { kConstantClass = 4, kGlobalClass = 5, kParameterClass = 7, kSharedClass = 8 };
 
@@ -33,18 +35,15 @@ Location location_of_symbol(const cubin::Cubin& cubin, const cubin::Symbol& symb
   return InGlobal{std::string(symbol.name)};
 }
 
-/// How deep inside a function's own scopes a variable is declared; none if it is in some other scope.
-std::optional<size_t> nearness(const Name& variable, const Name& function) {
-  size_t depth = 0;
-  for (size_t i = 0; i + 1 < variable.components.size(); ++i) {
-    const std::string& component = variable.components[i];
-    if (depth < function.components.size() && Name::parse(component).components[0] == function.components[depth]) {
-      ++depth;
-    } else if (component != "(anonymous namespace)") {
-      return std::nullopt;
-    }
-  }
-  return depth;
+std::string variable_name(const Die& die) { return printable(Name::of_symbol(die.text(DW_AT_name)).components.back()); }
+
+/// Memory is the variable itself, whatever was recorded of its assignments. A kernel's parameters cannot be written,
+/// so one that the code assigns is there only until then.
+bool lives_in_memory(const Die& die) {
+  const std::span<const Dwarf_Op> single = die.expression(DW_AT_location);
+  if (single.empty()) return false;
+  return single[0].atom == DW_OP_fbreg ||
+         (single[0].atom == DW_OP_addr && die.number(DW_AT_address_class) != kParameterClass);
 }
 
 /// A static variable of a function has that function, with its parameters, in its name.
@@ -56,14 +55,24 @@ bool is_function_static(const Name& name) {
 }  // namespace
 
 TypeReader* VariableFinder::types() {
-  if (!types_ && map_.has_entries()) types_.emplace(*map_.entries());
+  if (!types_ && map_.has_entries()) types_.emplace(map_);
   return types_ ? &*types_ : nullptr;
+}
+
+const RegisterMap& VariableFinder::registers() {
+  if (!registers_) registers_.emplace(map_);
+  return *registers_;
+}
+
+Name VariableFinder::function_of(Scope scope) {
+  const std::vector<Level>& levels = map_.run_at(scope.address).levels;
+  return Name::of_symbol(levels[std::min<size_t>(scope.inline_level, levels.size() - 1)].symbol);
 }
 
 /// The entry of the scope's function or inlined call, then its lexical blocks that hold the address.
 std::vector<Die> VariableFinder::blocks_of(Scope scope) {
   if (!map_.has_entries()) return {};
-  std::vector<Die> path = map_.entries()->scopes_at(scope.address);
+  std::vector<Die> path = map_.scopes_at(scope.address);
   const auto is_function = [](const Die& die) { return die.tag() != DW_TAG_lexical_block; };
   for (unsigned level = 0; !path.empty(); ++level) {
     const auto function = std::find_if(path.rbegin(), path.rend(), is_function).base() - 1;
@@ -99,89 +108,96 @@ std::vector<Variable> VariableFinder::kernel_parameters(uint32_t section) {
   return parameters;
 }
 
-std::vector<Variable> VariableFinder::variables_in(Scope scope) {
+std::vector<Variable> VariableFinder::variables_in(Scope scope) { return read_scope(scope, std::nullopt); }
+
+std::vector<Variable> VariableFinder::read_scope(Scope scope, std::optional<std::string_view> name) {
   const cubin::Symbol* function = map_.cubin().function_at(scope.address);
   const bool in_kernel = function != nullptr && function->is_kernel() &&
                          scope.inline_level + 1 == map_.run_at(scope.address).levels.size();
   const std::vector<Die> blocks = blocks_of(scope);
   if (blocks.empty()) return in_kernel ? kernel_parameters(scope.address.section) : std::vector<Variable>();
+  const auto is_wanted = [&](const Die& die) {
+    return !variable_name(die).empty() && (!name || variable_name(die) == name);
+  };
 
-  std::vector<Variable> variables;
-  for (const Die& die : blocks[0].children()) {
-    if (die.tag() == DW_TAG_formal_parameter) variables.push_back(read_variable(die, scope));
-  }
+  std::vector<Die> parameters = blocks[0].children();
+  std::erase_if(parameters, [](const Die& die) { return die.tag() != DW_TAG_formal_parameter; });
   // Until a kernel's prologue has copied its parameters, they are where the launch put them.
-  if (in_kernel && scope.address < map_.body_start(scope.address)) {
-    const std::vector<Variable> passed = kernel_parameters(scope.address.section);
-    for (size_t i = 0; passed.size() == variables.size() && i < passed.size(); ++i) {
-      if (passed[i].type->size == variables[i].type->size) variables[i].location = passed[i].location;
-    }
+  std::vector<Variable> passed, variables;
+  if (in_kernel && scope.address < map_.body_start(scope.address)) passed = kernel_parameters(scope.address.section);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (!is_wanted(parameters[i])) continue;
+    Variable& variable = variables.emplace_back(read_variable(parameters[i], scope, i));
+    if (passed.size() == parameters.size() && passed[i].type->size == variable.type->size)
+      variable.location = passed[i].location;
   }
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     for (const Die& die : block->children()) {
-      if (die.tag() == DW_TAG_variable) variables.push_back(read_variable(die, scope));
+      if (die.tag() == DW_TAG_variable && is_wanted(die)) variables.push_back(read_variable(die, scope, std::nullopt));
     }
   }
-  std::erase_if(variables, [](const Variable& variable) { return variable.name.empty(); });
   return variables;
 }
 
-Variable VariableFinder::read_variable(const Die& die, Scope scope) {
-  Variable variable{Name::of_symbol(die.text(DW_AT_name)).components.back(),
-                    die.tag() == DW_TAG_formal_parameter ? Role::kParameter : Role::kLocal, types()->type_of(die)};
-  variable.name = printable(variable.name);
-  variable.location = locate(die, *variable.type, scope.address);
+Variable VariableFinder::read_variable(const Die& die, Scope scope, std::optional<size_t> ordinal) {
+  Variable variable{variable_name(die), ordinal ? Role::kParameter : Role::kLocal, types()->type_of(die)};
+  variable.location = lives_in_memory(die) ? locate(die, die.expression(DW_AT_location), *variable.type, scope.address)
+                                           : locate_reaching(die, *variable.type, scope, ordinal);
   if (const std::optional<Unavailable> too_early = check_assigned(die, variable, scope)) variable.location = *too_early;
   return variable;
 }
 
-Location VariableFinder::locate(const Die& die, const Type& type, CodeAddress address) {
+const ReachingValues& VariableFinder::reaching_values(const Die& die, Scope scope, std::optional<size_t> ordinal) {
+  const SourceOutline* source = map_.outline_of(die);
+  return reaching_.try_emplace({die.offset(), source != nullptr}, map_, die, scope, ordinal, source).first->second;
+}
+
+Location VariableFinder::locate_reaching(const Die& die, const Type& type, Scope scope, std::optional<size_t> ordinal) {
+  using Verdict = ReachingValues::Verdict;
+  const ReachingValues& values = reaching_values(die, scope, ordinal);
+  Location found = Unavailable{kNotLive};
+  for (uint32_t i = 0; i < values.locations().size(); ++i) {
+    Location place = locate(die, values.locations()[i], type, scope.address);
+    const auto* unavailable = std::get_if<Unavailable>(&place);
+    if (unavailable != nullptr && unavailable->reason == kNotLive) continue;
+    const Verdict verdict = values.judge(i, scope.address.offset / kInstructionSize);
+    auto *known = std::get_if<InPieces>(&found), *more = std::get_if<InPieces>(&place);
+    if (verdict == Verdict::kHolds && known != nullptr && more != nullptr) {
+      known->copies.push_back(more->pieces);
+      known->copies.insert(known->copies.end(), more->copies.begin(), more->copies.end());
+    } else if (verdict != Verdict::kDoesNotHold && std::holds_alternative<Unavailable>(found)) {
+      found = verdict == Verdict::kHolds ? std::move(place)
+                                         : Unavailable{"the compiler did not record an assignment to it"};
+    }
+  }
+  return found;
+}
+
+Location VariableFinder::locate(const Die& die, std::span<const Dwarf_Op> expression, const Type& type,
+                                CodeAddress address) {
   if (const std::optional<ByteView> bytes = die.block(DW_AT_const_value); bytes && bytes->size() == type.size) {
     return KnownValue{{bytes->begin(), bytes->end()}};
   }
   if (const std::optional<uint64_t> bits = die.number(DW_AT_const_value); bits && type.is_scalar()) {
     return known_value(*bits, type);
   }
-  const Unavailable not_live{"not live at this instruction"};
-  const std::span<const Dwarf_Op> expression = die.expression(DW_AT_location, address);
-  if (expression.empty()) return not_live;
+  if (expression.empty()) return Unavailable{kNotLive};
   const Dwarf_Op& first = expression[0];
-  if (!registers_) registers_.emplace(map_);
-
   if (first.atom == DW_OP_fbreg) return locate_on_stack(expression, address);
   if (first.atom == DW_OP_addr && expression.size() == 1) return locate_static(die, first.number, address);
   if (first.atom == DW_OP_regx && expression.size() == 1) {
-    const auto pieces = registers_->find(address, register_on_path(die, address), type.size);
-    return pieces ? Location(InPieces{*pieces}) : not_live;
+    const auto places = registers().find_all(address, ptx_register_name(first.number), type.size);
+    return places.empty() ? Location(Unavailable{kNotLive}) : InPieces{places[0], {places.begin() + 1, places.end()}};
   }
   if (first.atom == DW_OP_bregx && expression.size() == 1) {
-    const auto pieces = registers_->find(address, first.number, sizeof(uint64_t));
-    return pieces ? Location(Indirect{*pieces, static_cast<int64_t>(first.number2)}) : not_live;
+    const auto places = registers().find_all(address, ptx_register_name(first.number), sizeof(uint64_t));
+    return places.empty() ? Location(Unavailable{kNotLive}) : Indirect{places[0], static_cast<int64_t>(first.number2)};
   }
   const bool is_literal = first.atom == DW_OP_consts || first.atom == DW_OP_constu;
   if (is_literal && expression.size() == 2 && expression[1].atom == DW_OP_stack_value && type.is_scalar()) {
     return known_value(first.number, type);
   }
   return Unavailable{"its DWARF location is of a form that is not supported"};
-}
-
-/// A location list follows the order of addresses, not of execution: in an `else` it still names the register that the
-/// `if` branch assigned, which may be live there and hold something else. This goes back along the only path to an
-/// address, as far as the last assignment or join, and takes the register that is listed there. 0 stands for none.
-uint64_t VariableFinder::register_on_path(const Die& die, CodeAddress address) {
-  constexpr unsigned kLongestPath = 1024;
-  const auto listed_at = [&](uint32_t number) -> uint64_t {
-    const auto expression = die.expression(DW_AT_location, {address.section, number * kInstructionSize});
-    return expression.size() == 1 && expression[0].atom == DW_OP_regx ? expression[0].number : 0;
-  };
-  const Flow& flow = map_.flow(address.section);
-  uint32_t number = address.offset / kInstructionSize;
-  for (unsigned steps = 0; steps < kLongestPath && flow.predecessors(number).size() == 1; ++steps) {
-    const uint32_t from = flow.predecessors(number)[0];
-    if (from >= number || listed_at(number) != listed_at(number - 1)) break;
-    number = from;
-  }
-  return listed_at(number);
 }
 
 Location VariableFinder::locate_static(const Die& die, uint64_t address, CodeAddress code) {
@@ -224,16 +240,18 @@ std::optional<Unavailable> VariableFinder::check_assigned(const Die& die, const 
   const Location& location = variable.location;
   const bool in_pieces = std::holds_alternative<InPieces>(location);
   const bool unavailable = std::holds_alternative<Unavailable>(location);
-  if (!in_pieces && !unavailable && !std::holds_alternative<InLocal>(location)) return std::nullopt;
+  const bool known = std::holds_alternative<KnownValue>(location);
+  if (!in_pieces && !unavailable && !known && !std::holds_alternative<InLocal>(location)) return std::nullopt;
   if (scope.address < map_.body_start(scope.address)) return Unavailable{"not set up yet, in the function's prologue"};
   if (variable.role == Role::kParameter) return std::nullopt;
 
+  // The moves at a join may have the line of any statement.
+  scope.address = map_.past_fillers(scope.address);
   const std::vector<Level>& levels = map_.run_at(scope.address).levels;
   if (scope.inline_level >= levels.size()) return std::nullopt;
   const Level& here = levels[scope.inline_level];
   const uint64_t declared = die.number(DW_AT_decl_line).value_or(0);
-  const std::optional<uint32_t> file =
-      map_.lines().file_index(die.unit().number(DW_AT_stmt_list).value_or(0), die.number(DW_AT_decl_file).value_or(0));
+  const std::optional<uint32_t> file = map_.file_of(die, DW_AT_decl_file);
   if (here.line == 0 || file != here.file || here.line > declared) return std::nullopt;
   const bool exact_range = in_pieces && variable.type->size >= 4;
   if (here.line == declared && (exact_range || has_passed_line(scope, declared))) return std::nullopt;
@@ -247,6 +265,7 @@ bool VariableFinder::has_passed_line(Scope scope, uint64_t line) {
   const size_t depth = levels.size() - scope.inline_level;
   return std::ranges::any_of(map_.runs(scope.address.section), [&](const Run& run) {
     if (run.end > scope.address.offset || run.levels.size() < depth) return false;
+    if (map_.is_filler(scope.address.section, run.end / kInstructionSize - 1)) return false;
     const Level& there = run.levels[run.levels.size() - depth];
     return there.copy == here.copy && there.file == here.file && there.line > line;
   });
@@ -276,13 +295,12 @@ const std::vector<VariableFinder::Global>& VariableFinder::globals() {
 
 /// The nearest in the function's own scopes; else, as `using` leaves no trace, the only one of that name anywhere.
 std::optional<Variable> VariableFinder::find_global(Scope scope, std::string_view name) {
-  const std::vector<Level>& levels = map_.run_at(scope.address).levels;
-  const Name function = Name::of_symbol(levels[std::min<size_t>(scope.inline_level, levels.size() - 1)].symbol);
+  const Name function = function_of(scope);
   const Name typed = Name::parse(name);
   std::multimap<int64_t, const Global*, std::greater<>> matches;
   for (const Global& global : globals()) {
     if (!typed.names(global.name)) continue;
-    const std::optional<size_t> depth = nearness(global.name, function);
+    const std::optional<size_t> depth = global.name.nearness_to(function);
     if (!depth && typed.components.size() == 1 && is_function_static(global.name)) continue;
     matches.emplace(depth ? static_cast<int64_t>(*depth) : -1, &global);
   }
@@ -294,13 +312,13 @@ std::optional<Variable> VariableFinder::find_global(Scope scope, std::string_vie
   }
   Variable variable{best.name.qualified(), Role::kGlobal};
   variable.type = best.die ? types()->type_of(*best.die) : opaque_type("", best.symbol->entry.st_size);
-  variable.location =
-      best.die ? locate(*best.die, *variable.type, scope.address) : location_of_symbol(map_.cubin(), *best.symbol);
+  variable.location = best.die ? locate(*best.die, best.die->expression(DW_AT_location), *variable.type, scope.address)
+                               : location_of_symbol(map_.cubin(), *best.symbol);
   return variable;
 }
 
 std::optional<Variable> VariableFinder::find(Scope scope, std::string_view name) {
-  const std::vector<Variable> variables = variables_in(scope);
+  const std::vector<Variable> variables = read_scope(scope, name);
   for (const Role role : {Role::kLocal, Role::kParameter}) {
     for (const Variable& variable : variables) {
       if (variable.role == role && variable.name == name) return variable;

@@ -4,6 +4,7 @@
 
 #include "runtime/symbols/call_frames.h"
 #include "runtime/symbols/names.h"
+#include "runtime/symbols/reaching_values.h"
 #include "runtime/symbols/register_map.h"
 #include "runtime/symbols/source_map.h"
 #include "runtime/symbols/symbols.h"
@@ -21,6 +22,8 @@ class VariableFinder {
   std::vector<std::string> names(Scope scope);
   /// Null without `-G`.
   TypeReader* types();
+  const RegisterMap& registers();
+  Name function_of(Scope scope);
 
  private:
   struct Global {
@@ -32,9 +35,13 @@ class VariableFinder {
   std::vector<Die> blocks_of(Scope scope);
   std::vector<Variable> kernel_parameters(uint32_t section);
 
-  Variable read_variable(const Die& die, Scope scope);
-  Location locate(const Die& die, const Type& type, CodeAddress address);
-  uint64_t register_on_path(const Die& die, CodeAddress address);
+  /// Only those of a name, if one is given.
+  std::vector<Variable> read_scope(Scope scope, std::optional<std::string_view> name);
+  /// `ordinal` is a parameter's position.
+  Variable read_variable(const Die& die, Scope scope, std::optional<size_t> ordinal);
+  const ReachingValues& reaching_values(const Die& die, Scope scope, std::optional<size_t> ordinal);
+  Location locate_reaching(const Die& die, const Type& type, Scope scope, std::optional<size_t> ordinal);
+  Location locate(const Die& die, std::span<const Dwarf_Op> expression, const Type& type, CodeAddress address);
   Location locate_static(const Die& die, uint64_t address, CodeAddress code);
   Location locate_on_stack(std::span<const Dwarf_Op> expression, CodeAddress address);
   std::optional<Unavailable> check_assigned(const Die& die, const Variable& variable, Scope scope);
@@ -48,6 +55,8 @@ class VariableFinder {
   std::optional<TypeReader> types_;
   std::optional<RegisterMap> registers_;
   std::optional<std::vector<Global>> globals_;
+  /// By entry, and by whether the source could be read then.
+  std::map<std::pair<uint64_t, bool>, ReachingValues> reaching_;
 };
 
 }  // namespace warpstop::symbols

@@ -73,6 +73,10 @@ SCRIPTS = [
 
 # Pairs of a pattern for "KERNEL: DISAGREEMENT" and the reason why it is no fault. docs/testing.md has each.
 EXPLAINED = [
+    (
+        r"inlining: line 130, info args: limit is 9 in cuda-gdb, <unknown>",
+        "the DWARF names the register of the conditional's result, which is `limit` on one path only",
+    ),
     (r"^branches: line 37, info locals: value is <unknown> in cuda-gdb, 5 in warpstop$", "only warpstop finds it"),
     (r"^switches: line 56, info locals: weight is <unknown> in cuda-gdb, 5 in warpstop$", "only warpstop finds it"),
     (r"^loops: line 22, info locals: sum is -?\d+ in cuda-gdb, 5 in warpstop$", "cuda-gdb reads an unset register"),

@@ -1,6 +1,7 @@
 // The input is a list of changes to the debug sections of a cubin: one byte picks the cubin, and then each change is a
 // position of two bytes and a value. Mutating the whole file would mostly spoil its container.
 
+#include "runtime/expression/classes.h"
 #include "runtime/expression/format.h"
 #include "runtime/expression/operand.h"
 #include "runtime/symbols/call_frames.h"

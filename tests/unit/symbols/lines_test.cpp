@@ -202,6 +202,11 @@ TEST_CASE("lines and inlined calls agree with nvdisasm at every instruction") {
         const bool padding = text.find("NOP") != std::string::npos || text.find("BRA") != std::string::npos;
         if (padding && (found.empty() || found[0].empty())) continue;
         CAPTURE(text);
+        // A YIELD is given the line of the loop that it begins.
+        if (text.find("YIELD") != std::string::npos) {
+          REQUIRE(frames == subject.symbols.frames_at({section, at + 16}));
+          continue;
+        }
         REQUIRE(found == noted);
         ++compared;
       }

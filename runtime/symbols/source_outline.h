@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpstop::symbols {
+
+/// Lines of a source file, both ends included.
+struct LineSpan {
+  uint32_t first = 0, last = 0;
+
+  bool contains(uint32_t line) const { return first <= line && line <= last; }
+  bool operator==(const LineSpan&) const = default;
+};
+
+/// What the words and brackets of a C++ file tell without compiling it: where a variable is assigned, and what
+/// namespace a line is in. nvcc's debug information loses both. Macros are not expanded.
+class SourceOutline {
+ public:
+  explicit SourceOutline(std::span<const std::string> lines);
+
+  struct Assignment {
+    LineSpan statement;
+    bool declares = false;
+    bool comes_last = false;  ///< it is `name = ...;` alone on its lines, which so do nothing after it
+    /// The variable is only an argument, which a macro or an `asm` statement may assign.
+    bool is_possible = false;
+    std::vector<LineSpan> blocks;      ///< the braces around it, innermost first, without the line of each `{`
+    std::vector<LineSpan> conditions;  ///< of the `if` statements around it, and whole `#if` branches
+  };
+  /// Of the local or parameter that is declared on a line, in order. None if that line does not have the name.
+  std::optional<std::vector<Assignment>> assignments(std::string_view name, uint32_t declared) const;
+
+  /// Whether a line begins with a statement that is never reached, as every path before it returns, breaks or
+  /// continues.
+  bool follows_jump(uint32_t line) const;
+
+  /// The namespaces and classes around the definition of a type on a line, outermost first. None if it is not there.
+  std::optional<std::vector<std::string>> scopes_of_type(std::string_view name, uint32_t declared) const;
+
+ private:
+  static constexpr size_t kNoToken = SIZE_MAX;
+
+  struct Token {
+    std::string text;
+    uint32_t line = 0;
+    size_t opener = kNoToken;   ///< the innermost bracket that is open before it
+    size_t partner = kNoToken;  ///< of a bracket
+  };
+
+  void add_directive(std::string_view line, uint32_t number, std::vector<uint32_t>& open);
+  void add_tokens(std::string_view line, uint32_t number, bool& in_comment);
+  void match_brackets();
+
+  std::string_view text(size_t at) const { return at < tokens_.size() ? tokens_[at].text : std::string_view(); }
+  uint32_t line(size_t at) const { return tokens_[std::min(at, tokens_.size() - 1)].line; }
+  size_t find(std::string_view name, uint32_t line) const;
+  bool is_declared_at(size_t at) const;
+  bool is_assigned_at(size_t at) const;
+  size_t scope_end(size_t declaration) const;
+  size_t statement_start(size_t at) const;
+  size_t statement_end(size_t at) const;
+  size_t condition_before(size_t at) const;
+  bool ends_in_jump(size_t last, unsigned depth) const;
+  Assignment describe(size_t at) const;
+
+  std::vector<Token> tokens_;
+  std::vector<LineSpan> conditional_text_;
+};
+
+}  // namespace warpstop::symbols
