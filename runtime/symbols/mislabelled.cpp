@@ -15,13 +15,14 @@ class FillerFinder {
       : flow_(flow),
         ptx_(listing.code(section)),
         definitions_(listing.definitions(section)),
-        frames_(flow.size()),
+        frames_(flow.size()), calls_(flow.size()),
         lines_(flow.size()) {
     std::map<std::vector<Level>, uint32_t> numbers;
     for (const Run& run : runs) {
       const uint32_t number = numbers.emplace(run.levels, numbers.size()).first->second;
       for (uint32_t at = run.begin / kInstructionSize; at < run.end / kInstructionSize; ++at) {
         frames_[at] = number;
+        calls_[at] = run.levels[0].copy;
         lines_[at] = {run.levels[0].file, run.levels[0].line};
       }
     }
@@ -68,11 +69,22 @@ class FillerFinder {
     return reads_at_join(first) && ptx_.statement(ptx_.lines[first] + 1).opcode.starts_with("st.param");
   }
 
+  /// Whether arithmetic was moved above the whole of an earlier line, after which its own line goes on.
+  bool is_moved_up(uint32_t first, uint32_t end) const {
+    if (end == flow_.size() || flow_.starts_block(end) || calls_[end] != calls_[first] || lines_[end] >= lines_[first]) return false;
+    for (uint32_t number = first; number < end; ++number) {
+      if (flow_.behaviour(number).weight == Behaviour::Weight::kEffect) return false;
+    }
+    const uint32_t after = end_of_run(end);
+    return after < flow_.size() && !flow_.starts_block(after) && frames_[after] == frames_[first];
+  }
+
  private:
   const Flow& flow_;
   const PtxListing::Code& ptx_;
   const PtxListing::Definitions& definitions_;
   std::vector<uint32_t> frames_;
+  std::vector<uint64_t> calls_;  ///< the innermost inlined call of each instruction
   std::vector<std::pair<uint32_t, uint32_t>> lines_;
 };
 
@@ -97,10 +109,11 @@ std::vector<bool> find_fillers(const Flow& flow, PtxListing& listing, uint32_t s
     // A constant keeps the line of the statement that first needed it, and may be loaded in the middle of another.
     const bool interrupts = first > 0 && end < flow.size() && finder.frames(first - 1) == finder.frames(end);
     const bool is_reloaded = (interrupts || seen.contains(finder.frames(first))) && all(&FillerFinder::loads_constant);
-    if (!is_reloaded && !is_glue) seen.insert(finder.frames(first));
+    const bool is_early = finder.is_moved_up(first, end) && !seen.contains(finder.frames(end));
+    if (!is_reloaded && !is_glue && !is_early) seen.insert(finder.frames(first));
     for (uint32_t number = first; number < end; ++number) {
       const bool leads = number == first ? at_join : fillers[number - 1];
-      fillers[number] = is_glue || is_reloaded || (leads && finder.reads_at_join(number));
+      fillers[number] = is_glue || is_reloaded || is_early || (leads && finder.reads_at_join(number));
     }
   }
   return fillers;

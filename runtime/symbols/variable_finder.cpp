@@ -258,17 +258,21 @@ std::optional<Unavailable> VariableFinder::check_assigned(const Die& die, const 
   return Unavailable{"not assigned yet"};
 }
 
-/// Whether later lines of the scope's function come before the address, as a loop's body does before its increment.
+/// Whether a line has begun and later ones have followed before the address, as a loop's body does before its increment.
 bool VariableFinder::has_passed_line(Scope scope, uint64_t line) {
   const std::vector<Level>& levels = map_.run_at(scope.address).levels;
   const Level& here = levels[scope.inline_level];
   const size_t depth = levels.size() - scope.inline_level;
-  return std::ranges::any_of(map_.runs(scope.address.section), [&](const Run& run) {
-    if (run.end > scope.address.offset || run.levels.size() < depth) return false;
-    if (map_.is_filler(scope.address.section, run.end / kInstructionSize - 1)) return false;
+  bool begun = false;
+  for (const Run& run : map_.runs(scope.address.section)) {
+    if (run.end > scope.address.offset) break;
+    if (run.levels.size() < depth || map_.is_filler(scope.address.section, run.end / kInstructionSize - 1)) continue;
     const Level& there = run.levels[run.levels.size() - depth];
-    return there.copy == here.copy && there.file == here.file && there.line > line;
-  });
+    if (there.copy != here.copy || there.file != here.file) continue;
+    if (begun && there.line > line) return true;
+    begun |= there.line == line;
+  }
+  return false;
 }
 
 const std::vector<VariableFinder::Global>& VariableFinder::globals() {
