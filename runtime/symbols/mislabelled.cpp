@@ -15,7 +15,8 @@ class FillerFinder {
       : flow_(flow),
         ptx_(listing.code(section)),
         definitions_(listing.definitions(section)),
-        frames_(flow.size()), calls_(flow.size()),
+        frames_(flow.size()),
+        calls_(flow.size()),
         lines_(flow.size()) {
     std::map<std::vector<Level>, uint32_t> numbers;
     for (const Run& run : runs) {
@@ -69,9 +70,15 @@ class FillerFinder {
     return reads_at_join(first) && ptx_.statement(ptx_.lines[first] + 1).opcode.starts_with("st.param");
   }
 
+  /// Whether an inlined function's last line goes on past the end of its call.
+  bool outlasts_call(uint32_t first) const {
+    return first > 0 && lines_[first - 1] == lines_[first] && calls_[first] < calls_[first - 1];
+  }
+
   /// Whether arithmetic was moved above the whole of an earlier line, after which its own line goes on.
   bool is_moved_up(uint32_t first, uint32_t end) const {
-    if (end == flow_.size() || flow_.starts_block(end) || calls_[end] != calls_[first] || lines_[end] >= lines_[first]) return false;
+    if (end == flow_.size() || flow_.starts_block(end) || calls_[end] != calls_[first] || lines_[end] >= lines_[first])
+      return false;
     for (uint32_t number = first; number < end; ++number) {
       if (flow_.behaviour(number).weight == Behaviour::Weight::kEffect) return false;
     }
@@ -104,7 +111,7 @@ std::vector<bool> find_fillers(const Flow& flow, PtxListing& listing, uint32_t s
     };
     // The lanes of a warp may converge before a join's own code.
     const bool at_join = first > 0 && (flow.starts_block(first) || fillers[first - 1]);
-    const bool is_glue = at_join && all(&FillerFinder::only_moves) &&
+    const bool is_glue = (at_join || finder.outlasts_call(first)) && all(&FillerFinder::only_moves) &&
                          (finder.inherits_line(first) || finder.joins_returns(first) || is_dead(first));
     // A constant keeps the line of the statement that first needed it, and may be loaded in the middle of another.
     const bool interrupts = first > 0 && end < flow.size() && finder.frames(first - 1) == finder.frames(end);

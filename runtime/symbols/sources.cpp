@@ -60,8 +60,9 @@ std::shared_ptr<const SourceText> Sources::read(const SourceFile& file) {
   if (stored && !stored_texts_.contains(file.path)) {
     const std::optional<std::string> text = stored(file.path);
     const bool had_changed = std::ranges::count(stored_changed, file.path) > 0;
-    stored_texts_[file.path] =
-        text ? std::make_shared<const SourceText>(SourceText{file.path, printable_lines(*text), had_changed}) : nullptr;
+    stored_texts_[file.path] = text ? std::make_shared<const SourceText>(
+                                          SourceText{file.path, printable_lines(*text), had_changed, had_changed})
+                                    : nullptr;
   }
   if (stored && stored_texts_[file.path]) return stored_texts_[file.path];
 

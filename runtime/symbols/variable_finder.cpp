@@ -258,7 +258,8 @@ std::optional<Unavailable> VariableFinder::check_assigned(const Die& die, const 
   return Unavailable{"not assigned yet"};
 }
 
-/// Whether a line has begun and later ones have followed before the address, as a loop's body does before its increment.
+/// Whether a line has begun and later ones have followed before the address, as a loop's body does before its
+/// increment.
 bool VariableFinder::has_passed_line(Scope scope, uint64_t line) {
   const std::vector<Level>& levels = map_.run_at(scope.address).levels;
   const Level& here = levels[scope.inline_level];
