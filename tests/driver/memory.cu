@@ -117,25 +117,33 @@ void mapped() {
   bump_once(cleared(reinterpret_cast<void*>(start)));
 }
 
-/// Launches a graph that allocates, and gives what it has allocated.
-int* counter_from_graph(cudaStream_t stream) {
-  void* memory = nullptr;
-  const cudaGraph_t graph = captured(stream, [&] { CHECK(cudaMallocAsync(&memory, kCounterBytes, stream)); });
+void run_graph(cudaGraph_t graph, cudaStream_t stream) {
   CHECK(cudaGraphLaunch(instantiated(graph), stream));
   CHECK(cudaStreamSynchronize(stream));
-  return cleared(memory);
 }
 
-void graph_allocation() { bump_once(counter_from_graph(new_stream())); }
+void graph_allocation() {
+  cudaMemAllocNodeParams allocation{};
+  allocation.poolProps.allocType = cudaMemAllocationTypePinned;
+  allocation.poolProps.location = {cudaMemLocationTypeDevice, 0};
+  allocation.bytesize = kCounterBytes;
+  const cudaStream_t stream = new_stream();
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  CHECK(cudaGraphCreate(&graph, 0));
+  CHECK(cudaGraphAddMemAllocNode(&node, graph, nullptr, 0, &allocation));
+  run_graph(graph, stream);
+  bump_once(cleared(allocation.dptr));
+}
 
 // The free happens only when its graph is launched.
 void captured_free() {
   const cudaStream_t stream = new_stream();
-  int* counter = counter_from_graph(stream);
-  const cudaGraph_t graph = captured(stream, [&] { CHECK(cudaFreeAsync(counter, stream)); });
-  bump_once(counter);
-  CHECK(cudaGraphLaunch(instantiated(graph), stream));
-  CHECK(cudaStreamSynchronize(stream));
+  void* memory = nullptr;
+  run_graph(captured(stream, [&] { CHECK(cudaMallocAsync(&memory, kCounterBytes, stream)); }), stream);
+  const cudaGraph_t freeing = captured(stream, [&] { CHECK(cudaFreeAsync(memory, stream)); });
+  bump_once(cleared(memory));
+  run_graph(freeing, stream);
   bump_once(new_counter());
 }
 

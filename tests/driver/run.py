@@ -58,7 +58,7 @@ def expect_refusals(debugger: Debugger, *patterns: str) -> None:
 def stops(bench: Bench, program: str, launches: int, kernel: str = "bump", env: Environment = None) -> None:
     debugger = run_to_end(bench, program, f"break {kernel}", "run", env=env)
     expect("the launches that stopped", len(debugger.places_by_launch()), launches)
-    expect_refusals(debugger)
+    expect("what else was said", debugger.notices(), "")
 
 
 def is_refused_only_if_accepted(bench: Bench) -> None:
