@@ -323,6 +323,25 @@ void faults() {
   SHOW(cudaMalloc(&memory, 16));
 }
 
+void after_a_fault() {
+  static std::atomic<int> told = 0;
+  volatile unsigned* const flag = mapped_flag();
+  load(await, fold);
+  await<<<1, 1>>>(flag);
+  fold<<<1, 1>>>(nullptr, 1);
+  CHECK(cudaStreamAddCallback(
+      nullptr, [](cudaStream_t, cudaError_t status, void*) { told = status; }, nullptr, 0));
+  *flag = 1;
+  SHOW(cudaDeviceSynchronize());
+  for (int tick = 0; tick < 300 && told == 0; ++tick) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::printf("a callback is told of it: %d\n", told != 0);
+}
+
+void blocking() {
+  fold<<<1, 1>>>(nullptr, 1);
+  SHOW(cudaGetLastError());
+}
+
 // Two streams sign one log, so it shows how they were interleaved.
 void overlap() {
   const Words log(401, 0);
@@ -375,6 +394,8 @@ int main(int argc, char** argv) {
                    {"graphs", graphs},
                    {"textures", textures},
                    {"faults", faults},
+                   {"after_a_fault", after_a_fault},
+                   {"blocking", blocking},
                    {"overlap", overlap},
                    {"two_devices", two_devices},
                    {"five_gibibytes", five_gibibytes},

@@ -17,7 +17,7 @@ from harness.sandbox import Sandbox, commands, in_order, run_functions
 
 HERE = Path(__file__).parent
 SHARED_MODES = ["memory", "copies", "launches", "streams", "waits", "captures", "graphs", "textures"]
-SHARED_MODES += ["faults null", "faults misaligned", "faults assert"]
+SHARED_MODES += ["faults null", "faults misaligned", "faults assert", "after_a_fault"]
 SUM = "1 + 2 + ... + 1000 = 500500\n"
 
 
@@ -40,6 +40,10 @@ def test_like_a_gpu(box):
     recorded = (HERE / "like_a_gpu.txt").read_text()
     if printed != recorded:
         raise Failure("\n" + "".join(difflib.unified_diff(recorded.splitlines(True), printed.splitlines(True))))
+
+
+def test_like_a_gpu_launches_block_when_asked(box):
+    assert calls(box, "blocking", CUDA_LAUNCH_BLOCKING=1).stdout == "cudaGetLastError(): 700\n"
 
 
 def test_like_a_gpu_a_program_with_the_static_runtime_is_debugged_or_told(box):

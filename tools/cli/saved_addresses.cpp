@@ -24,7 +24,7 @@ constexpr uint64_t kLeastWindowReserve = uint64_t{4} << 30;
 /// Where that reservation is to go; 0 for anywhere.
 std::atomic<uint64_t> window_reserve_at = 0;
 
-void* map_steered(void* start, size_t size, int protection, int flags, int file, off_t offset) {
+[[maybe_unused]] void* map_steered(void* start, size_t size, int protection, int flags, int file, off_t offset) {
   if (start == nullptr && protection == PROT_NONE && size >= kLeastWindowReserve && window_reserve_at != 0) {
     start = reinterpret_cast<void*>(window_reserve_at.exchange(0));
   }
@@ -107,6 +107,8 @@ std::shared_ptr<device::Device> open_gpu_for(const snapshot::Manifest& manifest,
 }  // namespace warpstop::cli
 
 // No call tells the driver where to put its windows, but its calls to these come to the program's own definitions.
+// ThreadSanitizer needs its own, and runs with no GPU.
+#ifndef __SANITIZE_THREAD__
 extern "C" {
 [[gnu::visibility("default")]] void* mmap(void* start, size_t size, int protection, int flags, int file,
                                           off_t offset) noexcept {
@@ -114,3 +116,4 @@ extern "C" {
 }
 [[gnu::visibility("default"), gnu::alias("mmap")]] void* mmap64(void*, size_t, int, int, int, off64_t) noexcept;
 }
+#endif

@@ -100,7 +100,9 @@ RUNTIME_STREAM_CALL(cudaGetDriverEntryPoint, _ptsz, const char* name, void** fun
   do_cudaGetDriverEntryPointByVersion(name, function, kRuntimeVersion, flags, status);
 }
 
-// The simulator keeps no profile.
+// The width of shared memory's banks is fixed, and the simulator keeps no profile.
+RUNTIME_SYMBOL(cudaDeviceSetSharedMemConfig, kContext, do_nothing)
+RUNTIME_SYMBOL(cudaFuncSetSharedMemConfig, kContext, do_nothing)
 RUNTIME_SYMBOL(cudaProfilerStart, kContext, do_nothing)
 RUNTIME_SYMBOL(cudaProfilerStop, kContext, do_nothing)
 

@@ -52,11 +52,13 @@ std::shared_ptr<Context> Context::primary(int device) {
   return context;
 }
 
-TaskRef Context::add(Task::Step step, const std::vector<TaskRef>& after) {
+TaskRef Context::add(Task::Step step, const std::vector<TaskRef>& after, bool despite_fault) {
   const uint64_t serial = ++tasks_;
   unfinished_.insert(serial);
-  const auto counted = [self = shared_from_this(), serial, step = std::move(step)](uint64_t instructions) {
-    const Progress progress = self->fault == CUDA_SUCCESS ? self->run(step, instructions) : Progress::kDone;
+  const auto counted = [self = shared_from_this(), serial, despite_fault,
+                        step = std::move(step)](uint64_t instructions) {
+    const Progress progress =
+        self->fault == CUDA_SUCCESS || despite_fault ? self->run(step, instructions) : Progress::kDone;
     if (progress == Progress::kDone) self->unfinished_.erase(serial);
     return progress;
   };

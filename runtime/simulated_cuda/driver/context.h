@@ -18,8 +18,8 @@ class Context : public Object<Context, CUcontext, CUDA_ERROR_INVALID_CONTEXT> {
   /// Throws the error of a kernel's fault, which every later call gets.
   void check() const { require(fault == CUDA_SUCCESS, fault); }
 
-  /// Queues a step. Once the context has a fault, it is done without being run. It may throw device::Fault.
-  TaskRef add(Task::Step step, const std::vector<TaskRef>& after);
+  /// Queues a step. What that throws becomes the context's fault, after which steps are as a rule left out.
+  TaskRef add(Task::Step step, const std::vector<TaskRef>& after, bool despite_fault = false);
   /// Waits for the work that is queued now.
   void synchronize();
   /// The same, while other threads cannot queue any. The real driver does that to load code or to free memory.

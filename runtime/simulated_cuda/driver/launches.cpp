@@ -188,10 +188,11 @@ Task::Step step_of(const KernelWork& work) {
 /// An event that a launch records comes at its end, which is the latest that a program may expect.
 STREAM_CALL(cuLaunchKernelEx, const CUlaunchConfig* config, CUfunction function, void** values, void** extra) {
   const std::shared_ptr<Stream> stream = Stream::named(at(config).hStream);
-  stream->submit(KernelWork::make(function, stream->context, *config, values, extra));
+  const TaskRef task = stream->submit(KernelWork::make(function, stream->context, *config, values, extra));
   for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     if (CUevent event = event_of(attribute)) stream->record(Event::of(event));
   }
+  if (system().settings.launches_block) wait_for({task}, *stream->context);
 }
 
 STREAM_CALL(cuLaunchKernel, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

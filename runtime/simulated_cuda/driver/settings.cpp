@@ -55,7 +55,8 @@ Settings Settings::read() {
       .strict = setting("WARPSTOP_SIM_STRICT", false, [](auto text) { return parse_number(text, "a switch", 1); }),
       .sm = setting("WARPSTOP_SIM_ARCH", architecture_for_program(), parse_architecture),
       .memory_size = setting("WARPSTOP_SIM_MEMORY", uint64_t{0}, parse_size),
-      .devices = visible_devices()};
+      .devices = visible_devices(),
+      .launches_block = setting("CUDA_LAUNCH_BLOCKING", false, [](auto text) { return text == "1"; })};
 }
 
 int cuda_version() {

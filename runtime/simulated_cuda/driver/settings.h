@@ -12,6 +12,7 @@ struct Settings {
   unsigned sm = 0;
   uint64_t memory_size = 0;  ///< 0 for the host's
   int devices = 0;
+  bool launches_block = false;
 
   /// Reports a bad value, and throws Failure.
   static Settings read();

@@ -56,17 +56,6 @@ void answer_query(const std::vector<TaskRef>& tasks, const Context& context) {
   require(done, CUDA_ERROR_NOT_READY);
 }
 
-struct StreamCallback {
-  CUstreamCallback function;
-  CUstream stream;
-  void* data;
-
-  static void run_once(void* pointer) {
-    const std::unique_ptr<StreamCallback> callback(static_cast<StreamCallback*>(pointer));
-    callback->function(callback->stream, CUDA_SUCCESS, callback->data);
-  }
-};
-
 }  // namespace
 
 Stream::Stream(CUcontext owner, unsigned given_flags, int given_priority)
@@ -212,7 +201,7 @@ STREAM_CALL(cuStreamAddCallback, CUstream handle, CUstreamCallback function, voi
   const std::shared_ptr<Stream> stream = Stream::named(handle);
   require(function != nullptr && flags == 0);
   if (stream->capture) stream->capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  stream->submit(HostWork{{StreamCallback::run_once, new StreamCallback{function, handle, data}}});
+  stream->submit(HostWork{{nullptr, data}, function, handle});
 }
 
 DRIVER_CALL(cuEventCreate, CUevent* handle, unsigned flags) {

@@ -88,6 +88,7 @@ DRIVER_CALL(cuMemMap, CUdeviceptr start, size_t size, size_t offset, CUmemGeneri
 }
 
 DRIVER_CALL(cuMemUnmap, CUdeviceptr start, size_t size) {
+  if (current_handle() != nullptr) Context::behind(current_handle())->drain();
   for (const Allocation& mapping : mappings_of(start, size)) Allocations::get().remove(mapping.range.start);
 }
 

@@ -15,11 +15,15 @@ std::set<device::Range>& graph_addresses() {
 Progress no_step(uint64_t /*instructions*/) { return Progress::kDone; }
 
 /// The function gets a thread of its own, since it may wait for the program's other threads.
-Task::Step host_step(CUDA_HOST_NODE_PARAMS call) {
-  return [call, started = false, ended = std::make_shared<bool>(false)](uint64_t) mutable {
+Task::Step host_step(HostWork work, const Context& context) {
+  return [work, &context, started = false, ended = std::make_shared<bool>(false)](uint64_t) mutable {
     if (std::exchange(started, true)) return *ended ? Progress::kDone : Progress::kBlocked;
     system().flush_printed();
-    system().scheduler.run_aside([call] { call.fn(call.userData); }, [ended] { *ended = true; });
+    const auto call = [work, status = context.fault] {
+      if (work.callback != nullptr) return work.callback(work.stream, status, work.parameters.userData);
+      work.parameters.fn(work.parameters.userData);
+    };
+    system().scheduler.run_aside(call, [ended] { *ended = true; });
     return Progress::kAdvanced;
   };
 }
@@ -58,7 +62,9 @@ struct Scheduling {
   std::vector<TaskRef> after;
 
   TaskRef operator()(const EmptyWork&) { return context.add(no_step, after); }
-  TaskRef operator()(const HostWork& work) { return context.add(host_step(work.parameters), after); }
+  TaskRef operator()(const HostWork& work) {
+    return context.add(host_step(work, context), after, /*despite_fault=*/work.callback != nullptr);
+  }
   TaskRef operator()(const AllocateWork& work) { return context.add(allocate_step(work.parameters, context), after); }
   TaskRef operator()(const ChildWork& work) { return work.graph->schedule(context, after); }
   TaskRef operator()(const ConditionalWork& work) { return context.add(conditional_step(work, context), after); }

@@ -57,6 +57,9 @@ struct HostWork {
   static constexpr auto kType = CU_GRAPH_NODE_TYPE_HOST;
 
   CUDA_HOST_NODE_PARAMS parameters{};
+  /// The older form, in the place of that function. It is told of a fault, where a host function is left out.
+  CUstreamCallback callback = nullptr;
+  CUstream stream = nullptr;
 };
 
 struct RecordWork {
