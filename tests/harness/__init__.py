@@ -117,8 +117,10 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
 def kill_group(process: subprocess.Popen) -> None:
     """Ends a process that was started in a session of its own, and whatever it started."""
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+    for other in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+        with contextlib.suppress(ProcessLookupError):
+            if os.getsid(other) == process.pid:
+                os.killpg(os.getpgid(other), signal.SIGKILL)
 
 
 def run(

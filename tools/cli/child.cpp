@@ -43,13 +43,10 @@ int why_not_runnable(const std::filesystem::path& file) {
   return is_regular_file(file, ignored) ? 0 : EACCES;
 }
 
-bool has_controlling_terminal() {
-  return static_cast<bool>(agent::Descriptor(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
-}
-
 /// Between fork() and execve(), so it may not allocate.
-void prepare_child(bool own_session, bool ignores_ctrl_c, int stream) {
-  if (own_session) setsid();
+void prepare_child(bool own_group, bool ignores_ctrl_c, int stream) {
+  // A background group of the terminal's own session would be stopped when it reads.
+  if (own_group) has_controlling_terminal() ? setsid() : setpgid(0, 0);
   if (ignores_ctrl_c) std::signal(SIGINT, SIG_IGN);
   if (inherited_signals().ignores_sigchld) std::signal(SIGCHLD, SIG_IGN);
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) {
@@ -63,6 +60,10 @@ Error start_failure(const std::string& name, int error) {
 }
 
 }  // namespace
+
+bool has_controlling_terminal() {
+  return static_cast<bool>(agent::Descriptor(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
+}
 
 std::filesystem::path find_program(const std::string& name) {
   // As in gdb, a bare name means the program in the current folder before one on the PATH.
@@ -81,7 +82,7 @@ std::filesystem::path find_program(const std::string& name) {
 // Not posix_spawn(), which cannot make a signal ignored, and leaves two of the C library's own signals ignored.
 Child::Child(std::vector<std::string> command, const std::map<std::string, std::string>& variables, CtrlC ctrl_c,
              int stream)
-    : own_session_(ctrl_c == CtrlC::kMisses && has_controlling_terminal()) {
+    : own_group_(ctrl_c == CtrlC::kMisses) {
   const std::filesystem::path file = find_program(command[0]);
   std::vector<std::string> environment = environment_with(variables);
   const std::vector<char*> words = null_terminated(command), entries = null_terminated(environment);
@@ -92,7 +93,7 @@ Child::Child(std::vector<std::string> command, const std::map<std::string, std::
   id_ = fork();
   if (id_ < 0) throw start_failure(command[0], errno);
   if (id_ == 0) {
-    prepare_child(own_session_, ctrl_c == CtrlC::kIgnored, stream);
+    prepare_child(own_group_, ctrl_c == CtrlC::kIgnored, stream);
     execve(file.c_str(), words.data(), entries.data());
     std::ignore = write(failure_out.get(), &errno, sizeof errno);
     _exit(EXIT_FAILURE);
@@ -113,7 +114,7 @@ std::optional<Child::Ending> Child::ending() {
 }
 
 void Child::send(int signal) const {
-  if (!ending_) kill(own_session_ ? -id_ : id_, signal);
+  if (!ending_) kill(own_group_ ? -id_ : id_, signal);
 }
 
 }  // namespace warpstop::cli

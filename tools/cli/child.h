@@ -14,6 +14,8 @@ namespace warpstop::cli {
 /// The file that a command's first word names. Throws an Error if there is none that can be run.
 std::filesystem::path find_program(const std::string& name);
 
+bool has_controlling_terminal();
+
 /// A program that the CLI has started. It shares the CLI's standard streams, has the signal dispositions and the mask
 /// that the CLI was given, and outlives this object.
 class Child {
@@ -26,7 +28,7 @@ class Child {
   /// What becomes of the SIGINT that a terminal sends to the CLI's whole process group.
   enum class CtrlC : uint8_t {
     kReaches,
-    kMisses,   ///< if the CLI has a terminal, the program gets a session of its own. It can still read and write there
+    kMisses,   ///< the program gets a process group of its own. It can still read and write the terminal
     kIgnored,  ///< for a helper such as ssh, which may have to open /dev/tty
   };
 
@@ -36,15 +38,15 @@ class Child {
         int stream = -1);
 
   pid_t id() const { return id_; }
-  bool has_own_session() const { return own_session_; }
+  bool has_own_group() const { return own_group_; }
   /// Nothing while it runs. Never waits.
   std::optional<Ending> ending();
-  /// With a session of its own, to its whole process group.
+  /// With a process group of its own, to all of that.
   void send(int signal) const;
 
  private:
   pid_t id_ = 0;
-  bool own_session_ = false;
+  bool own_group_ = false;
   std::optional<Ending> ending_;
 };
 

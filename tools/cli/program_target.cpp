@@ -182,7 +182,7 @@ class ProgramTarget final : public Target {
   void update_relay() const {
     SignalRelay::Program program{.sockets = {listener_->path()}};
     if (run_) {
-      program = {run_->child.id(), run_->child.has_own_session(), run_->detached, {listener_->path()}};
+      program = {run_->child.id(), run_->child.has_own_group(), run_->detached, {listener_->path()}};
       if (!run_->detached) program.sockets.push_back(socket_of(run_->child));
     }
     SignalRelay::follow(std::move(program));
@@ -196,12 +196,15 @@ class ProgramTarget final : public Target {
     if (run_) return failure("run", "The program is already running. Use `kill` first to start it again.");
     if (!arguments.empty() && arguments != "&") return failure("run", "Give the program's arguments after --args.");
     try {
-      const auto ctrl_c = options_.checks() ? Child::CtrlC::kReaches : Child::CtrlC::kMisses;
-      run_.emplace(Run{Child(options_.program, variables_, ctrl_c)});
+      // With nobody to interrupt a kernel, the program stays in the group that a job's scheduler would signal.
+      const bool unattended = options_.checks() || (options_.batch && !has_controlling_terminal());
+      const auto no_signal_is_relayed = SignalRelay::hold();
+      run_.emplace(
+          Run{Child(options_.program, variables_, unattended ? Child::CtrlC::kReaches : Child::CtrlC::kMisses)});
+      update_relay();
     } catch (const Error& error) {
       return failure("run", error.what());
     }
-    update_relay();
     if (batch_status().is_idle()) batch_status().set_idle("The program never initialized CUDA with the debugger.");
     status_ = 0;
     own_service_.launches().clear();
@@ -241,8 +244,8 @@ class ProgramTarget final : public Target {
   void interrupt(const std::shared_ptr<bool>& hopeless) override {
     *hopeless = true;
     if (run_ && run_->detached) {  // Ctrl-C is the program's again, and a second one gives the prompt back
-      *hopeless = !run_->child.has_own_session();
-      if (run_->child.has_own_session()) run_->child.send(SIGINT);
+      *hopeless = !run_->child.has_own_group();
+      if (run_->child.has_own_group()) run_->child.send(SIGINT);
       return;
     }
     for_each_process([&](Peer& peer) {

@@ -11,7 +11,7 @@
 namespace warpstop::cli {
 namespace {
 
-std::mutex relay_mutex;
+std::recursive_mutex relay_mutex;
 SignalRelay::Program relayed_program;
 
 bool is_ignored(int signal) {
@@ -33,13 +33,13 @@ void suffer_signal(int signal) {
 void end_program(const SignalRelay::Program& program, int signal) {
   for (const std::filesystem::path& socket : program.sockets) unlink(socket.c_str());
   if (program.id == 0 || (program.detached && signal == SIGPIPE)) return;
-  kill(program.own_session ? -program.id : program.id, program.detached ? signal : SIGKILL);
+  kill(program.own_group ? -program.id : program.id, program.detached ? signal : SIGKILL);
 }
 
 void relay_signal(int signal) {
   const std::lock_guard lock(relay_mutex);
   const auto as_terminal_would = [](int sent) {
-    if (relayed_program.own_session) killpg(relayed_program.id, sent);
+    if (relayed_program.own_group) killpg(relayed_program.id, sent);
   };
   if (signal == SIGWINCH) return as_terminal_would(signal);
   if (signal == SIGTSTP) {
@@ -90,6 +90,8 @@ SignalRelay::SignalRelay(bool ctrl_c_ends) {
   static std::once_flag started;
   std::call_once(started, start_relay, ctrl_c_ends);
 }
+
+std::unique_lock<std::recursive_mutex> SignalRelay::hold() { return std::unique_lock(relay_mutex); }
 
 void SignalRelay::follow(Program program) {
   const std::lock_guard lock(relay_mutex);

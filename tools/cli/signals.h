@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <mutex>
 #include <vector>
 
 #include "runtime/agent/socket.h"
@@ -28,9 +29,9 @@ agent::Descriptor take_over_signals(bool ctrl_c);
 class SignalRelay {
  public:
   struct Program {
-    pid_t id = 0;              ///< 0 while none runs
-    bool own_session = false;  ///< then it gets the terminal's signals only from here
-    bool detached = false;     ///< then it gets the signal itself, instead of being killed
+    pid_t id = 0;            ///< 0 while none runs
+    bool own_group = false;  ///< then it gets the terminal's signals only from here
+    bool detached = false;   ///< then it gets the signal itself, instead of being killed
     std::vector<std::filesystem::path> sockets;
   };
 
@@ -42,6 +43,8 @@ class SignalRelay {
   SignalRelay& operator=(const SignalRelay&) = delete;
 
   static void follow(Program program);
+  /// Makes signals wait, so that none falls between a program's start and follow().
+  static std::unique_lock<std::recursive_mutex> hold();
 };
 
 }  // namespace warpstop::cli
