@@ -9,11 +9,5 @@ target_link_options(warpstop PRIVATE LINKER:--export-dynamic-symbol=mmap*) # see
 target_compile_options(warpstop PRIVATE -O1) # nothing here is hot, and it halves the time to compile
 warpstop_cold(warpstop)
 
-# Nearly all of a file's time goes into the JSON library, so each subfolder is compiled as one unit.
-if(NOT CMAKE_UNITY_BUILD)
-  set_target_properties(warpstop PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(folder dap doctor ranks)
-    file(GLOB group ${folder}/*.cpp)
-    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
-  endforeach()
-endif()
+# Nearly all of a file's time goes into the JSON library, so a few large units compile in a fraction of the time.
+set_target_properties(warpstop PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
