@@ -19,11 +19,11 @@ using expression::Value;
 
 /// What a front end needs to expand a value.
 void describe_parts(const Value& value, Json& data) {
-  using Kind = symbols::Type::Kind;
-  const symbols::Type& type = value.type->kind == Kind::kReference ? *value.type->target : *value.type;
-  if (type.kind == Kind::kStruct) data["members"] = expression::member_names(type);
-  if (type.kind == Kind::kArray) data["elements"] = type.count;
-  if (value.type->kind == Kind::kPointer && value.label.empty()) {
+  using TypeKind = symbols::Type::Kind;
+  const symbols::Type& type = value.type->kind == TypeKind::kReference ? *value.type->target : *value.type;
+  if (type.kind == TypeKind::kStruct) data["members"] = expression::member_names(type);
+  if (type.kind == TypeKind::kArray) data["elements"] = type.count;
+  if (value.type->kind == TypeKind::kPointer && value.label.empty()) {
     data["pointer"] = {{"address", fmt::format("{:#x}", value.bits())},
                        {"space", expression::space_name(value.space).substr(1)},
                        {"size", type.target->size}};
