@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "runtime/commands/launch_tally.h"
-#include "runtime/control/signals.h"
+#include "support/signals.h"
 
 namespace warpstop::agent {
 namespace {
@@ -24,7 +24,7 @@ Agent& Agent::get() {
 
   std::unique_lock lock(agent_mutex);
   if (process_agent == nullptr) {
-    const control::SignalsBlocked for_new_threads;
+    const SignalsBlocked for_new_threads;
     process_agent = new Agent;
   }
   Agent& agent = *process_agent;

@@ -8,9 +8,9 @@
 
 #include "instrumentation/intercept/intercept.h"
 #include "runtime/agent/log.h"
-#include "runtime/control/signals.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/symbols/names.h"
+#include "support/signals.h"
 #include "support/text.h"
 
 namespace warpstop::agent {
@@ -57,7 +57,7 @@ class LaunchListener final : public intercept::Listener {
   bool answers_within(std::chrono::milliseconds time) override { return service_.answers_within(time); }
 
   void in_background(std::function<void()> task) override {
-    const control::SignalsBlocked for_new_thread;
+    const SignalsBlocked for_new_thread;
     std::thread(std::move(task)).detach();
   }
 

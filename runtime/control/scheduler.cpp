@@ -5,10 +5,10 @@
 
 #include <future>
 
-#include "runtime/control/signals.h"
 #include "runtime/control/stack_switch.h"
 #include "support/error.h"
 #include "support/exceptions.h"
+#include "support/signals.h"
 
 namespace warpstop::control {
 namespace {

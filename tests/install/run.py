@@ -48,7 +48,7 @@ def test_an_installed_tree_can_be_moved(box):
     prefix = installed(box)
     check_that_it_debugs(box, prefix)
     bare = {"PATH": "/nowhere", "CUDA_HOME": "", "CUDA_PATH": "", "CONDA_PREFIX": "", "CUDA_VISIBLE_DEVICES": ""}
-    in_order(box.run(prefix / "bin/warpstop", "doctor", status=1, **bare).stdout, "ok       nvdisasm", "ok       CUPTI")
+    in_order(box.run(prefix / "bin/warpstop", "doctor", status=1, **bare).stdout, "ok       nvdisasm", "note     CUPTI")
 
 
 def test_the_tarball(box):

@@ -201,7 +201,7 @@ def test_a_snapshot_keeps_why_it_stopped(box):
     asserts = ["kernel", cubin, "asserts", "--grid", 2, "--block", 32, *buffers, "--device", box.options.device]
     cases = [
         (overrun, ["watch out[3]", "catch memory"], "skip", 1),
-        (overrun, ["catch memory"], "redirect $address - 64", 1),
+        (overrun, ["catch memory"], "redirect $address - (long)out + (long)weights", 1),
         (asserts, ["catch assert"], "skip", 1),
         (kernel(box, "weigh"), [f"tbreak {line('weigh')}"], "next", 0),
     ]

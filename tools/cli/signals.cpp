@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "runtime/control/signals.h"
+#include "support/signals.h"
 
 namespace warpstop::cli {
 namespace {
@@ -59,7 +59,7 @@ void start_relay(bool ctrl_c_ends) {
     if (has_effect && (signal != SIGINT || ctrl_c_ends)) sigaddset(&signals, signal);
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  const control::SignalsBlocked for_the_thread;
+  const SignalsBlocked for_the_thread;
   std::thread([signals] {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) relay_signal(signal);
   }).detach();

@@ -77,8 +77,15 @@ Progress Context::run(const Task::Step& step, uint64_t instructions) {
   }
 }
 
+bool Context::has_finished(uint64_t serial) const { return unfinished_.empty() || *unfinished_.begin() > serial; }
+
+TaskRef Context::after_queued_work() {
+  if (unfinished_.empty()) return nullptr;
+  return add([this, last = tasks_](uint64_t) { return has_finished(last) ? Progress::kDone : Progress::kBlocked; }, {});
+}
+
 void Context::synchronize() {
-  system().scheduler.wait_until([this, last = tasks_] { return unfinished_.empty() || *unfinished_.begin() > last; });
+  system().scheduler.wait_until([this, last = tasks_] { return has_finished(last); });
   system().flush_printed();
 }
 

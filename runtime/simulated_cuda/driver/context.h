@@ -20,9 +20,11 @@ class Context : public Object<Context, CUcontext, CUDA_ERROR_INVALID_CONTEXT> {
 
   /// Queues a step. What that throws becomes the context's fault, after which steps are as a rule left out.
   TaskRef add(Task::Step step, const std::vector<TaskRef>& after, bool despite_fault = false);
-  /// Waits for the work that is queued now.
+  /// A task that ends with the work that is queued now; null if there is none.
+  TaskRef after_queued_work();
+  /// Waits for that.
   void synchronize();
-  /// The same, while other threads cannot queue any. The real driver does that to load code or to free memory.
+  /// The same, while other threads cannot queue any. The real driver does that to load a module or to free memory.
   void drain();
   /// Waits until no other thread is in drain().
   void wait_for_turn() const;
@@ -39,6 +41,8 @@ class Context : public Object<Context, CUcontext, CUDA_ERROR_INVALID_CONTEXT> {
 
  private:
   static std::map<CUlimit, size_t> default_limits();
+  /// Whether all tasks up to that one are done.
+  bool has_finished(uint64_t serial) const;
   Progress run(const Task::Step& step, uint64_t instructions);
 
   std::set<uint64_t> unfinished_;  ///< the serial numbers of its tasks

@@ -82,8 +82,7 @@ std::shared_ptr<Function> Function::named(const void* handle, const std::shared_
 }
 
 void Function::load() {
-  if (!loaded) module->context->drain();
-  loaded = true;
+  if (!std::exchange(loaded, true)) arrival = module->context->after_queued_work();
 }
 
 const cubin::Kernel& Function::kernel() const {

@@ -27,7 +27,7 @@ struct Function : Object<Function, CUfunction> {
   /// Takes a CUfunction, or a CUkernel, which stands for its function in a context. Loads its code.
   static std::shared_ptr<Function> named(const void* handle, const std::shared_ptr<Context>& context);
 
-  /// The first use of a lazily loaded function waits for all work of its context.
+  /// Lazy loading returns at once, but the code arrives only after the work that its context has queued.
   void load();
   /// Throws Failure for a device function.
   const cubin::Kernel& kernel() const;
@@ -39,6 +39,7 @@ struct Function : Object<Function, CUfunction> {
   std::string name;
   std::optional<cubin::Kernel> description;
   bool loaded = false;
+  TaskRef arrival;  ///< of its code, which its launches wait for
   FunctionSettings settings;
   /// What the calls before cuLaunchGrid have set.
   LaunchShape staged_shape;

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/control/signals.h"
+#include "support/signals.h"
 
 namespace warpstop::simulated_cuda {
 namespace {
@@ -31,7 +31,7 @@ class DefaultFloatEnvironment {
 };
 
 void start_thread(std::function<void()> body) {
-  const control::SignalsBlocked for_the_thread;
+  const SignalsBlocked for_the_thread;
   std::thread(std::move(body)).detach();
 }
 

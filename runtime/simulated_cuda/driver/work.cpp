@@ -79,6 +79,11 @@ struct Scheduling {
     return context.add(no_step, after);
   }
 
+  TaskRef operator()(const KernelWork& work) {
+    after.push_back(work.function->arrival);
+    return context.add(step_of(work), after);
+  }
+
   TaskRef operator()(const FreeWork& work) {
     const auto free = [start = work.start](uint64_t) {
       Allocations::get().remove(start);

@@ -10,8 +10,8 @@
 
 #include "runtime/agent/protocol.h"
 #include "runtime/agent/script.h"
-#include "runtime/control/signals.h"
 #include "support/error.h"
+#include "support/signals.h"
 #include "support/words.h"
 
 namespace warpstop::cli::dap {
@@ -53,7 +53,7 @@ Wire::Wire()
   sigemptyset(&broken_pipe);
   sigaddset(&broken_pipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);  // not ignored, since the program would inherit that
-  const control::SignalsBlocked for_the_thread;
+  const SignalsBlocked for_the_thread;
   std::thread([this] {
     std::array<pollfd, 2> waits{{{captures_[0].source.get(), POLLIN}, {captures_[1].source.get(), POLLIN}}};
     while (poll(waits.data(), waits.size(), -1) >= 0 || errno == EINTR) forward_output(/*all=*/false);

@@ -22,7 +22,7 @@ namespace {
 
 constexpr unsigned kSimulatedSm = 90;
 constexpr const char* kUseTheSimulator =
-    "Without a GPU, `warpstop kernel FILE.cubin NAME` and `warpstop open FILE.wsnap` run on the simulator.";
+    "Without a GPU, `kernel`, `open` and programs that are built with `-cudart shared` run on the simulator.";
 
 std::string lower_case(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });

@@ -7,7 +7,7 @@
 #include <array>
 #include <thread>
 
-#include "runtime/control/signals.h"
+#include "support/signals.h"
 #include "support/text.h"
 #include "support/words.h"
 #include "tools/cli/child.h"
@@ -64,7 +64,7 @@ void reach_through(std::unique_ptr<Multiplexer> bridge, const std::string& launc
     printer.notice(fmt::format("Only {} of {} bridges answered through {}.", ready, expected, launcher));
   bridge->on_ready = nullptr;
   bridge->on_stray_line = bridge->on_announced = nullptr;
-  const control::SignalsBlocked for_the_thread;
+  const SignalsBlocked for_the_thread;
   std::thread([bridge = std::move(bridge)] { bridge->run(); }).detach();
 }
 

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-namespace warpstop::control {
+namespace warpstop {
 
 /// Blocks this thread's signals for a while. Threads that it starts meanwhile keep them blocked, so they never take a
 /// signal that was meant for the program, nor die of SIGPIPE.
@@ -21,4 +21,4 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-}  // namespace warpstop::control
+}  // namespace warpstop
