@@ -1,6 +1,7 @@
 #include "runtime/symbols/flow.h"
 
 #include <algorithm>
+#include <set>
 
 namespace warpstop::symbols {
 
@@ -58,8 +59,13 @@ bool Flow::starts_block(uint32_t number) const {
   return number == 0 || predecessors(number) != std::vector{number - 1} || behaviour(number - 1).is_jump;
 }
 
-bool Flow::is_in_loop(uint32_t number) const {
-  return std::ranges::any_of(loops_, [&](const Loop& loop) { return loop.holds_any({&number, 1}); });
+// A loop may have several branches back.
+size_t Flow::loops_around(uint32_t number) const {
+  std::set<uint32_t> heads;
+  for (const Loop& loop : loops_) {
+    if (loop.holds_any({&number, 1})) heads.insert(loop.first);
+  }
+  return heads.size();
 }
 
 bool Flow::closes_loop(std::span<const uint32_t> instructions) const {

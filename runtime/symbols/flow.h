@@ -20,7 +20,8 @@ class Flow {
   const std::vector<uint32_t>& successors(uint32_t number) const { return nodes_[number].successors; }
   /// Whether threads come to it otherwise than straight from the instruction before.
   bool starts_block(uint32_t number) const;
-  bool is_in_loop(uint32_t number) const;
+  bool is_in_loop(uint32_t number) const { return loops_around(number) > 0; }
+  size_t loops_around(uint32_t number) const;
   /// Whether one of these instructions, which are in order, is a loop's branch back.
   bool closes_loop(std::span<const uint32_t> instructions) const;
   /// Whether a path forwards leads from one instruction to a later one.

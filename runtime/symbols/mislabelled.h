@@ -10,11 +10,12 @@
 
 namespace warpstop::symbols {
 
-/// In `-G` code, the moves and jumps that belong to no statement, mostly where paths meet. `is_dead` tells whether an
-/// instruction's line can never be reached: such a statement leaves its line to the place that the `continue` or
-/// `return` before it goes to.
+/// The outline of a file, by its index in the line table. Null if there is none.
+using OutlineOfFile = std::function<const SourceOutline*(uint32_t)>;
+
+/// In `-G` code, the moves and jumps that belong to no statement, mostly where paths meet.
 std::vector<bool> find_fillers(const Flow& flow, PtxListing& listing, uint32_t section, const std::vector<Run>& runs,
-                               const std::function<bool(uint32_t)>& is_dead);
+                               const OutlineOfFile& outline);
 
 /// In optimized code, what ptxas adds to a waiting loop gets the line of whatever came before the loop: its `YIELD`,
 /// and a first try that is peeled off. This gives for each the instruction whose line it should have.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "runtime/symbols/names.h"
 #include "runtime/symbols/paths.h"
@@ -25,6 +26,21 @@ std::vector<Site> in_address_order(std::vector<Site> sites) {
 bool is_function_with_code(const cubin::Cubin& cubin, const cubin::Symbol& symbol) {
   const cubin::Section& section = cubin.sections()[symbol.section()];
   return symbol.is_function() && section.is_code() && symbol.entry.st_value < section.data.size();
+}
+
+/// Nothing in the code parts the trips of a one-line loop body that is unrolled completely. It shows only in that the
+/// source has more loops around the line than the code has. `depth` counts the line's frame and its callers.
+bool has_lost_its_loop(SourceMap& map, uint32_t section, const std::vector<uint32_t>& instructions, size_t depth) {
+  size_t in_source = 0;
+  bool is_whole_body = false;
+  for (const Level& level : std::span(map.run_at({section, instructions[0] * kInstructionSize}).levels).last(depth)) {
+    const SourceOutline* source = level.line == 0 ? nullptr : map.outline(level.file);
+    if (source == nullptr) continue;
+    is_whole_body = is_whole_body || source->is_whole_loop_body(level.line);
+    in_source += source->loops_around(level.line);
+  }
+  const auto keeps_loops = [&](uint32_t number) { return map.flow(section).loops_around(number) >= in_source; };
+  return is_whole_body && std::ranges::none_of(instructions, keeps_loops);
 }
 
 }  // namespace
@@ -89,7 +105,11 @@ std::vector<Flow::Start> SiteFinder::starts_of(uint32_t section, const std::vect
     const Level other = level_of(number);
     return other.symbol == own.symbol && other.file == own.file && other.line > own.line;
   };
-  return starts_of_trips(map_.flow(section), map_.ptx().code(section), instructions, is_later);
+  std::vector<Flow::Start> starts =
+      starts_of_trips(map_.flow(section), map_.ptx().code(section), instructions, is_later);
+  if (!starts.empty() && std::ranges::none_of(starts, &Flow::Start::several_trips))
+    starts[0].several_trips = has_lost_its_loop(map_, section, instructions, depth);
+  return starts;
 }
 
 Site SiteFinder::at_body_start(CodeAddress function) {

@@ -39,13 +39,12 @@ PtxListing& SourceMap::ptx() {
 bool SourceMap::is_filler(uint32_t section, uint32_t number) {
   auto known = fillers_.find(section);
   if (known == fillers_.end()) {
-    const auto is_dead = [&](uint32_t at) {
-      const Level& level = run_at({section, at * kInstructionSize}).levels[0];
-      const SourceOutline* source = level.line == 0 ? nullptr : outline(level.file);
-      return source != nullptr && source->follows_jump(level.line);
+    std::map<uint32_t, const SourceOutline*> tried;  // so that a missing file is looked for once
+    const auto outline_of_file = [&](uint32_t file) {
+      return tried.contains(file) ? tried[file] : tried[file] = outline(file);
     };
     std::vector<bool> found(flow(section).size());
-    if (!is_optimized(section)) found = find_fillers(flow(section), ptx(), section, runs(section), is_dead);
+    if (!is_optimized(section)) found = find_fillers(flow(section), ptx(), section, runs(section), outline_of_file);
     known = fillers_.emplace(section, std::move(found)).first;
   }
   return known->second[number];

@@ -57,6 +57,8 @@ class SourceMap {
   std::optional<uint32_t> file_of(const Die& die, unsigned attribute);
   /// Of the file that declares an entry. Null if that cannot be read, or has been edited since it was compiled.
   const SourceOutline* outline_of(const Die& die);
+  /// The same, by its index in LineTable::files().
+  const SourceOutline* outline(uint32_t file);
 
   /// All of a code section, in order.
   const std::vector<Run>& runs(uint32_t section);
@@ -66,7 +68,6 @@ class SourceMap {
   cubin::CodeAddress body_start(cubin::CodeAddress address);
 
  private:
-  const SourceOutline* outline(uint32_t file);
   cubin::CodeAddress find_body(cubin::CodeAddress start);
   std::vector<uint32_t> boundaries(uint32_t section);
   /// The instructions of optimized code that the line table gives the wrong frames, with the right ones.

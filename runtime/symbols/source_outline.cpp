@@ -51,6 +51,7 @@ SourceOutline::SourceOutline(std::span<const std::string> lines) {
     }
   }
   match_brackets();
+  mark_unreachable();
 }
 
 void SourceOutline::add_directive(std::string_view line, uint32_t number, std::vector<uint32_t>& open) {
@@ -102,8 +103,7 @@ void SourceOutline::match_brackets() {
 
 size_t SourceOutline::find(std::string_view name, uint32_t line) const {
   size_t found = kNoToken;
-  for (size_t at = std::ranges::lower_bound(tokens_, line, {}, &Token::line) - tokens_.begin();
-       at < tokens_.size() && tokens_[at].line == line; ++at) {
+  for (size_t at = first_on(line); at < tokens_.size() && tokens_[at].line == line; ++at) {
     if (text(at) == name && is_declared_at(at)) return at;
     if (text(at) == name && found == kNoToken) found = at;
   }
@@ -163,35 +163,105 @@ size_t SourceOutline::condition_before(size_t at) const {
   return is_among(text(open - 1), {"if", "constexpr"}) ? open : kNoToken;
 }
 
-/// Whether no path goes on after the statement that ends with a token.
-bool SourceOutline::ends_in_jump(size_t last, unsigned depth) const {
-  constexpr unsigned kDeepest = 16;
-  if (depth > kDeepest || !is_among(text(last), {";", "}"})) return false;
-  const bool is_block = text(last) == "}";
-  const size_t first = is_block ? tokens_[last].partner : statement_start(last);
-  const bool jumps =
-      is_block ? ends_in_jump(last - 1, depth + 1) : is_among(text(first), {"return", "break", "continue", "goto"});
-  if (text(first - 1) == "else") {
-    // The first branch must not be that of an `else if`, whose own first branch is not looked at.
-    const size_t condition = condition_before(first), end = first - 2;
-    if (!jumps || condition == kNoToken || text(condition - 2) == "else") return false;
-    return text(end) == "}" ? ends_in_jump(end - 1, depth + 1)
-                            : is_among(text(statement_start(end)), {"return", "break", "continue", "goto"});
+/// The `if`, `else`, `switch` or loop's keyword that controls the statement which begins at a token.
+size_t SourceOutline::head_before(size_t at) const {
+  if (is_among(text(at - 1), {"else", "do"})) return at - 1;
+  if (text(at - 1) != ")") return kNoToken;
+  const size_t open = tokens_[at - 1].partner, head = open - (text(open - 1) == "constexpr" ? 2 : 1);
+  return is_among(text(head), {"if", "for", "while", "switch"}) ? head : kNoToken;
+}
+
+/// Whether a `{` begins a statement, rather than a function's body, a type or a list of values.
+bool SourceOutline::opens_statement(size_t brace) const {
+  return is_among(text(brace - 1), {";", "{", ":"}) || head_before(brace) != kNoToken;
+}
+
+/// Whether no path goes on after the statement that ends with a token. The tokens up to it must have been marked.
+bool SourceOutline::ends_in_jump(size_t last) const {
+  const auto first_of = [&](size_t end) { return text(end) == "}" ? tokens_[end].partner : statement_start(end); };
+  const auto jumps = [&](size_t end) {
+    return text(end) == "}" ? tokens_[end].is_unreachable
+                            : is_among(text(first_of(end)), {"return", "break", "continue", "goto"});
+  };
+  size_t first = first_of(last);
+  if (!jumps(last)) return false;
+  while (text(first - 1) == "else") {
+    const size_t condition = condition_before(first);
+    if (condition == kNoToken || !jumps(first - 2)) return false;
+    first = condition - 1;
   }
-  if (text(first - 1) == ":" && is_block) return jumps;
-  const bool is_labelled = is_among(text(first), {"case", "default"}) || text(first + 1) == ":";
-  return is_among(text(first - 1), {";", "{", "}"}) && (jumps || (!is_labelled && ends_in_jump(first - 1, depth + 1)));
+  return is_among(text(first - 1), {";", "{", "}", ":"});
+}
+
+/// Paths that come to a label go on past the ends of the blocks around it. This tells whether none comes.
+bool SourceOutline::enter_label(size_t at) {
+  const bool is_case = is_among(text(at), {"case", "default"});
+  for (size_t open = tokens_[at].opener; open != kNoToken; open = tokens_[open].opener) {
+    if (is_case && text(head_before(open)) == "switch") return tokens_[open].is_unreachable;
+    tokens_[open].is_unreachable = false;
+  }
+  return false;
+}
+
+void SourceOutline::mark_unreachable() {
+  bool unreachable = false;
+  auto branch = conditional_text_.begin();
+  for (size_t at = 0; at < tokens_.size(); ++at) {
+    // A jump in a branch of an `#if` may not have been compiled.
+    for (; branch != conditional_text_.end() && branch->last < line(at); ++branch) unreachable = false;
+    const bool is_label =
+        text(at + 1) == ":" && (is_among(text(at - 1), {";", "{", "}", ":"}) || head_before(at) != kNoToken);
+    if (is_label || is_among(text(at), {"case", "default"})) unreachable = enter_label(at);
+    tokens_[at].is_unreachable = unreachable;
+    if (text(at) == "{") unreachable = unreachable && opens_statement(at);
+    if (text(at) == "}") unreachable = tokens_[tokens_[at].partner].is_unreachable;
+    if (is_among(text(at), {";", "}"})) unreachable = unreachable || ends_in_jump(at);
+  }
+}
+
+size_t SourceOutline::first_on(uint32_t line) const {
+  return std::ranges::lower_bound(tokens_, line, {}, &Token::line) - tokens_.begin();
 }
 
 bool SourceOutline::follows_jump(uint32_t line) const {
-  const size_t first = std::ranges::lower_bound(tokens_, line, {}, &Token::line) - tokens_.begin();
-  const auto is_conditional = [&](const LineSpan& branch) {
-    return branch.contains(this->line(first - 1)) && !branch.contains(line);
+  size_t first = first_on(line);
+  const size_t end = first_on(line + 1);
+  while (first + 1 < end && is_among(text(first), {"{", "}"})) ++first;  // as in `} while (...);`
+  const auto is_unreachable = [&](const Token& token) {
+    return token.is_unreachable || (token.opener != kNoToken && token.opener >= first);  // as in a list of values
   };
-  if (first == 0 || !is_source_word(text(first)) || is_among(text(first), {"case", "default", "else"}) ||
-      text(first + 1) == ":")
-    return false;
-  return ends_in_jump(first - 1, 0) && std::ranges::none_of(conditional_text_, is_conditional);
+  return is_source_word(text(first)) && tokens_[first].is_unreachable &&
+         std::all_of(tokens_.data() + first, tokens_.data() + end, is_unreachable);
+}
+
+bool SourceOutline::is_in_else(uint32_t line, uint32_t condition_line) const {
+  for (size_t at = first_on(line); at < tokens_.size() && condition_line < line;) {
+    const size_t head = head_before(at), open = text(head) == "else" ? condition_before(at) : kNoToken;
+    if (open == kNoToken) {
+      at = head != kNoToken ? head : tokens_[at].opener;
+      continue;
+    }
+    at = open - 1;
+    if (LineSpan{this->line(at), this->line(tokens_[open].partner)}.contains(condition_line)) return true;
+  }
+  return false;
+}
+
+bool SourceOutline::is_whole_loop_body(uint32_t line) const {
+  const size_t first = first_on(line), end = first_on(line + 1);
+  if (first == end || !is_among(text(end - 1), {";", "}"})) return false;
+  const bool fills_block = text(first - 1) == "{" && tokens_[first - 1].partner == end;
+  return is_among(text(head_before(fills_block ? first - 1 : first)), {"for", "while", "do"});
+}
+
+unsigned SourceOutline::loops_around(uint32_t line) const {
+  unsigned loops = 0;
+  for (size_t at = first_on(line); at < tokens_.size() && (text(at) != "{" || opens_statement(at));) {
+    const size_t head = head_before(at);
+    loops += is_among(text(head), {"for", "while", "do"}) ? 1 : 0;
+    at = head != kNoToken ? head : tokens_[at].opener;
+  }
+  return loops;
 }
 
 SourceOutline::Assignment SourceOutline::describe(size_t at) const {

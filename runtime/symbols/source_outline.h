@@ -34,9 +34,16 @@ class SourceOutline {
   /// Of the local or parameter that is declared on a line, in order. None if that line does not have the name.
   std::optional<std::vector<Assignment>> assignments(std::string_view name, uint32_t declared) const;
 
-  /// Whether a line begins with a statement that is never reached, as every path before it returns, breaks or
-  /// continues.
+  /// Whether a line holds statements that are never reached, as every path before it returns, breaks or continues.
   bool follows_jump(uint32_t line) const;
+
+  /// Whether a line begins in the `else` branch of an `if` whose condition is on another line.
+  bool is_in_else(uint32_t line, uint32_t condition_line) const;
+
+  /// Whether a line is all of the body of a loop whose header is on another.
+  bool is_whole_loop_body(uint32_t line) const;
+  /// In how many loops of its function a line begins.
+  unsigned loops_around(uint32_t line) const;
 
   /// The namespaces and classes around the definition of a type on a line, outermost first. None if it is not there.
   std::optional<std::vector<std::string>> scopes_of_type(std::string_view name, uint32_t declared) const;
@@ -49,14 +56,18 @@ class SourceOutline {
     uint32_t line = 0;
     size_t opener = kNoToken;   ///< the innermost bracket that is open before it
     size_t partner = kNoToken;  ///< of a bracket
+    bool is_unreachable = false;
   };
 
   void add_directive(std::string_view line, uint32_t number, std::vector<uint32_t>& open);
   void add_tokens(std::string_view line, uint32_t number, bool& in_comment);
   void match_brackets();
+  void mark_unreachable();
+  bool enter_label(size_t at);
 
   std::string_view text(size_t at) const { return at < tokens_.size() ? tokens_[at].text : std::string_view(); }
   uint32_t line(size_t at) const { return tokens_[std::min(at, tokens_.size() - 1)].line; }
+  size_t first_on(uint32_t line) const;
   size_t find(std::string_view name, uint32_t line) const;
   bool is_declared_at(size_t at) const;
   bool is_assigned_at(size_t at) const;
@@ -64,7 +75,9 @@ class SourceOutline {
   size_t statement_start(size_t at) const;
   size_t statement_end(size_t at) const;
   size_t condition_before(size_t at) const;
-  bool ends_in_jump(size_t last, unsigned depth) const;
+  size_t head_before(size_t at) const;
+  bool opens_statement(size_t brace) const;
+  bool ends_in_jump(size_t last) const;
   Assignment describe(size_t at) const;
 
   std::vector<Token> tokens_;

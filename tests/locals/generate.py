@@ -212,7 +212,7 @@ def kernel(seed: int) -> list[str]:
     return [*lines, f"RUN(k{seed}, {rng.randrange(1000)}, {rng.randrange(1000)})", ""]
 
 
-def source(seeds: range) -> str:
+def source(seeds: list[int]) -> str:
     return "\n".join(['#include "trace.h"', "", *(line for seed in seeds for line in kernel(seed))])
 
 

@@ -32,8 +32,8 @@ def output_of(command: list[object], options: argparse.Namespace) -> str:
     return finished.stdout
 
 
-def check_batch(seeds: range, folder: Path, options: argparse.Namespace) -> list[str]:
-    stem = folder / f"from{seeds.start}"
+def check_batch(seeds: list[int], folder: Path, options: argparse.Namespace) -> list[str]:
+    stem = folder / f"from{seeds[0]}"
     host, device, cubin, trace = (stem.with_suffix(suffix) for suffix in (".cpp", ".cu", ".cubin", ".trace"))
     text = generate.source(seeds)
     host.write_text(text)
@@ -48,7 +48,7 @@ def check_batch(seeds: range, folder: Path, options: argparse.Namespace) -> list
 
 
 def check(options: argparse.Namespace) -> None:
-    seeds = range(options.first_seed, options.first_seed + options.kernels)
+    seeds = [*range(options.first_seed, options.first_seed + options.kernels), *options.also]
     batches = [seeds[at : at + BATCH] for at in range(0, len(seeds), BATCH)]
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(options.jobs) as pool:
@@ -62,7 +62,7 @@ def check(options: argparse.Namespace) -> None:
     print(", ".join(f"{number} {name}" for name, number in sorted(counts.items())))
     values = sum(counts[name] for name in ("right", "unavailable", "wrong", "garbage"))
     faults = [f"{counts[name]} {name}" for name in ("false-stops", "missed-stops", "garbage") if counts[name]]
-    if counts["kernels"] != options.kernels:
+    if counts["kernels"] != len(seeds):
         faults.append(f"only {counts['kernels']} kernels ran")
     if counts["right"] < values * (4 / 5 if options.arch < 100 else 2 / 3) or not values:
         faults.append(f"only {counts['right']} of {values} values are shown")
@@ -77,6 +77,7 @@ def main() -> int:
     harness.add_arch_option(parser)
     parser.add_argument("--kernels", type=int, default=25)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--also", type=int, nargs="+", default=[], metavar="SEED", help="seeds outside that range")
     parser.add_argument("--nvcc", default="nvcc")
     parser.add_argument("--without-source", action="store_true", help="debug as if the source file were gone")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the sources, cubins and traces in this folder")

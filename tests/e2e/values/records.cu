@@ -53,6 +53,63 @@ extern "C" __global__ void joined(int* out, int p) {
   out[1] = v;  // @joined
 }
 
+__device__ __noinline__ int halved(int x) {
+  return x / 2;  // @callee
+}
+
+// The next line's arithmetic is put between the two moves of the declaration.
+extern "C" __global__ void interleaved(unsigned* out, unsigned p, unsigned q) {
+  p = halved(p);
+  unsigned short v = 76;                       // @interrupted
+  out[0] += 1u * q + p;                        // @interrupting
+  unsigned long long wide = (unsigned char)v;  // @after_both
+  v = 1u * p | v;
+  out[1] = v + wide;
+}
+
+// The code that passes the arguments has no line, and is laid out after the other branch.
+__device__ __forceinline__ void add_to(unsigned* sum, signed char step) { *sum += step; }
+extern "C" __global__ void arguments(unsigned* out, unsigned p, unsigned q) {
+  if (p & 1) {
+    out[0] = 1;  // @before_address
+  } else {
+    add_to(&q, 3);  // @passes_address
+  }
+  out[1] = q;
+}
+
+// The loop's head and its `continue` have the line of its last statement, which is never reached.
+extern "C" __global__ void unreached(unsigned* out, unsigned p) {
+  unsigned i = 0;
+  do {
+    if (i == p) {
+      break;
+    } else {
+      out[0] += 1;  // @reached
+      continue;
+    }
+    if (p > 1) {
+      out[1] = 1;
+    }
+    out[1] = 2;       // @unreached
+  } while (++i < 2);  // @after_unreached
+}
+
+// Once this is inlined, the jump that ends the first branch has the line of the `break`.
+__device__ __forceinline__ void count_until(unsigned* out, unsigned last) {
+  for (unsigned i = 0; i < 9; i++) {
+    if (i > 0) {
+      if (i < last) {
+        out[0] += 1;
+      } else {
+        break;  // @leaves
+      }
+    }
+    out[1] += 1;
+  }
+}
+extern "C" __global__ void leaving(unsigned* out, unsigned last) { count_until(out, last); }
+
 // Their prologues round R1 down, which the call frame table does not tell.
 __device__ float aligned_leaf(float x) {
   float4 q = {x, 2, 3, 4};
@@ -69,9 +126,6 @@ extern "C" __global__ void realigned(float* out) {
   out[2] = a[threadIdx.x + 2];
 }
 
-__device__ __noinline__ int halved(int x) {
-  return x / 2;  // @callee
-}
 extern "C" __global__ void passed(int* out, int n, signed char step) {
   int* mine = out + blockIdx.x * blockDim.x + threadIdx.x;
   *mine = halved(n);
@@ -84,6 +138,22 @@ extern "C" __global__ void summed(float* out, const float* in, int n) {
 #pragma unroll 4
   for (int i = 0; i < n; ++i) {
     sum += in[i * 32 + threadIdx.x];  // @only_line
+  }
+  out[threadIdx.x] = sum;
+}
+
+extern "C" __global__ void flattened(float* out, const float* in, int n) {
+  float sum = 0;
+#pragma unroll 1
+  for (int row = 0; row < n; ++row) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      sum += in[row * 128 + i * 32 + threadIdx.x];  // @no_loop_left
+    }
+  }
+#pragma unroll 1
+  for (int i = 0; i < n; ++i) {
+    sum *= in[i];  // @loop_left
   }
   out[threadIdx.x] = sum;
 }
