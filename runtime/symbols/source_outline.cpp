@@ -176,15 +176,53 @@ bool SourceOutline::opens_statement(size_t brace) const {
   return is_among(text(brace - 1), {";", "{", ":"}) || head_before(brace) != kNoToken;
 }
 
+/// The first token from one on that is no part of a `case` or `default` label.
+size_t SourceOutline::after_cases(size_t at) const {
+  while (is_among(text(at), {"case", "default"})) {
+    while (at < tokens_.size() && !is_among(text(at), {":", ";"})) ++at;
+    ++at;
+  }
+  return at;
+}
+
+/// The `switch` or loop that a `break` or a label at a token belongs to.
+size_t SourceOutline::breakable_around(size_t at) const {
+  while (at < tokens_.size()) {
+    const size_t head = head_before(at);
+    if (is_among(text(head), {"switch", "for", "while", "do"})) return head;
+    at = head != kNoToken ? head : tokens_[at].opener;
+  }
+  return kNoToken;
+}
+
+/// Whether a path goes around the end of a `switch`'s block: by a `break`, or for want of a `default`.
+bool SourceOutline::can_leave_switch(size_t brace) const {
+  const auto is_own = [&](size_t at, std::string_view word) {
+    return text(at) == word && !tokens_[at].is_unreachable && breakable_around(at) == head_before(brace);
+  };
+  bool has_default = false;
+  for (size_t at = brace; at < tokens_[brace].partner; ++at) {
+    if (is_own(at, "break")) return true;
+    has_default = has_default || is_own(at, "default");
+  }
+  return !has_default;
+}
+
 /// Whether no path goes on after the statement that ends with a token. The tokens up to it must have been marked.
 bool SourceOutline::ends_in_jump(size_t last) const {
-  const auto first_of = [&](size_t end) { return text(end) == "}" ? tokens_[end].partner : statement_start(end); };
+  const auto first_of = [&](size_t end) {
+    return text(end) == "}" ? tokens_[end].partner : after_cases(statement_start(end));
+  };
   const auto jumps = [&](size_t end) {
     return text(end) == "}" ? tokens_[end].is_unreachable
                             : is_among(text(first_of(end)), {"return", "break", "continue", "goto"});
   };
   size_t first = first_of(last);
   if (!jumps(last)) return false;
+  if (text(last) == "}" && text(head_before(first)) == "switch") {
+    if (can_leave_switch(first)) return false;
+    first = head_before(first);
+  }
   while (text(first - 1) == "else") {
     const size_t condition = condition_before(first);
     if (condition == kNoToken || !jumps(first - 2)) return false;

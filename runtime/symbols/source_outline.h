@@ -77,6 +77,9 @@ class SourceOutline {
   size_t condition_before(size_t at) const;
   size_t head_before(size_t at) const;
   bool opens_statement(size_t brace) const;
+  size_t after_cases(size_t at) const;
+  size_t breakable_around(size_t at) const;
+  bool can_leave_switch(size_t brace) const;
   bool ends_in_jump(size_t last) const;
   Assignment describe(size_t at) const;
 

@@ -13,7 +13,13 @@ TEST_CASE("a statement is unreachable when every path before it jumps away") {
   CHECK(is_unreachable("break; if (a) { y = 1; } while (b) y = 2; switch (c) { case 0: y = 3; }"));
   CHECK(is_unreachable("break; if (a) {", "}"));
   CHECK(is_unreachable("if (a) { break; if (b) {} } else { continue; }"));
+  CHECK(is_unreachable("switch (a) { case 0: y = 1; case 1: { return; } break; default: continue; }"));
+  CHECK(is_unreachable("switch (a) { default: while (b) { break; } switch (c) { case 0: break; } return; }"));
 
+  CHECK_FALSE(is_unreachable("switch (a) { case 0: return; }"));
+  CHECK_FALSE(is_unreachable("switch (a) { case 0: if (b) break; default: return; }"));
+  CHECK_FALSE(is_unreachable("switch (a) { case 0: switch (b) { default: y = 1; } return; }"));
+  CHECK_FALSE(is_unreachable("if (b) switch (a) { default: return; }"));
   CHECK_FALSE(is_unreachable("if (a) break;"));
   CHECK_FALSE(is_unreachable("if (a) y = 1; else if (b) return; else continue;"));
   CHECK_FALSE(is_unreachable("if (a) if (b) return; else continue;"));
