@@ -33,7 +33,7 @@ using sass::kInstructionSize;
 struct Effort {
   size_t kernels = 0, whole_files = 0;
 };
-constexpr Effort kUsualEffort{80, SIZE_MAX}, kSmallEffort{16, 0};
+constexpr Effort kUsualEffort{80, 12}, kSmallEffort{16, 0};
 constexpr size_t kLeastKernels = 500;
 constexpr size_t kMostInstructions = 2000;
 constexpr double kLeastAcceptedShare = 0.9;
