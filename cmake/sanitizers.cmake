@@ -14,6 +14,8 @@ if(WARPSTOP_SANITIZE)
     add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr -Wno-maybe-uninitialized)
   endif()
   add_link_options(${sanitizers})
+  # Unless the sanitizer comes first among a program's libraries, it sees neither its threads nor its allocations.
+  set(PROGRAM_SANITIZER -Xlinker=--no-as-needed -lasan)
 endif()
 
 # For the shared libraries: the program may bring an older C++ library, as Python distributions do.
