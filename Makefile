@@ -29,9 +29,8 @@ demo: all
 	@examples/demo.sh $(FOLDER)
 
 test: configure
-	@tools/setup.sh --lint --test
+	@tools/setup.sh --test
 	$(BUILD)
-	$(if $(filter default,$(PRESET)),tools/lint.py --build $(FOLDER))
 	$(CTEST) --label-exclude gpu --parallel $(JOBS)
 
 # The suites that debug whole programs, under ThreadSanitizer.

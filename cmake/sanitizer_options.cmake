@@ -9,3 +9,5 @@ set(ENV{UBSAN_OPTIONS} abort_on_error=1:print_stacktrace=1)
 # The threads of the library and of the simulated driver run until the process ends, and are not waited for.
 set(ENV{TSAN_OPTIONS} halt_on_error=1:abort_on_error=1:report_thread_leaks=0:atexit_sleep_ms=0)
 set(ENV{TSAN_OPTIONS} "$ENV{TSAN_OPTIONS}:suppressions='${CMAKE_CURRENT_LIST_DIR}/thread_sanitizer.supp'")
+# nvdisasm is not sanitized, so it need not read whole shadows again.
+set(ENV{LIBRARY_WHOLE} 0)
