@@ -5,7 +5,8 @@ warpstop_cuda_program(${folder}/program main.cu ${flags})
 add_custom_target(differential ALL DEPENDS ${folder}/kernels.cubin ${folder}/program)
 
 set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
-add_test(NAME differential_gpu COMMAND ${run} --device 0)
+# Several cuda-gdbs on one GPU lose their kernels, or hang.
+add_test(NAME differential_gpu COMMAND ${run} --device 0 -j1)
 set_tests_properties(differential_gpu PROPERTIES LABELS gpu)
 
 # The recordings hold for the code that this version of nvcc makes.
