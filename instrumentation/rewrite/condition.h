@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,7 +13,7 @@ namespace warpstop::rewrite {
 ///
 /// A thread is *undecided* when it needs the value of a load from a bad address or of an integer division by zero.
 /// The operand that a kSelect does not choose is not needed. The GPU also leaves a few loads and divisions undecided
-/// that the host can answer: see condition_steps.h.
+/// that the host can answer: see conditions/steps.h.
 struct Condition {
   enum class Type : uint8_t { kU32, kS32, kU64, kS64, kF32, kF64 };
 
@@ -60,7 +61,7 @@ struct Condition {
 
     /// Whether a * b + c, of three floats or doubles, goes wrong in one of the ways that `value` has bits for.
     /// Only for the GPU, like the next three.
-    kSpoils,
+    kFloatError,
     /// Whether an access of `value` bytes to `space` is misaligned or out of bounds.
     /// The operands: the address, a kU32 in shared and local memory; a 32-bit integer that is zero in threads that make
     /// no access; and two constants, how many of the bytes count and the address of a RangeTable.
@@ -129,5 +130,11 @@ constexpr bool is_float(Condition::Type type) { return type == Condition::Type::
 constexpr bool is_signed(Condition::Type type) {
   return type == Condition::Type::kS32 || type == Condition::Type::kS64;
 }
+
+/// Why only the host can test a condition, worded with no capital or full stop; none if the GPU can.
+std::optional<std::string> why_not_compilable(const Condition& condition);
+
+/// Whether a condition loads from global memory, so that its code needs the list of the launch's allocations.
+bool reads_memory(const Condition& condition);
 
 }  // namespace warpstop::rewrite

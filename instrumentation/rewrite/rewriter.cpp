@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/container.h"
-#include "instrumentation/rewrite/routines.h"
-#include "instrumentation/rewrite/sites.h"
+#include "instrumentation/rewrite/codegen/routines.h"
+#include "instrumentation/rewrite/codegen/trampolines.h"
+#include "instrumentation/rewrite/link/container.h"
 #include "instrumentation/sass/latency.h"
 #include "instrumentation/sass/placement.h"
 #include "support/error.h"
@@ -25,29 +25,29 @@ uint32_t counted_stack(const cubin::Kernel& kernel) {
 
 /// The stack that a shadow declares. Where the need is unbounded the program may use all that the context's limit
 /// gives, so `extra` bytes must come on top of that limit. The driver raises it for a kernel that declares more.
-uint32_t declared_stack(const Target& target, uint32_t extra) {
+uint32_t declared_stack(const ShadowSpec& spec, uint32_t extra) {
   constexpr uint32_t kStackGranule = 16;
-  const cubin::Kernel& kernel = target.program.kernel;
+  const cubin::Kernel& kernel = spec.linked.kernel;
   if (extra == 0) return kernel.stack_size;
-  const uint32_t counted = counted_stack(kernel), saved = 4 * target.slot.stack_words;
-  if (!target.analysis.unbounded_stack) return counted + extra;
+  const uint32_t counted = counted_stack(kernel), saved = 4 * spec.slot.stack_words;
+  if (!spec.analysis.unbounded_stack) return counted + extra;
   if (saved + extra > kMostStack) throw Refusal("it has neither spare registers nor room for a larger stack");
   const uint32_t limit = saved - std::min(saved, counted);
   return round_up(std::max(counted, limit) + extra, kStackGranule);
 }
 
-SlotLayout lay_out_slot(const Program& program, const Analysis& analysis, const LaunchShape& shape,
+SlotLayout lay_out_slot(const LinkedKernel& linked, const Analysis& analysis, const LaunchShape& shape,
                         uint32_t stack_limit) {
-  const cubin::Kernel& kernel = program.kernel;
+  const cubin::Kernel& kernel = linked.kernel;
   uint32_t stack = counted_stack(kernel);
   if (analysis.unbounded_stack) stack += stack_limit;
   uint64_t shared = 0;
   // Cooperative groups keep the state of tiles larger than a warp in the reserved part.
   const bool reserved = cubin::find_attribute(kernel.attributes, cubin::AttributeId::kUsesReservedShared) != nullptr;
   if (kernel.static_shared > 0 || shape.dynamic_shared > 0 || reserved) {
-    shared = uint64_t{std::max(kernel.static_shared, program.architecture->reserved_shared)} + shape.dynamic_shared;
+    shared = uint64_t{std::max(kernel.static_shared, linked.architecture->reserved_shared)} + shape.dynamic_shared;
   }
-  if (const uint32_t after = program.architecture->reserved_shared_after; reserved && after > 0) {
+  if (const uint32_t after = linked.architecture->reserved_shared_after; reserved && after > 0) {
     shared = round_up(shared + after, kSharedGranule);
   }
   if (shared > kMostShared) throw Refusal("it asks for {} bytes of shared memory, more than a GPU has", shared);
@@ -68,48 +68,50 @@ uint64_t checked_block_count(const LaunchShape& shape) {
   return shape.grid.volume();
 }
 
-Target prepare(Program program, const LaunchShape& shape, uint32_t stack_limit, uint64_t control) {
+ShadowSpec prepare(LinkedKernel linked, const LaunchShape& shape, uint32_t stack_limit, uint64_t control) {
   checked_block_count(shape);
-  Analysis analysis = analyze(program);
-  sass::track_variable_latencies(*program.architecture, program.code, analysis.quiet_scoreboard);
-  const SlotLayout slot = lay_out_slot(program, analysis, shape, stack_limit);
-  return {std::move(program), std::move(analysis), shape, slot, control};
+  Analysis analysis = analyze(linked);
+  sass::track_variable_latencies(*linked.architecture, linked.code, analysis.quiet_scoreboard);
+  const SlotLayout slot = lay_out_slot(linked, analysis, shape, stack_limit);
+  return {std::move(linked), std::move(analysis), shape, slot, control};
 }
 
-std::optional<std::string> why_placement_matters(const Program& program) {
-  for (uint32_t offset = 0; offset < program.size(); offset += sass::kInstructionSize) {
-    if (const auto name = sass::placement_read(*program.architecture, program.through(offset))) {
-      return fmt::format("it reads {} at {}, and a stop would change that value", *name, program.describe(offset));
+std::optional<std::string> why_placement_matters(const LinkedKernel& linked) {
+  for (uint32_t offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
+    if (const auto name = sass::placement_read(*linked.architecture, linked.through(offset))) {
+      return fmt::format("it reads {} at {}, and a stop would change that value", *name, linked.describe(offset));
     }
   }
   return std::nullopt;
 }
 
-Shadow make_shadow(const Target& target, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
+Shadow make_shadow(const ShadowSpec& spec, std::span<const Trap> traps, const std::set<ResumePoint>& resume_points,
                    const Variant& variant) {
-  Workspace workspace(target, plan_registers(target, traps, variant));
+  Workspace workspace(spec, plan_registers(spec, traps, variant));
   sass::Assembler& code = workspace.code;
   const Routines routines(code);
-  Sites sites(workspace, routines, traps, resume_points, variant);
-  emit_entry(workspace, routines, sites.start(), std::ranges::any_of(traps, &Trap::filtered));
-  sites.emit();
+  Trampolines trampolines(workspace, routines, traps, resume_points, variant);
+  emit_entry(workspace, routines, trampolines.start(), std::ranges::any_of(traps, &Trap::filtered));
+  trampolines.emit();
   emit_save(workspace, routines);
-  emit_departure(workspace, routines);
+  emit_save_block(workspace, routines);
 
-  Shadow shadow{.landings = sites.emit_landings(), .moved = sites.moved(), .owners = sites.owners()};
-  shadow.ways_back.resize(kParkingPlaces + target.program.size() / 4);
-  std::ranges::transform(routines.parking, shadow.ways_back.begin(),
+  Shadow shadow{.resume_stubs = trampolines.emit_resume_stubs(),
+                .displaced = trampolines.displaced(),
+                .trampoline_sites = trampolines.trampoline_sites()};
+  shadow.resume_table.resize(kWaitStubs + spec.linked.size() / 4);
+  std::ranges::transform(routines.wait_stubs, shadow.resume_table.begin(),
                          [&](sass::Label place) { return code.offset_of(place); });
-  for (const auto& [point, landing] : shadow.landings) {
-    shadow.ways_back.at(kParkingPlaces + point.offset / 4 + static_cast<uint32_t>(point.way)) = landing;
+  for (const auto& [point, resume_stub] : shadow.resume_stubs) {
+    shadow.resume_table.at(kWaitStubs + point.offset / 4 + static_cast<uint32_t>(point.mode)) = resume_stub;
   }
   const uint32_t extra_stack = workspace.stack_bytes();
-  shadow.image = write_container(target.program, {.code = code.finish(),
-                                                  .moved = sites.moved(),
-                                                  .exits = workspace.exits(),
-                                                  .registers = workspace.plan.count,
-                                                  .frame_size = counted_stack(target.program.kernel) + extra_stack,
-                                                  .stack_size = declared_stack(target, extra_stack)});
+  shadow.image = write_container(spec.linked, {.code = code.finish(),
+                                               .displaced = trampolines.displaced(),
+                                               .exits = workspace.exits(),
+                                               .registers = workspace.plan.count,
+                                               .frame_size = counted_stack(spec.linked.kernel) + extra_stack,
+                                               .stack_size = declared_stack(spec, extra_stack)});
   return shadow;
 }
 

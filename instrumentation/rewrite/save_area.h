@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "instrumentation/sass/architecture.h"
 #include "support/bytes.h"
 #include "support/grid.h"
 
@@ -25,8 +26,8 @@ struct alignas(128) Control {
   uint32_t spread = 0;    ///< 2^32 / capacity, rounded up
   uint32_t allocation_count = 0;
   uint64_t directory = 0;
-  uint64_t allocations = 0;  ///< sorted pairs of start and end, for conditions that read memory
-  uint64_t ways_back = 0;    ///< the running shadow's Shadow::ways_back
+  uint64_t allocations = 0;   ///< sorted pairs of start and end, for conditions that read memory
+  uint64_t resume_table = 0;  ///< the running shadow's Shadow::resume_table
 
   // Written by stopping warps, so away from the line that running ones read.
   alignas(128) uint64_t local_window = 0;
@@ -59,11 +60,11 @@ struct DirectoryEntry {
 };
 
 /// Where and why a thread stopped: a code offset, with this in its low four bits. The values match ThreadStatus.
-enum class Pause : uint32_t { kReady = 1, kAtTrap, kAtBlockBarrier, kAtWarpSync, kAtConvergence };
-constexpr uint32_t kPauseMask = 0xf;
+enum class SavedStatus : uint32_t { kReady = 1, kAtTrap, kAtBlockBarrier, kAtWarpSync, kAtConvergence };
+constexpr uint32_t kStatusMask = 0xf;
 
 /// How a restored thread comes back into the program.
-enum class Way : uint8_t {
+enum class ResumeMode : uint8_t {
   kBeforeTraps,
   kPastTraps,
   kBlocked,  ///< at a wait. Its completion takes the lane along unasked, so this landing is its parking place too
@@ -75,7 +76,7 @@ constexpr unsigned kFirstHitBit = 16;
 
 struct alignas(16) WarpRecord {
   std::array<LaneMask, 16> barriers{};
-  std::array<uint32_t, 80> uniform_registers{};
+  std::array<uint32_t, sass::kMostUniformRegisters> uniform_registers{};
   uint32_t uniform_predicates = 0;
   LaneMask running = 0;
   LaneMask suspended = 0;  ///< set on restoring: the live lanes that are not running
@@ -94,7 +95,7 @@ struct alignas(64) BlockRecord {
   /// Coming to the cluster's barrier, a warp flips its bit in each of these in turn.
   std::array<uint32_t, 2> cluster_arrivals{};
   uint32_t exited_warps = 0;
-  uint32_t departed = 0;  ///< threads that have left the device in this run, whether saved or not
+  uint32_t exited_threads = 0;  ///< threads that have left the device in this run, whether saved or not
 
   std::array<uint32_t, kBarriers> barriers{};
   std::array<uint32_t, 8> warpgroups{};        ///< a barrier for each four warps
@@ -104,17 +105,17 @@ struct alignas(64) BlockRecord {
 
 /// A suspended group waits at the place with its lowest lane's number; 32 further on if it is leaving a collective
 /// region.
-constexpr unsigned kParkingPlaces = 2 * kWarpSize;
+constexpr unsigned kWaitStubs = 2 * kWarpSize;
 
 /// One block's state. First come the threads' words, each word as a row with a column for every thread, so that a
 /// warp's stores are coalesced. Then a record for each warp, one for the block, and shared memory.
 struct SlotLayout {
   enum Word : uint32_t {
-    kPause,
+    kStopPoint,
     kPredicates,
-    kGroup,    ///< the same for lanes that were suspended together
-    kLanding,  ///< set on restoring: the code that puts the thread back in the program, or 0 if it stays out
-    kParking,  ///< set on restoring: the code where it waits for its turn
+    kGroup,       ///< the same for lanes that were suspended together
+    kResumeStub,  ///< set on restoring: the code that puts the thread back in the program, or 0 if it stays out
+    kWaitStub,    ///< set on restoring: the code where it waits for its turn
     kRegisters,
   };
 

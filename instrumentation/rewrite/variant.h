@@ -16,7 +16,7 @@ enum class Omission : uint8_t {
 
 struct Variant {
   /// Makes do as for a kernel with no spare register or uniform predicate, so that small kernels can test that path.
-  bool frugal = false;
+  bool no_spares = false;
   Omission omitted = Omission::kNothing;
   /// Borrows registers even if there is room for more, so that as many blocks fit on the device as before.
   bool keep_occupancy = false;

@@ -6,6 +6,9 @@
 
 namespace warpstop::sass {
 
+/// No architecture has more uniform registers than this.
+constexpr unsigned kMostUniformRegisters = 80;
+
 /// Everything that the rewriter must do differently from one GPU generation to another.
 struct Architecture {
   unsigned sm = 0;

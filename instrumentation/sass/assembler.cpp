@@ -168,7 +168,7 @@ void Assembler::outlast_quick_arithmetic() {
   last.set(field::kStall, std::max<uint64_t>(last.get(field::kStall), stall_after(Timing::kQuick)));
 }
 
-void Assembler::wait_for_program() {
+void Assembler::wait_for_kernel() {
   // A branch takes time. Without one, the instruction before may not even have raised its scoreboard yet.
   if (code_.empty() || kind_of(code_.back()) != Kind::kBranch || is_conditional(code_.back())) stall(1);
   stall(1);

@@ -43,7 +43,7 @@ class Assembler {
   /// Overwrites the instruction at `offset` with a branch.
   void divert(uint32_t offset, Label to);
   /// Waits until every tracked or fixed-latency operation of the program has ended.
-  void wait_for_program();
+  void wait_for_kernel();
   /// Lets the program's integer and float arithmetic end before the next instruction, and adds none.
   void outlast_quick_arithmetic();
   /// Has the next instruction wait for these scoreboards too, given as a mask.

@@ -26,7 +26,7 @@ Reg register_in(Instruction instruction, Field field) { return {static_cast<uint
 void change_register_limit(Assembler& code, unsigned mode, RegisterLimit limit) {
   Instruction instruction(kSetMaxReg, kOnUniformPath | kFromBlockPool);
   instruction.set(kLimitMode, mode).set(kLimit, limit.registers).set(field::kPredicateOut, limit.granted.number);
-  code.wait_for_program();
+  code.wait_for_kernel();
   code.emit(instruction, Timing::kVariable);
   code.wait_for_result();
 }
@@ -39,7 +39,7 @@ Cooperation cooperation_of(Instruction instruction) {
     case kClusterWait: return Cooperation::kClusterWait;
     case kSetMaxReg: return Cooperation::kRegisterLimit;
     case kWarpgroup:
-      return instruction.get(kWarpgroupMode) == 1 ? Cooperation::kWarpgroupWait : Cooperation::kProductOrder;
+      return instruction.get(kWarpgroupMode) == 1 ? Cooperation::kWarpgroupWait : Cooperation::kWgmmaOrder;
     case 0x9c9:
     case 0x3c9: return Cooperation::kSharedRelease;
     default: break;
@@ -47,10 +47,10 @@ Cooperation cooperation_of(Instruction instruction) {
   const auto among = [&](std::initializer_list<unsigned> opcodes) {
     return std::ranges::find(opcodes, opcode_of(instruction)) != opcodes.end();
   };
-  if (among({0x5b2, 0x3b2, 0x9b2, 0x9a7, 0x5a7, 0x3a7, kSyncsCache, 0x5b1})) return Cooperation::kMemoryBarrier;
+  if (among({0x5b2, 0x3b2, 0x9b2, 0x9a7, 0x5a7, 0x3a7, kSyncsCache, 0x5b1})) return Cooperation::kMbarrier;
   if (among({0x5b4, 0x3b4, 0x3b5, 0x3b6, 0x3ba, 0x3bb, kBulkFlush, 0xdbd, 0xdbe})) return Cooperation::kBulkCopy;
   const bool product = among({0x5f0, 0x9f0, 0xdf0, 0x9f1, 0xdf1, 0x9f2, 0xdf2, 0x9f3, 0xdf3});
-  return product ? Cooperation::kProduct : Cooperation::kNone;
+  return product ? Cooperation::kWgmma : Cooperation::kNone;
 }
 
 std::optional<BarrierOperands> barrier_operands(std::span<const Instruction> code) {
@@ -126,16 +126,16 @@ void fence_proxies(Assembler& code) {
 void flush_bulk_copies(Assembler& code, Reg held) {
   // It can hold only a read scoreboard, which it gets by claiming to read a register.
   code.emit({kBulkFlush, 0}, Timing::kVariable, RZ, {held});
-  code.wait_for_program();
+  code.wait_for_kernel();
 }
 
-void write_back_memory_barriers(Assembler& code) {
+void write_back_mbarriers(Assembler& code) {
   constexpr uint64_t kWriteBackAll = 0x100;
   code.emit({kSyncsCache, kWriteBackAll}, Timing::kVariable);
   code.wait_for_result();
 }
 
-void forget_memory_barrier(Assembler& code, At shared) {
+void invalidate_mbarrier(Assembler& code, At shared) {
   Instruction instruction(kSyncsCache, kOnUniformPath);
   instruction.set(field::kSourceA, shared.base.number).set(field::kMemoryOffset, shared.offset);
   instruction.set(field::kSourceC, code.architecture().zero_uniform_register);
@@ -149,12 +149,12 @@ void cluster_barrier(Assembler& code) {
   code.emit({kClusterWait, kOnUniformPath}, Timing::kSlow);
 }
 
-void begin_products(Assembler& code) {
+void begin_wgmmas(Assembler& code) {
   code.emit({kWarpgroup, 0}, Timing::kBranch);
   code.nop();
 }
 
-void finish_products(Assembler& code) {
+void finish_wgmmas(Assembler& code) {
   constexpr uint64_t kAtMost = uint64_t{1} << 47;
   code.nop();
   code.emit(Instruction(kWarpgroup | kAtMost, 0).set(kWarpgroupMode, 2), Timing::kBranch);

@@ -12,10 +12,10 @@ enum class Cooperation : uint8_t {
   kNone,
   kClusterArrive,
   kClusterWait,
-  kMemoryBarrier,  ///< any operation on an mbarrier that the multiprocessor caches
+  kMbarrier,       ///< any operation on an mbarrier that the multiprocessor caches
   kBulkCopy,       ///< TMA, and asynchronous stores to another block
-  kProduct,        ///< wgmma, which the four warps of a warpgroup execute as one
-  kProductOrder,   ///< the fence before products, or the wait after them
+  kWgmma,          ///< wgmma, which the four warps of a warpgroup execute as one
+  kWgmmaOrder,     ///< the fence before products, or the wait after them
   kWarpgroupWait,  ///< for the other three warps to come to that fence
   kRegisterLimit,  ///< setmaxnreg
   kSharedRelease,  ///< gives shared memory away early, so that the next kernel can start
@@ -45,7 +45,7 @@ Pred second_guard_of(Instruction instruction);
 
 /// An instruction that waits as this one does, and does nothing.
 Instruction without_effect(Instruction instruction);
-/// The same product, as one that finish_products() waits for.
+/// The same product, as one that finish_wgmmas() waits for.
 Instruction committed(Instruction product);
 /// A thread may sleep for milliseconds until an mbarrier completes. This makes such a sleep short, and leaves all else.
 Instruction with_short_sleep(Instruction instruction);
@@ -60,12 +60,12 @@ void fence_proxies(Assembler& code);
 /// loads to land. `held` is any register that is not being written.
 void flush_bulk_copies(Assembler& code, Reg held);
 /// Puts the cached mbarriers into shared memory.
-void write_back_memory_barriers(Assembler& code);
+void write_back_mbarriers(Assembler& code);
 /// Drops the cached copy, if there is one, of the eight bytes at a shared address.
-void forget_memory_barrier(Assembler& code, At shared);
+void invalidate_mbarrier(Assembler& code, At shared);
 void cluster_barrier(Assembler& code);
-void begin_products(Assembler& code);
-void finish_products(Assembler& code);
+void begin_wgmmas(Assembler& code);
+void finish_wgmmas(Assembler& code);
 void lower_register_limit(Assembler& code, uint32_t registers);
 void try_to_raise_register_limit(Assembler& code, RegisterLimit limit);
 /// A collective region for all lanes of the warp that have not exited.

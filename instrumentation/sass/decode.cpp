@@ -204,16 +204,16 @@ std::optional<Queue> untracked_queue(const Architecture& architecture, Instructi
   return operation >= 0x100 && operation <= 0x109 ? std::optional(Queue::kTranscendental) : std::nullopt;
 }
 
-bool parks_value(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovWrite; }
+bool spills_to_pc(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovWrite; }
 
-bool fetches_parked_value(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovRead; }
+bool reloads_pc_spill(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovRead; }
 
-size_t parked_length(std::span<const Instruction> code) {
+size_t pc_spill_length(std::span<const Instruction> code) {
   size_t length = 0;
   for (size_t i = 1; i < code.size() && kind_of(code[i]) == Kind::kPlain; ++i) {
     if (code[i].get(field::kRpcHalf) != code.front().get(field::kRpcHalf)) continue;
-    if (parks_value(code[i])) break;
-    if (fetches_parked_value(code[i])) length = i + 1;
+    if (spills_to_pc(code[i])) break;
+    if (reloads_pc_spill(code[i])) length = i + 1;
   }
   return length;
 }

@@ -55,10 +55,10 @@ bool is_texture_load(Instruction instruction);
 bool has_write_scoreboard(Instruction instruction);
 
 /// The compiler may park a value in the register that holds a suspended lane's pc, which any branch overwrites.
-bool parks_value(Instruction instruction);
-bool fetches_parked_value(Instruction instruction);
+bool spills_to_pc(Instruction instruction);
+bool reloads_pc_spill(Instruction instruction);
 /// `code` begins with an instruction that parks a value. How many it takes to fetch it; 0 if control flow comes first.
-size_t parked_length(std::span<const Instruction> code);
+size_t pc_spill_length(std::span<const Instruction> code);
 
 /// Whether it holds a distance to other code, which must be corrected when it moves.
 bool has_target(Instruction instruction);

@@ -100,7 +100,7 @@ bool may_write_shared(Instruction instruction) {
   return operation == kStoreMatrix || (operation >= kFirstMemory && std::ranges::count(kHarmless, operation) == 0);
 }
 
-void call_roll(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced) {
+void counting_barrier(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced) {
   constexpr uint64_t kCounts = 0x4000, kDeferBlocking = 0x10000, kResult = 0x000e4000;
   constexpr Reg kNone{0};
   Instruction barrier(op::kBar, kCounts | (code.architecture().has_deferred_barrier ? kDeferBlocking : 0));

@@ -30,6 +30,6 @@ bool may_write_shared(Instruction instruction);
 
 /// A whole-block barrier that counts the threads which come to it. It waits for what `replaced`, a barrier of the
 /// program, would. The next instruction waits for `count`, through `scoreboard`.
-void call_roll(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced = {});
+void counting_barrier(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced = {});
 
 }  // namespace warpstop::sass

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "instrumentation/rewrite/checks.h"
-#include "instrumentation/rewrite/target.h"
 #include "runtime/commands/catch_reports.h"
 #include "runtime/commands/text.h"
 #include "support/text.h"
@@ -49,14 +48,14 @@ const control::Breakpoint* active_catchpoint(Session& session, control::Target& 
 
 std::string how_it_got_past(const control::Breakpoint& catchpoint, control::Target& target) {
   const CatchKind kind = catchpoint.catchpoint->kind;
-  const rewrite::Target& code = target.execution().target();
+  const rewrite::KernelCode code = target.code();
   const auto unchecked = kind == CatchKind::kMemory ? rewrite::find_accesses(code).unchecked
                                                     : rewrite::find_trap_instructions(code).unchecked;
   std::vector<std::string> gaps;
   if (catchpoint.condition) gaps.emplace_back("threads in which its condition is false");
   if (catchpoint.ignore > 0) gaps.emplace_back("the hits that it was told to ignore");
   for (const auto& [what, offsets] : unchecked) {
-    const cubin::CodeAddress first = code.program.address_at(offsets.front());
+    const cubin::CodeAddress first = code.address_at(offsets.front());
     gaps.push_back(fmt::format("{} (from {})", what, printable(target.symbols().describe(first))));
   }
   if (kind == CatchKind::kMemory) gaps.emplace_back("writes to read-only memory");

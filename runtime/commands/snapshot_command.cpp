@@ -2,14 +2,13 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "instrumentation/rewrite/target.h"
 #include "runtime/commands/events.h"
 #include "runtime/commands/paths.h"
 #include "runtime/commands/saved_report.h"
 #include "runtime/commands/table.h"
 #include "runtime/commands/text.h"
 #include "runtime/commands/values.h"
-#include "runtime/preempt/outside_state.h"
+#include "runtime/preempt/driver_state.h"
 #include "runtime/replay/capture.h"
 #include "runtime/snapshot/writer.h"
 #include "runtime/symbols/sources.h"
@@ -128,7 +127,7 @@ Json save_snapshot(Session& session, std::string_view arguments) {
   };
   data["size"] = snapshot::write(path, manifest, target.stop(), {source, read});
   data["memory"] = memory;
-  if (const auto reason = preempt::why_immovable(target.execution().target().program, target.stop())) {
+  if (const auto reason = preempt::why_immovable(target.code(), target.stop())) {
     data["cannot_continue"] = *reason;
   }
   return data;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/accesses.h"
 #include "instrumentation/sass/cooperation.h"
 #include "instrumentation/sass/decode.h"
@@ -31,7 +30,7 @@ bool may_lead_out(const cubin::Cubin& cubin, cubin::CodeAddress address) {
 /// Only its own block or cluster can end such a wait.
 bool waits_nearby(sass::Instruction instruction) {
   const sass::Cooperation cooperation = sass::cooperation_of(instruction);
-  return cooperation == sass::Cooperation::kMemoryBarrier || cooperation == sass::Cooperation::kRegisterLimit;
+  return cooperation == sass::Cooperation::kMbarrier || cooperation == sass::Cooperation::kRegisterLimit;
 }
 
 bool closes_polling_loop(const cubin::Cubin& cubin, cubin::CodeAddress branch) {
@@ -107,7 +106,7 @@ bool Mover::move_to(const Addresses& wanted) {
       if (!run_with_others(traps, spun_nearby)) return false;
     } else if (pause_.arrived.empty() && (warps_at_barrier() & focus_warp()) != 0) {
       // Where warps have roles, the others may never come to a barrier.
-      const bool roles = target_.execution().target().keeps_records();
+      const bool roles = target_.code().warps_cooperate();
       if (!(roles ? run_with_others(instructions(), true) : cross_barrier(traps))) return false;
     } else {
       continue;

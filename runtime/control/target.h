@@ -20,6 +20,7 @@ class Target {
 
   preempt::Execution& execution() { return execution_; }
   const device::Launch& launch() const { return execution_.launch(); }
+  rewrite::KernelCode code() const { return execution_.code(); }
   /// What a command changes in it, the kernel resumes with.
   state::Stop& stop() { return execution_.stop(); }
   /// Its earlier stops. Commands reach device memory through it, so that going back undoes their writes too.

@@ -1,15 +1,15 @@
 #include "runtime/control/timeline.h"
 
-#include "instrumentation/rewrite/target.h"
+#include "instrumentation/sass/architecture.h"
 #include "runtime/preempt/checkpoint.h"
-#include "runtime/preempt/outside_state.h"
+#include "runtime/preempt/driver_state.h"
 #include "support/sizes.h"
 
 namespace warpstop::control {
 namespace {
 
 uint64_t bytes_in(const state::Block& block) {
-  constexpr uint64_t kWarpBytes = sizeof(state::Warp) + sizeof(rewrite::WarpRecord::uniform_registers);
+  constexpr uint64_t kWarpBytes = sizeof(state::Warp) + sass::kMostUniformRegisters * sizeof(uint32_t);
   return block.threads.size() * sizeof(state::Thread) + block.warps.size() * kWarpBytes +
          4 * (block.registers.size() + block.stacks.size()) + block.shared.size();
 }
@@ -38,7 +38,7 @@ std::vector<device::Range> Timeline::memory_to_record() const {
 
 std::optional<std::string> Timeline::why_off(std::span<const device::Range> memory) {
   if (budget_ == 0) return "it was turned off";
-  if (!irreversible_) irreversible_ = preempt::why_irreversible(execution_.target().program);
+  if (!irreversible_) irreversible_ = preempt::why_irreversible(execution_.code());
   if (*irreversible_) return "the kernel cannot be undone: " + **irreversible_;
   uint64_t total = 0;
   for (const device::Range& range : memory) total += range.size;

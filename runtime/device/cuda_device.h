@@ -23,13 +23,6 @@ class ProgramContext : public Device {
 
   /// A module that the program loaded, and will unload.
   virtual std::shared_ptr<Module> borrow(CUmod_st* module, std::shared_ptr<const cubin::Cubin> cubin) = 0;
-  /// The memory around an address, if the driver knows that kernels may use it. allocations() lacks what came from
-  /// other processes, devices and modules.
-  virtual std::optional<Range> find_allocation(Address at) = 0;
-  /// False for the context of open_gpu().
-  virtual bool has_program() = 0;
-  /// Whether an allocation or a variable is pinned or managed memory, which host threads use without the driver.
-  virtual bool host_can_write(Range range) = 0;
 
   // These two are for any thread.
   /// How much of the GPU's memory the debugger has taken in large pieces: for save areas and checkpoints.

@@ -100,6 +100,11 @@ class Device : public Memory {
   virtual void fill(Range range, uint8_t value) = 0;
   /// Every live allocation in address order, those made through allocate() included. Module variables are not.
   virtual std::vector<Range> allocations() = 0;
+  /// The memory around an address, if the driver knows that kernels may use it. allocations() lacks what came from
+  /// other processes, devices and modules.
+  virtual std::optional<Range> find_allocation(Address /*at*/) { return std::nullopt; }
+  /// Whether an allocation or a variable is pinned or managed memory, which host threads use without the driver.
+  virtual bool host_can_write(Range /*range*/) { return false; }
   /// The stack that each thread gets when its kernel's need is unbounded.
   virtual uint32_t stack_limit() = 0;
 
@@ -113,6 +118,9 @@ class Device : public Memory {
 
   /// A checkpoint in the device's own memory, which allocations() does not list. Null if there is no room.
   virtual std::unique_ptr<Checkpoint> checkpoint(std::span<const Range> /*ranges*/) { return nullptr; }
+
+  /// Whether this is a context of a running program, which has more state than the memory that allocations() lists.
+  virtual bool has_program() { return false; }
 
   /// Makes the program's later calls fail, as they do after a kernel's fault. For a launch that cannot be finished.
   virtual void fail_program() {}

@@ -1,6 +1,5 @@
 #include "runtime/expression/evaluator.h"
 
-#include "instrumentation/rewrite/condition_code.h"
 #include "runtime/expression/binder.h"
 #include "runtime/expression/classes.h"
 #include "runtime/expression/operators.h"

@@ -94,7 +94,7 @@ uint64_t ThreadView::compute(const Term& term) const {
     case Operation::kWindow: return spaces.window(term.space);
     case Operation::kUnavailable: throw UnavailableValue("{}", term.reason);
     case Operation::kSelect: return compute(term.operands[compute(term.operands[0]) != 0 ? 1 : 2]);
-    case Operation::kSpoils:
+    case Operation::kFloatError:
     case Operation::kBadAccess:
     case Operation::kDelay:
     case Operation::kImport: throw Error("internal error: only the GPU can make this check");

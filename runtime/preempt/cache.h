@@ -1,50 +1,16 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <random>
 
 #include "runtime/preempt/execution.h"
-#include "runtime/preempt/originals.h"
-#include "runtime/preempt/save_area.h"
-#include "runtime/preempt/shadows.h"
 
 namespace warpstop::preempt {
 
-/// A kernel that has been linked and analysed for one shape, with its shadows.
-class PreparedKernel {
- public:
-  /// Throws Refusal.
-  PreparedKernel(const device::Launch& launch, Originals& originals, const Options& options);
-  PreparedKernel(const PreparedKernel&) = delete;
-  PreparedKernel& operator=(const PreparedKernel&) = delete;
-
-  /// Whether preparing for this launch would give the same again.
-  bool suits(const device::Launch& launch, Originals& originals, const Options& options) const;
-
-  const FixedArea& area() const { return area_; }
-  device::Address parameter_copy() const { return options_.parameter_copy.value_or(area_.parameter_copy()); }
-  device::Address grid_workspace() const {
-    return options_.grid_workspace.value_or(area_.control() + offsetof(rewrite::Control, grid_workspace));
-  }
-  const rewrite::Target& target() const { return target_; }
-  ShadowCache& shadows() { return shadows_; }
-  const std::optional<std::string>& why_placement_matters() const { return why_placement_matters_; }
-  /// About how much memory it holds, on the host and the device together.
-  uint64_t bytes() const;
-
- private:
-  rewrite::Program link(const device::Launch& launch, Originals& originals);
-
-  Options options_;
-  size_t parameter_size_;
-  uint32_t stack_limit_;
-  FixedArea area_;
-  /// What the code was linked against. A cubin that is loaded again has its variables elsewhere.
-  std::map<const cubin::Symbol*, device::Address> bound_;
-  rewrite::Target target_;
-  ShadowCache shadows_;
-  std::optional<std::string> why_placement_matters_;
-};
+class OriginalModule;
+class PreparedKernel;
+class ScratchBuffers;
 
 /// What debugged launches leave for later ones: a program launches the same few kernels thousands of times.
 ///
@@ -53,25 +19,26 @@ class PreparedKernel {
 class Cache {
  public:
   /// Throws Refusal.
-  std::shared_ptr<PreparedKernel> kernel(const device::Launch& launch, Originals& originals, const Options& options);
-  std::shared_ptr<Room> room(const std::shared_ptr<device::Device>& device);
+  std::shared_ptr<PreparedKernel> kernel(const device::Launch& launch, OriginalModule& original,
+                                         const Options& options);
+  std::shared_ptr<ScratchBuffers> scratch(const std::shared_ptr<device::Device>& device);
 
   /// The memory that is held on a device.
   std::vector<device::Range> ranges(const std::shared_ptr<device::Device>& device) const;
   /// Gives it back, as soon as no launch uses it.
-  void forget(const std::shared_ptr<device::Device>& device) { shelves_.erase(device); }
+  void forget(const std::shared_ptr<device::Device>& device) { devices_.erase(device); }
   /// Gives back all but the little that launches under way need between runs. None of them may be running.
   void give_back(const std::shared_ptr<device::Device>& device);
 
  private:
-  struct Shelf {
+  struct DeviceEntry {
     std::list<std::shared_ptr<PreparedKernel>> kernels;  ///< the most recent first
-    std::vector<std::shared_ptr<Room>> rooms;
+    std::vector<std::shared_ptr<ScratchBuffers>> scratch_buffers;
   };
 
-  void shrink(Shelf& shelf);
+  void shrink(DeviceEntry& entry);
 
-  std::map<std::shared_ptr<device::Device>, Shelf> shelves_;
+  std::map<std::shared_ptr<device::Device>, DeviceEntry> devices_;
   std::minstd_rand random_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/preempt/originals.h"
+#include "runtime/preempt/original_module.h"
 
 namespace warpstop::preempt {
 namespace {
@@ -71,7 +71,7 @@ class HostCheckpoint : public device::Checkpoint {
 
 std::vector<device::Range> memory_of(const Execution& execution) {
   std::vector<device::Range> ranges = execution.program_allocations();
-  std::ranges::copy(Originals(execution.launch()).variables(), std::back_inserter(ranges));
+  std::ranges::copy(OriginalModule(execution.launch()).variables(), std::back_inserter(ranges));
   return ranges;
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <set>
 
-#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/decode.h"
 
 namespace warpstop::preempt {
@@ -68,16 +67,15 @@ Condition delay_by(device::Address table, Dim3 block) {
 }
 
 std::set<cubin::CodeAddress> delay_sites(const Execution& execution, std::span<const cubin::CodeAddress> suspects) {
-  const rewrite::Program& program = execution.target().program;
+  const rewrite::KernelCode code = execution.code();
   std::set<cubin::CodeAddress> sites(suspects.begin(), suspects.end());
   bool follows_barrier = true;  // or the start
-  for (uint32_t offset = 0; offset < program.size() && sites.size() < kMostDelaySites;
-       offset += sass::kInstructionSize) {
-    if (follows_barrier && execution.can_trap_at(program.address_at(offset))) {
-      sites.insert(program.address_at(offset));
+  for (uint32_t offset = 0; offset < code.size() && sites.size() < kMostDelaySites; offset += sass::kInstructionSize) {
+    if (follows_barrier && execution.can_trap_at(code.address_at(offset))) {
+      sites.insert(code.address_at(offset));
       follows_barrier = false;
     }
-    follows_barrier |= sass::kind_of(program.at(offset)) == sass::Kind::kBlockBarrier;
+    follows_barrier |= sass::kind_of(code.at(offset)) == sass::Kind::kBlockBarrier;
   }
   return sites;
 }

@@ -4,33 +4,33 @@
 #include <new>
 #include <utility>
 
-#include "instrumentation/rewrite/condition_code.h"
-#include "runtime/preempt/run.h"
+#include "runtime/preempt/cache.h"
 #include "runtime/preempt/shadow_fault.h"
+#include "runtime/preempt/shadow_launch.h"
 #include "runtime/preempt/slots.h"
 #include "support/exceptions.h"
 
 namespace warpstop::preempt {
 
-struct Execution::Parts {
+struct Execution::Impl {
   using Clock = std::chrono::steady_clock;
   /// Who asked a running kernel to leave, if anybody did.
   enum class Asked : uint8_t { kNobody, kSlice, kCaller };
 
-  Parts(device::Launch given, const Options& given_options)
+  Impl(device::Launch given, const Options& given_options)
       : launch(std::move(given)),
         options(given_options),
         cache(options.cache != nullptr ? *options.cache : own_cache),
-        originals(launch),
-        kernel(cache.kernel(launch, originals, options)),
-        room(cache.room(launch.device)),
-        stop{.cubin = kernel->target().program.cubin,
+        original(launch),
+        kernel(cache.kernel(launch, original, options)),
+        scratch(cache.scratch(launch.device)),
+        stop{.cubin = kernel->spec().linked.cubin,
              .kernel = launch.kernel,
              .shape = launch.shape,
              .parameters = launch.parameters,
-             .windows = {.constant = kernel->target().program.constant_window},
+             .windows = {.constant = kernel->spec().linked.constant_window},
              .started = std::vector<bool>(launch.shape.grid.volume()),
-             .code_layout = kernel->target().program.layout} {}
+             .code_layout = kernel->spec().linked.layout} {}
 
   std::vector<device::Range> program_allocations() const {
     std::vector<device::Range> own = cache.ranges(launch.device), all = launch.device->allocations();
@@ -43,23 +43,23 @@ struct Execution::Parts {
   /// For conditions that read memory.
   void list_readable(SaveArea& area) const {
     std::vector<device::Range> ranges = launch.device->allocations();
-    std::ranges::copy(originals.variables(), std::back_inserter(ranges));
+    std::ranges::copy(original.variables(), std::back_inserter(ranges));
     std::ranges::sort(ranges);
     std::vector<uint64_t> bounds;
     for (const device::Range& range : ranges) bounds.insert(bounds.end(), {range.start, range.start + range.size});
-    area.control().allocations = area.put_table(Room::Use::kReadable, std::as_bytes(std::span(bounds)));
+    area.control().allocations = area.put_table(ScratchBuffers::Use::kReadable, std::as_bytes(std::span(bounds)));
     area.control().allocation_count = ranges.size();
   }
 
   /// What the shadow reads besides the state of its threads.
-  void upload(Run& run, const Plan& plan) const {
+  void upload(ShadowLaunch& run, const Plan& plan) const {
     if (std::ranges::any_of(plan.traps, [](const rewrite::Trap& trap) {
           return trap.condition && rewrite::reads_memory(*trap.condition);
         })) {
       list_readable(run.area());
     }
     if (const auto constants = run.shadow().module->variable(rewrite::kConstantsSymbol)) {
-      launch.device->write(constants->start, originals.read_constants());
+      launch.device->write(constants->start, original.read_constants());
     }
     if (options.parameter_copy) launch.device->write(*options.parameter_copy, stop.parameters);
     if (options.grid_workspace)
@@ -75,7 +75,7 @@ struct Execution::Parts {
   }
 
   /// Launches the shadow, and waits until it has left the device.
-  Asked stay(Run& run, const Plan& plan, const Poll& poll) {
+  Asked launch_and_wait(ShadowLaunch& run, const Plan& plan, const Poll& poll) {
     const Clock::time_point start = Clock::now();
     run.area().launch(*run.shadow().module, launch.kernel, launch.shape, stop.parameters);
     started = true;
@@ -101,16 +101,16 @@ struct Execution::Parts {
     try {
       return launch.device->finished();
     } catch (const device::Fault& fault) {
-      throw in_original_code(fault, kernel->target().program, shadow);
+      throw in_original_code(fault, kernel->spec().linked, shadow);
     }
   }
 
   /// Gives none if the launch is to go on from the save area.
-  std::optional<Outcome> after_stay(Run& run, Asked asked, unsigned& skipped_stops) {
+  std::optional<Outcome> after_exit(ShadowLaunch& run, Asked asked, unsigned& skipped_stops) {
     run.area().download();
     const bool sliced = asked == Asked::kSlice && run.area().control().hit == 0;
     const bool skipped = skipped_stops > 0 && asked != Asked::kCaller;
-    if ((sliced || skipped) && run.turn_around()) {
+    if ((sliced || skipped) && run.prepare_relaunch()) {
       skipped_stops -= skipped ? 1 : 0;
       residency.slices += sliced ? 1 : 0;
       if (options.scrub) launch.device->dirty();
@@ -125,7 +125,7 @@ struct Execution::Parts {
       residency.slices += sliced && !outcome.finished ? 1 : 0;
       return outcome;
     } catch (const std::bad_alloc&) {
-      if (!run.go_on_uncollected()) throw;
+      if (!run.relaunch_uncollected()) throw;
     }
     ++residency.stops_missed;
     run.area().upload(stop.parameters);
@@ -134,13 +134,13 @@ struct Execution::Parts {
 
   /// Gives none if the launch has come back to the host for a reason that is none of the caller's business.
   std::optional<Outcome> run_once(const Plan& plan, const Poll& poll) {
-    Run run(launch, *kernel, *room, stop, plan, !started && !stop_was_lent);
+    ShadowLaunch run(launch, *kernel, *scratch, stop, plan, !started && !has_held_blocks);
     upload(run, plan);
     unsigned skipped_stops = plan.skipped_stops;
-    Asked asked = stay(run, plan, poll);
+    Asked asked = launch_and_wait(run, plan, poll);
     std::optional<Outcome> outcome;
     try {
-      while (!(outcome = after_stay(run, asked, skipped_stops))) asked = stay(run, plan, poll);
+      while (!(outcome = after_exit(run, asked, skipped_stops))) asked = launch_and_wait(run, plan, poll);
     } catch (const device::Fault&) {
       throw;
     } catch (const std::exception& error) {
@@ -160,37 +160,45 @@ struct Execution::Parts {
   Options options;
   Cache own_cache;
   Cache& cache;
-  Originals originals;
+  OriginalModule original;
   std::shared_ptr<PreparedKernel> kernel;
-  std::shared_ptr<Room> room;
+  std::shared_ptr<ScratchBuffers> scratch;
   state::Stop stop;
-  bool started = false, stop_was_lent = false;
+  bool started = false, has_held_blocks = false;
   Residency residency;
 };
 
 Execution::Execution(device::Launch launch, const Options& options)
-    : parts_(std::make_unique<Parts>(std::move(launch), options)) {}
+    : impl_(std::make_unique<Impl>(std::move(launch), options)) {}
 
-Execution::~Execution() { parts_->room->trim(); }
+Execution::~Execution() { impl_->scratch->trim(); }
 
-const device::Launch& Execution::launch() const { return parts_->launch; }
+const device::Launch& Execution::launch() const { return impl_->launch; }
 
-const rewrite::Target& Execution::target() const { return parts_->kernel->target(); }
+rewrite::KernelCode Execution::code() const { return rewrite::KernelCode(impl_->kernel->spec()); }
 
-device::Address Execution::parameter_copy() const { return parts_->kernel->parameter_copy(); }
+const std::map<const cubin::Symbol*, device::Address>& Execution::bound_symbols() const {
+  return impl_->kernel->bound_symbols();
+}
 
-device::Address Execution::grid_workspace() const { return parts_->kernel->grid_workspace(); }
+device::Address Execution::parameter_copy() const { return impl_->kernel->parameter_copy(); }
 
-std::vector<device::Range> Execution::program_allocations() const { return parts_->program_allocations(); }
+device::Range Execution::grid_workspace() const {
+  return {impl_->kernel->grid_workspace(), sizeof(rewrite::Control::grid_workspace)};
+}
 
-state::Stop& Execution::stop() {
-  parts_->stop_was_lent = true;
-  return parts_->stop;
+std::vector<device::Range> Execution::program_allocations() const { return impl_->program_allocations(); }
+
+state::Stop& Execution::stop() { return impl_->stop; }
+
+void Execution::hold_block(uint64_t block, bool held) {
+  impl_->stop.started.at(block) = held;
+  impl_->has_held_blocks = true;
 }
 
 void Execution::adopt(state::Stop stop) {
-  state::Stop& own = parts_->stop;
-  const state::Block model = empty_block(parts_->kernel->target());
+  state::Stop& own = impl_->stop;
+  const state::Block model = empty_block(impl_->kernel->spec());
   const auto fits = [&](const auto& saved) {
     const state::Block& block = saved.second;
     return saved.first < stop.started.size() && stop.started[saved.first] &&
@@ -205,43 +213,42 @@ void Execution::adopt(state::Stop stop) {
   }
   stop.cubin = own.cubin;
   own = std::move(stop);
-  parts_->started = parts_->started || std::find(own.started.begin(), own.started.end(), true) != own.started.end();
+  impl_->started = impl_->started || std::find(own.started.begin(), own.started.end(), true) != own.started.end();
 }
 
-bool Execution::started() const { return parts_->started; }
+bool Execution::started() const { return impl_->started; }
 
-const Residency& Execution::residency() const { return parts_->residency; }
+const Residency& Execution::residency() const { return impl_->residency; }
 
 std::vector<uint32_t> Execution::sections() const {
   std::vector<uint32_t> all;
-  for (const auto& [start, section] : parts_->kernel->target().program.layout) all.push_back(section.section);
+  for (const auto& [start, section] : impl_->kernel->spec().linked.layout) all.push_back(section.section);
   return all;
 }
 
 std::optional<cubin::CodeAddress> Execution::nearest_trap_address(cubin::CodeAddress address) const {
-  const rewrite::Target& target = parts_->kernel->target();
-  const std::optional<uint32_t> offset = target.program.offset_of(address);
-  const std::optional<uint32_t> site =
-      offset ? target.analysis.site_for[*offset / sass::kInstructionSize] : std::nullopt;
-  return site ? std::optional(target.program.address_at(*site)) : std::nullopt;
+  const rewrite::ShadowSpec& spec = impl_->kernel->spec();
+  const std::optional<uint32_t> offset = spec.linked.offset_of(address);
+  const std::optional<uint32_t> site = offset ? spec.analysis.site_for[*offset / sass::kInstructionSize] : std::nullopt;
+  return site ? std::optional(spec.linked.address_at(*site)) : std::nullopt;
 }
 
 bool Execution::can_trap_at(cubin::CodeAddress address) const { return nearest_trap_address(address) == address; }
 
 std::vector<cubin::CodeAddress> Execution::trap_addresses() const {
-  const rewrite::Target& target = parts_->kernel->target();
+  const rewrite::ShadowSpec& spec = impl_->kernel->spec();
   std::vector<cubin::CodeAddress> all;
-  for (uint32_t offset = 0; offset < target.program.size(); offset += sass::kInstructionSize) {
-    if (target.analysis.can_hold_site(offset)) all.push_back(target.program.address_at(offset));
+  for (uint32_t offset = 0; offset < spec.linked.size(); offset += sass::kInstructionSize) {
+    if (spec.analysis.can_hold_site(offset)) all.push_back(spec.linked.address_at(offset));
   }
   return all;
 }
 
 Outcome Execution::run(const Plan& plan, const Poll& poll) {
   // A launch that was adopted under way has no original left to run instead.
-  if (const auto& reason = parts_->kernel->why_placement_matters(); reason && !started()) throw Refusal("{}", *reason);
+  if (const auto& reason = impl_->kernel->why_placement_matters(); reason && !started()) throw Refusal("{}", *reason);
   for (;;) {
-    if (std::optional<Outcome> outcome = parts_->run_once(plan, poll)) return std::move(*outcome);
+    if (std::optional<Outcome> outcome = impl_->run_once(plan, poll)) return std::move(*outcome);
   }
 }
 

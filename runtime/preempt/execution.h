@@ -2,16 +2,14 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 
+#include "instrumentation/rewrite/kernel_code.h"
 #include "instrumentation/rewrite/trap.h"
 #include "instrumentation/rewrite/variant.h"
 #include "runtime/device/device.h"
 #include "runtime/state/stop.h"
-
-namespace warpstop::rewrite {
-struct Target;
-}
 
 namespace warpstop::preempt {
 
@@ -86,11 +84,13 @@ class Execution {
   ~Execution();
 
   const device::Launch& launch() const;
-  /// The linked code, and the layout of a saved block.
-  const rewrite::Target& target() const;
+  rewrite::KernelCode code() const;
+  /// The variables and functions whose addresses the code holds, and where they are in the launched module.
+  const std::map<const cubin::Symbol*, device::Address>& bound_symbols() const;
   /// Where a pointer to a `__grid_constant__` parameter leads. Each run fills it from the Stop.
   device::Address parameter_copy() const;
-  device::Address grid_workspace() const;
+  /// The words by which the blocks of a cooperative launch synchronize.
+  device::Range grid_workspace() const;
   /// The device's allocations, but for those that hold save areas.
   std::vector<device::Range> program_allocations() const;
 
@@ -112,15 +112,17 @@ class Execution {
   bool started() const;
   const Residency& residency() const;
 
-  /// The state between runs. What the caller changes in it, the next run restores.
+  /// The state between runs. The next run restores what the caller changes in its blocks and its parameters.
   state::Stop& stop();
+  /// Keeps a block that has not started out of the runs, by marking it as started, or lets it start again.
+  void hold_block(uint64_t block, bool held);
   /// Goes on from a stop of the same kernel, made at any time or in another process. Throws an Error if it does not
   /// fit.
   void adopt(state::Stop stop);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace warpstop::preempt

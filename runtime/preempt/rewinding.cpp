@@ -8,10 +8,8 @@
 
 #include "instrumentation/rewrite/checks.h"
 #include "instrumentation/rewrite/range_table.h"
-#include "instrumentation/rewrite/target.h"
-#include "runtime/device/cuda_device.h"
 #include "runtime/preempt/checkpoint.h"
-#include "runtime/preempt/outside_state.h"
+#include "runtime/preempt/driver_state.h"
 
 namespace warpstop::preempt {
 namespace {
@@ -53,12 +51,13 @@ const Range* range_holding(const std::set<Range>& ranges, device::Address addres
 }
 
 /// A run in which nothing is written that has not been copied first.
-class TrialRun {
+class WrittenMemoryFinder {
  public:
-  TrialRun(device::ProgramContext& context, const device::Launch& launch, const Options& options)
+  WrittenMemoryFinder(const device::Launch& launch, const Options& options)
       : launch_(launch), execution_(launch, options) {
-    if (const auto reason = why_surfaces_are_irreversible(execution_.target().program)) throw Refusal("{}", *reason);
-    for (const Range range : memory_of(execution_)) (context.host_can_write(range) ? of_host_ : covered_).insert(range);
+    if (const auto reason = why_surfaces_are_irreversible(execution_.code())) throw Refusal("{}", *reason);
+    for (const Range range : memory_of(execution_))
+      (launch.device->host_can_write(range) ? of_host_ : covered_).insert(range);
     // A RangeTable, and then the ranges: all of those, the grid's workspace and an empty one.
     table_.emplace(launch.device,
                    sizeof(rewrite::RangeTable) + (covered_.size() + of_host_.size() + 2) * sizeof(rewrite::Bounds));
@@ -83,11 +82,11 @@ class TrialRun {
 
  private:
   void trap_writes() {
-    const rewrite::Target& target = execution_.target();
-    const auto accesses = rewrite::find_accesses(target);
+    const auto accesses = rewrite::find_accesses(execution_.code());
     for (const rewrite::AccessSite& site : accesses.sites) {
       if (site.access.kind == sass::Access::Kind::kLoad || site.access.is_narrow()) continue;
-      plan_.traps.push_back({target.program.address_at(site.offset), rewrite::goes_astray(site, table_->start())});
+      plan_.traps.push_back(
+          {execution_.code().address_at(site.offset), rewrite::bad_access_condition(site, table_->start())});
       writes_.push_back(site.access);
     }
     // Bulk copies and the like are not checked. As a rule their addresses are among the parameters.
@@ -96,8 +95,8 @@ class TrialRun {
 
   void trap_calls() {
     for (const auto& [function, reason] : kLastingCalls) {
-      for (rewrite::GuardedSite& call : rewrite::find_driver_calls(execution_.target(), function)) {
-        const cubin::CodeAddress address = execution_.target().program.address_at(call.offset);
+      for (rewrite::GuardedSite& call : rewrite::find_driver_calls(execution_.code(), function)) {
+        const cubin::CodeAddress address = execution_.code().address_at(call.offset);
         if (!execution_.can_trap_at(address)) throw Refusal("{}", reason);
         plan_.traps.push_back({address, std::move(call.condition)});
         call_reasons_.push_back(reason);
@@ -161,7 +160,7 @@ class TrialRun {
 
   void upload_table() {
     std::set<Range> allowed = covered_;
-    allowed.insert({execution_.grid_workspace(), sizeof(rewrite::Control::grid_workspace)});
+    allowed.insert(execution_.grid_workspace());
     std::vector<rewrite::Bounds> bounds{{}};
     for (const Range range : allowed) bounds.push_back({range.start, range.start + range.size});
     const auto head = std::make_unique<rewrite::RangeTable>();
@@ -181,20 +180,12 @@ class TrialRun {
   std::vector<const char*> call_reasons_;
 };
 
-device::ProgramContext* program_context_of(device::Device& device) {
-  auto* const context = dynamic_cast<device::ProgramContext*>(&device);
-  return context != nullptr && context->has_program() ? context : nullptr;
-}
-
 }  // namespace
-
-bool is_in_program(device::Device& device) { return program_context_of(device) != nullptr; }
 
 std::vector<Range> memory_to_rewind(const device::Launch& launch, const Options& options,
                                     const std::function<void()>& while_running) {
-  device::ProgramContext* const context = program_context_of(*launch.device);
-  if (context == nullptr) return memory_of(Execution(launch, options));
-  return TrialRun(*context, launch, options).run(while_running);
+  if (!launch.device->has_program()) return memory_of(Execution(launch, options));
+  return WrittenMemoryFinder(launch, options).run(while_running);
 }
 
 }  // namespace warpstop::preempt

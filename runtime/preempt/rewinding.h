@@ -9,9 +9,6 @@
 
 namespace warpstop::preempt {
 
-/// Whether a device is a context of a running program, which has more state than the memory that the debugger lists.
-bool is_in_program(device::Device& device);
-
 /// The memory to wind back between runs of a launch.
 ///
 /// In a program that is found by a trial run, which stops before each write to other memory and is then undone. Pinned

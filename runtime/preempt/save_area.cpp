@@ -40,15 +40,15 @@ std::vector<device::Range> FixedArea::ranges() const {
   return records_ ? std::vector{buffer_->range(), records_->range()} : std::vector{buffer_->range()};
 }
 
-SaveArea::SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks,
+SaveArea::SaveArea(device::Device& device, const FixedArea& fixed, ScratchBuffers& scratch, uint64_t grid_blocks,
                    uint64_t saved_blocks, uint64_t slot_size)
-    : device_(device), fixed_(fixed), room_(room), grid_blocks_(grid_blocks), slot_size_(slot_size) {
+    : device_(device), fixed_(fixed), scratch_(scratch), grid_blocks_(grid_blocks), slot_size_(slot_size) {
   control_.capacity = saved_blocks + 1;  // one entry stays free, so that every search ends
   control_.spread = divide_up(uint64_t{1} << 32, control_.capacity);
   const uint64_t directory_size = round_up(control_.capacity * sizeof(DirectoryEntry), 256);
-  control_.directory = room.reserve(Room::Use::kSlots, directory_size + control_.capacity * slot_size);
+  control_.directory = scratch.reserve(ScratchBuffers::Use::kSlots, directory_size + control_.capacity * slot_size);
   first_slot_ = control_.directory + directory_size;
-  directory_is_there_ = room.take({control_.capacity, slot_size});
+  directory_is_there_ = scratch.take({control_.capacity, slot_size});
 }
 
 void SaveArea::skip_past_the_grid() {
@@ -102,11 +102,11 @@ void SaveArea::restore(std::span<const uint64_t> blocks,
   for (DirectoryEntry& entry : directory_) {
     if (entry.key == 0) entry.slot = slot(next++);
   }
-  room_.write(slots, slot_size_, [&](size_t nth, std::span<std::byte> bytes) { pack(nth, *entries[nth], bytes); });
+  scratch_.write(slots, slot_size_, [&](size_t nth, std::span<std::byte> bytes) { pack(nth, *entries[nth], bytes); });
 }
 
-device::Address SaveArea::put_table(Room::Use use, ByteView bytes) {
-  const device::Address start = room_.reserve(use, std::bit_ceil(std::max<uint64_t>(bytes.size(), 4096)));
+device::Address SaveArea::put_table(ScratchBuffers::Use use, ByteView bytes) {
+  const device::Address start = scratch_.reserve(use, std::bit_ceil(std::max<uint64_t>(bytes.size(), 4096)));
   device_.write(start, bytes);
   return start;
 }
@@ -157,7 +157,7 @@ void SaveArea::download() {
   device_.read(fixed_.control(), writable_bytes_of(control_));
   // With no flag set, nothing was saved or deferred.
   if (control_.flags == 0) {
-    if (!restores_) room_.leave({control_.capacity, slot_size_});
+    if (!restores_) scratch_.leave({control_.capacity, slot_size_});
     return directory_.clear();
   }
   if (modes_.empty()) fill_modes(kAllStart);
@@ -194,7 +194,7 @@ uint64_t SaveArea::deferred_before(uint64_t block) const {
   return count;
 }
 
-void SaveArea::turn_around(std::span<const DirectoryEntry* const> saved, bool start_deferred) {
+void SaveArea::prepare_relaunch(std::span<const DirectoryEntry* const> saved, bool start_deferred) {
   for (uint32_t& word : modes_) word = start_deferred ? kAllSkip & ~deferred(word) : kAllSkip;
   // Finished blocks leave the hash table, so it is made anew. Their slots go to the free entries.
   const std::vector<DirectoryEntry> old = std::exchange(directory_, std::vector<DirectoryEntry>(directory_.size()));
@@ -221,13 +221,13 @@ void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,
   std::vector<device::Address> slots;
   slots.reserve(order.size());
   for (const size_t nth : order) slots.push_back(entries[nth]->slot);
-  room_.read(slots, slot_size_, [&](size_t piece, ByteView bytes) { unpack(order[piece], bytes); });
+  scratch_.read(slots, slot_size_, [&](size_t piece, ByteView bytes) { unpack(order[piece], bytes); });
 }
 
 void SaveArea::scrub() {
   for (const device::Range range : fixed_.ranges()) device_.fill(range, 0xee);
   device_.fill({control_.directory, slot(control_.capacity) - control_.directory}, 0xee);
-  room_.take({});
+  scratch_.take({});
 }
 
 }  // namespace warpstop::preempt

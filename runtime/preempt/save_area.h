@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "instrumentation/rewrite/save_area.h"
-#include "runtime/preempt/room.h"
+#include "runtime/preempt/scratch_buffers.h"
 
 namespace warpstop::preempt {
 
@@ -34,8 +34,8 @@ class FixedArea {
 class SaveArea {
  public:
   /// Makes room for so many blocks to be saved. Throws Refusal if the device has no room.
-  SaveArea(device::Device& device, const FixedArea& fixed, Room& room, uint64_t grid_blocks, uint64_t saved_blocks,
-           uint64_t slot_size);
+  SaveArea(device::Device& device, const FixedArea& fixed, ScratchBuffers& scratch, uint64_t grid_blocks,
+           uint64_t saved_blocks, uint64_t slot_size);
 
   /// Before a run, the caller sets the flags, the filter and its tables here. After download() it has the results.
   rewrite::Control& control() { return control_; }
@@ -50,7 +50,7 @@ class SaveArea {
   void restore(std::span<const uint64_t> blocks,
                const std::function<void(size_t nth, rewrite::DirectoryEntry& entry, std::span<std::byte> slot)>& pack);
   /// Puts data that generated code reads on the device, and tells where.
-  device::Address put_table(Room::Use use, ByteView bytes);
+  device::Address put_table(ScratchBuffers::Use use, ByteView bytes);
   void upload(ByteView parameters);
 
   void launch(device::Module& shadow, std::string_view kernel, const LaunchShape& shape, ByteView parameters);
@@ -64,7 +64,7 @@ class SaveArea {
   uint64_t deferred_before(uint64_t block) const;
   /// Sets up the next run, but for upload(): these entries' blocks are restored from where they lie, and the deferred
   /// ones start or are left for a later run.
-  void turn_around(std::span<const rewrite::DirectoryEntry* const> saved, bool start_deferred = true);
+  void prepare_relaunch(std::span<const rewrite::DirectoryEntry* const> saved, bool start_deferred = true);
   /// Empty if nothing was saved.
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
   /// `unpack` is called for several at once.
@@ -82,7 +82,7 @@ class SaveArea {
 
   device::Device& device_;
   const FixedArea& fixed_;
-  Room& room_;
+  ScratchBuffers& scratch_;
   uint64_t grid_blocks_, slot_size_;
   device::Address first_slot_ = 0;
   bool directory_is_there_ = false, restores_ = false;

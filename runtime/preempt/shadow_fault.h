@@ -6,7 +6,7 @@
 namespace warpstop::preempt {
 
 /// A device knows only the shadow's code. This is the same fault, with its address and its message in the kernel's own.
-device::Fault in_original_code(const device::Fault& fault, const rewrite::Program& program,
+device::Fault in_original_code(const device::Fault& fault, const rewrite::LinkedKernel& linked,
                                const rewrite::Shadow& shadow);
 
 }  // namespace warpstop::preempt

@@ -19,7 +19,7 @@ struct LoadedShadow {
 /// The last few shadows of one kernel in one shape. Stepping goes back and forth between the same ones.
 class ShadowCache {
  public:
-  ShadowCache(const rewrite::Target& target, const rewrite::Variant& variant) : target_(target), variant_(variant) {}
+  ShadowCache(const rewrite::ShadowSpec& spec, const rewrite::Variant& variant) : spec_(spec), variant_(variant) {}
 
   /// It holds `under_way` blocks at once, if the original does. Valid until the next call. Throws Refusal if the device
   /// cannot load or launch it.
@@ -31,9 +31,9 @@ class ShadowCache {
  private:
   void keep_occupancy();
   LoadedShadow load(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
-                    const std::set<rewrite::ResumePoint>& landings) const;
+                    const std::set<rewrite::ResumePoint>& resume_stubs) const;
 
-  const rewrite::Target& target_;
+  const rewrite::ShadowSpec& spec_;
   rewrite::Variant variant_;
   std::list<LoadedShadow> recent_;
 };

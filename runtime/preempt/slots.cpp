@@ -6,12 +6,12 @@
 namespace warpstop::preempt {
 namespace {
 
+using rewrite::ResumeMode;
 using rewrite::SlotLayout;
-using rewrite::Way;
 using state::ThreadStatus;
 
-static_assert(static_cast<int>(rewrite::Pause::kReady) == static_cast<int>(ThreadStatus::kReady) &&
-              static_cast<int>(rewrite::Pause::kAtConvergence) == static_cast<int>(ThreadStatus::kAtConvergence));
+static_assert(static_cast<int>(rewrite::SavedStatus::kReady) == static_cast<int>(ThreadStatus::kReady) &&
+              static_cast<int>(rewrite::SavedStatus::kAtConvergence) == static_cast<int>(ThreadStatus::kAtConvergence));
 
 bool has_bit(uint32_t mask, uint32_t bit) { return (mask >> bit & 1) != 0; }
 
@@ -35,16 +35,16 @@ WarpSpan span_of(const SlotLayout& layout, uint32_t warp) {
   return {warp * kWarpSize, std::min(kWarpSize, layout.threads - warp * kWarpSize)};
 }
 
-uint32_t code_offset(const rewrite::Program& program, cubin::CodeAddress pc) {
-  const std::optional<uint32_t> offset = program.offset_of(pc);
+uint32_t code_offset(const rewrite::LinkedKernel& linked, cubin::CodeAddress pc) {
+  const std::optional<uint32_t> offset = linked.offset_of(pc);
   if (!offset) throw Error("a thread's pc is outside its kernel");
   return *offset;
 }
 
 /// Returns the lanes that are to be restored.
-LaneMask pack_warp(const rewrite::Target& target, const state::Block& block, uint32_t index,
+LaneMask pack_warp(const rewrite::ShadowSpec& spec, const state::Block& block, uint32_t index,
                    std::span<std::byte> slot) {
-  const SlotLayout& layout = target.slot;
+  const SlotLayout& layout = spec.slot;
   const state::Warp& warp = block.warps[index];
   rewrite::WarpRecord record{.barriers = warp.barriers,
                              .uniform_predicates = warp.uniform_predicates,
@@ -61,22 +61,22 @@ LaneMask pack_warp(const rewrite::Target& target, const state::Block& block, uin
   for (uint32_t lane = 0; lane < lanes; ++lane) {
     const state::Thread& thread = block.threads[first + lane];
     if (thread.status == ThreadStatus::kExited) continue;
-    if (live == 0 || thread.pc != pc) offset = code_offset(target.program, pc = thread.pc);
+    if (live == 0 || thread.pc != pc) offset = code_offset(spec.linked, pc = thread.pc);
     live |= 1U << lane;
     const auto word = [&, column = first + lane](SlotLayout::Word row) { return layout.row(row) + 4 * column; };
-    put(slot, word(SlotLayout::kPause), offset | static_cast<uint32_t>(thread.status));
+    put(slot, word(SlotLayout::kStopPoint), offset | static_cast<uint32_t>(thread.status));
     put(slot, word(SlotLayout::kPredicates), uint32_t{thread.predicates});
     put(slot, word(SlotLayout::kGroup), thread.group);
   }
   return live;
 }
 
-state::Warp unpack_warp(const rewrite::Target& target, ByteView slot, uint32_t index, LaneMask live) {
-  const auto record = get<rewrite::WarpRecord>(slot, target.slot.warp_records() + index * sizeof(rewrite::WarpRecord));
-  const rewrite::Analysis& spare = target.analysis;
+state::Warp unpack_warp(const rewrite::ShadowSpec& spec, ByteView slot, uint32_t index, LaneMask live) {
+  const auto record = get<rewrite::WarpRecord>(slot, spec.slot.warp_records() + index * sizeof(rewrite::WarpRecord));
+  const rewrite::Analysis& spare = spec.analysis;
   state::Warp warp{live, record.running, static_cast<uint8_t>(record.uniform_predicates), record.barriers};
   warp.uniform_registers.assign(record.uniform_registers.begin(),
-                                record.uniform_registers.begin() + target.program.architecture->uniform_registers);
+                                record.uniform_registers.begin() + spec.linked.architecture->uniform_registers);
   warp.lane_states = record.lane_states;
   warp.divergence_stack = record.divergence_stack;
   // What the shadow kept in the program's unused places is no part of the program's state.
@@ -127,22 +127,22 @@ void unpack_record(const rewrite::BlockRecord& record, state::Block& block) {
 
 }  // namespace
 
-void add_resume_points(const rewrite::Program& program, const state::Block& block,
+void add_resume_points(const rewrite::LinkedKernel& linked, const state::Block& block,
                        std::set<rewrite::ResumePoint>& points) {
   const state::Thread* last = nullptr;
   for (const state::Thread& thread : block.threads) {
     if (thread.status == ThreadStatus::kExited) continue;
     if (last != nullptr && last->pc == thread.pc && last->status == thread.status) continue;
     last = &thread;
-    const uint32_t offset = code_offset(program, thread.pc);
-    points.insert({offset, thread.status == ThreadStatus::kReady ? Way::kBeforeTraps : Way::kPastTraps});
-    if (thread.status >= ThreadStatus::kAtBlockBarrier) points.insert({offset, Way::kBlocked});
+    const uint32_t offset = code_offset(linked, thread.pc);
+    points.insert({offset, thread.status == ThreadStatus::kReady ? ResumeMode::kBeforeTraps : ResumeMode::kPastTraps});
+    if (thread.status >= ThreadStatus::kAtBlockBarrier) points.insert({offset, ResumeMode::kBlocked});
   }
 }
 
-void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_t warps, rewrite::DirectoryEntry& entry,
-               std::span<std::byte> slot) {
-  const SlotLayout& layout = target.slot;
+void pack_slot(const rewrite::ShadowSpec& spec, const state::Block& block, uint32_t warps,
+               rewrite::DirectoryEntry& entry, std::span<std::byte> slot) {
+  const SlotLayout& layout = spec.slot;
   std::fill_n(slot.begin(), layout.row(SlotLayout::kRegisters), std::byte{0});
   // GCC's std::ranges::copy would go byte by byte, which costs a full GPU's resume some milliseconds.
   const auto put_all = [&](uint64_t at, ByteView bytes) { std::copy_n(bytes.data(), bytes.size(), slot.data() + at); };
@@ -151,22 +151,22 @@ void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_
   put_all(layout.shared(), block.shared);
   put(slot, layout.block_record(), record_of(block));
   for (uint32_t warp = 0; warp < block.warps.size(); ++warp) {
-    if (has_bit(warps, warp)) entry.saved_lanes[warp] = pack_warp(target, block, warp, slot);
+    if (has_bit(warps, warp)) entry.saved_lanes[warp] = pack_warp(spec, block, warp, slot);
   }
 }
 
-state::Block empty_block(const rewrite::Target& target) {
-  const SlotLayout& layout = target.slot;
+state::Block empty_block(const rewrite::ShadowSpec& spec) {
+  const SlotLayout& layout = spec.slot;
   return {.threads = std::vector<state::Thread>(layout.threads),
-          .warps = std::vector<state::Warp>(target.shape.warps_per_block()),
+          .warps = std::vector<state::Warp>(spec.shape.warps_per_block()),
           .registers = std::vector<uint32_t>(size_t{layout.registers} * layout.threads),
           .stacks = std::vector<uint32_t>(size_t{layout.stack_words} * layout.threads),
           .shared = Bytes(layout.shared_bytes)};
 }
 
-std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::DirectoryEntry& entry, ByteView slot,
+std::vector<Match> unpack_slot(const rewrite::ShadowSpec& spec, const rewrite::DirectoryEntry& entry, ByteView slot,
                                uint32_t warps, state::Block& block) {
-  const SlotLayout& layout = target.slot;
+  const SlotLayout& layout = spec.slot;
   std::vector<Match> matches;
   std::copy_n(slot.data() + layout.shared(), layout.shared_bytes, block.shared.begin());
   // One long copy is several times as fast as a short one for each warp and register.
@@ -178,31 +178,31 @@ std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::Dir
     const WarpSpan span = span_of(layout, warp);
     const LaneMask live = entry.saved_lanes[warp];
     std::fill_n(block.threads.begin() + span.first, span.lanes, state::Thread());
-    block.warps[warp] = live == 0 ? state::Warp() : unpack_warp(target, slot, warp, live);
+    block.warps[warp] = live == 0 ? state::Warp() : unpack_warp(spec, slot, warp, live);
     if (live == 0) continue;
     if (!whole) unpack_words(layout, slot, span, block);
     uint32_t offset = UINT32_MAX;
     cubin::CodeAddress pc;
     for (LaneMask rest = live; rest != 0; rest &= rest - 1) {
       const uint32_t thread = span.first + std::countr_zero(rest);
-      const auto pause = get<uint32_t>(slot, layout.row(SlotLayout::kPause) + 4 * thread);
+      const auto stop_point = get<uint32_t>(slot, layout.row(SlotLayout::kStopPoint) + 4 * thread);
       const auto predicates = get<uint32_t>(slot, layout.row(SlotLayout::kPredicates) + 4 * thread);
-      if ((pause & ~rewrite::kPauseMask) != offset)
-        pc = target.program.address_at(offset = pause & ~rewrite::kPauseMask);
-      block.threads.at(thread) = {static_cast<ThreadStatus>(pause & rewrite::kPauseMask),
+      if ((stop_point & ~rewrite::kStatusMask) != offset)
+        pc = spec.linked.address_at(offset = stop_point & ~rewrite::kStatusMask);
+      block.threads.at(thread) = {static_cast<ThreadStatus>(stop_point & rewrite::kStatusMask),
                                   static_cast<uint8_t>(predicates & 0x7f), pc,
                                   get<LaneMask>(slot, layout.row(SlotLayout::kGroup) + 4 * thread)};
       const uint32_t traps = predicates >> rewrite::kFirstHitBit;
       if (traps != 0) matches.push_back({thread, traps, (predicates & rewrite::kUndecidedBit) != 0});
     }
   }
-  if (target.keeps_records()) unpack_record(get<rewrite::BlockRecord>(slot, layout.block_record()), block);
+  if (spec.keeps_records()) unpack_record(get<rewrite::BlockRecord>(slot, layout.block_record()), block);
   return matches;
 }
 
-rewrite::BlockRecord record_to_restore(const rewrite::Target& target, const rewrite::DirectoryEntry& entry,
+rewrite::BlockRecord record_to_restore(const rewrite::ShadowSpec& spec, const rewrite::DirectoryEntry& entry,
                                        const rewrite::BlockRecord& left) {
-  state::Block block{.warps = std::vector<state::Warp>(target.shape.warps_per_block())};
+  state::Block block{.warps = std::vector<state::Warp>(spec.shape.warps_per_block())};
   for (size_t warp = 0; warp < block.warps.size(); ++warp) block.warps[warp].live = entry.saved_lanes[warp];
   unpack_record(left, block);
   return record_of(block);

@@ -8,15 +8,15 @@
 namespace warpstop::preempt {
 
 /// Adds the places where a block's threads may come back into the program.
-void add_resume_points(const rewrite::Program& program, const state::Block& block,
+void add_resume_points(const rewrite::LinkedKernel& linked, const state::Block& block,
                        std::set<rewrite::ResumePoint>& points);
 
 /// Only the `warps` named are restored. The others exit at once.
-void pack_slot(const rewrite::Target& target, const state::Block& block, uint32_t warps, rewrite::DirectoryEntry& entry,
-               std::span<std::byte> slot);
+void pack_slot(const rewrite::ShadowSpec& spec, const state::Block& block, uint32_t warps,
+               rewrite::DirectoryEntry& entry, std::span<std::byte> slot);
 
 /// A block in which no thread is live.
-state::Block empty_block(const rewrite::Target& target);
+state::Block empty_block(const rewrite::ShadowSpec& spec);
 
 /// A thread that matched traps: bit N is the Nth trap at its pc.
 struct Match {
@@ -26,11 +26,11 @@ struct Match {
 };
 
 /// Replaces the `warps` named, and shared memory. Those of their lanes that were not saved have exited.
-std::vector<Match> unpack_slot(const rewrite::Target& target, const rewrite::DirectoryEntry& entry, ByteView slot,
+std::vector<Match> unpack_slot(const rewrite::ShadowSpec& spec, const rewrite::DirectoryEntry& entry, ByteView slot,
                                uint32_t warps, state::Block& block);
 
 /// What pack_slot() would make of the record that a block left, without unpacking the rest of its slot.
-rewrite::BlockRecord record_to_restore(const rewrite::Target& target, const rewrite::DirectoryEntry& entry,
+rewrite::BlockRecord record_to_restore(const rewrite::ShadowSpec& spec, const rewrite::DirectoryEntry& entry,
                                        const rewrite::BlockRecord& left);
 
 }  // namespace warpstop::preempt

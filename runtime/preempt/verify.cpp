@@ -125,7 +125,7 @@ class Verifier {
       plain_fault_ = true;
       throw Error("a plain run faults: {}", fault.what());
     }
-    patience_ = std::max(patience_, 5s + 300 * (Clock::now() - start));
+    time_limit_ = std::max(time_limit_, 5s + 300 * (Clock::now() - start));
   }
 
   /// An idle GPU runs a kernel in much the same order each time, and stops change that order. So these runs compete
@@ -148,7 +148,7 @@ class Verifier {
     std::vector<CodeAddress> suspects;
     for (const VerifyReport::Difference& each : report_.differences) suspects.push_back(each.site);
     execution_.reset();
-    const Clock::time_point deadline = Clock::now() + 4 * patience_;
+    const Clock::time_point deadline = Clock::now() + 4 * time_limit_;
     const auto found = differs_when_delayed(launch_, {.cache = cache()}, suspects, *before_, *expected_,
                                             [&] { return Clock::now() > deadline; });
     if (!found) return;
@@ -205,9 +205,9 @@ class Verifier {
 
   Cache* cache() const { return request_.cache != nullptr ? request_.cache : own_cache_.get(); }
 
-  void begin_execution(bool frugal) {
+  void begin_execution(bool no_spares) {
     execution_.reset();  // first, so that the next can have what it used
-    execution_ = std::make_unique<Execution>(launch_, Options{{frugal, request_.omitted}, /*scrub=*/true, cache()});
+    execution_ = std::make_unique<Execution>(launch_, Options{{no_spares, request_.omitted}, /*scrub=*/true, cache()});
   }
 
   /// One run with a trap at each site, which is taken out when it is hit. Gives a thread for each of the first `most`.
@@ -283,8 +283,8 @@ class Verifier {
     unsigned polls = 0;
     Outcome outcome = execution_->run(plan, [&] {
       const Clock::time_point now = Clock::now();
-      if (!deadline) deadline = now + patience_;
-      if (now > *deadline + patience_ / 2) throw Stuck();
+      if (!deadline) deadline = now + time_limit_;
+      if (now > *deadline + time_limit_ / 2) throw Stuck();
       return now > *deadline || (plan.only && ++polls > kPollsAlone);
     });
     if (outcome.finished || plan.only) return outcome;
@@ -301,7 +301,7 @@ class Verifier {
   std::unique_ptr<Cache> own_cache_ = std::make_unique<Cache>();
   std::unique_ptr<Execution> execution_;
   CodeAddress site_;  ///< to blame for a difference
-  Clock::duration patience_{};
+  Clock::duration time_limit_{};
   VerifyReport report_;
   bool has_run_ = false, has_remarked_ = false, plain_fault_ = false;
   bool faulted_ = false, stuck_ = false;  ///< of a debugged run

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/traits.h"
 #include "runtime/compare/buffers.h"
 #include "runtime/preempt/cache.h"
 #include "runtime/preempt/checkpoint.h"
-#include "runtime/preempt/outside_state.h"
+#include "runtime/preempt/driver_state.h"
 #include "runtime/preempt/rewinding.h"
 #include "runtime/race/schedule.h"
 
@@ -17,7 +16,7 @@ namespace {
 using Verdict = Report::Verdict;
 
 // What is never written starts as one of these. The second makes a number of some size in every type.
-constexpr uint8_t kCleared = 0, kSpoilt = 0x4b;
+constexpr uint8_t kCleared = 0, kGarbage = 0x4b;
 
 void run_plain(const device::Launch& launch, const Start& start) {
   if (start.stop == nullptr) return device::run_untouched(launch);
@@ -33,9 +32,9 @@ class RaceFinder {
     memory_ = preempt::memory_to_rewind(launch_, options());
     const preempt::Execution execution(launch_, options());
     // In a program, that has found out what the kernel really does.
-    const auto reason = preempt::why_irreversible(execution.target().program);
-    if (reason && !preempt::is_in_program(*launch.device)) throw Refusal("{}", *reason);
-    report_.has_atomics = std::ranges::any_of(execution.target().program.code, sass::is_atomic);
+    const auto reason = preempt::why_irreversible(execution.code());
+    if (reason && !launch.device->has_program()) throw Refusal("{}", *reason);
+    report_.has_atomics = std::ranges::any_of(execution.code().instructions(), sass::is_atomic);
     buffers_ = compare::buffers_of(launch, symbols, execution.program_allocations());
     inputs_ = checkpoint();
   }
@@ -91,7 +90,7 @@ class RaceFinder {
     // Spoilt leftovers could cause a fault, so they are not tried on a kernel that is known to be racy.
     if (found.verdict != Verdict::kRace || !is_racy_when_cleared()) {
       report_.seed.reset();
-      if (!rerun({.filling = kSpoilt})) return;
+      if (!rerun({.filling = kGarbage})) return;
       std::vector<compare::Difference> differences = differences_from(*cleared);
       if (judge(differences) == Verdict::kRace) {
         if (found.verdict != Verdict::kRace && is_racy_when_cleared()) return;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <random>
 
-#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/traits.h"
 
@@ -20,19 +19,19 @@ constexpr unsigned kMostTurns = 256, kMostStalls = 2;
 
 /// Just after the kernel has made its stack frame; none if it has none, or not before its first branch.
 std::optional<cubin::CodeAddress> after_frame(const preempt::Execution& execution) {
-  const rewrite::Program& program = execution.target().program;
+  const rewrite::KernelCode code = execution.code();
   unsigned writes = 0;  // the first only loads the top of the stack
-  for (uint32_t offset = 0; offset < program.size(); offset += sass::kInstructionSize) {
-    if (writes == 2) return execution.nearest_trap_address(program.address_at(offset));
-    if (sass::kind_of(program.at(offset)) != sass::Kind::kPlain) break;
-    writes += sass::writes_stack_pointer(program.at(offset)) ? 1 : 0;
+  for (uint32_t offset = 0; offset < code.size(); offset += sass::kInstructionSize) {
+    if (writes == 2) return execution.nearest_trap_address(code.address_at(offset));
+    if (sass::kind_of(code.at(offset)) != sass::Kind::kPlain) break;
+    writes += sass::writes_stack_pointer(code.at(offset)) ? 1 : 0;
   }
   return std::nullopt;
 }
 
-class Conductor {
+class ScheduleRunner {
  public:
-  Conductor(const Schedule& schedule, preempt::Execution& execution)
+  ScheduleRunner(const Schedule& schedule, preempt::Execution& execution)
       : schedule_(schedule),
         execution_(execution),
         stop_(execution.stop()),
@@ -68,7 +67,7 @@ class Conductor {
     std::vector<uint64_t> teams;
     for (uint64_t block = 0; block < stop_.started.size(); ++block) {
       if (stop_.started[block]) continue;
-      stop_.started[block] = true;
+      execution_.hold_block(block, true);
       held_.push_back(block);
       if (team_of(block) == block) teams.push_back(block);
     }
@@ -79,7 +78,7 @@ class Conductor {
   void release(const std::function<bool(uint64_t team)>& is_wanted) {
     std::erase_if(held_, [&](uint64_t block) {
       if (!is_wanted(team_of(block))) return false;
-      stop_.started[block] = false;
+      execution_.hold_block(block, false);
       return true;
     });
   }
@@ -89,14 +88,14 @@ class Conductor {
     release([&](uint64_t team) { return std::ranges::binary_search(teams, team); });
   }
 
-  Clock::duration patience() const { return 250ms + 50 * schedule_.plain_time; }
+  Clock::duration time_limit() const { return 250ms + 50 * schedule_.plain_time; }
 
   void run_groups() {
     std::vector<uint64_t> teams = hold_all();
     const uint64_t size = divide_up(teams.size(), kMostGroups);
     for (uint64_t first = 0; first < teams.size(); first += size) {
       release(std::span(teams).subspan(first, std::min(size, teams.size() - first)));
-      if (!run_to_end(patience())) return;
+      if (!run_to_end(time_limit())) return;
     }
   }
 
@@ -104,7 +103,7 @@ class Conductor {
     std::vector<uint64_t> teams = hold_all();
     if (stop_.blocks.empty()) {
       release(std::span(teams).first(std::min(teams.size(), kBlocksInTurns)));
-      run_once({{.address = entry_}}, std::nullopt, patience());
+      run_once({{.address = entry_}}, std::nullopt, time_limit());
     }
     const Traps accesses = order == Order::kAccesses ? traps_where(sass::communicates) : Traps();
     const Traps everywhere = traps_where([](sass::Instruction) { return true; });
@@ -113,11 +112,11 @@ class Conductor {
       const std::vector<WarpId> free = free_warps();
       if (free.empty()) {
         // They all wait at a barrier, which they pass by going one instruction on together.
-        run_once(everywhere, preempt::Selection{stop_.blocks.begin()->first}, patience());
+        run_once(everywhere, preempt::Selection{stop_.blocks.begin()->first}, time_limit());
         continue;
       }
       if (!last || std::ranges::count(free, *last) == 0 || random_() % 3 == 0) last = free[random_() % free.size()];
-      run_once(accesses, preempt::Selection{last->block, 1U << last->warp}, patience());
+      run_once(accesses, preempt::Selection{last->block, 1U << last->warp}, time_limit());
     }
   }
 
@@ -138,29 +137,29 @@ class Conductor {
   }
 
   Traps traps_where(bool (*is_wanted)(sass::Instruction)) const {
-    const rewrite::Program& program = execution_.target().program;
+    const rewrite::KernelCode code = execution_.code();
     Traps traps;
     for (const cubin::CodeAddress address : execution_.trap_addresses()) {
-      if (is_wanted(program.at(*program.offset_of(address)))) traps.push_back({.address = address});
+      if (is_wanted(code.at(*code.offset_of(address)))) traps.push_back({.address = address});
     }
     return traps;
   }
 
-  bool run_to_end(Clock::duration patience) {
+  bool run_to_end(Clock::duration time_limit) {
     for (const unsigned stalls_before = stalls_; stalls_ == stalls_before;) {
-      if (run_once({}, std::nullopt, patience)) return true;
+      if (run_once({}, std::nullopt, time_limit)) return true;
     }
     return false;
   }
 
   /// True if the launch has ended, but for the blocks that are held.
-  bool run_once(Traps traps, std::optional<preempt::Selection> only, Clock::duration patience) {
+  bool run_once(Traps traps, std::optional<preempt::Selection> only, Clock::duration time_limit) {
     if (schedule_.filling) traps.push_back({.address = entry_});
     if (frame_) traps.push_back({.address = *frame_});
     std::optional<Clock::time_point> deadline;  // from the launch on: making a shadow takes time too
     bool stalled = false;
     const preempt::Outcome outcome = execution_.run({.traps = traps, .only = only}, [&] {
-      if (!deadline) deadline = Clock::now() + patience;
+      if (!deadline) deadline = Clock::now() + time_limit;
       return stalled = Clock::now() > *deadline;
     });
     stalls_ += stalled && !outcome.finished ? 1 : 0;
@@ -170,7 +169,7 @@ class Conductor {
 
   void fill(std::span<const preempt::Hit> hits, std::byte filling) {
     const uint32_t word = std::to_integer<uint32_t>(filling) * 0x01010101;
-    const size_t reserved = execution_.target().program.architecture->reserved_shared;
+    const size_t reserved = execution_.code().architecture().reserved_shared;
     for (const preempt::Hit& hit : hits) {
       state::Block& block = stop_.blocks.at(hit.thread.block);
       const uint32_t thread = hit.thread.thread;
@@ -207,6 +206,8 @@ std::string_view describe(Order order) {
   return kTexts[static_cast<size_t>(order)];
 }
 
-bool run_under(const Schedule& schedule, preempt::Execution& execution) { return Conductor(schedule, execution).run(); }
+bool run_under(const Schedule& schedule, preempt::Execution& execution) {
+  return ScheduleRunner(schedule, execution).run();
+}
 
 }  // namespace warpstop::race

@@ -5,9 +5,6 @@
 #include <map>
 #include <set>
 
-#include "instrumentation/rewrite/save_area.h"
-#include "runtime/preempt/originals.h"
-
 namespace warpstop::replay {
 namespace {
 
@@ -25,17 +22,12 @@ std::vector<Placement> variable_placements(device::Module& module) {
   return found;
 }
 
-/// A module can have thousands of functions. Linking the kernel again shows which ones it needs pointers to.
+/// A module can have thousands of functions. These are the ones that the kernel needs pointers to.
 std::vector<Placement> function_placements(const preempt::Execution& execution) {
-  preempt::Originals originals(execution.launch());
-  rewrite::Bindings bindings = originals.bindings(execution.parameter_copy());
   std::map<std::string_view, device::Address> addresses;
-  bindings.address_of = [&addresses, find = bindings.address_of](const cubin::Symbol& symbol) {
-    const device::Address address = find(symbol);
-    if (symbol.is_function()) addresses[symbol.name] = address;
-    return address;
-  };
-  rewrite::link(execution.launch().module->cubin(), execution.launch().kernel, bindings);
+  for (const auto& [symbol, address] : execution.bound_symbols()) {
+    if (symbol->is_function()) addresses[symbol->name] = address;
+  }
   std::vector<Placement> found;
   found.reserve(addresses.size());
   for (const auto& [name, address] : addresses) found.push_back({std::string(name), address});
@@ -67,7 +59,7 @@ snapshot::Manifest manifest_of(preempt::Execution& execution) {
                               .simulated = !device.ordinal,
                               .stack_limit = launch.device->stack_limit(),
                               .parameter_copy = execution.parameter_copy(),
-                              .grid_workspace = launch.shape.cooperative ? execution.grid_workspace() : 0,
+                              .grid_workspace = launch.shape.cooperative ? execution.grid_workspace().start : 0,
                               .variables = variable_placements(*launch.module),
                               .functions = function_placements(execution)};
   std::vector<Region> regions;
@@ -77,7 +69,7 @@ snapshot::Manifest manifest_of(preempt::Execution& execution) {
   }
   regions.push_back({manifest.parameter_copy, launch.parameters.size(), Region::Kind::kDebugger});
   if (launch.shape.cooperative) {
-    regions.push_back({manifest.grid_workspace, sizeof(rewrite::Control::grid_workspace), Region::Kind::kDebugger});
+    regions.push_back({manifest.grid_workspace, execution.grid_workspace().size, Region::Kind::kDebugger});
   }
   manifest.regions = without_overlaps(std::move(regions));
   return manifest;

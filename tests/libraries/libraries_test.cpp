@@ -109,21 +109,21 @@ class Survey {
   /// Throws Refusal.
   void rewrite(const Sample& sample) {
     const rewrite::Bindings bindings{.address_of = [](const cubin::Symbol&) { return 0x7000'0000'1000; }};
-    const rewrite::Target target = rewrite::prepare(rewrite::link(sample.cubin, sample.kernel, bindings),
-                                                    {{4, 2, 2}, {32}}, 1024, 0x7000'0000'0000);
-    if (const auto reason = rewrite::why_placement_matters(target.program)) throw Refusal("{}", *reason);
-    const rewrite::Shadow shadow = rewrite::make_shadow(target, some_traps(target), {}, {.frugal = random_() % 3 == 0});
+    const rewrite::ShadowSpec spec = rewrite::prepare(rewrite::link(sample.cubin, sample.kernel, bindings),
+                                                      {{4, 2, 2}, {32}}, 1024, 0x7000'0000'0000);
+    if (const auto reason = rewrite::why_placement_matters(spec.linked)) throw Refusal("{}", *reason);
+    const rewrite::Shadow shadow = rewrite::make_shadow(spec, some_traps(spec), {}, {.no_spares = random_() % 3 == 0});
     const auto parsed = cubin::Cubin::parse(shadow.image);
     CHECK(parsed->sm() == architecture_.sm);
-    CHECK(parsed->kernel(sample.kernel).parameter_size == target.program.kernel.parameter_size);
-    CHECK(parsed->kernel(sample.kernel).barriers >= std::max(target.program.kernel.barriers, 1U));
+    CHECK(parsed->kernel(sample.kernel).parameter_size == spec.linked.kernel.parameter_size);
+    CHECK(parsed->kernel(sample.kernel).barriers >= std::max(spec.linked.kernel.barriers, 1U));
     const std::span<const Instruction> code = code_of(*parsed, sample.kernel);
     if (accepted_++ < whole_files_) {
       if (readings_.size() >= std::thread::hardware_concurrency()) check_whole_files();
       readings_.emplace(fmt::format("{} {}", sample.file, sample.kernel),
                         std::async(std::launch::async, complaint_about, shadow.image, code.size()));
     }
-    note_queues(target.program.code);
+    note_queues(spec.linked.code);
     for (const Instruction instruction : code) distinct_.insert(std::bit_cast<Words>(instruction));
   }
 
@@ -162,11 +162,11 @@ class Survey {
  private:
   using Words = std::array<uint64_t, 2>;
 
-  std::vector<rewrite::Trap> some_traps(const rewrite::Target& target) {
+  std::vector<rewrite::Trap> some_traps(const rewrite::ShadowSpec& spec) {
     std::vector<rewrite::Trap> traps;
-    for (uint32_t offset = 0; offset < target.program.size(); offset += kInstructionSize * (1 + random_() % 200)) {
-      if (target.analysis.can_hold_site(offset))
-        traps.push_back({.address = target.program.address_at(offset), .filtered = random_() % 2 == 0});
+    for (uint32_t offset = 0; offset < spec.linked.size(); offset += kInstructionSize * (1 + random_() % 200)) {
+      if (spec.analysis.can_hold_site(offset))
+        traps.push_back({.address = spec.linked.address_at(offset), .filtered = random_() % 2 == 0});
     }
     return traps;
   }

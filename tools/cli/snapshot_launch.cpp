@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <fstream>
 
-#include "instrumentation/rewrite/target.h"
 #include "runtime/commands/saved_report.h"
 #include "runtime/compare/buffers.h"
 #include "runtime/device/cuda_device.h"
+#include "runtime/preempt/driver_state.h"
 #include "runtime/preempt/execution.h"
-#include "runtime/preempt/outside_state.h"
 #include "runtime/preempt/self_test.h"
 #include "runtime/replay/replay.h"
 #include "runtime/simulator/simulator.h"
@@ -105,9 +104,9 @@ class SnapshotLaunch final : public LaunchSource {
 
   void study_code() {
     const preempt::Execution execution(replay::open_launch(file_, open_simulator()));
-    const rewrite::Program& program = execution.target().program;
-    uses_windows_ = preempt::uses_windows(program);
-    if (const auto reason = preempt::why_immovable(program, stop_)) {
+    const rewrite::KernelCode code = execution.code();
+    uses_windows_ = preempt::uses_windows(code);
+    if (const auto reason = preempt::why_immovable(code, stop_)) {
       refusal_ = fmt::format("it cannot run away from its program, because {}", *reason);
     }
   }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/condition_code.h"
-#include "instrumentation/rewrite/target.h"
 #include "runtime/control/catching/own_frame.h"
 #include "runtime/control/kernel_patterns.h"
 #include "runtime/expression/format.h"
@@ -16,7 +14,7 @@ namespace {
 std::optional<rewrite::Condition> narrowed(const rewrite::GuardedSite& site, const expression::Expression& condition,
                                            Target& target, const expression::History& history) {
   using rewrite::Condition;
-  const cubin::CodeAddress address = target.execution().target().program.address_at(site.offset);
+  const cubin::CodeAddress address = target.code().address_at(site.offset);
   try {
     const std::vector<symbols::SourceFrame> frames = target.symbols().frames_at(address);
     const auto own = std::ranges::find_if_not(frames, is_cudas_own);
@@ -37,7 +35,7 @@ std::optional<rewrite::Condition> narrowed(const rewrite::GuardedSite& site, con
 std::string unchecked_text(uint32_t number, const Check::Unchecked& unchecked, Target& target) {
   std::string list;
   for (const auto& [what, offsets] : unchecked) {
-    const cubin::CodeAddress first = target.execution().target().program.address_at(offsets.front());
+    const cubin::CodeAddress first = target.code().address_at(offsets.front());
     list += fmt::format("{}{} ({}, {} {})", list.empty() ? "" : "; ", what, offsets.size(),
                         offsets.size() == 1 ? "at" : "from", printable(target.symbols().describe(first)));
   }
@@ -202,12 +200,12 @@ void CatchTraps::add(Catch added, const Tell& tell) {
 }
 
 void CatchTraps::add_trap(uint32_t offset, std::optional<rewrite::Condition> condition, Purpose purpose) {
-  traps_.push_back({target_.execution().target().program.address_at(offset), std::move(condition)});
+  traps_.push_back({target_.code().address_at(offset), std::move(condition)});
   purposes_.push_back(purpose);
 }
 
 void CatchTraps::follow_heap() {
-  const rewrite::Target& code = target_.execution().target();
+  const rewrite::KernelCode code = target_.code();
   for (rewrite::GuardedSite& call : rewrite::find_driver_calls(code, "malloc")) {
     add_trap(call.offset, std::move(call.condition), {Purpose::Kind::kMalloc});
     add_trap(call.offset + sass::kInstructionSize, {}, {Purpose::Kind::kMallocReturn});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/target.h"
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/mbarriers.h"
 #include "support/error.h"
@@ -11,16 +10,16 @@ namespace warpstop::control {
 namespace {
 
 /// The wait that the innermost loop around an instruction makes.
-std::optional<sass::MbarrierWait> mbarrier_wait_at(const rewrite::Program& program, cubin::CodeAddress pc) {
+std::optional<sass::MbarrierWait> mbarrier_wait_at(rewrite::KernelCode code, cubin::CodeAddress pc) {
   constexpr int64_t kLongestLoop = 64 * sass::kInstructionSize;
-  const uint32_t start = program.offset_of(pc).value();
-  for (uint32_t end = start; end < std::min<int64_t>(program.size(), start + kLongestLoop);
+  const uint32_t start = code.offset_of(pc).value();
+  for (uint32_t end = start; end < std::min<int64_t>(code.size(), start + kLongestLoop);
        end += sass::kInstructionSize) {
-    if (sass::kind_of(program.at(end)) != sass::Kind::kBranch || sass::is_call(program.at(end))) continue;
-    const int64_t head = sass::target_of(*program.architecture, program.at(end), end);
+    if (sass::kind_of(code.at(end)) != sass::Kind::kBranch || sass::is_call(code.at(end))) continue;
+    const int64_t head = sass::target_of(code.architecture(), code.at(end), end);
     if (head > start) continue;
     if (end - head > kLongestLoop) break;
-    return sass::mbarrier_wait(*program.architecture, program.through(end).subspan(head / sass::kInstructionSize));
+    return sass::mbarrier_wait(code.architecture(), code.through(end).subspan(head / sass::kInstructionSize));
   }
   return std::nullopt;
 }
@@ -35,7 +34,7 @@ std::string what_it_lacks(const sass::MbarrierState& state) {
 std::string describe_mbarrier_wait(Target& target, const sass::MbarrierWait& wait, ThreadId thread) {
   if (!wait.address) return "an mbarrier";
   const sass::Access& form = *wait.address;
-  const sass::Architecture& architecture = *target.execution().target().program.architecture;
+  const sass::Architecture& architecture = target.code().architecture();
   const state::Block& block = target.stop().blocks.at(thread.block);
   const auto value = [&](sass::Reg reg) { return reg == sass::RZ ? 0 : block.reg(thread.thread, reg.number); };
   uint32_t address = (value(form.base) << form.scale) + form.offset;
@@ -57,12 +56,12 @@ std::string describe_mbarrier_wait(Target& target, const sass::MbarrierWait& wai
 }  // namespace
 
 std::string awaited_mbarrier(Target& target, ThreadId thread) {
-  const auto wait = mbarrier_wait_at(target.execution().target().program, target.stop().find_thread(thread)->pc);
+  const auto wait = mbarrier_wait_at(target.code(), target.stop().find_thread(thread)->pc);
   return wait ? describe_mbarrier_wait(target, *wait, thread) : "";
 }
 
 std::vector<ThreadGroup> split_by_mbarrier(Target& target, const ThreadGroup& group) {
-  const auto wait = mbarrier_wait_at(target.execution().target().program, group.pc);
+  const auto wait = mbarrier_wait_at(target.code(), group.pc);
   if (!wait) return {group};
   return split_group(group, [&](ThreadId thread) { return describe_mbarrier_wait(target, *wait, thread); });
 }

@@ -1,4 +1,3 @@
-#include "instrumentation/rewrite/target.h"
 #include "runtime/control/catching/check.h"
 #include "runtime/control/catching/memory_map.h"
 #include "support/text.h"
@@ -42,11 +41,11 @@ std::string position_text(const ThreadAccess& access, device::Range range, std::
 class MemoryCheck : public Check {
  public:
   MemoryCheck(Target& target, MemoryMap& map) : target_(target), map_(map) {
-    auto found = rewrite::find_accesses(target.execution().target());
+    auto found = rewrite::find_accesses(target.code());
     accesses_ = std::move(found.sites);
     unchecked = std::move(found.unchecked);
     for (const rewrite::AccessSite& site : accesses_)
-      sites.push_back({site.offset, rewrite::goes_astray(site, map.table())});
+      sites.push_back({site.offset, rewrite::bad_access_condition(site, map.table())});
   }
 
   bool confirms(size_t site, ThreadId thread, expression::Spaces& spaces) override {
@@ -83,7 +82,7 @@ class MemoryCheck : public Check {
   }
 
   std::string in_shared(const ThreadAccess& access) const {
-    const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.execution().target());
+    const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.code());
     const uint32_t size = bounds.end - bounds.start;
     if (size == 0) return "the block has no shared memory";
     return position_text(access, {bounds.start, size},

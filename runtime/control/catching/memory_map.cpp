@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/target.h"
-#include "runtime/device/cuda_device.h"
+#include "instrumentation/rewrite/checks.h"
 
 namespace warpstop::control {
 namespace {
@@ -42,10 +41,7 @@ MemoryMap::MemoryMap(Target& target, DeviceMemory& memory) : target_(target), me
   if (target.execution().started()) table_->uploaded.clear();
 
   fixed_.push_back({{target.execution().parameter_copy(), launch.parameters.size()}, Region::Kind::kParameters});
-  if (launch.shape.cooperative) {
-    const device::Address meeting = target.execution().target().control + offsetof(rewrite::Control, grid_workspace);
-    fixed_.push_back({{meeting, sizeof(rewrite::Control::grid_workspace)}, Region::Kind::kParameters});
-  }
+  if (launch.shape.cooperative) fixed_.push_back({target.execution().grid_workspace(), Region::Kind::kParameters});
   for (const cubin::Variable& variable : target.stop().cubin->variables()) {
     if (const std::optional<device::Range> range = launch.module->variable(variable.symbol->name)) {
       fixed_.push_back({*range, Region::Kind::kVariable, variable.symbol->name});
@@ -111,9 +107,9 @@ const Region* MemoryMap::overlapping(device::Range range) const {
 bool MemoryMap::learn(device::Address address) {
   constexpr unsigned kPageBits = 8;  // no allocation is aligned to less
   if (unknown_page_ == address >> kPageBits) return false;
-  auto* const context = dynamic_cast<device::ProgramContext*>(target_.launch().device.get());
-  const std::optional<device::Range> range = context != nullptr ? context->find_allocation(address) : std::nullopt;
-  if (!range || overlapping(*range) != nullptr || std::ranges::count(context->allocations(), *range) != 0) {
+  device::Device& device = *target_.launch().device;
+  const std::optional<device::Range> range = device.find_allocation(address);
+  if (!range || overlapping(*range) != nullptr || std::ranges::count(device.allocations(), *range) != 0) {
     unknown_page_ = address >> kPageBits;
     return false;
   }
@@ -126,7 +122,7 @@ bool MemoryMap::allows(const ThreadAccess& access) {
   if (!access.is_aligned()) return false;
   const uint64_t last = access.address + access.used - 1;
   if (access.space == expression::Space::kShared) {
-    const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.execution().target());
+    const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.code());
     return last >= bounds.start && last < bounds.end;
   }
   if (access.space == expression::Space::kLocal) {

@@ -35,10 +35,10 @@ std::pair<std::string, long double> worked_out(Function function, const std::vec
 class NanCheck : public Check {
  public:
   NanCheck(Target& target, bool infinities) {
-    auto found = rewrite::find_float_operations(target.execution().target(), infinities);
+    auto found = rewrite::find_float_operations(target.code(), infinities);
     operations_ = std::move(found.sites);
     unchecked = std::move(found.unchecked);
-    for (rewrite::FloatSite& site : operations_) sites.push_back({site.offset, std::move(site.spoils)});
+    for (rewrite::FloatSite& site : operations_) sites.push_back({site.offset, std::move(site.fails)});
   }
 
   Finding describe(size_t site, ThreadId thread, expression::Spaces& spaces) override {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "instrumentation/rewrite/target.h"
 #include "runtime/control/catching/own_frame.h"
 #include "runtime/control/timeline.h"
 #include "runtime/expression/term.h"
@@ -44,14 +43,13 @@ class AccessFinder {
       : map(target, catcher.memory_of(target.launch().device)),
         evaluator(target.symbols(), target.stop(), target.timeline(), *target.launch().module, history),
         target_(target),
-        sites_(rewrite::find_accesses(target.execution().target()).sites) {
+        sites_(rewrite::find_accesses(target.code()).sites) {
     map.refresh();
   }
 
   /// Those that a thread's next instruction makes in that thread.
   std::vector<ThreadAccess> of(ThreadId thread) {
-    const uint32_t offset =
-        target_.execution().target().program.offset_of(target_.stop().find_thread(thread)->pc).value();
+    const uint32_t offset = target_.code().offset_of(target_.stop().find_thread(thread)->pc).value();
     std::vector<ThreadAccess> all;
     auto site = std::ranges::lower_bound(sites_, offset, {}, &rewrite::AccessSite::offset);
     for (; site != sites_.end() && site->offset == offset; ++site) {

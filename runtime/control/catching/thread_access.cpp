@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "instrumentation/rewrite/target.h"
 #include "runtime/expression/thread_view.h"
 
 namespace warpstop::control {
@@ -54,7 +53,7 @@ ThreadAccess::ThreadAccess(Target& target, const rewrite::AccessSite& site, Thre
     address -= address % form.size;
   }
   if (form.is_narrow()) space = form.space == sass::Access::Space::kShared ? Space::kShared : Space::kLocal;
-  const uint32_t mask = rewrite::shared_bounds(target.execution().target()).mask;
+  const uint32_t mask = rewrite::shared_bounds(target.code()).mask;
   if (form.space == sass::Access::Space::kGeneric) {
     const state::Windows& windows = target.stop().windows;
     if (address - windows.local < state::Windows::kSize) {

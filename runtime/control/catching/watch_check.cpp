@@ -17,7 +17,7 @@ class WatchCheck : public Check {
         kind_(watchpoint.kind),
         watched_(watchpoint.watched.value()),
         text_(watchpoint.expression->text()) {
-    const rewrite::Target& code = target.execution().target();
+    const rewrite::KernelCode code = target.code();
     const auto ignored = kind_ == Catchpoint::Kind::kWrite ? sass::Access::Kind::kLoad : sass::Access::Kind::kStore;
     const auto space = watched_.shared ? expression::Space::kShared : expression::Space::kGlobal;
     auto found = rewrite::find_accesses(code);

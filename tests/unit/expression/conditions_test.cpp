@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "instrumentation/rewrite/screens.h"
+#include "instrumentation/rewrite/conditions/pre_checks.h"
 #include "runtime/device/cuda_device.h"
 #include "runtime/expression/evaluator.h"
 #include "runtime/expression/survey.h"
@@ -115,15 +115,15 @@ class Chance {
 /// The kernel stopped at its line for the host, and launched again for each test of conditions.
 class Bench {
  public:
-  /// With `frugal`, conditions must borrow their registers from the program.
-  explicit Bench(uint64_t seed, bool frugal = false)
+  /// With `no_spares`, conditions must borrow their registers from the program.
+  explicit Bench(uint64_t seed, bool no_spares = false)
       : device_(on_gpu() ? device::open_gpu(0) : simulator::open({.seed = seed, .strict = true})),
         symbols_(test::load_cubin("expression/operands.cubin")),
         in_(device_, 8 * kWordsPerThread * kThreads + 8),  // an odd size, so that no allocation can follow directly
         want_(device_, 8 * kThreads),
         launch_{device_, device_->load(test::load_cubin("expression/operands.cubin")), "operands", {{}, {16, 4}}},
         scope_(symbols_.find_line("operands.cu", kConditionLine).at(0).scope),
-        options_{.variant = {.frugal = frugal}, .cache = &cache_} {
+        options_{.variant = {.no_spares = no_spares}, .cache = &cache_} {
     Chance chance(seed);
     std::vector<uint64_t> words(kWordsPerThread * kThreads);
     for (size_t i = 0; i < words.size(); ++i) {
@@ -205,14 +205,14 @@ class Bench {
     CHECK(verdicts[1] == truth);
   }
 
-  /// Checks that a condition has so many screens, and that they turn away no thread that it would stop.
-  void check_screened(const std::string& text, size_t screens) {
+  /// Checks that a condition has so many pre-checks, and that they turn away no thread that it would stop.
+  void check_pre_checks(const std::string& text, size_t pre_checks) {
     CAPTURE(text);
     const rewrite::Trap trap{scope_.address, compiled(text)};
     const preempt::Execution execution(launch_, options_);
-    const rewrite::Target& target = execution.target();
-    CHECK(rewrite::screens_of(trap, target, rewrite::plan_registers(target, {&trap, 1}, {})).size() == screens);
-    // A trap with no screen at the same place has every condition there tested in full.
+    const rewrite::ShadowSpec& spec = execution.code().spec();
+    CHECK(rewrite::pre_checks_of(trap, spec, rewrite::plan_registers(spec, {&trap, 1}, {})).size() == pre_checks);
+    // A trap with no pre-check at the same place has every condition there tested in full.
     CHECK(on_device({text})[0] == on_device({text, "t * t < 0"})[0]);
   }
 
@@ -304,17 +304,17 @@ TEST_SUITE("conditions") {
     CHECK(bench.on_device({"t < 2 && (in[1024 + t] | 1)"})[0] == "y?" + nowhere.substr(2));
   }
 
-  TEST_CASE("a screen changes no verdict") {
+  TEST_CASE("a pre-check changes no verdict") {
     Bench bench(1);
     for (const char* text : {"t == 40", "t < 3", "t > 62", "3 >= t", "60 <= t", "t < -1", "(unsigned)t < -1", "i < 0",
                              "f > 1e6f", "f != 0.0f", "(long)t == 33", "l == 0", "threadIdx.x == 63", "blockIdx.x != 0",
                              "t == 35 && *(int*)0", "t * t == 49 && t != 0"}) {
-      bench.check_screened(text, 1);
+      bench.check_pre_checks(text, 1);
     }
-    bench.check_screened("t > 31 && blockIdx.y == 0 && threadIdx.x < 34 && t != 32", 3);
+    bench.check_pre_checks("t > 31 && blockIdx.y == 0 && threadIdx.x < 34 && t != 32", 3);
     for (const char* text : {"t == 1 || t == 40", "*(int*)0 && t == 1", "1 / (t - 40) && t == 1", "(long)t < 5",
                              "!(t == 1 && i == 2)", "(short)(t + 65536) == 5", "(float)t == 5"}) {
-      bench.check_screened(text, 0);
+      bench.check_pre_checks(text, 0);
     }
   }
 

@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include "runtime/preempt/original_module.h"
+#include "runtime/preempt/prepared_kernel.h"
 #include "tests/unit/preempt/fixture.h"
 
 namespace warpstop::preempt {
@@ -11,7 +13,7 @@ namespace {
 unsigned reused_in_cycle(unsigned shapes) {
   test::Trial trial("corpus/shapes.O3.cubin", "many_blocks", {{1}, {32}});
   Cache cache;
-  Originals originals(trial.launch);
+  OriginalModule originals(trial.launch);
   const auto prepared = [&](unsigned shape) {
     trial.launch.shape.grid.x = shape + 1;
     return cache.kernel(trial.launch, originals, {});
@@ -39,7 +41,7 @@ TEST_CASE("the cache lets go of the kernels of a module that has been unloaded")
   Cache cache;
   const auto load_and_prepare = [&] {
     trial.launch.module = trial.device->load(cubin::Cubin::parse(read_file(test::data_path("corpus/shapes.O3.cubin"))));
-    Originals originals(trial.launch);
+    OriginalModule originals(trial.launch);
     return std::weak_ptr(cache.kernel(trial.launch, originals, {}));
   };
   const std::weak_ptr<PreparedKernel> first = load_and_prepare();

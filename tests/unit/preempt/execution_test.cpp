@@ -29,7 +29,7 @@ uint64_t allocated(device::Device& device) {
                          [](uint64_t sum, device::Range range) { return sum + range.size; });
 }
 
-rewrite::Target prepare(std::shared_ptr<const cubin::Cubin> cubin, std::string_view kernel) {
+rewrite::ShadowSpec prepare(std::shared_ptr<const cubin::Cubin> cubin, std::string_view kernel) {
   const rewrite::Bindings anywhere{[](const cubin::Symbol&) { return uint64_t{1} << 40; }};
   return rewrite::prepare(rewrite::link(std::move(cubin), kernel, anywhere), {{2}, {64}}, 1024, uint64_t{1} << 41);
 }
@@ -89,7 +89,7 @@ TEST_SUITE("any-device") {
 
 TEST_CASE("a stop just before an instruction that parks a value loses nothing") {
   const Trial trial("simulator/waiting.sm_90.cubin", "count_arrivals", {{1}, {32}});
-  REQUIRE(std::ranges::any_of(Execution(trial.launch).target().program.code, sass::parks_value));
+  REQUIRE(std::ranges::any_of(Execution(trial.launch).code().spec().linked.code, sass::spills_to_pc));
   check_verifies(trial);
 }
 
@@ -161,12 +161,12 @@ TEST_CASE("with memory for one set of resident blocks only, a launch still ends"
 }
 
 TEST_CASE("no site follows a texture load that has no scoreboard") {
-  const rewrite::Target target = prepare(test::load_cubin("preempt/special.cubin"), "fetches");
+  const rewrite::ShadowSpec spec = prepare(test::load_cubin("preempt/special.cubin"), "fetches");
   unsigned untracked = 0;
-  for (uint32_t offset = 0; offset < target.program.size(); offset += sass::kInstructionSize) {
-    const sass::Instruction instruction = target.program.at(offset);
+  for (uint32_t offset = 0; offset < spec.linked.size(); offset += sass::kInstructionSize) {
+    const sass::Instruction instruction = spec.linked.at(offset);
     if (!sass::is_texture_load(instruction) || sass::has_write_scoreboard(instruction)) continue;
-    CHECK_FALSE(target.analysis.can_hold_site(offset + sass::kInstructionSize));
+    CHECK_FALSE(spec.analysis.can_hold_site(offset + sass::kInstructionSize));
     ++untracked;
   }
   CHECK(untracked > 0);
@@ -174,14 +174,14 @@ TEST_CASE("no site follows a texture load that has no scoreboard") {
 
 TEST_CASE("each product of doubles has a scoreboard in a shadow, though not in the original") {
   const auto cubin = test::load_cubin("preempt/special.cubin");
-  const auto untracked = [](const rewrite::Program& program) {
+  const auto untracked = [](const rewrite::LinkedKernel& program) {
     constexpr unsigned kDmma = 0x23f;
     return std::ranges::count_if(program.code, [](sass::Instruction instruction) {
       return sass::opcode_of(instruction) == kDmma && !sass::has_write_scoreboard(instruction);
     });
   };
   CHECK(untracked(rewrite::link(cubin, "products_of_doubles", {})) > 0);
-  CHECK(untracked(prepare(cubin, "products_of_doubles").program) == 0);
+  CHECK(untracked(prepare(cubin, "products_of_doubles").linked) == 0);
 }
 
 TEST_CASE("a fault names the kernel's own instruction, as in a plain run") {
@@ -210,9 +210,9 @@ TEST_CASE("nvdisasm accepts shadows") {
                                      {"corpus/divergence.O3.cubin", "jump_table"},
                                      {"preempt/special.cubin", "products_of_doubles"},
                                      {"corpus/registers.O3.cubin", "all_255_registers"}}) {
-    const rewrite::Target target = prepare(test::load_cubin(file), kernel);
-    const rewrite::Trap trap{target.program.address_at(0x20), std::nullopt, true};
-    const std::string text = symbols::run_nvdisasm(rewrite::make_shadow(target, {&trap, 1}, {}, {}).image, {"-c"});
+    const rewrite::ShadowSpec spec = prepare(test::load_cubin(file), kernel);
+    const rewrite::Trap trap{spec.linked.address_at(0x20), std::nullopt, true};
+    const std::string text = symbols::run_nvdisasm(rewrite::make_shadow(spec, {&trap, 1}, {}, {}).image, {"-c"});
     CHECK(text.find("OPT_STACK") != std::string::npos);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "instrumentation/sass/decode.h"
 #include "runtime/preempt/cache.h"
+#include "runtime/preempt/scratch_buffers.h"
 #include "tests/unit/preempt/fixture.h"
 
 namespace warpstop::preempt {
@@ -73,8 +74,8 @@ TEST_SUITE("any-device") {
     Execution execution(trial.launch);
     Plan plan{.slice = 1us};
     for (const cubin::CodeAddress address : execution.trap_addresses()) {
-      const rewrite::Program& program = execution.target().program;
-      if (sass::kind_of(program.at(*program.offset_of(address))) == sass::Kind::kExit) plan.traps.push_back({address});
+      const rewrite::KernelCode code = execution.code();
+      if (sass::kind_of(code.at(*code.offset_of(address))) == sass::Kind::kExit) plan.traps.push_back({address});
     }
     size_t hits = 0;
     for (Outcome outcome; !outcome.finished; hits += outcome.hits.size()) outcome = execution.run(plan, nullptr);
@@ -91,9 +92,9 @@ TEST_SUITE("any-device") {
       trial.device->fill(trial.out.range(), 0);
       Execution execution(trial.launch, {.cache = &cache});
       REQUIRE(execution.run({}, nullptr).finished);
-      return &execution.target();
+      return &execution.code().spec();
     };
-    const rewrite::Target* first = debug();
+    const rewrite::ShadowSpec* first = debug();
     CHECK(debug() == first);
 
     const std::shared_ptr<device::Module> old = trial.launch.module;
@@ -112,15 +113,15 @@ TEST_SUITE("any-device") {
 TEST_CASE("pieces that are enough for several threads reach their places, and come back") {
   constexpr uint64_t kSize = 100'000;
   const std::shared_ptr<device::Device> device = simulator::open();
-  Room room(device);
-  const device::Address start = room.reserve(Room::Use::kSlots, 200 * kSize);
+  ScratchBuffers scratch(device);
+  const device::Address start = scratch.reserve(ScratchBuffers::Use::kSlots, 200 * kSize);
   std::vector<device::Address> pieces;
   for (unsigned i = 0; i < 200; i += i % 7 == 0 ? 2 : 1) pieces.push_back(start + i * kSize);
-  room.write(pieces, kSize, [](size_t piece, std::span<std::byte> bytes) {
+  scratch.write(pieces, kSize, [](size_t piece, std::span<std::byte> bytes) {
     std::memset(bytes.data(), static_cast<int>(piece), bytes.size());
   });
   std::vector<Bytes> read(pieces.size());
-  room.read(pieces, kSize, [&](size_t piece, ByteView bytes) { append(read[piece], bytes); });
+  scratch.read(pieces, kSize, [&](size_t piece, ByteView bytes) { append(read[piece], bytes); });
   for (size_t piece = 0; piece < pieces.size(); ++piece) {
     Bytes there(kSize);
     device->read(pieces[piece], there);

@@ -125,7 +125,7 @@ struct AssemblerForms : Listing {
   }
 
   void waits() {
-    a.wait_for_program(), gives_nops(sm == 90 ? 3 : 4);
+    a.wait_for_kernel(), gives_nops(sm == 90 ? 3 : 4);
     a.flush(Queue::kShuffle), gives("SHFL.IDX PT, RZ, RZ, 0x0, 0x1f", "NOP");
     a.flush(Queue::kShared), gives("LDS RZ, [RZ]", "NOP");
     a.flush(Queue::kTranscendental), gives("MUFU.RCP RZ, RZ", "NOP");

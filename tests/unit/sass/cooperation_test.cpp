@@ -15,12 +15,12 @@ struct CooperationForms : Listing {
     lanes_with(a, Reg{8}, !P2), gives("VOTE.ANY R8, PT, !P2");
     fence_block(a), gives("MEMBAR.SC.CTA");
     a.copy(without_effect(Instruction(0, 0x000fe20000000000))), gives("NOP");
-    call_roll(a, 2, Reg{8}, 3);
+    counting_barrier(a, 2, Reg{8}, 3);
     gives(fmt::format("BAR.RED.POPC{} 0x2, PT", sm >= 80 ? ".DEFER_BLOCKING" : ""), "B2R.RESULT R8");
     if (sm >= 90) from_hopper_on();
     if (sm == 90) {
-      begin_products(a), gives("WARPGROUP.ARRIVE", "NOP");
-      finish_products(a), gives("NOP", "WARPGROUP.DEPBAR.LE gsb0, 0x0");
+      begin_wgmmas(a), gives("WARPGROUP.ARRIVE", "NOP");
+      finish_wgmmas(a), gives("NOP", "WARPGROUP.DEPBAR.LE gsb0, 0x0");
     }
   }
 
@@ -28,7 +28,7 @@ struct CooperationForms : Listing {
     const unsigned settling = a.architecture().stalls_to_settle + 1;
     fence_proxies(a), gives("MEMBAR.SC.CTA", "FENCE.VIEW.ASYNC.S", "NOP");
     flush_bulk_copies(a, Reg{8}), gives("UTMACMDFLUSH"), gives_nops(settling);
-    write_back_memory_barriers(a), gives("SYNCS.CCTL.WBALL", "NOP");
+    write_back_mbarriers(a), gives("SYNCS.CCTL.WBALL", "NOP");
     cluster_barrier(a), gives("MEMBAR.SC.GPU", "ERRBAR", "UCGABAR_ARV", "UCGABAR_WAIT");
     lower_register_limit(a, 24), gives_nops(settling), gives("USETMAXREG.DEALLOC.CTAPOOL 0x18", "NOP");
     try_to_raise_register_limit(a, {240, {3}}), gives_nops(settling);

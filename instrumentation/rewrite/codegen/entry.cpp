@@ -1,0 +1,130 @@
+// The code by which a block finds out whether it starts, comes back, or stays away.
+
+#include "instrumentation/rewrite/codegen/routines.h"
+#include "instrumentation/rewrite/codegen/software_barriers.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using namespace sass;
+
+/// A cluster starts whole or not at all, so `flags` becomes what any of its blocks saw.
+void agree_in_cluster(Workspace& w, Reg flags) {
+  Assembler& a = w.code;
+  const At defers = field_at(w.address, offsetof(BlockRecord, cluster_defers));
+  w.load_control(flags, offsetof(Control, flags));
+  find_first_record(w);
+  a.compare(P0, flags, Compare::kNotEqual, 0U);
+  a.when(P0).store_global(defers, flags);
+  cluster_barrier(a);
+  a.load_global(flags, defers);
+}
+
+/// `y` = this block's mode, and `temp` = its place in the word that is returned.
+At load_mode(Workspace& w) {
+  Assembler& a = w.code;
+  const Reg shift = w.temp, control = w.temp + 2;
+  const At modes = field_at(w.address, sizeof(Control));
+  w.block_index(w.x, w.y);
+  a.shift_left(shift, w.x, 1U);
+  a.bit_and(shift, shift, 31U);
+  a.shift_right(w.x, w.x, 4U);
+  a.mov64(control, w.spec.control);
+  a.multiply_add_wide(w.address, w.x, 4U, control);
+  a.load_global(w.y, modes);
+  a.shift_right(w.y, w.y, shift);
+  a.bit_and(w.y, w.y, 3U);
+  return modes;
+}
+
+/// P0 = whether the block does anything but start, which it does whole or not at all. Only one warp looks: loads of one
+/// word by every warp of a grid would take longer than a short kernel does. While its load is under way, all get ready
+/// to start. `flags` is for a cluster, which has agreed on them.
+void ask_first_warp(Workspace& w, Reg flags) {
+  static_assert(BlockMode::kStart == BlockMode{0} && offsetof(Control, first_fresh) == offsetof(Control, flags) + 4);
+  Assembler& a = w.code;
+  const Reg block = w.temp + 2;
+  const Label looked = a.label();
+  w.thread_index(w.x, w.y);
+  w.block_index(block, w.y);
+  a.load_constant(kStackPointer, {0, a.architecture().stack_top});
+  a.mov64(w.address, w.spec.control);
+  a.compare(P0, w.x, Compare::kLess, kWarpSize);
+  a.when(P0).load_global(w.x, field_at(w.address, offsetof(Control, flags)), Width::k64);
+  clear_stop_hint(w);
+  a.when(!P0).branch(looked);
+  a.compare(P0, w.spec.clustered() ? flags : w.x, Compare::kNotEqual, 0U);
+  a.compare(P1, block, Compare::kLess, w.y, !P0);
+  a.when(!P1).branch(looked);
+  load_mode(w);
+  a.compare(P0, w.y, Compare::kNotEqual, 0U);
+  a.bind(looked);
+  a.block_any(P0, 0, P0);
+}
+
+/// The rest of the cluster must not wait for a block that has finished.
+void report_finished(Workspace& w) {
+  find_record(w);
+  w.code.mov(w.x, ~0U);
+  w.code.mov(w.y, w.spec.slot.threads);
+  w.code.store_global(field_at(w.address, offsetof(BlockRecord, exited_warps)), w.x, Width::k64);
+}
+
+}  // namespace
+
+void apply_filter(Workspace& w) {
+  Assembler& a = w.code;
+  const Reg value = w.temp + 2;
+  w.block_index(w.x, w.y);
+  w.load_control(w.y, offsetof(Control, filter_block_mask));
+  w.load_control(value, offsetof(Control, filter_block_value));
+  a.bit_and(w.x, w.x, w.y);
+  a.compare(P0, w.x, Compare::kEqual, value);
+  w.warp_index(w.x, w.y);
+  w.load_control(w.y, offsetof(Control, filter_warps));
+  w.load_control(value, offsetof(Control, filter_lanes));
+  a.shift_right(w.y, w.y, w.x);
+  a.bit_and(w.y, w.y, 1U);
+  a.compare(P0, w.y, Compare::kNotEqual, 0U, P0);
+  a.when(!P0).mov(value, RZ);
+  a.write(w.spec.analysis.spare_barrier, value);
+}
+
+void clear_stop_hint(Workspace& w) {
+  if (!w.code.architecture().starts_with_clear_barriers) w.code.write(w.spec.analysis.stopped_flag, RZ);
+  if (const auto stop_hint = w.spec.analysis.spare_predicate) w.code.set(*stop_hint, false);
+  if (const auto counter = w.spec.analysis.spare_uniform) w.code.clear(*counter);
+}
+
+void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
+  Assembler& a = w.code;
+  const Reg flags = w.temp + 1, mode = w.y;
+  const Label restore = a.label(), filter = a.label(), skip = a.label(), gone = a.label();
+  a.bind(routines.entry);
+  if (w.spec.clustered()) agree_in_cluster(w, flags);
+  ask_first_warp(w, flags);
+  a.when(!P0).branch(filtered ? filter : start);
+  const At modes = load_mode(w);
+  a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kRestore));
+  a.when(P0).branch(restore);
+  a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kSkip));
+  a.when(P0).branch(skip);
+  a.mov(mode, static_cast<uint32_t>(BlockMode::kDeferred));
+  a.shift_left(mode, mode, w.temp);
+  w.thread_index(w.x, flags);
+  a.compare(P0, w.x, Compare::kEqual, 0U);
+  a.when(P0).atomic_or(RZ, modes, mode);
+  a.bind(skip);
+  if (w.spec.clustered()) report_finished(w);
+  a.bind(gone);
+  w.exit();
+
+  a.bind(filter);
+  if (filtered) apply_filter(w);
+  a.branch(start);
+
+  a.bind(restore);
+  emit_restore(w, routines, gone, filtered);
+}
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,98 @@
+#include "instrumentation/rewrite/codegen/register_plan.h"
+
+#include <algorithm>
+
+#include "instrumentation/rewrite/conditions/compiler.h"
+#include "instrumentation/rewrite/conditions/pre_checks.h"
+#include "instrumentation/sass/decode.h"
+#include "support/error.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using namespace sass;
+
+// Clear of R1, and low enough for every kernel.
+constexpr Reg kFirstBorrowed{4};
+// A site that opens a borrowed workspace goes unnoticed among this many instructions, of which some never run.
+constexpr size_t kCostOfBorrowing = 1000;
+
+/// A multiprocessor deals warps to four partitions of 16,384 registers, in steps of eight a thread.
+uint32_t blocks_with(uint32_t registers, const LaunchShape& shape) {
+  constexpr uint32_t kMostWarps = 64;
+  if (registers > 255) return 0;
+  const uint32_t in_partition = 16384 / (round_up(registers, 8) * kWarpSize);
+  return std::min(4 * in_partition, kMostWarps) / shape.warps_per_block();
+}
+
+unsigned workspace_size(std::span<const Trap> traps) {
+  unsigned temporaries = RegisterPlan::kFixedRegisters;
+  for (const Trap& trap : traps) {
+    if (trap.condition) temporaries = std::max(temporaries, temporaries_for(*trap.condition));
+  }
+  return round_up(RegisterPlan::kFixedRegisters + temporaries, 2);
+}
+
+RegisterPlan adding(const ShadowSpec& spec, unsigned size) {
+  const uint32_t first = round_up(spec.slot.registers, 4);
+  return {.first = Reg{static_cast<uint8_t>(first)},
+          .size = size,
+          .scratch = Reg{static_cast<uint8_t>(first)},
+          .predicate = spec.analysis.spare_thread_predicate,
+          .uniform = spec.analysis.second_spare_uniform,
+          .count = std::max(spec.linked.kernel.registers, RegisterPlan::declared(first + size))};
+}
+
+/// It adds a scratch register where that costs nothing.
+RegisterPlan borrowing(const ShadowSpec& spec, unsigned size, bool no_spares) {
+  RegisterPlan plan{.first = kFirstBorrowed, .size = size, .borrowed = true};
+  plan.count = std::max(spec.linked.kernel.registers, RegisterPlan::declared(kFirstBorrowed.number + size));
+  if (no_spares) return plan;
+  plan.predicate = spec.analysis.spare_thread_predicate;
+  plan.uniform = spec.analysis.second_spare_uniform;
+  if (spec.analysis.register_limits.empty() &&
+      blocks_with(plan.count + 1, spec.shape) == blocks_with(plan.count, spec.shape)) {
+    plan.scratch = Reg{static_cast<uint8_t>(plan.count++ - RegisterPlan::declared(0))};
+  }
+  return plan;
+}
+
+/// Whether a running kernel would open its workspace so seldom that borrowing costs it next to nothing.
+bool seldom_opens(const ShadowSpec& spec, std::span<const Trap> traps, const RegisterPlan& plan) {
+  if (!spec.analysis.spare_uniform || spec.keeps_records()) return false;
+  const size_t sites = std::ranges::count_if(spec.linked.code, [&](Instruction instruction) {
+    const Kind kind = kind_of(instruction);
+    return kind == Kind::kReturn || kind == Kind::kIndirectBranch ||
+           (kind == Kind::kBlockBarrier && !plan.has_quick_barriers());
+  });
+  const size_t tests = std::ranges::count_if(traps, [&](const Trap& trap) {
+    return (trap.condition || trap.filtered) && pre_checks_of(trap, spec, plan).empty();
+  });
+  return (sites + tests) * kCostOfBorrowing <= spec.linked.code.size();
+}
+
+}  // namespace
+
+RegisterPlan plan_registers(const ShadowSpec& spec, std::span<const Trap> traps, const Variant& variant) {
+  const Analysis& analysis = spec.analysis;
+  const unsigned size = workspace_size(traps);
+  const RegisterPlan added = adding(spec, size), borrowed = borrowing(spec, size, variant.no_spares);
+  const uint32_t blocks_if_added = blocks_with(added.count, spec.shape);
+  const uint32_t blocks_if_borrowed = blocks_with(borrowed.count, spec.shape);
+
+  // Warps that trade registers count on the size of the block's pool.
+  const std::set<uint32_t>& limits = analysis.register_limits;
+  if (blocks_if_added > 0 && limits.empty() && !variant.keep_occupancy) {
+    const bool pays =
+        blocks_if_borrowed > blocks_if_added && !analysis.unbounded_stack && seldom_opens(spec, traps, borrowed);
+    if (!analysis.sets_stack_pointer || !(pays || variant.no_spares)) return added;
+  }
+  if (!analysis.sets_stack_pointer) throw Refusal("it has neither spare registers nor a stack");
+  if (blocks_if_borrowed == 0 ||
+      (!limits.empty() && RegisterPlan::declared(kFirstBorrowed.number + size) > *limits.begin())) {
+    throw Refusal("its conditions need too many registers");
+  }
+  return borrowed;
+}
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,139 @@
+#include "instrumentation/rewrite/codegen/workspace.h"
+
+#include "instrumentation/sass/cooperation.h"
+#include "instrumentation/sass/quick.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using namespace sass;
+
+constexpr uint32_t kSharedWindowSize = 1 << 24;
+
+}  // namespace
+
+Workspace::Workspace(const ShadowSpec& for_spec, const RegisterPlan& with_plan)
+    : spec(for_spec),
+      plan(with_plan),
+      code(*spec.linked.architecture, spec.linked.code),
+      address(plan.first),
+      x(address + 2),
+      y(address + 3),
+      predicates(address + 4),
+      stop_point(address + 5),
+      temp(address + RegisterPlan::kFixedRegisters) {}
+
+At Workspace::home(Reg reg) const {
+  return {kStackPointer, int64_t{4} * (reg.number - address.number) - 4 * int64_t{plan.size}};
+}
+
+void Workspace::note_group() {
+  code.active_lanes(group());
+  if (plan.borrowed) code.store_local({kStackPointer, -int64_t{stack_bytes()}}, group());
+}
+
+void Workspace::recall_group() {
+  if (plan.borrowed) code.load_local(group(), {kStackPointer, -int64_t{stack_bytes()}});
+}
+
+void Workspace::flush(Queue queue) {
+  if (queue == Queue::kShared && spec.clustered()) {
+    // No register is free yet for the address of a dummy load. Shuffles go through the same unit.
+    fence_block(code);
+    code.flush(Queue::kShuffle);
+  } else if (queue != Queue::kShared || spec.slot.shared_bytes > 0) {
+    code.flush(queue);
+  }
+}
+
+void Workspace::wait_for(Reg reg) {
+  const Writers writers = writers_of(code.architecture(), spec.linked.code, reg);
+  writers.slow_arithmetic ? code.wait_for_kernel() : code.outlast_quick_arithmetic();
+  for (unsigned queue = 0; queue < kQueueCount; ++queue) {
+    if (writers.untracked_queues[queue]) flush(Queue(queue));
+  }
+  code.await(writers.scoreboards);
+}
+
+void Workspace::open() {
+  code.wait_for_kernel();
+  for (unsigned queue = 0; queue < kQueueCount; ++queue) {
+    if (spec.analysis.untracked_queues[queue]) flush(Queue(queue));
+  }
+  // In pairs, because a stack frame is only aligned to eight bytes.
+  for (unsigned i = 0; plan.borrowed && i < plan.size; i += 2)
+    code.store_local(home(address + i), address + i, Width::k64);
+  code.save_predicates(predicates);
+}
+
+void Workspace::close() {
+  code.restore_predicates(predicates);
+  for (unsigned i = 0; plan.borrowed && i < plan.size; i += 2)
+    code.load_local(address + i, home(address + i), Width::k64);
+}
+
+void Workspace::read_kernel_register(Reg to, Reg reg) {
+  holds(reg) ? code.load_local(to, home(reg)) : code.mov(to, reg);
+}
+
+void Workspace::write_kernel_register(Reg reg, Reg from) {
+  holds(reg) ? code.store_local(home(reg), from) : code.mov(reg, from);
+}
+
+void Workspace::load_control(Reg to, size_t field, Width width) {
+  code.mov64(address, spec.control);
+  code.load_global(to, {address, static_cast<int64_t>(field)}, width);
+}
+
+void Workspace::flatten(Reg to, Reg spare, Special first, Dim3 extent) {
+  code.read(to, first);
+  if (extent.y > 1) {
+    code.read(spare, Special(static_cast<unsigned>(first) + 1));
+    code.multiply_add(to, spare, extent.x, to);
+  }
+  if (extent.z > 1) {
+    code.read(spare, Special(static_cast<unsigned>(first) + 2));
+    code.multiply_add(to, spare, extent.x * extent.y, to);
+  }
+}
+
+void Workspace::thread_index(Reg to, Reg spare) { flatten(to, spare, Special::kThreadX, spec.shape.block); }
+
+void Workspace::warp_index(Reg to, Reg spare) {
+  thread_index(to, spare);
+  code.shift_right(to, to, 5U);
+}
+
+void Workspace::block_index(Reg to, Reg spare) { flatten(to, spare, Special::kBlockX, spec.shape.grid); }
+
+void Workspace::shared_window(Reg to) {
+  if (const std::optional<uint32_t> window = code.architecture().shared_window) {
+    code.load_constant(to, {0, *window}, Width::k64);
+  } else {
+    code.mov(to, RZ);
+    code.read(to + 1, Special::kSharedWindowHigh);
+  }
+}
+
+void Workspace::make_shared_address(Reg offset, Reg spare) {
+  if (!spec.clustered()) return;
+  code.read(spare, Special::kClusterRank);
+  code.multiply_add(offset, spare, kSharedWindowSize, offset);
+}
+
+void Workspace::test_in_shared(Pred to, Reg shared_address, Reg spare) {
+  if (spec.clustered()) code.bit_and(spare, shared_address, kSharedWindowSize - 1);
+  code.compare(to, spec.clustered() ? spare : shared_address, Compare::kLess, spec.slot.shared_bytes);
+}
+
+void Workspace::test_warp_stopped() {
+  code.read(x, spec.analysis.stopped_flag);
+  code.compare(P0, x, Compare::kNotEqual, 0U);
+}
+
+void Workspace::exit() {
+  exits_.push_back(code.here());
+  code.exit();
+}
+
+}  // namespace warpstop::rewrite

@@ -1,0 +1,84 @@
+#include "instrumentation/rewrite/conditions/pre_checks.h"
+
+#include "instrumentation/rewrite/conditions/compiler.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using namespace sass;
+using Operation = Condition::Operation;
+
+constexpr size_t kMostPreChecks = 3;
+
+/// The node that has a value's low word, if that takes no arithmetic.
+const Condition& low_word(const Condition& node) {
+  const bool between_integers =
+      node.operation == Operation::kConvert && !is_float(node.type) && !is_float(node.operands[0].type);
+  const bool keeps =
+      between_integers || node.operation == Operation::kReinterpret || node.operation == Operation::kJoin;
+  return keeps ? low_word(node.operands[0]) : node;
+}
+
+Compare mirrored(Compare compare) {
+  if (compare == Compare::kLess) return Compare::kGreater;
+  return compare == Compare::kLessEqual ? Compare::kGreaterEqual : compare;
+}
+
+std::optional<PreCheck> as_pre_check(const Condition& node) {
+  const std::optional<Compare> compare = comparison_of(node);
+  if (!compare) return std::nullopt;
+  const bool constant_first = node.operands[0].operation == Operation::kConstant;
+  const Condition &constant = node.operands[constant_first ? 0 : 1], &value = node.operands[constant_first ? 1 : 0];
+  if (constant.operation != Operation::kConstant) return std::nullopt;
+  // Wide integers can only be equal if their low words are.
+  if (is_wide(value.type) && (is_float(value.type) || compare != Compare::kEqual)) return std::nullopt;
+
+  PreCheck pre_check{.type = is_wide(value.type) ? Number::kU32 : number_type(value),
+                     .compare = constant_first ? mirrored(*compare) : *compare,
+                     .constant = static_cast<uint32_t>(constant.value)};
+  const Condition& word = low_word(value);
+  if (word.operation == Operation::kRegister) {
+    pre_check.reg = Reg{static_cast<uint8_t>(word.value)};
+    return pre_check;
+  }
+  pre_check.special = index_register(word);
+  return pre_check.special ? std::optional(pre_check) : std::nullopt;
+}
+
+/// In `a && b`, a lane that is undecided about `a` must stop whatever `b` is.
+void collect_pre_checks(const Condition& node, std::vector<PreCheck>& pre_checks) {
+  if (const std::optional<PreCheck> pre_check = as_pre_check(node)) return pre_checks.push_back(*pre_check);
+  if (node.operation != Operation::kSelect || node.operands[2] != Condition::constant(node.type, 0)) return;
+  collect_pre_checks(node.operands[0], pre_checks);
+  if (!may_be_undecided(node.operands[0])) collect_pre_checks(node.operands[1], pre_checks);
+}
+
+}  // namespace
+
+std::vector<PreCheck> pre_checks_of(const Trap& trap, const ShadowSpec& spec, const RegisterPlan& registers) {
+  std::vector<PreCheck> pre_checks;
+  // Where warps cooperate, results may be in flight that no scoreboard tells of.
+  if (!trap.condition || !registers.predicate || spec.keeps_records()) return pre_checks;
+  collect_pre_checks(*trap.condition, pre_checks);
+  std::erase_if(pre_checks, [&](const PreCheck& pre_check) {
+    return pre_check.special ? !registers.scratch : pre_check.reg.number >= spec.slot.registers;
+  });
+  if (pre_checks.size() > kMostPreChecks) pre_checks.erase(pre_checks.begin() + kMostPreChecks, pre_checks.end());
+  return pre_checks;
+}
+
+void emit_pre_checks(Workspace& w, std::span<const PreCheck> pre_checks, Label passed) {
+  const Pred passes = w.plan.predicate.value_or(PT);
+  Arithmetic math(w.code, PT);
+  Pred so_far = PT;
+  for (const PreCheck& pre_check : pre_checks) {
+    const Reg value = pre_check.special ? w.plan.scratch.value_or(RZ) : pre_check.reg;
+    pre_check.special ? w.code.read(value, *pre_check.special) : w.wait_for(value);
+    math.compare(pre_check.type, passes, value, pre_check.compare, pre_check.constant, so_far);
+    so_far = passes;
+  }
+  w.code.any(passes, passes);
+  w.code.when(passes).branch(passed);
+}
+
+}  // namespace warpstop::rewrite

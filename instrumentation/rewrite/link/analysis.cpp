@@ -1,0 +1,275 @@
+#include "instrumentation/rewrite/link/analysis.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "instrumentation/sass/cooperation.h"
+#include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/latency.h"
+#include "instrumentation/sass/quick.h"
+#include "support/error.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using sass::Kind;
+using sass::kInstructionSize;
+
+void check_attributes(const cubin::Kernel& kernel) {
+  constexpr cubin::AttributeId kBlocksAreClusters{0x5b};
+  if (cubin::find_attribute(kernel.attributes, kBlocksAreClusters) != nullptr) {
+    throw Refusal("its grid counts clusters (__block_size__)");
+  }
+  for (const cubin::Attribute& attribute : kernel.attributes) {
+    switch (attribute.id) {
+      case cubin::AttributeId::kEntryFragments:
+      case cubin::AttributeId::kTensorMemoryOneBlock:
+      case cubin::AttributeId::kTensorMemoryTwoBlocks: throw Refusal("it uses tensor memory");
+      default: break;
+    }
+  }
+}
+
+/// Kernels that were written in assembly may use R1 as any other register. The unlinked ones have no stack.
+bool has_stack_pointer(const LinkedKernel& linked) {
+  if (linked.cubin->header().e_type != ET_EXEC) return false;
+  const auto first = std::ranges::find_if(linked.code, sass::writes_stack_pointer);
+  return first != linked.code.end() && sass::constant_read(*linked.architecture, {linked.code.begin(), first + 1}) ==
+                                           sass::Constant{0, linked.architecture->stack_top};
+}
+
+class Analyzer {
+ public:
+  explicit Analyzer(const LinkedKernel& linked) : linked_(linked) {}
+
+  Analysis run() {
+    check_attributes(linked_.kernel);
+    found_.sets_stack_pointer = has_stack_pointer(linked_);
+    found_.unbounded_stack = linked_.kernel.stack_size == cubin::Kernel::kUnboundedStack;
+    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+      found_.site_for.emplace_back(offset);
+      note_resources(linked_.at(offset));
+      note_cooperation(offset);
+      check_support(offset);
+    }
+    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) note_control_flow(offset);
+    for (const LinkedKernel::PointerTarget& target : linked_.pointer_targets)
+      found_.indirect_targets.insert(target.offset);
+    for (const auto& [start, section] : linked_.layout) mark_padding(start, section);
+    for (const uint32_t indirect_target : found_.indirect_targets) check_branch_target(indirect_target);
+    for (const int64_t target : branch_targets_) check_branch_target(target);
+    found_.branch_targets.insert(branch_targets_.begin(), branch_targets_.end());
+    find_spares();
+    return std::move(found_);
+  }
+
+ private:
+  std::optional<uint32_t>& site_for(uint32_t offset) { return found_.site_for.at(offset / kInstructionSize); }
+
+  void note_resources(sass::Instruction instruction) {
+    found_.has_break |= sass::kind_of(instruction) == Kind::kBreak;
+    found_.has_async_copies |= sass::is_async_copy(instruction);
+    found_.unbounded_stack |= found_.sets_stack_pointer && sass::stack_effect(instruction) != sass::StackEffect::kNone;
+    if (const auto queue = sass::untracked_queue(*linked_.architecture, instruction))
+      found_.untracked_queues.set(static_cast<size_t>(*queue));
+  }
+
+  void note_cooperation(uint32_t offset) {
+    using sass::Cooperation;
+    const sass::Instruction instruction = linked_.at(offset);
+    if (sass::kind_of(instruction) == Kind::kBlockBarrier) {
+      found_.counts_at_barriers |= !sass::describe_block_barrier(linked_.through(offset)).whole_block;
+    }
+    const Cooperation cooperation = sass::cooperation_of(instruction);
+    found_.cooperates |= cooperation != Cooperation::kNone || found_.counts_at_barriers;
+    found_.has_proxies |= cooperation == Cooperation::kMbarrier || cooperation == Cooperation::kBulkCopy ||
+                          cooperation == Cooperation::kWgmma;
+    if (cooperation == Cooperation::kRegisterLimit) {
+      found_.register_limits.insert(sass::register_limit_of(instruction).registers);
+    }
+    if (cooperation == Cooperation::kWgmma && sass::guard_of(instruction) != sass::PT) {
+      throw Refusal("the wgmma at {} is under a predicate", linked_.describe(offset));
+    }
+  }
+
+  void check_support(uint32_t offset) const {
+    const sass::Instruction instruction = linked_.at(offset);
+    if (const auto feature = sass::unsupported_feature(instruction)) throw Refusal("it uses {}", *feature);
+    const Kind kind = sass::kind_of(instruction);
+    const bool unlinked = kind == Kind::kAbsoluteCall && !linked_.internal_calls.contains(offset) &&
+                          !linked_.import_calls.contains(offset);
+    if (kind == Kind::kUnknownControl || unlinked) {
+      throw Refusal("it has an unknown control-flow instruction (opcode {:#x}) at {}", sass::opcode_of(instruction),
+                    linked_.describe(offset));
+    }
+    if (!sass::has_known_latency(instruction)) {
+      throw Refusal("it has an instruction of unknown latency (opcode {:#x}) at {}", sass::opcode_of(instruction),
+                    linked_.describe(offset));
+    }
+  }
+
+  void note_control_flow(uint32_t offset) {
+    const sass::Instruction instruction = linked_.at(offset);
+    if (sass::is_call(instruction) && offset + kInstructionSize < linked_.size()) {
+      found_.indirect_targets.insert(offset + kInstructionSize);
+    }
+    switch (sass::kind_of(instruction)) {
+      case Kind::kBranch: branch_targets_.push_back(sass::target_of(*linked_.architecture, instruction, offset)); break;
+      case Kind::kIndirectBranch: return note_jump_table(offset);
+      case Kind::kIndirectCall: return note_callees(offset);
+      case Kind::kAbsoluteIndirectCall: found_.unbounded_stack |= !linked_.pointer_targets.empty(); break;
+      case Kind::kCollective: return join_span(offset, collective_end(linked_, offset));
+      case Kind::kEndCollective:
+        if (!found_.can_hold_site(offset)) break;
+        throw Refusal("the collective region that ends at {} has no start", linked_.describe(offset));
+      case Kind::kBarrierResult: return join_reduction(offset);
+      default: break;
+    }
+    // An optimized kernel's frame includes those of the functions inside it, unless they are recursive.
+    if (sass::writes_stack_pointer(instruction)) {
+      const cubin::Symbol* function = linked_.cubin->function_at(linked_.address_at(offset));
+      found_.unbounded_stack |= function != nullptr && function->entry.st_value != 0;
+    }
+    if (sass::is_texture_load(instruction) && !sass::has_write_scoreboard(instruction)) join_texture_loads(offset);
+    if (sass::spills_to_pc(instruction)) {
+      join_span(offset, offset + kInstructionSize *
+                                     sass::pc_spill_length(std::span(linked_.code).subspan(offset / kInstructionSize)));
+    }
+    if (sass::reloads_pc_spill(instruction) && found_.can_hold_site(offset)) {
+      throw Refusal("the instruction at {} reads a pc that a site would overwrite", linked_.describe(offset));
+    }
+    // Until alloca has aligned it, nothing can be stored at the stack pointer.
+    if (found_.sets_stack_pointer && sass::stack_effect(instruction) == sass::StackEffect::kAligned)
+      join_stack_change(offset);
+  }
+
+  void note_jump_table(uint32_t offset) {
+    const auto table = linked_.jump_tables.find(offset);
+    if (table == linked_.jump_tables.end()) {
+      throw Refusal("the cubin does not list the targets of the indirect branch at {}", linked_.describe(offset));
+    }
+    found_.indirect_targets.insert(table->second.begin(), table->second.end());
+  }
+
+  /// An optimized kernel holds a private copy of each function that it may call through a pointer.
+  void note_callees(uint32_t offset) {
+    found_.unbounded_stack = true;
+    const uint32_t section = linked_.address_at(offset).section;
+    bool any = false;
+    for (const cubin::Symbol& symbol : linked_.cubin->symbols()) {
+      if (!symbol.is_function() || symbol.section() != section || symbol.entry.st_value == 0) continue;
+      found_.indirect_targets.insert(linked_.offset_of(symbol.address()).value_or(linked_.size()));
+      any = true;
+    }
+    if (!any) throw Refusal("the cubin does not name the targets of the indirect call at {}", linked_.describe(offset));
+  }
+
+  void join_span(uint32_t start, uint32_t end) {
+    for (uint32_t inside = start + kInstructionSize; inside < end; inside += kInstructionSize) {
+      site_for(inside) = site_for(start);
+    }
+  }
+
+  /// The first instruction before `offset` that is not plain or that `wanted` picks; 0 if there is none.
+  template <typename Wanted>
+  uint32_t look_back(uint32_t offset, Wanted wanted) const {
+    while (offset > 0) {
+      offset -= kInstructionSize;
+      if (sass::kind_of(linked_.at(offset)) != Kind::kPlain || wanted(linked_.at(offset))) break;
+    }
+    return offset;
+  }
+
+  /// BAR.RED leaves its result in state that only B2R can reach. Lanes that do not need it may exit in between.
+  void join_reduction(uint32_t result) {
+    uint32_t barrier = result;
+    do {
+      barrier = look_back(barrier, [](sass::Instruction) { return false; });
+    } while (barrier > 0 && sass::kind_of(linked_.at(barrier)) == Kind::kExit);
+    if (sass::kind_of(linked_.at(barrier)) != Kind::kBlockBarrier) {
+      throw Refusal("the barrier result at {} is cut off from its barrier", linked_.describe(result));
+    }
+    join_span(barrier, result + kInstructionSize);
+  }
+
+  /// Only a later load's scoreboard can tell that one without any has landed.
+  void join_texture_loads(uint32_t untracked) {
+    for (uint32_t offset = untracked; offset < linked_.size(); offset += kInstructionSize) {
+      const sass::Instruction instruction = linked_.at(offset);
+      if (sass::kind_of(instruction) != Kind::kPlain) break;
+      if (sass::is_texture_load(instruction) && sass::has_write_scoreboard(instruction)) {
+        return join_span(untracked, offset + kInstructionSize);
+      }
+    }
+    throw Refusal("nothing tells when the texture or surface load at {} has ended", linked_.describe(untracked));
+  }
+
+  void join_stack_change(uint32_t aligning) {
+    const uint32_t change = look_back(aligning, sass::writes_stack_pointer);
+    if (sass::stack_effect(linked_.at(change)) == sass::StackEffect::kComputed) {
+      join_span(change, aligning + kInstructionSize);
+    }
+  }
+
+  /// A section ends with a branch to itself and some NOPs, which nothing reaches.
+  void mark_padding(uint32_t start, cubin::CodeAddress section) {
+    const auto end = static_cast<uint32_t>(start + linked_.cubin->sections()[section.section].data.size());
+    uint32_t last = end - kInstructionSize;
+    while (last > start && sass::is_nop(linked_.at(last))) last -= kInstructionSize;
+    const sass::Instruction instruction = linked_.at(last);
+    const bool loops = sass::kind_of(instruction) == Kind::kBranch &&
+                       sass::target_of(*linked_.architecture, instruction, last) == last;
+    for (uint32_t offset = last + (loops ? 0 : kInstructionSize); offset < end; offset += kInstructionSize) {
+      site_for(offset).reset();
+    }
+  }
+
+  void check_branch_target(int64_t target) {
+    if (target < 0 || target >= linked_.size() || target % kInstructionSize != 0) {
+      throw Refusal("it branches to {:#x}, outside its code", target);
+    }
+    if (site_for(target).value_or(target) != target) {
+      throw Refusal("it branches to {}, inside a span that must run whole", linked_.describe(target));
+    }
+  }
+
+  void find_spares() {
+    const sass::WarpResources used = sass::warp_resources(*linked_.architecture, linked_.code);
+    uint32_t free = ~used.barriers & 0xffff;
+    if (std::popcount(free) < 2)
+      throw Refusal("its divergence is nested so deeply that no convergence barriers are free");
+    for (sass::Barrier* spare : {&found_.spare_barrier, &found_.stopped_flag}) {
+      spare->number = std::bit_width(free) - 1;
+      free &= ~(1U << spare->number);
+    }
+    found_.spare_thread_predicate = sass::unused_predicate(linked_.code);
+    found_.quiet_scoreboard = sass::quietest_scoreboard(linked_.code);
+    const uint32_t predicates = ~used.uniform_predicates & 0x7f;
+    if (predicates == 0 || !linked_.architecture->has_uniform_branch) return;
+    found_.spare_predicate = {static_cast<uint8_t>(std::bit_width(predicates) - 1)};
+    const unsigned last = linked_.architecture->uniform_registers - 1;
+    if (used.uniform_registers <= last) found_.spare_uniform = {static_cast<uint8_t>(last)};
+    if (used.uniform_registers < last) found_.second_spare_uniform = {static_cast<uint8_t>(last - 1)};
+  }
+
+  const LinkedKernel& linked_;
+  Analysis found_;
+  std::vector<int64_t> branch_targets_;
+};
+
+}  // namespace
+
+uint32_t collective_end(const LinkedKernel& linked, uint32_t start) {
+  for (uint32_t offset = start + kInstructionSize; offset < linked.size(); offset += kInstructionSize) {
+    const Kind kind = sass::kind_of(linked.at(offset));
+    const uint32_t next = offset + kInstructionSize;
+    if (kind == Kind::kEndCollective && sass::target_of(*linked.architecture, linked.at(start), start) == next)
+      return next;
+    if (kind != Kind::kPlain && kind != Kind::kBlockBarrier && kind != Kind::kBarrierResult) break;
+  }
+  throw Refusal("the collective region at {} has control flow in it", linked.describe(start));
+}
+
+Analysis analyze(const LinkedKernel& linked) { return Analyzer(linked).run(); }
+
+}  // namespace warpstop::rewrite

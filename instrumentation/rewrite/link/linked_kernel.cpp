@@ -1,0 +1,307 @@
+#include "instrumentation/rewrite/link/linked_kernel.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <set>
+#include <utility>
+
+#include "instrumentation/sass/cooperation.h"
+#include "instrumentation/sass/decode.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace warpstop::rewrite {
+namespace {
+
+using cubin::Relocation;
+using cubin::RelocationType;
+using sass::kInstructionSize;
+
+constexpr unsigned kAddressBank = 4;
+constexpr uint64_t kBankSize = 64 << 10;
+
+bool is_call_relocation(const Relocation& relocation) {
+  return relocation.type == RelocationType::kCall || relocation.type == RelocationType::kCallBeforeSm90;
+}
+
+/// The driver's own functions hold no sites. These ones return soon, and keep no state that a stop could split.
+void check_import(const cubin::Symbol& symbol) {
+  constexpr std::array<std::string_view, 4> kHarmless{"vprintf", "malloc", "free", "__assertfail"};
+  if (std::ranges::find(kHarmless, symbol.name) != kHarmless.end()) return;
+  if (symbol.name.starts_with("__cuda_syscall_cnp") || symbol.name.starts_with("cnp")) {
+    throw Refusal("it uses dynamic parallelism");
+  }
+  throw Refusal("it refers to {}, which is outside its module", printable(symbol.name));
+}
+
+/// NVIDIA's libraries hold kernels that were written in assembly, in objects that the driver links as it loads them.
+/// Linking changes nothing in a kernel that refers to nothing and has no stack.
+bool needs_no_linking(const cubin::Cubin& cubin, const cubin::Kernel& kernel) {
+  return cubin.relocations(kernel.section).empty() && kernel.frame_size == 0 && kernel.stack_size == 0;
+}
+
+class Linker {
+ public:
+  Linker(LinkedKernel& linked, const Bindings& bindings)
+      : linked_(linked), cubin_(*linked.cubin), bindings_(bindings) {}
+
+  void link() {
+    place(linked_.kernel.section);
+    // Relocating a section places the ones that it calls.
+    for (auto next = linked_.layout.begin(); next != linked_.layout.end(); ++next)
+      relocate(next->second.section, next->first);
+    copy_banks();
+    list_windows();
+    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+      if (sass::is_absolute_return(linked_.at(offset))) {
+        sass::make_return_relative(*linked_.architecture, instruction(offset), offset);
+      }
+      pin_window(offset);
+      instruction(offset) = sass::with_short_sleep(linked_.at(offset));
+    }
+  }
+
+ private:
+  sass::Instruction& instruction(uint64_t offset) { return linked_.code.at(offset / kInstructionSize); }
+
+  uint32_t place(uint32_t index) {
+    if (const auto placed = starts_.find(index); placed != starts_.end()) return placed->second;
+    const cubin::Section& section = cubin_.sections()[index];
+    if (!section.is_code() || section.data.empty() || section.data.size() % kInstructionSize != 0) {
+      throw Error("malformed cubin: {} is not code", printable(section.name));
+    }
+    const uint32_t start = linked_.size();
+    linked_.code.resize(linked_.code.size() + section.data.size() / kInstructionSize);
+    std::ranges::copy(section.data, reinterpret_cast<std::byte*>(&instruction(start)));
+    linked_.layout[start] = {index, 0};
+    return starts_[index] = start;
+  }
+
+  uint32_t place(const cubin::Symbol& symbol, int64_t addend) {
+    const uint64_t offset = symbol.entry.st_value + addend;
+    const uint32_t start = place(symbol.section());
+    if (offset >= cubin_.sections()[symbol.section()].data.size() || offset % kInstructionSize != 0) {
+      throw Error("malformed cubin: a relocation points outside {}", printable(symbol.name));
+    }
+    return start + static_cast<uint32_t>(offset);
+  }
+
+  void relocate(uint32_t section, uint32_t start) {
+    const uint64_t size = cubin_.sections()[section].data.size();
+    for (const Relocation& relocation : cubin_.relocations(section)) {
+      if (relocation.offset >= size) throw Error("malformed cubin: a relocation lies outside its section");
+      relocate_instruction(start + static_cast<uint32_t>(relocation.offset), relocation);
+    }
+    for (uint32_t offset = start; offset < start + size; offset += kInstructionSize) {
+      if (sass::kind_of(linked_.at(offset)) == sass::Kind::kAbsoluteIndirectCall) place_pointer_targets();
+    }
+    for (const uint32_t companion : cubin_.companions(section)) read_companion(companion, section, start);
+  }
+
+  void relocate_instruction(uint32_t offset, const Relocation& relocation) {
+    const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
+    if (is_call_relocation(relocation) && symbol.is_defined()) {
+      linked_.internal_calls[offset] = place(symbol, relocation.addend);
+      return;
+    }
+    if (is_call_relocation(relocation)) {
+      check_import(symbol);
+      linked_.import_calls[offset] = relocation;
+      return;
+    }
+    if (relocation.type != RelocationType::kImmediateLow && relocation.type != RelocationType::kImmediateHigh) {
+      if (symbol.is_kernel()) throw Refusal("it uses dynamic parallelism");
+      throw Refusal("its code has a relocation of unknown type {:#x}", static_cast<uint32_t>(relocation.type));
+    }
+    if (relocation.addend_in_place && sass::immediate_of(linked_.at(offset)) != 0) {
+      throw Refusal("the relocation at {} keeps its addend in the instruction", linked_.describe(offset));
+    }
+    // An address inside a function is a return address. The address of a function's start is a function pointer.
+    const bool returns = cubin_.sections()[symbol.section()].is_code() && relocation.addend != 0;
+    const uint64_t value = returns ? place(symbol, relocation.addend) : original_address(symbol, relocation.addend);
+    sass::set_immediate(instruction(offset), value >> (relocation.type == RelocationType::kImmediateHigh ? 32 : 0));
+  }
+
+  uint64_t original_address(const cubin::Symbol& symbol, int64_t addend) const {
+    if (!symbol.is_section()) return bindings_.address_of(symbol) + addend;
+    for (const cubin::Variable& variable : cubin_.variables()) {
+      const uint64_t inside = addend - variable.symbol->entry.st_value;
+      if (variable.symbol->section() == symbol.section() && inside < variable.symbol->entry.st_size) {
+        return bindings_.address_of(*variable.symbol) + inside;
+      }
+    }
+    throw Refusal("it refers to data with no name in {}", printable(cubin_.sections()[symbol.section()].name));
+  }
+
+  /// A pointer may have been made by any kernel of the module, or by an initializer.
+  void place_pointer_targets() {
+    if (std::exchange(pointer_targets_placed_, true)) return;
+    std::set<uint32_t> taken;
+    for (uint32_t section = 0; section < cubin_.sections().size(); ++section) {
+      if ((cubin_.sections()[section].header.sh_flags & SHF_ALLOC) == 0) continue;
+      for (const Relocation& relocation : cubin_.relocations(section)) {
+        const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
+        const bool function = symbol.is_function() && symbol.is_defined() && !symbol.is_kernel();
+        if (function && !is_call_relocation(relocation) && relocation.addend == 0) taken.insert(relocation.symbol);
+      }
+    }
+    for (const uint32_t index : taken) {
+      const cubin::Symbol& function = cubin_.symbols()[index];
+      linked_.pointer_targets.push_back({bindings_.address_of(function), place(function, 0)});
+    }
+  }
+
+  void read_companion(uint32_t companion, uint32_t owner, uint32_t start) {
+    const cubin::Section& section = cubin_.sections()[companion];
+    if (const std::optional<unsigned> bank = section.constant_bank()) {
+      if (owner != linked_.kernel.section) throw Refusal("a function that it calls has its own constant bank");
+      linked_.banks[*bank].section = companion;
+    }
+    if (!section.name.starts_with(".nv.info.")) return;
+    for (const cubin::Attribute& attribute : cubin::parse_attributes(section.data)) {
+      if (attribute.id != cubin::AttributeId::kIndirectBranchTargets) continue;
+      for (ByteReader reader(attribute.payload, "jump table"); !reader.at_end();) {
+        std::vector<uint32_t>& targets = linked_.jump_tables[start + reader.read<uint32_t>()];
+        reader.read<uint32_t>();
+        for (auto count = reader.read<uint32_t>(); count > 0; --count)
+          targets.push_back(start + reader.read<uint32_t>());
+      }
+    }
+  }
+
+  void copy_banks() {
+    for (const unsigned bank : {2U, 3U, kAddressBank}) {
+      if (const auto section = cubin_.find_section(fmt::format(".nv.constant{}", bank))) {
+        linked_.banks.try_emplace(bank, LinkedKernel::Bank{*section});
+      }
+    }
+    for (auto& [number, bank] : linked_.banks) {
+      append(bank.data, cubin_.sections()[bank.section].data);
+      // Bank 3 gets the original's present contents before each run.
+      if (number == 3) continue;
+      const std::optional<std::set<uint64_t>> used = number == kAddressBank ? used_address_slots() : std::nullopt;
+      for (const Relocation& relocation : cubin_.relocations(bank.section)) {
+        if (!used || used->contains(relocation.offset / 8)) relocate_data(bank, relocation);
+      }
+    }
+  }
+
+  /// All kernels of a module share the bank of addresses. What only the others refer to is no concern of this one.
+  std::optional<std::set<uint64_t>> used_address_slots() const {
+    std::set<uint64_t> slots;
+    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+      if (!sass::may_read_bank(*linked_.architecture, linked_.at(offset), kAddressBank)) continue;
+      const auto constant = sass::constant_read(*linked_.architecture, linked_.through(offset));
+      if (!constant) return std::nullopt;
+      slots.insert({constant->offset / 8, (constant->offset + sass::constant_size(linked_.at(offset)) - 1) / 8});
+    }
+    return slots;
+  }
+
+  void relocate_data(LinkedKernel::Bank& bank, Relocation relocation) const {
+    if (relocation.type != RelocationType::kData64 && relocation.type != RelocationType::kGeneric64) {
+      throw Refusal("its constants have a relocation of unknown type {:#x}", static_cast<uint32_t>(relocation.type));
+    }
+    const auto in_place = ByteReader(bank.data, "constant bank").seek(relocation.offset).read<int64_t>();
+    if (relocation.addend_in_place) relocation.addend = in_place;
+    const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
+    if (symbol.is_defined()) {
+      const uint64_t address = original_address(symbol, relocation.addend);
+      std::ranges::copy(bytes_of(address), bank.data.data() + relocation.offset);
+    } else {
+      check_import(symbol);
+      bank.imports.push_back(relocation);
+    }
+  }
+
+  void list_windows() {
+    const sass::Architecture& architecture = *linked_.architecture;
+    const uint64_t bank = bindings_.parameter_window - linked_.kernel.parameter_base;
+    windows_[architecture.constant_window] = bindings_.constant_window;
+    windows_[architecture.parameter_window] = architecture.parameter_window_is_bank ? bank : bindings_.parameter_window;
+    if (architecture.bank_window) windows_[*architecture.bank_window] = bank;
+    if (bindings_.grid_workspace) windows_[architecture.grid_workspace] = std::rotl(*bindings_.grid_workspace, 32);
+  }
+
+  /// The constant that an instruction reads. The copies of the grid's workspace for each size of cluster count as one.
+  std::optional<sass::Constant> constant_at(uint32_t offset) const {
+    const sass::Architecture& architecture = *linked_.architecture;
+    if (const auto known = sass::constant_read(*linked_.architecture, linked_.through(offset))) return known;
+    const std::optional<sass::Constant> base = sass::constant_base(*linked_.architecture, linked_.at(offset));
+    const bool wanted = bindings_.grid_workspace && architecture.grid_workspace_is_indexed;
+    if (!wanted || !base || base->bank != 0 || base->offset - architecture.grid_workspace >= 8) return std::nullopt;
+    if (sass::is_indexed_by_cluster_size(linked_.through(offset))) return base;
+    throw Refusal("the load at {} may be for the grid's barrier, or may not", linked_.describe(offset));
+  }
+
+  /// The driver moves a launch's parameters and a module's constants, yet pointers to them may be held across a stop.
+  /// So code that asks bank 0 where they are is given addresses that do not move.
+  void pin_window(uint32_t offset) {
+    const std::optional<sass::Constant> constant = constant_at(offset);
+    if (!constant || constant->bank != 0) return;
+    const uint32_t end = constant->offset + sass::constant_size(linked_.at(offset));
+    for (const auto& [window, address] : windows_) {
+      if (end <= window || constant->offset >= window + 8) continue;
+      if (constant->offset < window || end > window + 8) {
+        throw Refusal("the load at {} takes a window's address along with other constants", linked_.describe(offset));
+      }
+      sass::set_constant(instruction(offset), {kAddressBank, slot_for(address) + constant->offset - window});
+    }
+  }
+
+  uint32_t slot_for(uint64_t address) {
+    Bytes& bank = linked_.banks[kAddressBank].data;
+    const auto [slot, added] = pinned_.try_emplace(address, round_up(bank.size(), 8));
+    if (added) {
+      bank.resize(slot->second);
+      append(bank, bytes_of(address));
+    }
+    if (bank.size() > kBankSize) throw Refusal("its constant bank of addresses is full");
+    return slot->second;
+  }
+
+  LinkedKernel& linked_;
+  const cubin::Cubin& cubin_;
+  const Bindings& bindings_;
+  std::map<uint32_t, uint32_t> starts_;
+  std::map<uint32_t, uint64_t> windows_;  ///< by their place in bank 0
+  std::map<uint64_t, uint32_t> pinned_;
+  bool pointer_targets_placed_ = false;
+};
+
+}  // namespace
+
+std::optional<uint32_t> LinkedKernel::offset_of(cubin::CodeAddress address) const {
+  for (const auto& [start, section] : layout) {
+    if (section.section != address.section) continue;
+    const bool valid = address.offset < cubin->sections()[address.section].data.size();
+    return valid && address.offset % kInstructionSize == 0 ? std::optional(start + address.offset) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+cubin::CodeAddress LinkedKernel::address_at(uint32_t offset) const {
+  const auto& [start, section] = *std::prev(layout.upper_bound(offset));
+  return section + (offset - start);
+}
+
+std::string LinkedKernel::describe(uint32_t offset) const {
+  const cubin::CodeAddress address = address_at(offset);
+  const std::string_view name = cubin->sections()[address.section].name.substr(std::size(".text"));
+  return fmt::format("{}+{:#x}", printable(name), address.offset);
+}
+
+LinkedKernel link(std::shared_ptr<const cubin::Cubin> cubin, std::string_view kernel, const Bindings& bindings) {
+  LinkedKernel linked;
+  linked.kernel = cubin->kernel(kernel);
+  if (cubin->header().e_type != ET_EXEC && !needs_no_linking(*cubin, linked.kernel))
+    throw Refusal("its cubin has not been device-linked");
+  linked.architecture = &sass::architecture(cubin->sm());
+  linked.constant_window = bindings.constant_window;
+  linked.cubin = std::move(cubin);
+  Linker(linked, bindings).link();
+  return linked;
+}
+
+}  // namespace warpstop::rewrite

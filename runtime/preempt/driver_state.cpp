@@ -1,0 +1,88 @@
+#include "runtime/preempt/driver_state.h"
+
+#include <algorithm>
+
+#include "instrumentation/rewrite/link/shadow_spec.h"
+#include "instrumentation/sass/decode.h"
+#include "instrumentation/sass/traits.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace warpstop::preempt {
+namespace {
+
+using sass::kInstructionSize;
+
+bool uses_heap(const rewrite::LinkedKernel& linked) {
+  const auto is_heap_function = [&](const cubin::Relocation& import) {
+    const std::string_view name = linked.cubin->symbols()[import.symbol].name;
+    return name == "malloc" || name == "free";
+  };
+  const auto bank_has_one = [&](const auto& bank) {
+    return std::ranges::any_of(bank.second.imports, is_heap_function);
+  };
+  return std::ranges::any_of(linked.banks, bank_has_one) ||
+         std::ranges::any_of(linked.import_calls, [&](const auto& call) { return is_heap_function(call.second); });
+}
+
+/// The driver's function whose address an instruction loads; empty if it loads none.
+std::string_view import_loaded_at(const rewrite::LinkedKernel& linked, uint32_t offset) {
+  const std::optional<sass::Constant> constant = sass::constant_read(*linked.architecture, linked.through(offset));
+  const auto bank = constant ? linked.banks.find(constant->bank) : linked.banks.end();
+  if (bank == linked.banks.end()) return {};
+  for (const cubin::Relocation& import : bank->second.imports) {
+    if (constant->offset - import.offset < sizeof(uint64_t)) return linked.cubin->symbols()[import.symbol].name;
+  }
+  return {};
+}
+
+/// Each instruction after the load of a driver function's address, up to the call that uses it, and that function.
+std::map<cubin::CodeAddress, std::string_view> unfinished_calls(const rewrite::LinkedKernel& linked) {
+  std::map<cubin::CodeAddress, std::string_view> places;
+  std::string_view loaded;
+  for (uint32_t offset = 0; offset < linked.size(); offset += kInstructionSize) {
+    if (!loaded.empty()) places[linked.address_at(offset)] = loaded;
+    if (sass::kind_of(linked.at(offset)) == sass::Kind::kAbsoluteIndirectCall) loaded = {};
+    if (const std::string_view name = import_loaded_at(linked, offset); !name.empty()) loaded = name;
+  }
+  return places;
+}
+
+}  // namespace
+
+std::optional<std::string> why_irreversible(rewrite::KernelCode code) {
+  if (uses_heap(code.spec().linked)) return "it uses the device heap (malloc or free), which only the driver can reach";
+  return why_surfaces_are_irreversible(code);
+}
+
+std::optional<std::string> why_surfaces_are_irreversible(rewrite::KernelCode code) {
+  if (std::ranges::any_of(code.instructions(), sass::writes_surface)) {
+    return "it writes to a surface, which only the driver can reach";
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> why_immovable(rewrite::KernelCode code, const state::Stop& stop) {
+  if (auto reason = why_irreversible(code)) return reason;
+  if (std::ranges::any_of(code.instructions(), sass::uses_texture_or_surface)) {
+    return "it reads a texture or a surface, which only the driver can reach";
+  }
+  const auto calls = unfinished_calls(code.spec().linked);
+  for (const auto& [index, block] : stop.blocks) {
+    for (const state::Thread& thread : block.threads) {
+      if (thread.status == state::ThreadStatus::kExited || !calls.contains(thread.pc)) continue;
+      return fmt::format("a thread is about to call the driver's {}, and holds its address",
+                         printable(calls.at(thread.pc)));
+    }
+  }
+  return std::nullopt;
+}
+
+bool uses_windows(rewrite::KernelCode code) {
+  for (uint32_t offset = 0; offset < code.size(); offset += kInstructionSize) {
+    if (sass::reads_window(code.architecture(), code.through(offset))) return true;
+  }
+  return false;
+}
+
+}  // namespace warpstop::preempt

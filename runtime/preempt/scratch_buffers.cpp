@@ -1,0 +1,117 @@
+#include "runtime/preempt/scratch_buffers.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "runtime/preempt/parallel.h"
+
+namespace warpstop::preempt {
+namespace {
+
+// Long enough to hide a copy's fixed cost, and short enough to be in the processor's cache when it is unpacked.
+constexpr uint64_t kBatchBytes = 2 << 20;
+// For each multiprocessor: enough for the save area of a kernel with no large stack.
+constexpr uint64_t kMostKeptBytes = 8 << 20;
+
+/// Gives the device to one thread at a time. A thread that slept for it would leave the bus idle while it woke.
+class DeviceTurn {
+ public:
+  void lock() {
+    while (taken_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+  }
+  void unlock() { taken_.clear(std::memory_order_release); }
+
+ private:
+  std::atomic_flag taken_;
+};
+
+}  // namespace
+
+std::unique_ptr<device::Buffer> allocate_for_save_area(const std::shared_ptr<device::Device>& device, uint64_t size) {
+  try {
+    return std::make_unique<device::Buffer>(device, size);
+  } catch (const Error& error) {
+    throw Refusal("there is no room for its save area of {} MiB ({})", divide_up(size, 1 << 20), error.what());
+  }
+}
+
+device::Address ScratchBuffers::reserve(Use use, uint64_t size) {
+  if (range(use).size < size) {
+    if (use == Use::kSlots) left_.reset();
+    buffers_.erase(use);
+    buffers_.emplace(use, allocate_for_save_area(device_, size));
+  }
+  return range(use).start;
+}
+
+device::Range ScratchBuffers::range(Use use) const {
+  const auto found = buffers_.find(use);
+  return found == buffers_.end() ? device::Range() : found->second->range();
+}
+
+std::vector<device::Range> ScratchBuffers::ranges() const {
+  std::vector<device::Range> all;
+  for (const auto& [use, buffer] : buffers_) all.push_back(buffer->range());
+  return all;
+}
+
+void ScratchBuffers::trim() {
+  const uint64_t most = kMostKeptBytes * device_->describe().multiprocessors;
+  std::erase_if(buffers_, [&](const auto& entry) { return entry.second->range().size > most; });
+  if (staging_size_ <= most) return;
+  staging_.reset();
+  staging_size_ = 0;
+}
+
+void ScratchBuffers::clear() {
+  buffers_.clear();
+  left_.reset();
+}
+
+/// Neighbouring pieces travel together, gaps and all, since a copy's fixed cost is that of many small pieces.
+void ScratchBuffers::in_batches(std::span<const device::Address> pieces, uint64_t size, const Carry& carry) {
+  if (pieces.empty()) return;
+  const uint64_t extent = pieces.back() + size - pieces.front();
+  const uint64_t each = std::max(size, std::min(kBatchBytes, extent));
+  std::vector<size_t> starts{0};
+  for (size_t i = 1; i < pieces.size(); ++i) {
+    if (pieces[i] + size - pieces[starts.back()] > each) starts.push_back(i);
+  }
+  const unsigned workers = std::min<uint64_t>(workers_for(pieces.size() * size), starts.size());
+  starts.push_back(pieces.size());
+  if (staging_size_ < workers * each) {
+    const uint64_t wanted = round_up(workers * each, kBatchBytes);
+    staging_ = device_->allocate_staging(wanted);
+    staging_size_ = wanted;
+  }
+  in_parallel(starts.size() - 1, workers, [&](size_t batch, unsigned worker) {
+    const size_t first = starts[batch], end = starts[batch + 1];
+    carry(first, end, {staging_.get() + worker * each, pieces[end - 1] + size - pieces[first]});
+  });
+}
+
+void ScratchBuffers::write(std::span<const device::Address> pieces, uint64_t size,
+                           const std::function<void(size_t, std::span<std::byte>)>& fill) {
+  DeviceTurn turn;
+  in_batches(pieces, size, [&](size_t first, size_t end, std::span<std::byte> staging) {
+    for (size_t i = first; i < end; ++i) fill(i, staging.subspan(pieces[i] - pieces[first], size));
+    const std::lock_guard lock(turn);
+    device_->write(pieces[first], staging);
+  });
+}
+
+void ScratchBuffers::read(std::span<const device::Address> pieces, uint64_t size,
+                          const std::function<void(size_t, ByteView)>& take) {
+  DeviceTurn turn;
+  in_batches(pieces, size, [&](size_t first, size_t end, std::span<std::byte> staging) {
+    {
+      const std::lock_guard lock(turn);
+      device_->read(pieces[first], staging);
+    }
+    for (size_t i = first; i < end; ++i) take(i, staging.subspan(pieces[i] - pieces[first], size));
+  });
+}
+
+}  // namespace warpstop::preempt

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "runtime/preempt/prepared_kernel.h"
+
+namespace warpstop::preempt {
+
+/// One trip of a launch from its Stop to the device, and back.
+class ShadowLaunch {
+ public:
+  /// Puts the state on the device. If this throws, nothing has run and the stop is intact. `untouched` is a
+  /// promise that no block has started, which saves looking at each.
+  ShadowLaunch(const device::Launch& launch, PreparedKernel& kernel, ScratchBuffers& scratch, state::Stop& stop,
+               const Plan& plan, bool untouched);
+
+  SaveArea& area() { return area_; }
+  const LoadedShadow& shadow() const { return shadow_; }
+
+  // Once the area is downloaded.
+  /// Sets the area up to go on with no trip through the host, if that can be done. Hits are lost, and the stop is out
+  /// of date until collect().
+  bool prepare_relaunch();
+  /// Brings the stop up to date.
+  Outcome collect();
+  /// After collect() has run out of memory: as prepare_relaunch(), but it fails only for a selection. The stop's blocks
+  /// are dropped, since the device has them all.
+  bool relaunch_uncollected();
+
+ private:
+  struct Fetched;
+
+  std::vector<uint64_t> chosen_blocks() const;
+  uint32_t chosen_warps(uint64_t block) const;
+  bool holds_warps() const;
+  std::set<rewrite::ResumePoint> resume_points() const;
+  SaveArea make_save_area(const device::Launch& launch, const FixedArea& fixed, ScratchBuffers& scratch,
+                          bool untouched);
+
+  std::vector<const rewrite::DirectoryEntry*> saved_entries() const;
+  void ready_records(std::span<const rewrite::DirectoryEntry* const> saved);
+  std::vector<Fetched> arrange_blocks(std::span<const rewrite::DirectoryEntry* const> saved);
+  void unpack(const rewrite::DirectoryEntry& entry, ByteView slot, Fetched& into) const;
+
+  device::Memory& memory_;
+  const rewrite::ShadowSpec& spec_;
+  state::Stop& stop_;
+  const Plan& plan_;
+  const std::vector<uint64_t> restored_;
+  const bool holds_warps_;
+  const LoadedShadow& shadow_;
+  bool starts_the_rest_ = false;  ///< no block that has yet to start was told to skip
+  SaveArea area_;
+};
+
+}  // namespace warpstop::preempt
