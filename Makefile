@@ -36,11 +36,13 @@ test: configure
 # The suites that debug whole programs, under ThreadSanitizer.
 thread-test: PRESET = threads
 thread-test: configure
+	@tools/setup.sh --test
 	$(BUILD) --target whole_programs
 	$(CTEST) --label-regex whole_programs
 
 # One test at a time, because some measure the GPU's speed.
 gpu-test: configure
+	@tools/setup.sh --test
 	$(BUILD) --target all gpu_test_data
 	$(CTEST) --label-regex gpu
 

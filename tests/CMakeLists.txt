@@ -15,12 +15,27 @@ function(warpstop_test name)
 endfunction()
 set(TEST_DATA ${PROJECT_BINARY_DIR}/test-data)
 
-# warpstop_program_suite(NAME TARGET SCRIPT): a suite that debugs TARGET's whole programs on the simulated CUDA.
+# warpstop_pytest(NAME argument...): pytest on this folder, or on the files of it that the arguments name. A NAME that
+# ends in _gpu runs on GPU 0. CTest already runs a suite on each core, and xdist's workers take a second or two to start,
+# so only those suites have workers that mostly wait, for a GPU or for their programs.
+function(warpstop_pytest name)
+  set(pytest ${PROJECT_SOURCE_DIR}/.tools/bin/pytest -q --build=${PROJECT_BINARY_DIR})
+  if(name MATCHES "_gpu$")
+    add_test(NAME ${name} COMMAND ${pytest} --device=0 ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES LABELS gpu)
+  else()
+    add_test(NAME ${name} COMMAND ${pytest} ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
+endfunction()
+# For suites with many stops. More processes on one GPU would only wait for each other's time slices.
+set(FEW_WORKERS -nauto --maxprocesses=3)
+
+# warpstop_program_suite(NAME TARGET argument...): a suite that debugs TARGET's whole programs on the simulated CUDA.
 # These reach the code that faces the driver, which has the most threads, so they also run under ThreadSanitizer.
 add_custom_target(whole_programs DEPENDS product examples)
-function(warpstop_program_suite name target script)
+function(warpstop_program_suite name target)
   add_dependencies(whole_programs ${target})
-  add_test(NAME ${name} COMMAND ${PYTHON} ${script} --build ${PROJECT_BINARY_DIR} ${ARGN})
+  warpstop_pytest(${name} -nauto ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS whole_programs)
 endfunction()
 

@@ -4,7 +4,7 @@
 #
 # Usage: tools/setup.sh [--lint] [--test] [--fuzz] [--check]
 #   --lint   also what `make lint` needs
-#   --test   also what `make test` needs: libraries whose kernels the rewriter is tried on, and a DAP client
+#   --test   also what the tests need: pytest, a DAP client, and libraries whose kernels the rewriter is tried on
 #   --fuzz   also what `make fuzz` needs
 #   --check  only say what is missing, and exit 1 if anything is
 set -euo pipefail
@@ -12,7 +12,9 @@ tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 PATH=$tools/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 
 cuda_version=13.0
-python_tools=(ruff==0.17.8 mypy==2.5.0)
+linters=(ruff==0.17.8 mypy==2.5.0)
+# The last two are what pytest needs on Python 3.10.
+pytest=(pytest==9.2.0 pytest-xdist==3.9.0 exceptiongroup tomli)
 dap_client=dap-python==0.5.0
 lint=false test=false fuzz=false check=false
 for option in "$@"; do
@@ -42,7 +44,7 @@ have_in_toolkit() {
 }
 
 find_missing() {
-  packages=() cuda=() venv=()
+  packages=() cuda=() python=()
   local pair part
   for pair in g++:g++ cmake:cmake ninja:ninja-build python3:python3 git:git; do
     have "${pair%:*}" || packages+=("${pair#*:}")
@@ -62,7 +64,8 @@ find_missing() {
     have_in_toolkit libcurand.so.10 lib lib64 || cuda+=(curand)
     have pkg-config || packages+=(pkg-config)
     have groff || packages+=(groff-base)
-    compgen -G "$tools/venv/lib/*/site-packages/dap" >/dev/null || venv+=("$dap_client")
+    [[ -x $tools/bin/pytest ]] || python+=(pytest)
+    [[ -d $tools/dap/dap ]] || python+=(dap-python)
   fi
   if $fuzz; then
     have clang++ || packages+=(clang)
@@ -70,9 +73,9 @@ find_missing() {
   fi
   if $lint; then
     for part in clang-format clang-tidy; do have $part || packages+=("$part"); done
-    [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy ]] || venv+=("${python_tools[@]}")
+    [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy ]] || python+=(linters)
   fi
-  if ((${#cuda[@]} + ${#venv[@]})) && ! python3 -c 'import ensurepip' &>/dev/null; then packages+=(python3-venv); fi
+  if ((${#cuda[@]} + ${#python[@]})) && ! python3 -c 'import ensurepip' &>/dev/null; then packages+=(python3-venv); fi
 }
 
 install_packages() {
@@ -86,6 +89,28 @@ install_packages() {
 pip_install() {
   [[ -x $tools/venv/bin/pip ]] || python3 -m venv "$tools/venv"
   "$tools/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# A folder of pure Python rather than a virtual environment, since the tests of PyTorch run in the python3 that has it.
+install_pytest() {
+  pip_install --upgrade --target "$tools/pytest" --platform any --only-binary :all: "${pytest[@]}"
+  mkdir -p "$tools/bin"
+  cat >"$tools/bin/pytest" <<'END'
+#!/usr/bin/env python3
+import os, sys
+sys.path[0] = os.path.join(os.path.dirname(sys.path[0]), "pytest")
+import pytest
+sys.exit(pytest.main())
+END
+  chmod +x "$tools/bin/pytest"
+}
+
+install_python_tool() {
+  case $1 in
+    linters) pip_install "${linters[@]}" ;;
+    dap-python) pip_install --upgrade --target "$tools/dap" "$dap_client" ;;
+    pytest) install_pytest ;;
+  esac
 }
 
 install_from_conda() {
@@ -131,14 +156,14 @@ install_cuda_part() {
 }
 
 find_missing
-((${#packages[@]} + ${#cuda[@]} + ${#venv[@]})) || exit 0
+((${#packages[@]} + ${#cuda[@]} + ${#python[@]})) || exit 0
 echo "Set-up: this machine lacks"
 ((${#packages[@]} == 0)) || echo "  system packages, to be installed with apt: ${packages[*]}"
 ((${#cuda[@]} == 0)) || echo "  parts of CUDA $cuda_version, to go into $tools: ${cuda[*]}"
-((${#venv[@]} == 0)) || echo "  Python tools, to go into $tools/venv: ${venv[*]}"
+((${#python[@]} == 0)) || echo "  Python tools, to go into $tools: ${python[*]}"
 if $check; then exit 1; fi
 
 ((${#packages[@]} == 0)) || install_packages "${packages[@]}"
-((${#venv[@]} == 0)) || pip_install "${venv[@]}"
+for part in "${python[@]}"; do install_python_tool "$part"; done
 for part in "${cuda[@]}"; do install_cuda_part "$part"; done
 echo "Set-up is done."

@@ -7,4 +7,4 @@ add_executable(agent_linked linked.c)
 target_link_libraries(agent_linked PRIVATE libwarpstop)
 set_target_properties(agent_linked PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
-add_test(NAME agent COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+warpstop_pytest(agent -nauto)

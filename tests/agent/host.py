@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness.live import Live
-from harness.sandbox import Sandbox
+from tests.harness.live import Live
+from tests.harness.sandbox import Sandbox
 
 STORE = "saxpy.cu:4"
 IN_THREAD_5 = f"{STORE} if i == 5"
@@ -12,6 +12,10 @@ RESULT = "y[5] = 10\n"
 
 def host(box: Sandbox) -> Path:
     return box.build / "bin" / "agent_host"
+
+
+def library(box: Sandbox) -> Path:
+    return box.build / "lib" / "libwarpstop.so"
 
 
 def stopped_host(box: Sandbox, *steps: str, **env: object) -> Live:

@@ -2,5 +2,5 @@ warpstop_cubin(${TEST_DATA}/cli/kernels.cubin kernels.cu -arch=sm_90 -O3 -linein
 warpstop_cubin(${TEST_DATA}/cli/from_python.cubin from_python.cu -arch=sm_90 -G -dopt=on)
 add_custom_target(cli_cubins ALL DEPENDS ${TEST_DATA}/cli/kernels.cubin ${TEST_DATA}/cli/from_python.cubin)
 
-add_test(NAME cli COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+warpstop_pytest(cli)
 add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/examples/demo.sh ${PROJECT_BINARY_DIR})

@@ -2,7 +2,7 @@
 
 import struct
 
-from harness.sandbox import Sandbox
+from tests.harness.sandbox import Sandbox
 
 
 def kernel(box: Sandbox, name: str, *arguments: str, grid: str = "1", block: str = "1") -> list:

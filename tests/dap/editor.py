@@ -10,8 +10,9 @@ from dap import Client
 from dap.base import ErrorResponse, Event, EventBody
 from dap.handler import Handler
 from dap.responses import SetBreakpointsResponse
-from harness import Failure, kill_group
-from harness.sandbox import Sandbox
+
+from tests.harness import kill_group
+from tests.harness.sandbox import Sandbox
 
 SOURCE = Path(__file__).resolve().with_name("kernels.cu")
 
@@ -69,8 +70,8 @@ class Editor:
     def _read(self) -> None:
         self.adapter.stdin.write(self.client.send())
         ready = select.select([self.adapter.stdout], [], [], self.box.options.timeout)[0]
-        if not ready or not (data := os.read(self.adapter.stdout.fileno(), 65536)):
-            raise Failure(f"the adapter fell silent after {self.events}\n{self.output}")
+        data = os.read(self.adapter.stdout.fileno(), 65536) if ready else b""
+        assert data, f"the adapter fell silent after {self.events}\n{self.output}"
         for message in self.client.receive(data):
             if not isinstance(message, Event | EventBody):
                 self._responses.append(message)
@@ -87,8 +88,7 @@ class Editor:
     def ask(self, command: str, **arguments: object):
         self.client.send_request(command, arguments)
         response = self.response()
-        if isinstance(response, ErrorResponse):
-            raise Failure(f"{command} failed: {response.message}")
+        assert not isinstance(response, ErrorResponse), f"{command} failed: {response.message}"
         return response
 
     def refusal(self, command: str, **arguments: object) -> str:

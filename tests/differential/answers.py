@@ -3,7 +3,7 @@
 import re
 import struct
 
-from scripts import SOURCE_LINES
+from tests.differential.scripts import SOURCE_LINES
 
 UNKNOWN = "<unknown>"
 FRAME = re.compile(r"^#\d+\s+(?:0x[0-9a-f]+ in )?([^\s(]+).* at \S+:(\d+)\s*$", re.MULTILINE)

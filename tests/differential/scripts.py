@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import marked_line
+from tests.harness import marked_line
 
 SOURCE = Path(__file__).with_name("kernels.cu")
 SOURCE_LINES = SOURCE.read_text().splitlines()

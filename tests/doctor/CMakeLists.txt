@@ -9,4 +9,4 @@ target_compile_definitions(doctor_driver_incomplete PRIVATE INCOMPLETE)
 set_target_properties(doctor_driver_incomplete PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME libcuda.so.1
                       LIBRARY_OUTPUT_DIRECTORY ${TEST_DATA}/doctor/incomplete C_VISIBILITY_PRESET default)
 
-add_test(NAME doctor COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+warpstop_pytest(doctor)

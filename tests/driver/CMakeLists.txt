@@ -25,7 +25,6 @@ add_library(short_of_memory MODULE short_of_memory.c)
 set_target_properties(short_of_memory PROPERTIES C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${folder})
 add_dependencies(driver_programs libwarpstop short_of_memory doctor_driver_incomplete)
 
-warpstop_program_suite(driver driver_programs ${CMAKE_CURRENT_SOURCE_DIR}/run.py)
-# One case at a time, since one takes all of the GPU's memory.
-add_test(NAME driver_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --device 0 -j 1)
-set_tests_properties(driver_gpu PROPERTIES LABELS gpu RUN_SERIAL ON)
+warpstop_program_suite(driver driver_programs)
+warpstop_pytest(driver_gpu)
+set_tests_properties(driver_gpu PROPERTIES RUN_SERIAL ON) # one case takes all of the GPU's memory

@@ -1,14 +1,13 @@
 # The scripts say which cubins they need.
 file(GLOB scripts CONFIGURE_DEPENDS */*.test)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} script.py)
-set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
 
 set(archs 90 89 ${WARPSTOP_TEST_ARCHS})
 list(REMOVE_DUPLICATES archs)
 foreach(sm IN LISTS archs)
   warpstop_select_arch(${sm})
-  execute_process(COMMAND ${run} --arch ${sm} --list-cubins OUTPUT_VARIABLE wanted OUTPUT_STRIP_TRAILING_WHITESPACE
-                  COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/script.py ${sm} OUTPUT_VARIABLE wanted
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(REPLACE "\n" ";" wanted "${wanted}")
   set(cubins)
   foreach(line IN LISTS wanted)
@@ -19,10 +18,9 @@ foreach(sm IN LISTS archs)
     list(APPEND cubins ${data}/${cubin})
   endforeach()
   add_custom_target(e2e_cubins${suffix} ALL DEPENDS ${cubins})
-  add_test(NAME e2e${suffix} COMMAND ${run} --device sim --arch ${sm})
+  warpstop_pytest(e2e${suffix} --ignore=test_verify.py --arch=${sm})
 endforeach()
 
-add_test(NAME e2e_verify COMMAND ${run} --device sim --verify --sample 2 --seeds 1 2)
-add_test(NAME e2e_gpu COMMAND ${run} --device 0)
-add_test(NAME e2e_verify_gpu COMMAND ${run} --device 0 --verify --sample 50)
-set_tests_properties(e2e_gpu e2e_verify_gpu PROPERTIES LABELS gpu)
+warpstop_pytest(e2e_verify test_verify.py --sample=2 --seeds=1,2)
+warpstop_pytest(e2e_gpu --ignore=test_verify.py -nauto)
+warpstop_pytest(e2e_verify_gpu test_verify.py --sample=50 -nauto)

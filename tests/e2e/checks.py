@@ -4,10 +4,12 @@ import json
 import math
 import re
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
-from harness import Failure
-from script import Step
+import pytest
+
+from tests.e2e.script import Step
 
 FORMATS = dict(i8="b", i16="h", i32="i", i64="q", u8="B", u16="H", u32="I", u64="Q", f16="e", f32="f", f64="d")
 
@@ -33,22 +35,23 @@ def _holds(actual: object, expected: object) -> bool:
 
 def check_step(step: Step, result: dict, output: str) -> None:
     """`result` is the command's line of --json output, and `output` all the text that it printed."""
-    if result["ok"] == step.fails:
-        raise Failure(f"`{step.command}` {'should have failed' if step.fails else 'failed'}")
+    assert result["ok"] != step.fails, f"`{step.command}` {'should have failed' if step.fails else 'failed'}"
     lines = output.splitlines()
     unread = iter(lines)
     for expected in step.expected:
         if expected.startswith("json:"):
-            if not _holds(result.get("data"), json.loads(expected[5:])):
-                raise Failure(f"`{step.command}` gave {json.dumps(result.get('data'))}, expected {expected}")
+            assert _holds(result.get("data"), json.loads(expected[5:])), (
+                f"`{step.command}` gave {json.dumps(result.get('data'))}, expected {expected}"
+            )
         elif expected.startswith("! "):
-            if any(_matches(expected[2:], line) for line in lines):
-                raise Failure(f"`{step.command}` printed a line like: {expected[2:]}")
+            assert not any(_matches(expected[2:], line) for line in lines), (
+                f"`{step.command}` printed a line like: {expected[2:]}"
+            )
         elif not any(_matches(expected, line) for line in unread):
-            raise Failure(f"`{step.command}` printed no (further) line like: {expected}")
+            pytest.fail(f"`{step.command}` printed no (further) line like: {expected}")
 
 
-def read_buffers(folder: Path, arguments: list[str]) -> dict[str, list]:
+def read_buffers(folder: Path, arguments: Sequence[str]) -> dict[str, list]:
     """The dumped buffers as lists of numbers, by the names arg0, arg1 and so on."""
     specs = [arguments[at + 1] for at, word in enumerate(arguments) if word == "--arg"]
     buffers = {}
@@ -62,19 +65,11 @@ def read_buffers(folder: Path, arguments: list[str]) -> dict[str, list]:
 def check_values(statement: str, buffers: dict[str, list]) -> None:
     place, _, expression = statement.partition("=")
     actual, expected = (eval(text.strip(), {"math": math, **buffers}) for text in (place, expression))
-    if isinstance(actual, list):
-        expected = list(expected)
-        for index, (have, want) in enumerate(zip(actual, expected, strict=False)):
-            if have != want:
-                raise Failure(f"element {index} of {place.strip()} is {have}, expected {want}")
-    if actual != expected:
-        raise Failure(f"{place.strip()} is {actual}, expected {expected}")
+    assert actual == (list(expected) if isinstance(actual, list) else expected), statement
 
 
 def check_same_bytes(folder: Path, plain: Path) -> None:
     files = sorted(plain.iterdir())
-    if not files:
-        raise Failure("the plain run dumped no buffer")
+    assert files, "the plain run dumped no buffer"
     for file in files:
-        if file.read_bytes() != (folder / file.name).read_bytes():
-            raise Failure(f"{file.name} differs from a plain run's")
+        assert file.read_bytes() == (folder / file.name).read_bytes(), f"{file.name} differs from a plain run's"

@@ -26,7 +26,7 @@ Settings come first:
     result: argN = E   at the end buffer N equals the Python expression E; also argN[5] = E and argN[2:8] = E
     only: DEVICE WHY   gpu or sim; the case is skipped on the other one, with the reason
     since: sm_N WHY    the case is neither built nor run for earlier architectures
-    verify: no WHY     leave this launch out of `run.py --verify`
+    verify: no WHY     leave this launch out of test_verify.py
     status: N          the exit status, if it is not 0 (or 1 after a `>!` command or a catchpoint's stop)
 
 Then the commands, each with what its output must hold:
@@ -46,10 +46,13 @@ Anywhere:
     [G O3-rdc] LINE    the line counts only in these builds, on this device (sim, gpu) or on these architectures (sm_75
                        and so on). A command that does not count takes its expectations with it.
     [not sm_75] LINE   the line counts everywhere else
+
+CMake runs this file with an architecture's number, to learn which cubins the scripts need.
 """
 
 import re
 import shlex
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -79,7 +82,7 @@ class Step:
 
 class Script:
     def __init__(self, path: Path):
-        self.path = path
+        self.path = path = path.resolve()
         self.name = str(path.relative_to(FOLDER).with_suffix(""))
         lines = [line.strip() for line in path.read_text(encoding="utf-8").splitlines()]
         self._lines = [line for line in lines if line and not re.match(r"#(?!\d)", line)]  # "#0" is a frame
@@ -176,3 +179,10 @@ def _markers(source: Path) -> dict[str, int]:
 
 def all_scripts() -> list[Script]:
     return [Script(path) for path in sorted(FOLDER.glob("*/*.test"))]
+
+
+if __name__ == "__main__":
+    pairs = [
+        (script, build) for script in all_scripts() if not script.excludes(int(sys.argv[1])) for build in script.builds
+    ]
+    print("\n".join(sorted({f"{script.cubin(build)}|{script.source}|{BUILDS[build]}" for script, build in pairs})))

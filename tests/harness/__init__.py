@@ -1,39 +1,57 @@
-"""What the Python test suites share: their options, running processes, and counting results.
-
-A suite puts the tests/ folder on sys.path, makes a list of Case, and ends with `sys.exit(run_cases(cases, options))`.
-A case passes by returning. It raises Failure (or any other exception) to fail, and Skip to be skipped.
-"""
+"""What the suites share: the options, and running a process to its end."""
 
 import argparse
-import concurrent.futures
 import contextlib
 import json
 import os
 import shlex
 import signal
 import subprocess
-import traceback
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 DEFAULT_ARCH = 90
 
 
-class Failure(Exception):
-    """The product did something wrong. The message says what."""
+class Options(argparse.Namespace):
+    """The values of the options in conftest.py, and what follows from them."""
+
+    @property
+    def simulated(self) -> bool:
+        return self.device == "sim"
+
+    @property
+    def device_words(self) -> list[str]:
+        """What makes `warpstop kernel` run on the device. The simulator then checks the scoreboards too."""
+        return ["--device", self.device, *(["--strict"] if self.simulated else [])]
+
+    @property
+    def sample_words(self) -> list[str]:
+        return ["--sample", str(self.sample)] if self.sample else []
+
+    @property
+    def simulated_cuda(self) -> Path:
+        return self.build / "lib/warpstop/sim"
+
+    @property
+    def cuda_variables(self) -> dict[str, str]:
+        """What makes a whole program run on the device, and see no other."""
+        if self.simulated:
+            return {"CUDA_VISIBLE_DEVICES": "0", "LD_LIBRARY_PATH": str(self.simulated_cuda)}
+        return {"CUDA_VISIBLE_DEVICES": self.device}
+
+    def data_folder(self, arch: int | None = None) -> Path:
+        """Where the build puts the cubins of an architecture, by default the chosen one."""
+        arch = arch or self.arch
+        return self.build / "test-data" / ("" if arch == DEFAULT_ARCH else f"sm_{arch}")
 
 
-class Skip(Exception):
-    """The case cannot run here. The message says why."""
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    run: Callable[[], object]
+def options_of(config: pytest.Config) -> Options:
+    return Options(**{**vars(config.option), "build": Path(config.option.build).resolve()})
 
 
 @dataclass(frozen=True)
@@ -56,48 +74,21 @@ class Finished:
         """The data of each event of a kind."""
         return [message["data"] for message in self.messages() if message.get("event") == kind]
 
-
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
-    """The options of every suite. A suite adds its own before it parses."""
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("filters", nargs="*", metavar="NAME", help="run only cases whose names contain one of these")
-    parser.add_argument("--build", type=lambda text: Path(text).resolve(), default=ROOT / "build", metavar="DIR")
-    parser.add_argument("--device", default="sim", help="sim, or the number of a GPU (default: sim)")
-    parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="cases to run at once")
-    parser.add_argument("--timeout", type=float, default=60, help="seconds allowed for each process")
-    parser.add_argument("-v", "--verbose", action="store_true", help="name the cases that pass too")
-    return parser
-
-
-def add_arch_option(parser: argparse.ArgumentParser) -> None:
-    """For a suite whose kernels are built for several architectures. `options.arch` is a number: 86 for sm_86."""
-
-    def architecture(text: str) -> int:
-        return int(text.removeprefix("sm_"))
-
-    parser.add_argument("--arch", type=architecture, default=DEFAULT_ARCH, metavar="sm_N", help="(default: sm_90)")
+    def answers(self) -> list[tuple[dict, str]]:
+        """Each command's result under --json, with the text that a terminal would have shown since the one before."""
+        answers, output = [], ""
+        for line in self.stdout.splitlines():
+            message = json.loads(line) if line.startswith('{"') else {"text": line}  # a kernel's printf is not JSON
+            output += "".join(message[key].rstrip("\n") + "\n" for key in ("text", "error") if message.get(key))
+            if message.get("type") == "result":
+                answers.append((message, output))
+                output = ""
+        return answers
 
 
-def data_folder(options: argparse.Namespace, arch: int) -> Path:
-    """Where the build puts the cubins of an architecture."""
-    return options.build / "test-data" / ("" if arch == DEFAULT_ARCH else f"sm_{arch}")
-
-
-def limit_jobs_on_gpu(options: argparse.Namespace) -> None:
-    """More processes would only wait for each other's time slices."""
-    if options.device != "sim":
-        options.jobs = min(options.jobs, 3)
-
-
-def simulated_cuda(build: Path) -> Path:
-    return build / "lib/warpstop/sim"
-
-
-def cuda_variables(options: argparse.Namespace) -> dict[str, str]:
-    """What makes a whole program run on `--device`, and see no other."""
-    if options.device != "sim":
-        return {"CUDA_VISIBLE_DEVICES": options.device}
-    return {"CUDA_VISIBLE_DEVICES": "0", "LD_LIBRARY_PATH": str(simulated_cuda(options.build))}
+def cases(names: str, table: Mapping[str, tuple]) -> pytest.MarkDecorator:
+    """`parametrize`, for a table from each case's name to its arguments."""
+    return pytest.mark.parametrize(names, table.values(), ids=list(table))
 
 
 def marked_line(word: str, *sources: Path) -> str:
@@ -131,7 +122,7 @@ def run(
     cwd: Path | None = None,
     stdin: str = "",
 ) -> Finished:
-    """Runs a process to its end. `env` is added to the environment. Running out of time is a Failure."""
+    """Runs a process to its end. `env` is added to the environment. Running out of time fails the case."""
     words = [str(word) for word in command]
     pipe = subprocess.PIPE
     with subprocess.Popen(
@@ -150,39 +141,7 @@ def run(
         except subprocess.TimeoutExpired:
             kill_group(process)
             stdout, stderr = process.communicate()
-            raise Failure(f"no end after {timeout} s\n{Finished(words, process.returncode, stdout, stderr)}") from None
+            pytest.fail(
+                f"no end after {timeout} s\n{Finished(words, process.returncode, stdout, stderr)}", pytrace=False
+            )
     return Finished(words, process.returncode, stdout, stderr)
-
-
-def selected(name: str, options: argparse.Namespace) -> bool:
-    return not options.filters or any(part in name for part in options.filters)
-
-
-def _attempt(case: Case) -> tuple[str, str]:
-    try:
-        case.run()
-    except Skip as reason:
-        return "skipped", f"SKIP {case.name}: {reason}"
-    except Failure as failure:
-        return "failed", f"FAIL {case.name}: {failure}\n"
-    except Exception:
-        return "failed", f"FAIL {case.name}: {traceback.format_exc()}"
-    return "passed", f"ok   {case.name}"
-
-
-def run_cases(cases: Sequence[Case], options: argparse.Namespace) -> int:
-    """Runs the selected cases in parallel, prints the counts, and returns the suite's exit status.
-
-    A suite in which nothing passed has checked nothing, so it fails even if every case was only skipped.
-    """
-    chosen = [case for case in cases if selected(case.name, options)]
-    counts: Counter[str] = Counter()
-    with concurrent.futures.ThreadPoolExecutor(options.jobs) as pool:
-        for verdict, report in pool.map(_attempt, chosen):
-            counts[verdict] += 1
-            if verdict != "passed" or options.verbose:
-                print(report, flush=True)
-    if not counts["passed"] and not counts["failed"]:
-        print("every case was skipped" if chosen else "no case was selected")
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
-    return 1 if counts["failed"] or not counts["passed"] else 0

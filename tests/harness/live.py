@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from harness import Failure, environment, kill_group
+from tests.harness import environment, kill_group
 
 
 class Live:
@@ -106,5 +106,5 @@ class Live:
     def _take_output(self, text: str) -> None:
         self.output += text
 
-    def _failure(self, message: str) -> Failure:
-        return Failure(f"{message}:\n{self.output}{self.errors}")
+    def _failure(self, message: str) -> AssertionError:
+        return AssertionError(f"{message}:\n{self.output}{self.errors}")

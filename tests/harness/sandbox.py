@@ -1,32 +1,38 @@
-"""For suites whose cases are functions that start processes and talk to them."""
+"""The fixture `box`, in which a case starts processes and talks to them."""
 
-import argparse
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
-from harness import Case, Failure, Finished, argument_parser, environment, run, run_cases
-from harness.live import Live
+import pytest
+
+from tests.harness import Finished, Options, environment, run
+from tests.harness.live import Live
+
+FEWEST_SITES = 10  # even the shortest kernel runs more instructions than this
 
 
 class Sandbox:
     """What one case works in. Its folder is the current one, the home and the socket directory of its processes."""
 
-    def __init__(self, options: argparse.Namespace, cleanup: ExitStack):
+    def __init__(self, options: Options, cleanup: ExitStack):
         self.options = options
         self.cleanup = cleanup
+        # Not pytest's tmp_path: that is too long for a socket's address, and closed to other users.
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.build: Path = options.build
         self.warpstop = self.build / "bin" / "warpstop"
         self._env = {"WARPSTOP_SOCKET_DIR": str(self.folder), "HOME": str(self.folder)}
 
-    def run(self, *command: object, status: int = 0, stdin: str = "", **env: object) -> Finished:
-        finished = run(command, timeout=self.options.timeout, env=self._with(env), cwd=self.folder, stdin=stdin)
-        if finished.status != status:
-            raise Failure(f"expected status {status}\n{finished}")
+    def run(
+        self, *command: object, status: int | None = 0, stdin: str = "", cwd: Path | None = None, **env: object
+    ) -> Finished:
+        """Fails unless the process ends with `status`. None allows any."""
+        finished = run(command, timeout=self.options.timeout, env=self._with(env), cwd=cwd or self.folder, stdin=stdin)
+        if status is not None and finished.status != status:
+            pytest.fail(f"expected status {status}\n{finished}")
         return finished
 
     def start(self, *command: object, terminal: bool = False, **env: object) -> Live:
@@ -41,8 +47,7 @@ class Sandbox:
     def wait_until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + self.options.timeout
         while not condition():
-            if time.monotonic() > deadline:
-                raise Failure("the awaited condition never held")
+            assert time.monotonic() <= deadline, "the awaited condition never held"
             time.sleep(0.01)
 
     def _with(self, env: Mapping[str, object]) -> dict[str, str]:
@@ -54,8 +59,7 @@ def in_order(text: str, *parts: str) -> None:
     position = 0
     for part in parts:
         position = text.find(part, position)
-        if position < 0:
-            raise Failure(f"expected (next) {part!r} in:\n{text}")
+        assert position >= 0, f"expected (next) {part!r} in:\n{text}"
         position += len(part)
 
 
@@ -63,13 +67,11 @@ def commands(*lines: str) -> list[str]:
     return [word for line in lines for word in ("-ex", line)]
 
 
-def run_functions(description: str | None, modules: Sequence[object]) -> int:
-    """A suite's main(): each function of the modules whose name begins with `test_` is a case, and takes a Sandbox."""
-    options = argument_parser(description).parse_args()
-
-    def attempt(function: Callable[[Sandbox], None]) -> None:
-        with ExitStack() as cleanup:
-            function(Sandbox(options, cleanup))
-
-    functions = [item for module in modules for item in vars(module).items() if item[0].startswith("test_")]
-    return run_cases([Case(name.removeprefix("test_"), partial(attempt, each)) for name, each in functions], options)
+def verify(box: Sandbox, launch: list, seed: int, cwd: Path | None = None) -> dict:
+    """Runs `warpstop verify kernel`, and gives its report. Finding no difference counts only if the kernel did stop."""
+    words = [*box.options.device_words, *box.options.sample_words, "--seed", seed, "--json"]
+    finished = box.run(box.warpstop, "verify", "kernel", *launch, *words, cwd=cwd)
+    (report,) = finished.events("verified")
+    assert report["verdict"] == "same", str(finished)
+    assert report["stops"] >= report["reached"] >= min(box.options.sample or FEWEST_SITES, FEWEST_SITES), str(finished)
+    return report

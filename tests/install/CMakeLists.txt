@@ -1,1 +1,1 @@
-add_test(NAME install COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
+warpstop_pytest(install)

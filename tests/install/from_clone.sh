@@ -11,7 +11,8 @@ git clone --quiet "file://$root" clone
 [[ -d $root/.tools ]] && ln -s "$root/.tools" clone/.tools  # so that set-up fetches nothing again
 export PATH=$PATH:$root/.tools/bin
 make -C clone install PREFIX="$scratch/prefix"
-"$root/tests/install/run.py" --build clone/build
+"$root/tools/setup.sh" --test
+"$root/.tools/bin/pytest" "$root/tests/install" --build=clone/build
 rm -rf clone
 
 nvcc -arch=sm_90 -G -cubin "$root/tests/e2e/kernels/saxpy.cu" -o saxpy.cubin

@@ -1,2 +1,1 @@
-set(run ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
-add_test(NAME manual COMMAND ${run})
+warpstop_pytest(manual)

@@ -34,6 +34,6 @@ product(api api.cu ${optimized} -I${PROJECT_SOURCE_DIR}/include ${with_library})
 add_custom_target(programs ALL DEPENDS ${products})
 add_dependencies(programs libwarpstop)
 
-warpstop_program_suite(programs programs ${CMAKE_CURRENT_SOURCE_DIR}/run.py --stop-seconds 2)
-add_test(NAME programs_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --device 0)
-set_tests_properties(programs_gpu PROPERTIES LABELS gpu RUN_SERIAL ON) # one case measures the GPU's speed
+warpstop_program_suite(programs programs --timeout=40)
+warpstop_pytest(programs_gpu --timeout=40 --stop-seconds=60 -nauto)
+set_tests_properties(programs_gpu PROPERTIES RUN_SERIAL ON) # one case measures the GPU's speed

@@ -1,17 +1,13 @@
 """Processes that a test talks to while they run, and the bench on which one case starts them."""
 
-import argparse
 import json
 import re
 import shlex
-import tempfile
-import threading
-from collections.abc import Callable
 from pathlib import Path
 
-import harness
-from harness import Failure
-from harness.live import Live
+from tests import harness
+from tests.harness.live import Live
+from tests.harness.sandbox import Sandbox
 
 SOURCES = Path(__file__).parent
 MOST_STOPS = 500
@@ -19,11 +15,6 @@ MOST_STOPS = 500
 
 def line_of(word: str, folder: Path = SOURCES) -> str:
     return harness.marked_line(word, *folder.glob("*.cu"), *folder.glob("*.py"))
-
-
-def expect(what: str, got: object, wanted: object) -> None:
-    if got != wanted:
-        raise Failure(f"{what}: got {got!r}, expected {wanted!r}")
 
 
 class Process(Live):
@@ -51,8 +42,8 @@ class Process(Live):
         else:
             self.output += text
 
-    def _failure(self, message: str) -> Failure:
-        return Failure(message)  # the bench adds its log
+    def _failure(self, message: str) -> AssertionError:
+        return AssertionError(message)  # the bench prints its log
 
     def wait_for_invitation(self) -> int:
         """Waits until the library says how to attach, and gives the process id that it names."""
@@ -71,8 +62,7 @@ class Debugger(Process):
 
     def answer(self) -> dict:
         result = self.wait_for("an answer", lambda: self._results()[self._answered :])[0]
-        if not result["ok"]:
-            raise Failure(f"`{result['line']}` failed: {result['error']}")
+        assert result["ok"], f"`{result['line']}` failed: {result['error']}"
         return result
 
     def ask(self, *lines: str) -> dict:
@@ -92,17 +82,14 @@ class Debugger(Process):
 
     def expect_stop_at(self, word: str) -> None:
         latest = self.events("stopped", "resumed", "exited")[-1:]
-        expect(
-            "the stop", [place_of(event) if event["event"] == "stopped" else None for event in latest], [line_of(word)]
-        )
+        assert [place_of(event) if event["event"] == "stopped" else None for event in latest] == [line_of(word)]
 
     def continue_to_end(self) -> None:
         while not self.events("exited"):
-            if len(self.events("stopped")) > MOST_STOPS:
-                raise Failure(f"more than {MOST_STOPS} stops")
+            assert len(self.events("stopped")) <= MOST_STOPS, f"more than {MOST_STOPS} stops"
             self.ask("continue")
-        expect("the program's status", self.events("exited")[0]["data"].get("status"), 0)
-        expect("the CLI's status", self.finish(), 0)
+        assert self.events("exited")[0]["data"].get("status") == 0
+        assert self.finish() == 0
 
     def stopped_kernels(self) -> list[str]:
         return [stop["data"]["kernel"]["name"] for stop in self.events("stopped")]
@@ -124,35 +111,28 @@ def place_of(stop: dict) -> str:
 
 
 class Bench:
-    """One case's processes and scratch folder. Leaving it ends them, and adds all that they said to a Failure."""
+    """The fixture `bench`, which starts a case's processes. A failed case's report has all that they said."""
 
     _plain_outputs: dict[tuple, str] = {}
 
-    def __init__(self, options: argparse.Namespace):
-        self.options = options
-        self.folder = options.build / "test-data/programs"
-        self.cli = options.build / "bin/warpstop"
-        self.library = str(options.build / "lib/libwarpstop.so")
-        self._scratch = tempfile.TemporaryDirectory()
-        self.signal_file = Path(self._scratch.name, "signal")
+    def __init__(self, box: Sandbox):
+        self.options = box.options
+        self.folder = box.build / "test-data/programs"
+        self.cli = box.warpstop
+        self.library = str(box.build / "lib/libwarpstop.so")
+        self.signal_file = box.folder / "signal"
+        self._box = box
         self._log: list[str] = []
-        self._processes: list[Process] = []
+        box.cleanup.callback(self._print_log)
 
-    def __enter__(self) -> "Bench":
-        return self
-
-    def __exit__(self, _kind, error, _traceback) -> None:
-        for process in self._processes:
-            process.close()
-        self._scratch.cleanup()
-        if isinstance(error, Exception) and not isinstance(error, harness.Skip):
-            log = self._log if len(self._log) < 80 else [*self._log[:40], "...\n", *self._log[-40:]]
-            raise Failure(f"{error if isinstance(error, Failure) else repr(error)}\n{''.join(log)}") from None
+    def _print_log(self) -> None:
+        print("".join(self._log if len(self._log) < 80 else [*self._log[:40], "...\n", *self._log[-40:]]))
 
     def start(self, command: list, env: dict[str, str] | None = None, kind: type = Process):
-        env = {"WARPSTOP_SOCKET_DIR": self._scratch.name, **harness.cuda_variables(self.options), **(env or {})}
-        self._processes.append(kind(command, env, self.folder, self._log, self.options.timeout))
-        return self._processes[-1]
+        env = {"WARPSTOP_SOCKET_DIR": str(self._box.folder), **self.options.cuda_variables, **(env or {})}
+        process = kind(command, env, self.folder, self._log, self.options.timeout)
+        self._box.cleanup.callback(process.close)
+        return process
 
     def warpstop(self, *words: object, env: dict[str, str] | None = None) -> Debugger:
         return self.start([self.cli, "--json", *words], env, Debugger)
@@ -165,19 +145,29 @@ class Bench:
 
     def output_of(self, program: list) -> str:
         process = self.start(program)
-        expect("the status without the debugger", process.finish(), 0)
+        assert process.finish() == 0
         return process.output
 
     def expect_plain_output(self, process: Process, program: list) -> None:
         if tuple(program) not in self._plain_outputs:
             self._plain_outputs[tuple(program)] = self.output_of(program)
-        if not process.output:
-            raise Failure("the program printed nothing")
-        expect("the program's output", process.output, self._plain_outputs[tuple(program)])
+        assert process.output, "the program printed nothing"
+        assert process.output == self._plain_outputs[tuple(program)]
 
 
-def on_bench(case: Callable[[Bench], None], options: argparse.Namespace, after: threading.Event | None = None) -> None:
-    if after:
-        after.wait()
-    with Bench(options) as bench:
-        case(bench)
+def stops_and_goes_on(bench: Bench, program: str, launches: list[str], env: dict[str, str] | None = None) -> None:
+    """With a breakpoint on each line that `launches` names, each of those launches stops there, and no other does."""
+    command = program.split()
+    debugger = bench.debug(command, *dict.fromkeys(launches), env=env)
+    debugger.continue_to_end()
+    bench.expect_plain_output(debugger, command)
+    assert debugger.places_by_launch() == [{line_of(word)} for word in launches]
+    assert "untouched" not in debugger.notices()
+
+
+def verify_program(bench: Bench, program: str, launches: int, kernels: str = "*") -> None:
+    command = program.split()
+    verifier = bench.warpstop("verify", "--sample", 10, "--kernels", kernels, "--args", *command)
+    assert verifier.finish() == 0
+    assert [event["data"]["verdict"] for event in verifier.events("verified")] == ["same"] * launches
+    bench.expect_plain_output(verifier, command)

@@ -1,4 +1,4 @@
-// Each mode shows what a group of CUDA's calls does, errors included. run.py has the modes that a GPU must agree on.
+// Each mode shows what a group of CUDA's calls does, errors included. A GPU must agree on the SHARED_MODES.
 #include <cuda.h>
 
 #include <atomic>

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness import Finished, marked_line
-from harness.sandbox import Sandbox, commands
+from tests.harness import Finished, marked_line
+from tests.harness.sandbox import Sandbox, commands
 
 FOLDER = Path(__file__).resolve().parent
 ARGUMENTS = {
@@ -53,5 +53,5 @@ def results(box: Sandbox, target: list, *lines: str, argument: int = 1) -> bytes
     dump = box.folder / "dump" / f"arg{argument}.bin"
     dump.unlink(missing_ok=True)
     finished = debug(box, [*target, "--dump", "dump"], *lines)
-    assert dump.exists(), finished
+    assert dump.exists(), str(finished)
     return dump.read_bytes()

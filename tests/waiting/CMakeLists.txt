@@ -17,5 +17,4 @@ warpstop_test(waiting USES warpstop_preempt warpstop_simulator DEPENDS ${cubins}
 warpstop_cuda_program(${folder}/launches launches.cu ${hopper} -O3 -lineinfo)
 add_custom_target(waiting_launches DEPENDS ${folder}/launches)
 add_dependencies(gpu_test_data waiting_launches)
-add_test(NAME waiting_gpu COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR})
-set_tests_properties(waiting_gpu PROPERTIES LABELS gpu)
+warpstop_pytest(waiting_gpu)

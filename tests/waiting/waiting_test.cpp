@@ -1,4 +1,4 @@
-// `verify` on a small kernel for each way of waiting. On a GPU, run.py gives each case a process of its own.
+// `verify` on a small kernel for each way of waiting. On a GPU, pytest gives each case a process of its own.
 
 #include <doctest/doctest.h>
 
