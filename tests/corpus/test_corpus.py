@@ -7,13 +7,15 @@ from tests.corpus.manifest import read_manifest
 from tests.harness import DEFAULT_ARCH, options_of
 from tests.harness.sandbox import verify
 
+FEWEST_SITES = 10  # even the shortest kernel runs more instructions than this
+
 
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("launch", read_manifest(options_of(metafunc.config)), ids=lambda launch: launch.name)
 
 
 def test_verify(box, options, launch, seed, record_property):
-    report = verify(box, [launch.cubin, launch.kernel, *launch.arguments, "--dump", "verified"], seed)
+    report = verify(box, [launch.cubin, launch.kernel, *launch.arguments, "--dump", "verified"], seed, FEWEST_SITES)
     for count in ("sites", "reached", "stops"):
         record_property(count, report[count])
     got = (box.folder / "verified/arg1.bin").read_bytes()

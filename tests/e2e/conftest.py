@@ -20,4 +20,4 @@ class ScriptFile(pytest.File):
 
 class ScriptCase(pytest.Function):
     def reportinfo(self):
-        return self.path, 0, f"{self.path.parent.name}/{self.path.name}::{self.name}"
+        return self.path, 0, f"{self.path.parent.name}/{self.path.stem}[{self.name}]"

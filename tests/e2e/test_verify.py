@@ -6,6 +6,8 @@ from tests.e2e.variant import all_variants
 from tests.harness import options_of
 from tests.harness.sandbox import verify
 
+FEWEST_SITES = 5  # even the shortest kernel runs more instructions than this
+
 
 def pytest_generate_tests(metafunc):
     launches = {}
@@ -20,4 +22,4 @@ def test_verify(box, variant, seed):
         pytest.skip(setting.removeprefix("no").strip())
     if variant.skip_reason:
         pytest.skip(variant.skip_reason)
-    verify(box, variant.launch, seed, cwd=variant.folder)
+    verify(box, variant.launch, seed, FEWEST_SITES, cwd=variant.folder)

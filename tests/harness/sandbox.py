@@ -11,8 +11,6 @@ import pytest
 from tests.harness import Finished, Options, environment, run
 from tests.harness.live import Live
 
-FEWEST_SITES = 10  # even the shortest kernel runs more instructions than this
-
 
 class Sandbox:
     """What one case works in. Its folder is the current one, the home and the socket directory of its processes."""
@@ -67,11 +65,11 @@ def commands(*lines: str) -> list[str]:
     return [word for line in lines for word in ("-ex", line)]
 
 
-def verify(box: Sandbox, launch: list, seed: int, cwd: Path | None = None) -> dict:
+def verify(box: Sandbox, launch: list, seed: int, fewest_sites: int, cwd: Path | None = None) -> dict:
     """Runs `warpstop verify kernel`, and gives its report. Finding no difference counts only if the kernel did stop."""
     words = [*box.options.device_words, *box.options.sample_words, "--seed", seed, "--json"]
     finished = box.run(box.warpstop, "verify", "kernel", *launch, *words, cwd=cwd)
     (report,) = finished.events("verified")
     assert report["verdict"] == "same", str(finished)
-    assert report["stops"] >= report["reached"] >= min(box.options.sample or FEWEST_SITES, FEWEST_SITES), str(finished)
+    assert report["stops"] >= report["reached"] >= min(box.options.sample or fewest_sites, fewest_sites), str(finished)
     return report

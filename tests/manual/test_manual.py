@@ -30,9 +30,8 @@ def check_command(box: Sandbox, transcript: str) -> None:
     if typed := re.findall(r"^\(warpstop\) (.*)", expected, re.MULTILINE):
         command += " --batch --echo " + shlex.join(commands(*typed))
     path = f"{box.warpstop.parent}:{os.environ['PATH']}"
-    output = box.run(
-        "bash", "-c", f"{STRICT}{command} 2>&1; true", PATH=path, CUDA_VISIBLE_DEVICES=""
-    ).stdout.expandtabs()
+    finished = box.run("bash", "-c", f"{STRICT}{command} 2>&1; true", PATH=path, CUDA_VISIBLE_DEVICES="")
+    output = finished.stdout.expandtabs()
     expected = expected.expandtabs()
     if not re.fullmatch(".*?".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", expected))), output, re.DOTALL):
         changes = difflib.unified_diff(expected.splitlines(), output.splitlines(), "manual", "output", lineterm="")
@@ -47,6 +46,11 @@ def test_transcripts(box, page):
         assert block.startswith("$ "), "a transcript begins with a shell command"
         for transcript in re.split(r"(?m)^\$ ", block)[1:]:
             check_command(box, transcript)
+
+
+def test_every_transcript_is_marked():
+    unmarked = [block for page in PAGES for block in blocks(page, "") if re.search(r"(?m)^\(warpstop\) ", block)]
+    assert unmarked == [], "mark each `console`, to have it run, or `text` if it needs a GPU"
 
 
 def anchors(page: Path) -> set[str]:
