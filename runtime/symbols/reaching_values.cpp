@@ -173,16 +173,25 @@ bool ReachingValues::is_made_by(const Assignment& assignment, Slot slot, const S
   if (step.kind != Step::Kind::kAssign || step.location == kNowhere || step.copied != kNowhere) return false;
   if (!assignment.statement.contains(line_of(slot))) return false;
   const uint32_t next = (slot + 1) / 2;
-  uint32_t first = std::min<uint32_t>(slot / 2, flow_.size() - 1);
-  while (first > 0 && map_.is_filler(section_, first)) --first;
-  if (map_.is_filler(section_, next - 1) && !assignment.statement.contains(line_at(first))) return false;
-  for (uint32_t number = next; assignment.comes_last && number < flow_.size() && !flow_.starts_block(number);
-       ++number) {
-    if (!assignment.statement.contains(line_at(number))) break;
-    const PtxStatement statement = ptx_.statement_of(number);
-    if (!statement.results.empty() && !statement.is("mov") && !statement.is("cvt")) return false;
+  // After the moves of a join, the statement must have had code of its own before them, and have it around the record.
+  for (uint32_t own : {next - 1, std::min<uint32_t>(slot / 2, flow_.size() - 1)}) {
+    while (own > 0 && map_.is_filler(section_, own)) --own;
+    if (map_.is_filler(section_, next - 1) && !assignment.statement.contains(line_at(own))) return false;
   }
-  return true;
+  return !assignment.comes_last || !computes_more(assignment.statement, next);
+}
+
+/// Whether a statement goes on to compute something from an instruction on, in any of its branches. That may be in the
+/// PTX alone: ptxas removes what is never used, and then the record of the new value too.
+bool ReachingValues::computes_more(LineSpan statement, uint32_t from) const {
+  uint32_t end = from;
+  while (end < flow_.size() && statement.contains(line_at(end))) ++end;
+  if (from == 0 || end == flow_.size()) return false;
+  for (uint32_t line = ptx_.lines[from - 1] + 1; line < ptx_.lines[end]; ++line) {
+    const PtxStatement one = ptx_.statement(line);
+    if (!one.results.empty() && !one.is("mov") && !one.is("cvt")) return true;
+  }
+  return false;
 }
 
 void ReachingValues::compare_with(std::vector<Assignment> assignments, std::optional<size_t> ordinal) {

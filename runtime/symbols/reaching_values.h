@@ -66,6 +66,7 @@ class ReachingValues {
   void compare_with(std::vector<SourceOutline::Assignment> assignments, std::optional<size_t> ordinal);
   void add_unrecorded(const SourceOutline::Assignment& assignment);
   bool is_made_by(const SourceOutline::Assignment& assignment, Slot slot, const Step& step) const;
+  bool computes_more(LineSpan statement, uint32_t from) const;
   bool is_passed_in(Slot slot, const Step& step, size_t ordinal) const;
   uint32_t line_at(uint32_t instruction) const;
   uint32_t line_of(Slot slot) const;

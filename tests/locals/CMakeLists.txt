@@ -2,7 +2,7 @@ add_executable(check_locals check.cpp)
 target_link_libraries(check_locals PRIVATE warpstop_expression warpstop_preempt warpstop_simulator)
 
 # The further seeds each give a line to code that is no part of it, in a way that the first 25 do not.
-warpstop_pytest(locals test_locals.py --nvcc=${NVCC} --kernels=25 --also=20199,20368,20481,40095,40385,50077,60088,70305)
+warpstop_pytest(locals test_locals.py --nvcc=${NVCC} --kernels=25 --also=20199,20368,20481,40095,40385,50077,60088,70305,110149)
 # nvcc has one compiler for sm_90 and before, and another from sm_100 on.
 if(120 IN_LIST WARPSTOP_TEST_ARCHS)
   warpstop_pytest(locals_sm_120 test_locals.py --nvcc=${NVCC} --kernels=10 --arch=120)

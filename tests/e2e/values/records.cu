@@ -11,11 +11,33 @@ extern "C" __global__ void dropped(unsigned* out, unsigned p, unsigned q) {
 
 // The record of `q = wide` is moved up to where its value is computed.
 extern "C" __global__ void moved(unsigned* out, unsigned p, unsigned q) {
+  p = q > p ? q : 3u;
   unsigned long long wide = q ^ p;
   out[0] += 16;  // @before_moved
   q = wide;
   for (unsigned i = 0; i < p; i++) wide += q;
   out[1] = q + wide;
+}
+
+// The only record of `b` is of its old value, which the statement reads. ptxas removes the rest as unused.
+extern "C" __global__ void rereads(unsigned* out, unsigned p, unsigned q) {
+  unsigned char c = q;
+  bool b = p * q;
+  b = c > b ? c : 86u;
+  out[0] = p;  // @after_reread
+}
+
+// The record of `v = p` stands between the moves of a join and the statement's own code.
+extern "C" __global__ void rejoins(unsigned* out, unsigned p, unsigned q) {
+  unsigned char v = 78;
+  for (unsigned i = 0; i < 2; i++) {
+    q += v;
+    if (q & 1) break;
+    p *= q;
+  }
+  v = p;  // @rejoined
+  out[0] = q > v ? q : 19u;
+  out[1] = v ^ q;
 }
 
 // The first register that is listed for `q` is written only in the loop.
@@ -32,9 +54,10 @@ extern "C" __global__ void late(unsigned* out, unsigned p, unsigned q) {
 extern "C" __global__ void skipping(float* out, int n) {
   float sum = 0;
   for (int k = 0; k < n; ++k) {
-    if (k == 1) continue;
-    out[k] = k;  // @trip
-    sum += k + 1;
+    if (k == 1 || k >= 7) continue;
+    float share = (k + 1.f) / n;
+    out[k] = share;  // @trip
+    sum += share;
   }
   out[0] = sum;
 }
