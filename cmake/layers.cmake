@@ -19,7 +19,10 @@ function(warpstop_cubin output source)
   else()
     set(steps COMMAND ${nvcc} -cubin ${source} -o ${output})
   endif()
-  add_custom_command(OUTPUT ${output} ${steps} DEPENDS ${source} DEPFILE ${output}.d VERBATIM)
+  if(NOT source MATCHES "\\.ptx$") # nvcc writes no dependencies for PTX
+    list(APPEND steps DEPFILE ${output}.d)
+  endif()
+  add_custom_command(OUTPUT ${output} ${steps} DEPENDS ${source} VERBATIM)
 endfunction()
 
 # warpstop_cuda_program(OUTPUT SOURCE nvcc-flag...): builds a whole CUDA program from one file, as its author would.

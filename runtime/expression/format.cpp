@@ -102,6 +102,7 @@ class Formatter {
     if (!value.unavailable.empty()) return fmt::format("<unavailable: {}>", printable(value.unavailable));
     if (depth > kDeepestValue) return "{...}";
     if (type.kind == Type::Kind::kVoid) return "void";
+    if (type.changes_type) return readings(value, depth);
     if (type.kind == Type::Kind::kStruct) return structure(value, depth);
     if (type.kind == Type::Kind::kArray) return array(value, depth);
     if (type.kind == Type::Kind::kReference) return reference(value, depth);
@@ -187,6 +188,17 @@ class Formatter {
       result += text(member_value(value, member), depth + 1);
     }
     return result.empty() ? "{<No data fields>}" : result + "}";
+  }
+
+  std::string readings(const Value& value, unsigned depth) {
+    if (std::ranges::all_of(value.bytes, [](std::byte byte) { return byte == std::byte{}; }))
+      return "<zero of a type that is not known, or not in use>";
+    std::string result;
+    for (const symbols::Member& member : value.type->members) {
+      result += result.empty() ? "" : " or ";
+      result += printable(member.name) + " = " + text(member_value(value, member), depth + 1);
+    }
+    return "<type not known: " + result + ">";
   }
 
   static Value member_value(const Value& whole, const symbols::Member& member) {

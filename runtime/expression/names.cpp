@@ -83,8 +83,10 @@ struct Locator {
   }
   Operand operator()(const symbols::InLocal& where) const {
     Term base = Term::leaf(Operation::kRegister, where.base);
-    return at(Space::kLocal,
-              convert_term(with_constant(Operation::kAdd, std::move(base), where.offset), Machine::kU64));
+    Operand operand =
+        at(Space::kLocal, convert_term(with_constant(Operation::kAdd, std::move(base), where.offset), Machine::kU64));
+    operand.is_copy = where.is_copy;
+    return operand;
   }
   Operand operator()(const symbols::InGlobal& where) const {
     const std::optional<device::Range> range = module.variable(where.symbol);

@@ -129,8 +129,10 @@ Machine machine_type(const Type& type) {
 
 Operand part_of(Operand whole, uint64_t offset, TypeRef type) {
   if (whole.form == Form::kMemory) {
-    return Operand::in_memory(std::move(type), whole.storage,
-                              with_constant(Operation::kAdd, std::move(whole.term), offset));
+    Operand part = Operand::in_memory(std::move(type), whole.storage,
+                                      with_constant(Operation::kAdd, std::move(whole.term), offset));
+    part.is_copy = whole.is_copy;
+    return part;
   }
   if (offset > whole.type->size || type->size > whole.type->size - offset) {
     throw Error("That is outside a value of type {}, which is not in memory.", quoted(*whole.type));
@@ -193,6 +195,7 @@ Operand loaded(Operand operand) {
   const TypeRef type = operand.type;
   if (type->kind == TypeKind::kArray) return address_of(part_of(std::move(operand), 0, type->target));
   if (type->kind == TypeKind::kOpaque) throw Error("The value's type is not known: cast it to its declared type.");
+  if (type->changes_type) throw Error("The variable's type is not known here: name one, as in x._float64.");
   if (!type->is_scalar()) throw Error("A value of type {} is not a number or a pointer.", quoted(*type));
   if (operand.form == Form::kComputed) return operand;
 

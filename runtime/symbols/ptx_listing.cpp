@@ -118,6 +118,19 @@ const PtxListing::Definitions& PtxListing::definitions(uint32_t section) {
   return definitions_[section] = std::move(all);
 }
 
+PtxStatement PtxListing::origin(uint32_t section, std::string_view name) {
+  const Definitions& all = definitions(section);
+  for (size_t copies = 0; copies < all.size(); ++copies) {  // more would be a cycle
+    const auto [first, end] = all.equal_range(name);
+    const auto differ = [](const auto& a, const auto& b) { return a.second.line != b.second.line; };
+    if (first == end || std::adjacent_find(first, end, differ) != end) break;
+    PtxStatement statement = code(section).statement(first->second.line);
+    if (!statement.copied()) return statement;
+    name = *statement.copied();
+  }
+  return {};
+}
+
 // The compiler puts a label where the function's scope opens, which is its first of that kind.
 std::optional<uint32_t> PtxListing::prologue_end(uint32_t section) {
   const auto& [text, lines] = code(section);

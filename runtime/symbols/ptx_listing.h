@@ -53,6 +53,8 @@ class PtxListing {
   const Code& code(uint32_t section);
   /// Of a `-G` function, by register.
   const Definitions& definitions(uint32_t section);
+  /// The statement that computed a register's value, before any copies of it. An empty one if there may be several.
+  PtxStatement origin(uint32_t section, std::string_view name);
   /// The offset of the first instruction after those that put the parameters of a `-G` function in their places. The
   /// source line table cannot tell that when a body begins on the line that its function is declared on.
   std::optional<uint32_t> prologue_end(uint32_t section);

@@ -53,6 +53,7 @@ struct Type {
   bool is_signed = false;     ///< integers and enums
   bool is_character = false;  ///< an integer that is `char`, `signed char` or `unsigned char`
   bool is_union = false;
+  bool changes_type = false;  ///< a union that stands for a Numba variable, with no record of which member that is
   bool is_const = false, is_volatile = false;
   TypeRef target;      ///< what is pointed or referred to; an array's element
   uint64_t count = 0;  ///< of an array's elements; 0 if unknown, as for `extern __shared__`

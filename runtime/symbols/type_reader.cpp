@@ -235,6 +235,7 @@ TypeRef TypeReader::read_struct(const Die& die, unsigned depth) {
   if (type.name == "__half" || type.name == "__nv_bfloat16") return builtin_type(type.name);
   if (type.size == 0) return opaque_type(type.name, 0);
   type.is_union = die.tag() == DW_TAG_union_type;
+  type.changes_type = type.is_union && type.name == "dbg_poly_union";
   for (const Die& child : die.children()) {
     // A static member is a variable of its own.
     if ((child.tag() != DW_TAG_member && child.tag() != DW_TAG_inheritance) || child.has(DW_AT_declaration)) continue;

@@ -40,6 +40,7 @@ struct InPieces {
 struct InLocal {
   uint32_t base = 1;
   int64_t offset = 0;
+  bool is_copy = false;  ///< the code may go on with a register that is not recorded, so it cannot be assigned
 };
 struct InShared {
   uint32_t address = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/symbols/numba.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -133,10 +134,21 @@ std::vector<Variable> VariableFinder::read_scope(Scope scope, std::optional<std:
   }
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     for (const Die& die : block->children()) {
-      if (die.tag() == DW_TAG_variable && is_wanted(die)) variables.push_back(read_variable(die, scope, std::nullopt));
+      if (die.tag() == DW_TAG_variable && is_wanted(die)) add_local(die, scope, variables);
     }
   }
   return variables;
+}
+
+/// Python has one variable for each name, so there a local with a parameter's name is that parameter's later value.
+void VariableFinder::add_local(const Die& die, Scope scope, std::vector<Variable>& variables) {
+  Variable local = read_variable(die, scope, std::nullopt);
+  const auto same = std::ranges::find(variables, local.name, &Variable::name);
+  if (same == variables.end() || same->role != Role::kParameter || !is_from_numba(die)) {
+    variables.push_back(std::move(local));
+  } else if (may_be_reassigned(map_, die, scope)) {
+    *same = {local.name, Role::kParameter, local.type, local.location};
+  }
 }
 
 Variable VariableFinder::read_variable(const Die& die, Scope scope, std::optional<size_t> ordinal) {
@@ -144,6 +156,7 @@ Variable VariableFinder::read_variable(const Die& die, Scope scope, std::optiona
   variable.location = lives_in_memory(die) ? locate(die, die.expression(DW_AT_location), *variable.type, scope.address)
                                            : locate_reaching(die, *variable.type, scope, ordinal);
   if (const std::optional<Unavailable> too_early = check_assigned(die, variable, scope)) variable.location = *too_early;
+  if (lives_in_memory(die) && is_from_numba(die)) resolve_numba_slot(map_, *types(), die, scope.address, variable);
   return variable;
 }
 
@@ -160,7 +173,11 @@ Location VariableFinder::locate_reaching(const Die& die, const Type& type, Scope
     Location place = locate(die, values.locations()[i], type, scope.address);
     const auto* unavailable = std::get_if<Unavailable>(&place);
     if (unavailable != nullptr && unavailable->reason == kNotLive) continue;
-    const Verdict verdict = values.judge(i, scope.address.offset / kInstructionSize);
+    Verdict verdict = values.judge(i, scope.address.offset / kInstructionSize);
+    if (ordinal && is_from_numba(die)) {
+      if (const std::optional<bool> holds = holds_numba_argument(map_, scope.address.section, values.locations()[i]))
+        verdict = *holds ? Verdict::kHolds : Verdict::kDoesNotHold;
+    }
     auto *known = std::get_if<InPieces>(&found), *more = std::get_if<InPieces>(&place);
     if (verdict == Verdict::kHolds && known != nullptr && more != nullptr) {
       known->copies.push_back(more->pieces);

@@ -37,6 +37,7 @@ class VariableFinder {
 
   /// Only those of a name, if one is given.
   std::vector<Variable> read_scope(Scope scope, std::optional<std::string_view> name);
+  void add_local(const Die& die, Scope scope, std::vector<Variable>& variables);
   /// `ordinal` is a parameter's position.
   Variable read_variable(const Die& die, Scope scope, std::optional<size_t> ordinal);
   const ReachingValues& reaching_values(const Die& die, Scope scope, std::optional<size_t> ordinal);
