@@ -13,8 +13,8 @@ def stopped_ranks(box: Sandbox, count: int, *steps: str) -> list[Live]:
 
 
 def idle_rank(box: Sandbox, rank: int) -> Live:
-    """It launches a kernel for each letter that it is sent."""
-    program = box.start(host(box), "start", "serve", OMPI_COMM_WORLD_RANK=rank)
+    """It launches a kernel for each letter that it is sent, and logs each command."""
+    program = box.start(host(box), "start", "serve", OMPI_COMM_WORLD_RANK=rank, WARPSTOP_LOG="debug")
     program.expect("ready")
     return program
 
@@ -40,8 +40,9 @@ def test_ranks_that_stop_do_not_wait_for_one_that_runs(box):
     cli = box.start(box.warpstop, "attach", *(program.process.pid for program in programs))
     cli.send(f"break {IN_THREAD_5}\ncontinue\n")
     cli.expect(r"\[ranks 0-2\] Breakpoint 1 .* pending")
-    programs[0].send("x")
-    programs[1].send("x")
+    for program in programs[:2]:
+        program.expect("command: continue")  # which would end a stop that came before it
+        program.send("x")
     cli.expect("rank 2 running\n")
     cli.send("rank 0-1 wait\nprint i\nwait\n")
     cli.expect(rf"ranks 0-1 at {STORE}; rank 2 running\n\[ranks 0-1\] \$1 = 5\n\[rank 2\] .+\n")
