@@ -1,6 +1,7 @@
 """One CLI attached to several processes, directly and through bridges."""
 
 import json
+import re
 import signal
 
 from tests.agent.host import IN_THREAD_5, RESULT, STORE, host, stopped_host
@@ -13,8 +14,8 @@ def stopped_ranks(box: Sandbox, count: int, *steps: str) -> list[Live]:
 
 
 def idle_rank(box: Sandbox, rank: int) -> Live:
-    """It launches a kernel for each letter that it is sent, and logs each command."""
-    program = box.start(host(box), "start", "serve", OMPI_COMM_WORLD_RANK=rank, WARPSTOP_LOG="debug")
+    """It launches a kernel for each letter that it is sent."""
+    program = box.start(host(box), "start", "serve", OMPI_COMM_WORLD_RANK=rank)
     program.expect("ready")
     return program
 
@@ -38,10 +39,13 @@ def test_ranks_are_merged_and_chosen(box):
 def test_ranks_that_stop_do_not_wait_for_one_that_runs(box):
     programs = [idle_rank(box, rank) for rank in range(3)]
     cli = box.start(box.warpstop, "attach", *(program.process.pid for program in programs))
-    cli.send(f"break {IN_THREAD_5}\ncontinue\n")
+    cli.send(f"break {IN_THREAD_5}\nrank 0-1 wait\ncontinue\n")
     cli.expect(r"\[ranks 0-2\] Breakpoint 1 .* pending")
+    programs[0].send("x")
+    programs[1].send("x")
+    cli.expect(f"ranks 0-1 at {STORE}; rank 2 running\n")
     for program in programs[:2]:
-        program.expect("command: continue")  # which would end a stop that came before it
+        program.expect(re.escape(RESULT))  # so `continue` has arrived, and will not end the next stop
         program.send("x")
     cli.expect("rank 2 running\n")
     cli.send("rank 0-1 wait\nprint i\nwait\n")
@@ -49,7 +53,7 @@ def test_ranks_that_stop_do_not_wait_for_one_that_runs(box):
     programs[2].send("x")
     cli.expect(f"ranks 0-2 at {STORE}\n")
     assert cli.finish() == 0  # which detaches
-    assert results(programs) == [RESULT] * 3
+    assert results(programs) == [RESULT] * 5
 
 
 def test_ranks_go_on_when_one_dies_or_is_suspended(box):
