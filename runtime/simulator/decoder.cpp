@@ -7,30 +7,28 @@ namespace {
 
 __extension__ using Bits128 = unsigned __int128;
 
-constexpr unsigned kUniformOperandBit = 91;
-
 Source as_source(Destination named) {
   return named.file == File::kNone ? Source{} : Source{.file = named.file, .index = named.index};
 }
 
 }  // namespace
 
-uint64_t Encoding::field(unsigned first, unsigned count) const {
-  return static_cast<uint64_t>((Bits128{high} << 64 | low) >> first) & (~uint64_t{0} >> (64 - count));
+uint64_t Encoding::get(Field field) const {
+  return static_cast<uint64_t>((Bits128{high} << 64 | low) >> field.first) & (~uint64_t{0} >> (64 - field.count));
 }
 
-void Encoding::set_field(unsigned first, unsigned count, uint64_t value) {
-  const Bits128 mask = Bits128{~uint64_t{0} >> (64 - count)} << first;
-  const Bits128 word = ((Bits128{high} << 64 | low) & ~mask) | (Bits128{value} << first & mask);
+void Encoding::set(Field field, uint64_t value) {
+  const Bits128 mask = Bits128{~uint64_t{0} >> (64 - field.count)} << field.first;
+  const Bits128 word = ((Bits128{high} << 64 | low) & ~mask) | (Bits128{value} << field.first & mask);
   low = static_cast<uint64_t>(word);
   high = static_cast<uint64_t>(word >> 64);
 }
 
 Instruction decode(const Architecture& architecture, Encoding encoding, bool list_slots) {
   Instruction instruction;
-  const Opcode* opcode = architecture.opcodes[encoding.field(0, 12)];
+  const Opcode* opcode = architecture.opcodes[encoding.get(kOpcode)];
   try {
-    if (opcode == nullptr) throw Error("opcode {:#05x}", encoding.field(0, 12));
+    if (opcode == nullptr) throw Error("opcode {:#05x}", encoding.get(kOpcode));
     Decoder decoder(architecture, encoding, *opcode, instruction, list_slots);
     if (opcode->decode == nullptr) throw Error("{}", opcode->name);
     instruction.action = opcode->decode(decoder);
@@ -55,39 +53,40 @@ Decoder::Decoder(const Architecture& architecture, Encoding encoding, const Opco
   result.name = opcode.name;
   const bool is_fast_double = opcode.queue == Queue::kDouble && architecture.has_fast_doubles();
   result.queue = is_fast_double ? Queue::kFixedLatency : opcode.queue;
-  ignore(0, 12);
-  if (uniform_) ignore(kUniformOperandBit, 1);
-  result.guard = predicate(12);
-  result.stall = bits(105, 4);
-  ignore(109, 1);  // yield
-  result.write_scoreboard = bits(110, 3);
-  result.read_scoreboard = bits(113, 3);
-  result.awaited = bits(116, 6);
-  ignore(122, 4);  // operand reuse
+  ignore(kOpcode);
+  if (uniform_) ignore(kHasUniform);
+  result.guard = predicate(kGuard);
+  result.stall = bits(kStall);
+  ignore(kYield);
+  result.write_scoreboard = bits(kWriteScoreboard);
+  result.read_scoreboard = bits(kReadScoreboard);
+  result.awaited = bits(kAwaitedScoreboards);
+  ignore(kOperandReuse);
 }
 
-uint32_t Decoder::bits(unsigned first, unsigned count) {
-  unread_.set_field(first, count, 0);
-  return encoding_.field(first, count);
+uint32_t Decoder::bits(Field field) {
+  unread_.set(field, 0);
+  return encoding_.get(field);
 }
 
-int64_t Decoder::signed_bits(unsigned first, unsigned count) {
-  unread_.set_field(first, count, 0);
-  return static_cast<int64_t>(encoding_.field(first, count) << (64 - count)) >> (64 - count);
+int64_t Decoder::signed_bits(Field field) {
+  unread_.set(field, 0);
+  return static_cast<int64_t>(encoding_.get(field) << (64 - field.count)) >> (64 - field.count);
 }
 
-void Decoder::expect(unsigned first, unsigned count, uint32_t value) {
-  if (bits(first, count) != value) refuse(first, count);
+void Decoder::expect(Field field, uint32_t value) {
+  if (bits(field) != value) refuse(field);
 }
 
-uint32_t Decoder::choice(unsigned first, unsigned count, uint32_t limit) {
-  const uint32_t value = bits(first, count);
-  if (value >= limit) refuse(first, count);
+uint32_t Decoder::choice(Field field, uint32_t limit) {
+  const uint32_t value = bits(field);
+  if (value >= limit) refuse(field);
   return value;
 }
 
-void Decoder::refuse(unsigned first, unsigned count) const {
-  throw Error("{} with {:#x} in bits {} to {}", result_.name, encoding_.field(first, count), first, first + count - 1);
+void Decoder::refuse(Field field) const {
+  throw Error("{} with {:#x} in bits {} to {}", result_.name, encoding_.get(field), field.first,
+              field.first + field.count - 1);
 }
 
 void Decoder::finish() const {
@@ -104,76 +103,75 @@ void Decoder::note_write(Slot slot) {
   if (list_slots_) result_.writes.push_back(slot);
 }
 
-Destination Decoder::named_register(unsigned first, unsigned words, bool uniform, bool written) {
+Destination Decoder::named_register(Field field, unsigned words, bool uniform, bool written) {
   const unsigned width = uniform ? architecture_.uniform_register_bits() : 8;
-  const uint32_t index = bits(first, width), zero = (1U << width) - 1;
+  const uint32_t index = bits({field.first, width}), zero = (1U << width) - 1;
   if (index == zero) return {};
   const uint32_t count = uniform ? architecture_.uniform_registers() : zero;
-  if (index % std::min(words, 4U) != 0 || index + words > count) refuse(first, width);
+  if (index % std::min(words, 4U) != 0 || index + words > count) refuse({field.first, width});
   if (!uniform) result_.registers_needed = std::max(result_.registers_needed, index + words);
   for (unsigned word = 0; word < words; ++word) {
     const Slot slot = (uniform ? kFirstUniformSlot : 0) + index + word;
-    written ? note_write(slot) : note_read(slot);
+    if (list_slots_) (written ? result_.writes : result_.reads).push_back(slot);
   }
   return {uniform ? File::kUniform : File::kRegister, index};
 }
 
-Destination Decoder::destination(unsigned words) { return named_register(16, words, uniform_, true); }
-Destination Decoder::uniform_destination(unsigned words) { return named_register(16, words, true, true); }
+Destination Decoder::destination(unsigned words) { return named_register(kRd, words, uniform_, true); }
+Destination Decoder::uniform_destination(unsigned words) { return named_register(kRd, words, true, true); }
 
-Source Decoder::register_at(unsigned first, unsigned words) {
-  return as_source(named_register(first, words, uniform_, false));
+Source Decoder::register_at(Field field, unsigned words) {
+  return as_source(named_register(field, words, uniform_, false));
 }
 
-Source Decoder::uniform_at(unsigned first, unsigned words) {
-  expect(kUniformOperandBit, 1, 1);
-  return as_source(named_register(first, words, true, false));
+Source Decoder::uniform_at(Field field, unsigned words) {
+  expect(kHasUniform, 1);
+  return as_source(named_register(field, words, true, false));
 }
 
-Predicate Decoder::predicate_destination(unsigned first, bool uniform) {
-  const uint8_t number = bits(first, 3);
+Predicate Decoder::predicate_destination(Field field, bool uniform) {
+  const uint8_t number = bits(field);
   if (number == Predicate::kTrue) return {};
   const uint8_t index = number + (uniform ? Predicate::kUniform : 0);
   note_write(kFirstPredicateSlot + index);
   return {index};
 }
 
-Predicate Decoder::predicate(unsigned first, bool uniform) {
-  const uint8_t index = bits(first, 3) + (uniform ? Predicate::kUniform : 0);
+Predicate Decoder::predicate(Field field, bool uniform) {
+  const uint8_t index = bits({field.first, 3}) + (uniform ? Predicate::kUniform : 0);
   note_read(kFirstPredicateSlot + index);
-  return {index, bit(first + 3)};
+  return {index, bit({field.first + 3})};
 }
 
-Source Decoder::constant(unsigned offset_field) {
-  return {.file = File::kConstant,
-          .bank = static_cast<uint8_t>(bits(54, 5)),
-          .index = bits(offset_field, 54 - offset_field)};
+Source Decoder::constant(Field offset) {
+  return {.file = File::kConstant, .bank = static_cast<uint8_t>(bits(kConstantBank)), .index = bits(offset)};
 }
 
-Source Decoder::with_signs(Source source, Signs signs, unsigned negate_bit, unsigned absolute_bit) {
+Source Decoder::with_signs(Source source, Signs signs, Field negate, Field absolute) {
   if (signs == Signs::kNone) return source;
   const uint32_t sign = signs == Signs::kInteger ? ~0U : signs == Signs::kFloat ? 0x80000000 : 0x80008000;
-  if (bit(negate_bit)) source.flip = sign;
-  if (signs != Signs::kInteger && bit(absolute_bit)) source.keep = ~sign;
+  if (bit(negate)) source.flip = sign;
+  if (signs != Signs::kInteger && bit(absolute)) source.keep = ~sign;
   return source;
 }
 
 Source Decoder::low_word_operand(Signs signs, unsigned words) {
   switch (form()) {
-    case kRRR: return with_signs(register_at(32, words), signs, 63, 62);
+    case kRRR: return with_signs(register_at(kRb, words), signs, kNegateLow, kAbsoluteLow);
     case kRRImmediate:
-    case kRImmediateR: return {.index = bits(32, 32)};
+    case kRImmediateR: return {.index = bits(kImmediate32)};
     case kRRConstant:
     case kRConstantR:
-      if (sm() >= 100) refuse(0, 12);  // only loads read constants there
-      return with_signs(constant(), signs, 63, 62);
-    default: return with_signs(uniform_at(32, words), signs, 63, 62);
+      if (sm() >= 100) refuse(kOpcode);  // only loads read constants there
+      return with_signs(constant(), signs, kNegateLow, kAbsoluteLow);
+    default: return with_signs(uniform_at(kRb, words), signs, kNegateLow, kAbsoluteLow);
   }
 }
 
 Source Decoder::high_word_operand(Signs signs, unsigned words) {
-  const Source source = register_at(64, words);
-  return signs == Signs::kHalves ? with_signs(source, signs, 84, 83) : with_signs(source, signs, 75, 74);
+  const Source source = register_at(kRc, words);
+  return signs == Signs::kHalves ? with_signs(source, signs, kNegateHighHalves, kAbsoluteHighHalves)
+                                 : with_signs(source, signs, kNegateHigh, kAbsoluteHigh);
 }
 
 bool Decoder::c_is_in_low_word() const {
@@ -182,7 +180,9 @@ bool Decoder::c_is_in_low_word() const {
 
 bool Decoder::has_immediate() const { return form() == kRRImmediate || form() == kRImmediateR; }
 
-Source Decoder::a(Signs signs, unsigned words) { return with_signs(register_at(24, words), signs, 72, 73); }
+Source Decoder::a(Signs signs, unsigned words) {
+  return with_signs(register_at(kRa, words), signs, kNegateA, kAbsoluteA);
+}
 
 Source Decoder::b(Signs signs, unsigned words) {
   return c_is_in_low_word() ? high_word_operand(signs, words) : low_word_operand(signs, words);
@@ -193,12 +193,12 @@ Source Decoder::c(Signs signs, unsigned words) {
 }
 
 Source Decoder::only_b(Signs signs, unsigned words) {
-  if (c_is_in_low_word()) refuse(0, 12);
+  if (c_is_in_low_word()) refuse(kOpcode);
   return low_word_operand(signs, words);
 }
 
 Source Decoder::only_c(Signs signs, unsigned words) {
-  if (!c_is_in_low_word() && form() != kRRR) refuse(0, 12);
+  if (!c_is_in_low_word() && form() != kRRR) refuse(kOpcode);
   return low_word_operand(signs, words);
 }
 

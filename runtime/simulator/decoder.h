@@ -22,38 +22,38 @@ class Decoder {
   Decoder(const Architecture& architecture, Encoding encoding, const Opcode& opcode, Instruction& result,
           bool list_slots);
 
-  unsigned opcode() const { return encoding_.field(0, 12); }
+  unsigned opcode() const { return encoding_.get(kOpcode); }
   unsigned sm() const { return architecture_.sm; }
-  unsigned form() const { return encoding_.field(9, 3); }
+  unsigned form() const { return encoding_.get(kForm); }
   bool is_uniform() const { return uniform_; }
 
-  uint32_t bits(unsigned first, unsigned count);
-  int64_t signed_bits(unsigned first, unsigned count);
-  bool bit(unsigned at) { return bits(at, 1) != 0; }
+  uint32_t bits(Field field);
+  int64_t signed_bits(Field field);
+  bool bit(Field field) { return bits(field) != 0; }
   /// For what cannot change a result here, such as cache hints.
-  void ignore(unsigned first, unsigned count) { bits(first, count); }
-  void expect(unsigned first, unsigned count, uint32_t value);
+  void ignore(Field field) { bits(field); }
+  void expect(Field field, uint32_t value);
   /// A field whose known values are those below `limit`.
-  uint32_t choice(unsigned first, unsigned count, uint32_t limit);
-  [[noreturn]] void refuse(unsigned first, unsigned count) const;
+  uint32_t choice(Field field, uint32_t limit);
+  [[noreturn]] void refuse(Field field) const;
   /// Throws if a bit that is set has not been read.
   void finish() const;
 
   Destination destination(unsigned words = 1);
-  Destination destination_at(unsigned first, unsigned words) { return named_register(first, words, uniform_, true); }
+  Destination destination_at(Field field, unsigned words) { return named_register(field, words, uniform_, true); }
   Destination uniform_destination(unsigned words = 1);
-  Predicate predicate_destination(unsigned first) { return predicate_destination(first, uniform_); }
-  Predicate predicate_destination(unsigned first, bool uniform);
+  Predicate predicate_destination(Field field) { return predicate_destination(field, uniform_); }
+  Predicate predicate_destination(Field field, bool uniform);
   /// Three bits, and a fourth that negates.
-  Predicate predicate(unsigned first) { return predicate(first, uniform_); }
-  Predicate predicate(unsigned first, bool uniform);
+  Predicate predicate(Field field) { return predicate(field, uniform_); }
+  Predicate predicate(Field field, bool uniform);
 
   /// The first of `words` consecutive registers.
-  Source register_at(unsigned first, unsigned words = 1);
-  Source uniform_at(unsigned first, unsigned words = 1);
-  WideSource pair_at(unsigned first) { return widen(register_at(first, 2), Signs::kNone); }
-  WideSource uniform_pair_at(unsigned first) { return widen(uniform_at(first, 2), Signs::kNone); }
-  Source constant(unsigned offset_field = 38);
+  Source register_at(Field field, unsigned words = 1);
+  Source uniform_at(Field field, unsigned words = 1);
+  WideSource pair_at(Field field) { return widen(register_at(field, 2), Signs::kNone); }
+  WideSource uniform_pair_at(Field field) { return widen(uniform_at(field, 2), Signs::kNone); }
+  Source constant(Field offset = kConstantOffset);
 
   /// The operands of arithmetic. A is a register. One of B and C lies in bits 32 to 63, where the opcode's form allows
   /// an immediate, a constant or a uniform register; the other is a register in bits 64 to 71.
@@ -75,8 +75,8 @@ class Decoder {
  private:
   Source low_word_operand(Signs signs, unsigned words);
   Source high_word_operand(Signs signs, unsigned words);
-  Source with_signs(Source source, Signs signs, unsigned negate_bit, unsigned absolute_bit);
-  Destination named_register(unsigned first, unsigned words, bool uniform, bool written);
+  Source with_signs(Source source, Signs signs, Field negate, Field absolute);
+  Destination named_register(Field field, unsigned words, bool uniform, bool written);
 
   const Architecture& architecture_;
   Encoding encoding_, unread_;

@@ -98,22 +98,22 @@ void Divergence::leave_barrier(LaneMask lanes, unsigned index) {
   switch_to({left});
 }
 
-void Divergence::meet(LaneMask lanes, const Words& masks, Meeting meeting, Address region_end) {
+void Divergence::warp_sync(LaneMask lanes, const Words& masks, WarpSync mode, Address region_end) {
   const LaneMask wanted = masks[first_lane(lanes)];
-  if (meeting != Meeting::kPlain) {
+  if (mode != WarpSync::kPlain) {
     postpone(lanes & lanes_where([&](unsigned lane) { return masks[lane] != wanted; }), pc_ - kInstructionSize);
     lanes &= active_;
     exclusive_ |= lanes;
   }
-  if (meeting == Meeting::kCollective) collective_ |= lanes;
-  suspend(lanes, pc_, kMeeting);
+  if (mode == WarpSync::kCollective) collective_ |= lanes;
+  suspend(lanes, pc_, kAtWarpSync);
   for (const unsigned lane : EachLane{lanes}) {
-    meeting_mask_[lane] = masks[lane];
-    if (meeting == Meeting::kCollective) region_end_[lane] = region_end;
+    sync_mask_[lane] = masks[lane];
+    if (mode == WarpSync::kCollective) region_end_[lane] = region_end;
   }
   if (active_ != 0) return;
-  const LaneMask complete = whose_meeting_is_complete(lanes) & lanes;
-  if (complete != 0) return leave_meeting(first_lane(complete), lanes);
+  const LaneMask complete = whose_sync_is_complete(lanes) & lanes;
+  if (complete != 0) return leave_warp_sync(first_lane(complete), lanes);
   switch_away(wanted);
 }
 
@@ -129,7 +129,7 @@ void Divergence::end_collective() {
 LaneMask Divergence::in_state(unsigned state) const {
   LaneMask lanes = live_ & ~active_;
   // A GPU has 11 and 13 too, for other forms of WARPSYNC, and a stop that it saved brings them here.
-  if (state == kMeeting) return lanes & planes_[0] & (planes_[1] | planes_[2]) & planes_[3] & ~planes_[4];
+  if (state == kAtWarpSync) return lanes & planes_[0] & (planes_[1] | planes_[2]) & planes_[3] & ~planes_[4];
   for (unsigned bit = 0; bit < kStatePlanes; ++bit) lanes &= (state >> bit & 1) != 0 ? planes_[bit] : ~planes_[bit];
   return lanes;
 }
@@ -141,7 +141,7 @@ void Divergence::set_state(LaneMask lanes, unsigned state) {
 }
 
 LaneMask Divergence::wakeable() const {
-  return blocked() | in_state(kYielded) | in_state(kLeftCollective) | whose_meeting_is_complete(in_state(kMeeting));
+  return blocked() | in_state(kYielded) | in_state(kLeftCollective) | whose_sync_is_complete(in_state(kAtWarpSync));
 }
 
 LaneMask Divergence::no_longer_held_up() const {
@@ -187,7 +187,7 @@ LaneMask Divergence::pop() {
 // For a group that has ceased to hold anyone up. Those that waited only for it go first, before a sibling path can
 // reuse their barrier.
 void Divergence::switch_away(LaneMask preferred) {
-  switch_to({whose_meeting_is_complete(in_state(kMeeting)), no_longer_held_up()});
+  switch_to({whose_sync_is_complete(in_state(kAtWarpSync)), no_longer_held_up()});
   if (active_ == 0) switch_to({pop(), ready(), wakeable() & preferred, wakeable()});
 }
 
@@ -198,34 +198,33 @@ void Divergence::switch_to(std::initializer_list<LaneMask> choices) {
   const unsigned lane = chance_->lane_of(*choice);
   unsigned state = 0;
   for (unsigned bit = 0; bit < kStatePlanes; ++bit) state |= unsigned{has_lane(planes_[bit], lane)} << bit;
-  if (has_lane(in_state(kMeeting), lane)) state = kMeeting;
+  if (has_lane(in_state(kAtWarpSync), lane)) state = kAtWarpSync;
   const LaneMask group = at_address_of(lane, in_state(state) & (state == kReady ? kAllLanes : *choice));
-  if (state == kMeeting) return leave_meeting(lane, group);
+  if (state == kAtWarpSync) return leave_warp_sync(lane, group);
   set_state(group, kReady);
   active_ = group;
   pc_ = resume_[lane];
 }
 
 LaneMask Divergence::partners(unsigned lane) const {
-  const LaneMask nearby = has_lane(collective_, lane) ? collective_ : at_address_of(lane, in_state(kMeeting));
-  return nearby &
-         lanes_where([&](unsigned other) { return ((meeting_mask_[other] ^ meeting_mask_[lane]) & live_) == 0; });
+  const LaneMask nearby = has_lane(collective_, lane) ? collective_ : at_address_of(lane, in_state(kAtWarpSync));
+  return nearby & lanes_where([&](unsigned other) { return ((sync_mask_[other] ^ sync_mask_[lane]) & live_) == 0; });
 }
 
-LaneMask Divergence::whose_meeting_is_complete(LaneMask among) const {
+LaneMask Divergence::whose_sync_is_complete(LaneMask among) const {
   LaneMask complete = 0;
   while (among != 0) {
     const unsigned lane = first_lane(among);
     const LaneMask present = partners(lane);
-    if ((meeting_mask_[lane] & live_ & ~present) == 0) complete |= present;
+    if ((sync_mask_[lane] & live_ & ~present) == 0) complete |= present;
     among &= ~present;
   }
   return complete;
 }
 
-void Divergence::leave_meeting(unsigned lane, LaneMask hosts) {
+void Divergence::leave_warp_sync(unsigned lane, LaneMask hosts) {
   active_ =
-      has_lane(exclusive_, lane) ? partners(lane) : whose_meeting_is_complete(at_address_of(lane, in_state(kMeeting)));
+      has_lane(exclusive_, lane) ? partners(lane) : whose_sync_is_complete(at_address_of(lane, in_state(kAtWarpSync)));
   pc_ = resume_[lane];
   set_state(active_, kReady);
   if (has_lane(collective_, lane)) guests_ = active_ & ~hosts;

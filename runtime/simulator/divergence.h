@@ -16,7 +16,7 @@ class Divergence {
  public:
   static constexpr unsigned kBarriers = 16, kStatePlanes = 5;
   /// The kinds of WARPSYNC, in the order of their encoding.
-  enum class Meeting : uint8_t {
+  enum class WarpSync : uint8_t {
     kPlain,       ///< lanes meet at one address, and all whose masks are complete go on together
     kExclusive,   ///< lanes with different masks go on apart
     kCollective,  ///< as kExclusive, from any address: all run one group's region, then each goes to its own end
@@ -24,7 +24,7 @@ class Divergence {
 
   Divergence(LaneMask lanes, Address entry, Chance& chance);
 
-  /// None if the warp has ended, or if all its lanes wait for meetings that cannot happen.
+  /// None if the warp has ended, or if all its lanes wait at warp syncs that cannot complete.
   LaneMask active() const { return active_; }
   LaneMask live() const { return live_; }
   /// The running group's next instruction. While one executes, this is already the one after it.
@@ -41,11 +41,11 @@ class Divergence {
   void wait_at_barrier(LaneMask lanes, unsigned index);
   void leave_barrier(LaneMask lanes, unsigned index);
 
-  void meet(LaneMask lanes, const Words& masks, Meeting meeting, Address region_end);
+  void warp_sync(LaneMask lanes, const Words& masks, WarpSync mode, Address region_end);
   void end_collective();
-  /// For a lane that waits for a meeting: the instruction after its WARPSYNC, and the lanes that have not come.
+  /// For a lane that waits at a warp sync: the instruction after its WARPSYNC, and the lanes that have not come.
   Address resume_address(unsigned lane) const { return resume_[lane]; }
-  LaneMask missing_partners(unsigned lane) const { return meeting_mask_[lane] & live_ & ~partners(lane); }
+  LaneMask missing_partners(unsigned lane) const { return sync_mask_[lane] & live_ & ~partners(lane); }
 
   // What BMOV reads and writes.
   /// Exited lanes stay in a barrier's mask.
@@ -61,7 +61,7 @@ class Divergence {
     kReady = 1,  // or active
     kYielded = 3,
     kLeftCollective = 9,
-    kMeeting = 15,
+    kAtWarpSync = 15,
     kBlocked = 16,  // plus the barrier's number. The lane stays at its BSYNC, to execute it again if it is woken alone
   };
 
@@ -82,8 +82,8 @@ class Divergence {
   void switch_to(std::initializer_list<LaneMask> choices);
 
   LaneMask partners(unsigned lane) const;
-  LaneMask whose_meeting_is_complete(LaneMask among) const;
-  void leave_meeting(unsigned lane, LaneMask hosts);
+  LaneMask whose_sync_is_complete(LaneMask among) const;
+  void leave_warp_sync(unsigned lane, LaneMask hosts);
 
   Chance* chance_;
   Address pc_;
@@ -92,10 +92,10 @@ class Divergence {
   std::array<LaneMask, kBarriers> barriers_{};
   uint32_t stack_ = 0;
   bool woken_by_yield_ = false;
-  LaneMask exclusive_ = 0, collective_ = 0;  // among the lanes that wait for a meeting
+  LaneMask exclusive_ = 0, collective_ = 0;  // among the lanes that wait at a warp sync
   LaneMask guests_ = 0;                      // active lanes that are in another group's collective region
   PerLane<Address> resume_{}, region_end_{};
-  Words meeting_mask_{};
+  Words sync_mask_{};
 };
 
 }  // namespace warpstop::simulator

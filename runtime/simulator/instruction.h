@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "runtime/simulator/fields.h"
 #include "runtime/simulator/lanes.h"
 
 namespace warpstop::simulator {
@@ -13,9 +14,8 @@ class Warp;
 struct Encoding {
   uint64_t low = 0, high = 0;
 
-  /// At most 64 bits.
-  uint64_t field(unsigned first, unsigned count) const;
-  void set_field(unsigned first, unsigned count, uint64_t value);
+  uint64_t get(Field field) const;
+  void set(Field field, uint64_t value);
 };
 
 enum class File : uint8_t { kNone, kRegister, kUniform, kConstant, kImmediate };

@@ -26,12 +26,12 @@ Address relocation_target(const cubin::Cubin& cubin, const Placement& placement,
 
 void relocate_instruction(Encoding& encoding, RelocationType type, Address target) {
   if (type == RelocationType::kCall) {
-    encoding.set_field(16, 8, target >> 2);
-    encoding.set_field(34, 47, target >> 10);
+    encoding.set(kDistanceLow, target >> 2);
+    encoding.set(kCallTarget, target >> 10);
   } else if (type == RelocationType::kCallBeforeSm90) {
-    encoding.set_field(34, 47, target >> 2);
+    encoding.set(kCallTarget, target >> 2);
   } else {
-    encoding.set_field(32, 32, type == RelocationType::kImmediateHigh ? target >> 32 : target);
+    encoding.set(kImmediate32, type == RelocationType::kImmediateHigh ? target >> 32 : target);
   }
 }
 

@@ -3,19 +3,18 @@
 namespace warpstop::simulator {
 
 MemoryOperand::MemoryOperand(Decoder& d, Space space, AddressLayout layout)
-    : offset_(d.signed_bits(layout.offset_field, layout.offset_bits)),
-      narrow_(space != Space::kGlobal && space != Space::kGeneric) {
-  const bool has_uniform = layout.allows_uniform && d.bit(91);
+    : offset_(d.signed_bits(layout.offset)), narrow_(space != Space::kGlobal && space != Space::kGeneric) {
+  const bool has_uniform = layout.allows_uniform && d.bit(kHasUniform);
   if (narrow_) {
     base_.low = d.a();
-    if (has_uniform) uniform_.low = d.uniform_at(layout.uniform_field);
-    if (space == Space::kShared && layout.allows_scale) scale_ = std::array{0, 2, 3, 4}[d.bits(78, 2)];
+    if (has_uniform) uniform_.low = d.uniform_at(layout.uniform);
+    if (space == Space::kShared && layout.allows_scale) scale_ = std::array{0, 2, 3, 4}[d.bits(kAddressScale)];
     return;
   }
-  base_ = !has_uniform || d.bit(layout.wide_register_bit) ? d.pair_at(24) : WideSource{d.a(), {}};
+  base_ = !has_uniform || d.bit(layout.wide_register) ? d.pair_at(kRa) : WideSource{d.a(), {}};
   if (!has_uniform) return;
-  const WideSource pair = d.uniform_pair_at(layout.uniform_field);
-  if (d.sm() >= 80 && d.bit(layout.descriptor_bit)) {
+  const WideSource pair = d.uniform_pair_at(layout.uniform);
+  if (d.sm() >= 80 && d.bit(layout.descriptor)) {
     descriptor_ = pair;
   } else {
     uniform_ = pair;
@@ -35,7 +34,7 @@ DoubleWords MemoryOperand::addresses(const Warp& warp) const {
 }
 
 AccessSize::AccessSize(Decoder& d) {
-  const uint32_t code = d.choice(73, 3, d.sm() == 75 ? 8 : 7);  // .U.128 is the eighth
+  const uint32_t code = d.choice(kAccessSize, d.sm() == 75 ? 8 : 7);  // .U.128 is the eighth
   bytes = std::array{1, 1, 2, 2, 4, 8, 16, 16}[code];
   is_signed = code == 1 || code == 3;
 }
@@ -50,9 +49,9 @@ Payload read_payload(const Warp& warp, Source first, AccessSize size) {
 }
 
 void ignore_ordering(Decoder& d) {
-  if (d.sm() == 75) d.ignore(76, 1);  // .PRIVATE
-  d.ignore(77, 4);
-  d.ignore(84, 3);
+  if (d.sm() == 75) d.ignore(kPrivateAccess);
+  d.ignore(kOrdering);
+  d.ignore(kCachePolicy);
 }
 
 }  // namespace warpstop::simulator

@@ -6,10 +6,10 @@ namespace warpstop::simulator {
 
 /// Where the optional uniform part of a memory operand is encoded, which differs between instructions.
 struct AddressLayout {
-  unsigned uniform_field = 64;
-  unsigned descriptor_bit = 76;     ///< set if the uniform registers hold a descriptor, and not a base
-  unsigned wide_register_bit = 90;  ///< set if, next to a uniform part, the register is a pair
-  unsigned offset_field = 40, offset_bits = 24;
+  Field uniform = kRc;
+  Field descriptor = kDescriptor;       ///< set if the uniform registers hold a descriptor, and not a base
+  Field wide_register = kWideRegister;  ///< set if, next to a uniform part, the register is a pair
+  Field offset = kAddressOffset;
   bool allows_uniform = true;
   bool allows_scale = true;  ///< of a shared address's register
 };

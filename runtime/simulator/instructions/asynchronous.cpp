@@ -49,29 +49,27 @@ void deliver(Warp& warp, Bytes bytes, std::byte* to, Mbarrier barrier) {
 // The uniform register is part of the global operand, or else is added to the shared address.
 template <bool kUniformTarget>
 MemoryOperand copy_source(Decoder& d) {
-  const unsigned wide_bit = d.sm() >= 100 ? 83 : 70;
+  const Field wide = d.sm() >= 100 ? kCopyWideRegister100 : kCopyWideRegister;
   if (kUniformTarget) {
-    d.expect(wide_bit, 1, 1);
-    d.ignore(76, 1);  // the descriptor is in the registers after it
+    d.expect(wide, 1);
+    d.ignore(kDescriptor);  // the descriptor is in the registers after it
   }
-  return {d,
-          Space::kGlobal,
-          {.wide_register_bit = wide_bit, .offset_field = 32, .offset_bits = 12, .allows_uniform = !kUniformTarget}};
+  return {d, Space::kGlobal, {.wide_register = wide, .offset = kCopySourceOffset, .allows_uniform = !kUniformTarget}};
 }
 
 // From global to shared memory. A false predicate stores zeros. With .ZFILL, the low bits of the global address say
 // how many bytes at the end are zeros.
 template <bool kUniformTarget>
 Action ldgsts(Decoder& d) {
-  const unsigned size_field = d.sm() >= 100 ? 74 : 73;
-  if (d.sm() < 100) d.expect(75, 1, 1);
+  if (d.sm() < 100) d.expect(kCopyWholeWords, 1);
   ignore_ordering(d);
-  d.ignore(size_field - 2, 2);  // prefetch size
-  d.ignore(81, 1);              // .BYPASS
-  const uint32_t size = 4U << d.choice(size_field, 2, 3);
+  d.ignore(d.sm() >= 100 ? kCopyPrefetch100 : kCopyPrefetch);
+  d.ignore(kBypassesCache);
+  const uint32_t size = 4U << d.choice(d.sm() >= 100 ? kCopySize100 : kCopySize, 3);
   const MemoryOperand from = copy_source<kUniformTarget>(d);
-  const Source base = d.register_at(16), uniform_base = kUniformTarget ? d.uniform_at(64) : Source{};
-  return [=, partial = d.bit(82), offset = d.signed_bits(44, 20), wanted = d.predicate(87)](Warp& warp) {
+  const Source base = d.register_at(kRd), uniform_base = kUniformTarget ? d.uniform_at(kRc) : Source{};
+  return [=, partial = d.bit(kFillsZeros), offset = d.signed_bits(kCopyTargetOffset),
+          wanted = d.predicate(kPredicateIn)](Warp& warp) {
     const DoubleWords sources = from.addresses(warp);
     const Words targets = map_lanes([&](uint32_t a, uint32_t b) -> uint32_t { return a + b + offset; }, warp.read(base),
                                     warp.read(uniform_base));
@@ -99,21 +97,20 @@ Action ldgdepbar(Decoder& d) { return commit_group(Engine::kCopy, d.instruction(
 Action utmacmdflush(Decoder& d) { return commit_group(Engine::kBulkStore, d.instruction().read_scoreboard); }
 
 Action depbar(Decoder& d) {
-  const uint32_t scoreboard = d.choice(44, 3, 6), left = d.bits(38, 6);
-  d.instruction().awaited |= d.bits(32, 6);
-  if (!d.bit(47)) return nop(d);
+  const uint32_t scoreboard = d.choice(kCountedScoreboard, 6), left = d.bits(kGroupsLeft);
+  d.instruction().awaited |= d.bits(kAlsoAwaited);
+  if (!d.bit(kCountsGroups)) return nop(d);
   d.instruction().counted = 1U << scoreboard;
   return [=](Warp& warp) { warp.transfers().await(scoreboard, left); };
 }
 
-/// Two bits after the uniform register, which moved when that grew.
-unsigned mbarrier_mode_field(const Decoder& d) { return d.sm() >= 100 ? 76 : 70; }
+Field mbarrier_mode_field(const Decoder& d) { return d.sm() >= 100 ? kMbarrierMode100 : kMbarrierMode; }
 
 // Signals an mbarrier, once for each lane, when the warp's earlier copies have landed.
 Action arrives(Decoder& d) {
   enum Mode : uint8_t { kPlainArrival, kArrival, kOneByte, kModes };
-  const uint32_t mode = d.choice(mbarrier_mode_field(d), 2, d.sm() >= 90 ? kModes : kArrival);
-  d.expect(73, 3, 5);  // .64
+  const uint32_t mode = d.choice(mbarrier_mode_field(d), d.sm() >= 90 ? kModes : kArrival);
+  d.expect(kAccessSize, 5);  // .64
   return [=, operand = MemoryOperand(d, Space::kShared)](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     const uint64_t due = arrival_time(warp);
@@ -134,8 +131,9 @@ Action arrives(Decoder& d) {
 
 // This is how an mbarrier is initialized.
 Action syncs_exchange(Decoder& d) {
-  d.expect(72, 2, 1);  // .64
-  return [to = d.destination(2), base = d.a(), offset = d.signed_bits(40, 24), value = d.pair_at(32)](Warp& warp) {
+  d.expect(kExchangeSize, 1);  // .64
+  return [to = d.destination(2), base = d.a(), offset = d.signed_bits(kAddressOffset),
+          value = d.pair_at(kRb)](Warp& warp) {
     const Mbarrier barrier(warp, Space::kShared, first_lane(warp.executing()), warp.read(base)[0] + offset);
     const uint64_t before = std::exchange(barrier.state(), warp.read(value)[0]);
     warp.write(to, per_lane([&](unsigned) { return before; }));
@@ -152,9 +150,9 @@ Mbarriers::Change mbarrier_change(uint32_t kind, uint32_t operand, bool drops_ou
 // those lanes. With .RED it gives nothing, and the barrier can be another block's.
 Action syncs_arrive(Decoder& d) {
   enum Answer : uint8_t { kState, kLanes, kNothing, kAnswers };
-  const uint32_t answer = d.choice(73, 2, kAnswers), kind = d.choice(84, 3, 6);
+  const uint32_t answer = d.choice(kArriveAnswer, kAnswers), kind = d.choice(kArriveKind, 6);
   const MemoryOperand operand(d, Space::kCluster);
-  return [=, drops_out = d.bit(75), count = d.register_at(32), to = d.destination(2)](Warp& warp) {
+  return [=, drops_out = d.bit(kDropsOut), count = d.register_at(kRb), to = d.destination(2)](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     const Words counts = warp.read(count);
     DoubleWords results{};
@@ -172,10 +170,10 @@ Action syncs_arrive(Decoder& d) {
 
 // Whether the phase whose parity is the operand's top bit is over. .TRYWAIT may wait a while for that, and need not.
 Action syncs_check_phase(Decoder& d) {
-  d.expect(mbarrier_mode_field(d), 2, 1);
-  d.ignore(72, 1);
+  d.expect(mbarrier_mode_field(d), 1);
+  d.ignore(kTryWait);
   const MemoryOperand operand(d, Space::kShared);
-  return [=, parity = d.register_at(32), out = d.predicate_destination(81)](Warp& warp) {
+  return [=, parity = d.register_at(kRb), out = d.predicate_destination(kPredicateOut)](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     const Words parities = warp.read(parity);
     LaneMask over = 0;
@@ -188,8 +186,8 @@ Action syncs_check_phase(Decoder& d) {
 }
 
 Action syncs_cache_control(Decoder& d) {
-  const auto control = d.bit(72) ? &Mbarriers::write_back : &Mbarriers::invalidate;
-  if (!d.bit(91)) return [control](Warp& warp) { (warp.block().mbarriers().*control)(std::nullopt); };
+  const auto control = d.bit(kWritesBack) ? &Mbarriers::write_back : &Mbarriers::invalidate;
+  if (!d.bit(kHasUniform)) return [control](Warp& warp) { (warp.block().mbarriers().*control)(std::nullopt); };
   return [control, operand = MemoryOperand(d, Space::kShared)](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     for (const unsigned lane : EachLane{warp.executing()}) {
@@ -200,22 +198,22 @@ Action syncs_cache_control(Decoder& d) {
 
 // A store to any block of the cluster. The register after its address names an mbarrier there.
 Action stas(Decoder& d) {
-  d.expect(90, 1, 1);
+  d.expect(kWideRegister, 1);
   ignore_ordering(d);
   const AccessSize size(d);
-  const WideSource targets = d.pair_at(24);
-  return
-      [=, base = d.uniform_at(64), offset = d.signed_bits(40, 24), data = d.register_at(32, size.words())](Warp& warp) {
-        const Words addresses = warp.read(targets.low), barriers = warp.read(targets.high);
-        const Payload payload = read_payload(warp, data, size);
-        for (const unsigned lane : EachLane{warp.executing()}) {
-          Bytes bytes(size.bytes);
-          pack(payload, lane, size, bytes.data());
-          const uint32_t address = addresses[lane] + warp.read(base)[0] + offset;
-          deliver(warp, std::move(bytes), warp.locate(Space::kCluster, lane, address, size.bytes, "store"),
-                  Mbarrier(warp, Space::kCluster, lane, barriers[lane]));
-        }
-      };
+  const WideSource targets = d.pair_at(kRa);
+  return [=, base = d.uniform_at(kRc), offset = d.signed_bits(kAddressOffset),
+          data = d.register_at(kRb, size.words())](Warp& warp) {
+    const Words addresses = warp.read(targets.low), barriers = warp.read(targets.high);
+    const Payload payload = read_payload(warp, data, size);
+    for (const unsigned lane : EachLane{warp.executing()}) {
+      Bytes bytes(size.bytes);
+      pack(payload, lane, size, bytes.data());
+      const uint32_t address = addresses[lane] + warp.read(base)[0] + offset;
+      deliver(warp, std::move(bytes), warp.locate(Space::kCluster, lane, address, size.bytes, "store"),
+              Mbarrier(warp, Space::kCluster, lane, barriers[lane]));
+    }
+  };
 }
 
 std::span<std::byte> bulk_operand(Warp& warp, Space space, Address start, uint32_t size) {
@@ -256,11 +254,11 @@ void add_words(ByteView from, std::span<std::byte> to) {
 
 // The third operand has the size in its low half, and the blocks of a multicast in its high half.
 Action ublkcp(Decoder& d) {
-  const bool to_shared = d.bit(73), from_shared = d.bit(74), multicast = d.bit(75);
-  if (!to_shared && !from_shared) d.refuse(73, 2);
-  if (d.bit(76)) d.register_at(40, 2);  // the cache policy
-  const WideSource source = from_shared ? WideSource{d.a(), {}} : d.pair_at(24);
-  return [=, target = d.pair_at(32), extent = d.register_at(64)](Warp& warp) {
+  const bool to_shared = d.bit(kBulkToShared), from_shared = d.bit(kBulkFromShared), multicast = d.bit(kMulticast);
+  if (!to_shared && !from_shared) d.refuse(kBulkSpaces);
+  if (d.bit(kHasBulkPolicy)) d.register_at(kBulkPolicy, 2);
+  const WideSource source = from_shared ? WideSource{d.a(), {}} : d.pair_at(kRa);
+  return [=, target = d.pair_at(kRb), extent = d.register_at(kRc)](Warp& warp) {
     const uint32_t size = (warp.read(extent)[0] & 0xffff) * kBulkGranule, ranks = warp.read(extent)[0] >> 16;
     const uint64_t to = warp.read(target)[0];
     const ByteView from = bulk_operand(warp, from_shared ? Space::kShared : Space::kGlobal, warp.read(source)[0], size);
@@ -271,9 +269,9 @@ Action ublkcp(Decoder& d) {
 
 // Of the reductions, only the sum of 32-bit integers into global memory.
 Action ublkred(Decoder& d) {
-  d.expect(73, 2, 2);
-  d.ignore(81, 1);  // signed or not
-  return [source = d.a(), target = d.pair_at(32), extent = d.register_at(64)](Warp& warp) {
+  d.expect(kBulkSpaces, 2);
+  d.ignore(kBulkSigned);
+  return [source = d.a(), target = d.pair_at(kRb), extent = d.register_at(kRc)](Warp& warp) {
     const uint32_t size = (warp.read(extent)[0] & 0xffff) * kBulkGranule;
     store_in_bulk(warp, bulk_operand(warp, Space::kShared, warp.read(source)[0], size), warp.read(target)[0],
                   add_words);

@@ -20,13 +20,14 @@ struct AtomicForm {
 };
 
 AddressLayout atomic_layout(const Decoder& d, AtomicForm form) {
-  if (form.result == Result::kNone) return {.descriptor_bit = d.sm() >= 100 ? 81U : 71U};
-  if (d.sm() < 100 || form.space == Space::kShared) return {.descriptor_bit = 71, .wide_register_bit = 70};
+  if (form.result == Result::kNone) return {.descriptor = d.sm() >= 100 ? kReductionDescriptor100 : kAtomicDescriptor};
+  if (d.sm() < 100 || form.space == Space::kShared) return {kRc, kAtomicDescriptor, kAtomicWideRegister};
   const bool has_uniform = d.form() == kRImmediateR;
-  return {.descriptor_bit = form.is_float ? 90U : 76U, .wide_register_bit = 63, .offset_bits = has_uniform ? 23U : 24U};
+  return {kRc, form.is_float ? kFloatAtomicDescriptor100 : kDescriptor, kAtomicWideRegister100,
+          has_uniform ? kShortOffset100 : kAddressOffset};
 }
 
-WideSource atomic_operand(Decoder& d, unsigned field, uint32_t bytes) {
+WideSource atomic_operand(Decoder& d, Field field, uint32_t bytes) {
   return bytes == 8 ? d.pair_at(field) : WideSource{d.register_at(field), {}};
 }
 
@@ -38,13 +39,14 @@ Action atomic_action(Decoder& d, AtomicForm form, WideSource b, WideSource c, F 
   const uint32_t bytes = form.bytes;
   const bool reports_success = space != Space::kShared && result != Result::kNone;
   if (space != Space::kShared) {
-    d.expect(72, 1, 1);  // .E: 64-bit addresses
+    d.expect(kWideAddress, 1);
     ignore_ordering(d);
   }
   const MemoryOperand operand(d, space, atomic_layout(d, form));
   const bool has_destination = result != Result::kNone && result != Result::kSwappedLanes;
   const Destination to = has_destination ? d.destination(bytes / 4) : Destination{};
-  const Predicate done = reports_success || result == Result::kSwappedLanes ? d.predicate_destination(81) : Predicate{};
+  const Predicate done =
+      reports_success || result == Result::kSwappedLanes ? d.predicate_destination(kPredicateOut) : Predicate{};
   return [=](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp), first = warp.read(b), second = warp.read(c);
     DoubleWords results{};
@@ -89,14 +91,15 @@ Action float_addition(Decoder& d, Space space, Result result, FloatType type) {
     };
     return add(0) | add(16);
   };
-  return atomic_action(d, {space, result, bytes, true}, atomic_operand(d, 32, bytes), {}, update);
+  return atomic_action(d, {space, result, bytes, true}, atomic_operand(d, kRb, bytes), {}, update);
 }
 
 template <Space kSpace, Result kResult>
 Action atomic_float_add(Decoder& d) {
   using enum FloatType;
-  const auto type = static_cast<FloatType>(d.bits(73, 4));
-  if (type != kHalves && type != kBrainHalves && type != kSingleFlushed && type != kDoubleWide) d.refuse(73, 4);
+  const auto type = static_cast<FloatType>(d.bits(kAtomicFloatType));
+  if (type != kHalves && type != kBrainHalves && type != kSingleFlushed && type != kDoubleWide)
+    d.refuse(kAtomicFloatType);
   return float_addition(d, kSpace, kResult, type);
 }
 
@@ -116,11 +119,11 @@ enum class AtomicOperation : uint8_t {
 
 AtomicOperation atomic_operation(Decoder& d, Space space, Result result) {
   using enum AtomicOperation;
-  const uint32_t code = d.bits(87, result == Result::kNone ? 3 : 4);
+  const uint32_t code = d.bits(result == Result::kNone ? kReductionOperation : kAtomicOperation);
   const auto operation = static_cast<AtomicOperation>(code);
   if (operation <= kExchange) return operation;
   if (space == Space::kShared && code == (d.sm() >= 90 ? 11 : 10)) return kCountLanes;
-  if (space != Space::kShared || operation != kArrive || d.sm() >= 90) d.refuse(87, 4);
+  if (space != Space::kShared || operation != kArrive || d.sm() >= 90) d.refuse(kAtomicOperation);
   return operation;
 }
 
@@ -143,16 +146,16 @@ Action integer_update(Decoder& d, AtomicForm form, bool is_signed) {
       default: return old + 1;
     }
   };
-  return atomic_action(d, form, operation > kExchange ? WideSource{} : atomic_operand(d, 32, form.bytes), {}, update);
+  return atomic_action(d, form, operation > kExchange ? WideSource{} : atomic_operand(d, kRb, form.bytes), {}, update);
 }
 
 // Before sm_90, floating-point additions are further types of these opcodes.
 template <Space kSpace, Result kResult>
 Action atomic(Decoder& d) {
   enum Type : uint8_t { kU32, kS32, kU64, kF32, kF16x2, kS64, kF64, kTypes };
-  if (d.sm() >= 90) return integer_update(d, {kSpace, kResult, d.bit(74) ? 8U : 4U}, d.bit(73));
-  if (!d.bit(91) && kResult != Result::kNone) d.ignore(64, 8);  // an unused register
-  const uint32_t type = d.choice(73, 3, kSpace == Space::kShared ? kF32 : kTypes);
+  if (d.sm() >= 90) return integer_update(d, {kSpace, kResult, d.bit(kWideAtomic) ? 8U : 4U}, d.bit(kSigned));
+  if (!d.bit(kHasUniform) && kResult != Result::kNone) d.ignore(kRc);  // an unused register
+  const uint32_t type = d.choice(kAtomicType, kSpace == Space::kShared ? kF32 : kTypes);
   switch (type) {
     case kF32: return float_addition(d, kSpace, kResult, FloatType::kSingleFlushed);
     case kF16x2: return float_addition(d, kSpace, kResult, FloatType::kHalves);
@@ -163,12 +166,12 @@ Action atomic(Decoder& d) {
 
 template <Space kSpace, Result kReport = Result::kWhetherSwapped>
 Action atomic_compare_and_swap(Decoder& d) {
-  const uint32_t bytes = d.bit(74) ? 8 : 4;
-  const bool only_report = kSpace != Space::kGlobal && d.bit(87);  // .CAST
-  if (only_report) d.ignore(88, 1);                                // .SPIN allows failures that do not happen here
-  d.ignore(73, 1);                                                 // signed or not
-  return atomic_action(d, {kSpace, only_report ? kReport : Result::kOldValue, bytes}, atomic_operand(d, 32, bytes),
-                       atomic_operand(d, 64, bytes),
+  const uint32_t bytes = d.bit(kWideAtomic) ? 8 : 4;
+  const bool only_report = kSpace != Space::kGlobal && d.bit(kOnlyReportsSwap);  // .CAST
+  if (only_report) d.ignore(kMaySpin);  // .SPIN allows failures that do not happen here
+  d.ignore(kSigned);
+  return atomic_action(d, {kSpace, only_report ? kReport : Result::kOldValue, bytes}, atomic_operand(d, kRb, bytes),
+                       atomic_operand(d, kRc, bytes),
                        [](uint64_t old, uint64_t expected, uint64_t wanted) { return old == expected ? wanted : old; });
 }
 

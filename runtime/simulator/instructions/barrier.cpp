@@ -10,13 +10,14 @@ namespace {
 template <bool kBarrierInRegister, bool kCountInRegister>
 Action bar(Decoder& d) {
   enum Mode : uint8_t { kSync, kArrive, kReduce, kModes };
-  const uint32_t mode = d.choice(77, 3, kModes);
-  const auto reduction = mode == kReduce ? static_cast<Block::Reduction>(d.choice(74, 2, 3)) : Block::Reduction::kNone;
-  const Predicate vote = mode == kReduce ? d.predicate(87) : Predicate{};
-  const Source barrier = kBarrierInRegister ? d.register_at(32) : Source{.index = d.bits(54, 4)};
-  const Source count = kCountInRegister ? d.register_at(32) : Source{.index = d.bits(42, 12)};
+  const uint32_t mode = d.choice(kBarMode, kModes);
+  const auto reduction =
+      mode == kReduce ? static_cast<Block::Reduction>(d.choice(kBarReduction, 3)) : Block::Reduction::kNone;
+  const Predicate vote = mode == kReduce ? d.predicate(kCacheOperation) : Predicate{};
+  const Source barrier = kBarrierInRegister ? d.register_at(kRb) : Source{.index = d.bits(kBarId)};
+  const Source count = kCountInRegister ? d.register_at(kRb) : Source{.index = d.bits(kBarThreads)};
   // Without .DEFER_BLOCKING, the warp stands still until the barrier has passed through the pipe of loads and stores.
-  const bool defers = d.bit(80);
+  const bool defers = d.bit(kDeferBlocking);
   d.instruction().awaits_operands = !defers && mode != kArrive;
   return [=](Warp& warp) {
     const unsigned lane = first_lane(warp.executing());
@@ -27,8 +28,8 @@ Action bar(Decoder& d) {
 }
 
 Action b2r(Decoder& d) {
-  d.expect(78, 2, 1);  // .RESULT
-  return [to = d.destination(), holds = d.predicate_destination(81)](Warp& warp) {
+  d.expect(kB2rMode, 1);  // .RESULT
+  return [to = d.destination(), holds = d.predicate_destination(kPredicateOut)](Warp& warp) {
     warp.write(to, warp.read(Source{.index = warp.barrier_result.count}));
     warp.write(holds, warp.barrier_result.holds ? kAllLanes : 0);
   };
@@ -43,11 +44,11 @@ Action cluster_wait(Decoder&) { return Cluster::wait; }
 // Growing is only tried, and compiled code tries until it succeeds.
 Action usetmaxreg(Decoder& d) {
   enum Mode : uint8_t { kShrink = 1, kGrow };
-  const uint32_t mode = d.bits(72, 2), count = d.bits(32, 10);
-  if (mode != kShrink && mode != kGrow) d.refuse(72, 2);
-  if (count % kRegisterGranule != 0 || count == 0 || count > 256) d.refuse(32, 10);
-  d.expect(74, 1, 1);  // .CTAPOOL
-  return [=, granted = d.predicate_destination(81)](Warp& warp) {
+  const uint32_t mode = d.bits(kLimitMode), count = d.bits(kLimitRegisters);
+  if (mode != kShrink && mode != kGrow) d.refuse(kLimitMode);
+  if (count % kRegisterGranule != 0 || count == 0 || count > 256) d.refuse(kLimitRegisters);
+  d.expect(kLimitFromPool, 1);  // .CTAPOOL
+  return [=, granted = d.predicate_destination(kPredicateOut)](Warp& warp) {
     const uint32_t held = round_up(warp.allocated_registers(), kRegisterGranule);
     if (mode == kGrow ? count < held : count > held) {
       throw Error("a warp of {} registers cannot {} to {}", held, mode == kGrow ? "grow" : "shrink", count);
@@ -61,25 +62,25 @@ Action usetmaxreg(Decoder& d) {
 // the scope of the GPU or beyond, waits for the warp's bulk loads and asynchronous stores.
 Action membar(Decoder& d) {
   constexpr uint32_t kGpuScope = 2, kSequential = 0;
-  const uint32_t scope = d.bits(76, 3), order = d.bits(79, 2);
+  const uint32_t scope = d.bits(kFenceScope), order = d.bits(kFenceOrder);
   if (scope < kGpuScope || order != kSequential) return nop(d);
   return [](Warp& warp) { warp.transfers().land_unordered(); };
 }
 
 Action cctl(Decoder& d) {
-  if (d.bits(87, 4) < 2) {  // a prefetch into L1 or L2
-    d.expect(72, 1, 1);
-    d.pair_at(24);
-    d.ignore(32, 32);
+  if (d.bits(kCacheOperation) < 2) {  // a prefetch into L1 or L2
+    d.expect(kWideAddress, 1);
+    d.pair_at(kRa);
+    d.ignore(kImmediate32);
     return nop(d);
   }
-  d.expect(24, 8, 0xff);
-  d.expect(87, 4, 4);  // .IVALL
+  d.expect(kRa, 0xff);
+  d.expect(kCacheOperation, 4);  // .IVALL
   return nop(d);
 }
 
 Action fence(Decoder& d) {
-  d.ignore(72, 1);  // shared or global
+  d.ignore(kFenceSpace);  // shared or global
   return nop(d);
 }
 

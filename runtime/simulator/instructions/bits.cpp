@@ -26,9 +26,9 @@ class TruthTable {
 
 Action lop3(Decoder& d) {
   const Source a = d.a(), b = d.b(), c = d.c();
-  const TruthTable table(d.bits(72, 8));
-  const Predicate in = d.predicate(87), out = d.predicate_destination(81);
-  return [=, to = d.destination(), both = d.bit(80)](Warp& warp) {
+  const TruthTable table(d.bits(kTruthTable));
+  const Predicate in = d.predicate(kPredicateIn), out = d.predicate_destination(kPredicateOut);
+  return [=, to = d.destination(), both = d.bit(kAndsPredicate)](Warp& warp) {
     const Words results = map_lanes(table, warp.read(a), warp.read(b), warp.read(c));
     warp.write(to, results);
     if (out.index == Predicate::kTrue) return;
@@ -38,8 +38,9 @@ Action lop3(Decoder& d) {
 }
 
 Action plop3(Decoder& d) {
-  const TruthTable first(d.bits(64, 3) | d.bits(72, 5) << 3), second(d.bits(16, 8));
-  const Predicate p = d.predicate(87), q = d.predicate(77), r = d.predicate(68, d.is_uniform() || d.bit(67));
+  const TruthTable first(d.bits(kTruthTableLow) | d.bits(kTruthTableHigh) << 3), second(d.bits(kSecondTruthTable));
+  const Predicate p = d.predicate(kPredicateIn), q = d.predicate(kSecondPredicateIn),
+                  r = d.predicate(kThirdPredicateIn, d.is_uniform() || d.bit(kThirdIsUniform));
   return [=, out = PredicatePair(d)](Warp& warp) {
     const LaneMask a = warp.test(p), b = warp.test(q), c = warp.test(r);
     out.write(warp, first(a, b, c), second(a, b, c));
@@ -47,7 +48,7 @@ Action plop3(Decoder& d) {
 }
 
 Action plop3_of_signs(Decoder& d) {
-  const TruthTable first(d.bits(72, 8)), second(d.bits(16, 8));
+  const TruthTable first(d.bits(kTruthTable)), second(d.bits(kSecondTruthTable));
   return [=, x = d.a(), y = d.b(), z = d.c(), out = PredicatePair(d)](Warp& warp) {
     const auto signs = [&](const Source& source) {
       return lanes_where([values = warp.read(source)](unsigned lane) { return values[lane] >> 31; });
@@ -59,8 +60,8 @@ Action plop3_of_signs(Decoder& d) {
 
 // Shifts the 64 bits C:A by B, and keeps one word.
 Action shf(Decoder& d) {
-  const bool is_signed = !d.bit(73), wrap = d.bit(75), right = d.bit(76);
-  const uint32_t width = d.bit(74) ? 32 : 64, kept = d.bit(80) ? 32 : 0;
+  const bool is_signed = !d.bit(kShiftUnsigned), wrap = d.bit(kWrapsCount), right = d.bit(kShiftRight);
+  const uint32_t width = d.bit(kShiftOfWord) ? 32 : 64, kept = d.bit(kHighWord) ? 32 : 0;
   const auto f = [=](uint32_t low, uint32_t amount, uint32_t high) -> uint32_t {
     const uint64_t value = uint64_t{high} << 32 | low;
     const uint32_t shift = wrap ? amount & (width - 1) : std::min(amount, width);
@@ -73,14 +74,14 @@ Action shf(Decoder& d) {
 uint32_t bit_count(uint32_t value, bool wrap) { return wrap ? value % 32 : std::min(value, 32U); }
 
 Action sgxt(Decoder& d) {
-  const auto f = [is_signed = d.bit(73), wrap = d.bit(75)](uint32_t value, uint32_t width) -> uint32_t {
+  const auto f = [is_signed = d.bit(kSigned), wrap = d.bit(kWrapsCount)](uint32_t value, uint32_t width) -> uint32_t {
     return bit_count(width, wrap) == 0 ? 0 : extend(value, bit_count(width, wrap), is_signed);
   };
   return lanewise(d.destination(), f, d.a(), d.only_b());
 }
 
 Action bmsk(Decoder& d) {
-  const auto f = [wrap = d.bit(75)](uint32_t first, uint32_t width) -> uint32_t {
+  const auto f = [wrap = d.bit(kWrapsCount)](uint32_t first, uint32_t width) -> uint32_t {
     return ((uint64_t{1} << bit_count(width, wrap)) - 1) << bit_count(first, wrap);
   };
   return lanewise(d.destination(), f, d.a(), d.only_b());
@@ -91,7 +92,7 @@ Action prmt(Decoder& d) {
   static constexpr uint16_t kSelectors[6][4] = {{0x3210, 0x4321, 0x5432, 0x6543}, {0x5670, 0x6701, 0x7012, 0x0123},
                                                 {0x0000, 0x1111, 0x2222, 0x3333}, {0x3210, 0x3211, 0x3222, 0x3333},
                                                 {0x0000, 0x1110, 0x2210, 0x3210}, {0x1010, 0x3232, 0x1010, 0x3232}};
-  const auto f = [mode = d.choice(72, 3, 7)](uint32_t low, uint32_t selector, uint32_t high) {
+  const auto f = [mode = d.choice(kPermuteMode, 7)](uint32_t low, uint32_t selector, uint32_t high) {
     const uint64_t bytes = uint64_t{high} << 32 | low;
     if (mode != 0) selector = kSelectors[mode - 1][selector % 4];
     uint32_t result = 0;
@@ -106,8 +107,8 @@ Action prmt(Decoder& d) {
 }
 
 Action flo(Decoder& d) {
-  d.expect(81, 3, Predicate::kTrue);
-  const auto f = [is_signed = d.bit(73), as_shift = d.bit(74)](uint32_t value) -> uint32_t {
+  d.expect(kPredicateOut, Predicate::kTrue);
+  const auto f = [is_signed = d.bit(kSigned), as_shift = d.bit(kGivesShift)](uint32_t value) -> uint32_t {
     if (is_signed && value >> 31 != 0) value = ~value;
     if (value == 0) return ~0U;
     return as_shift ? std::countl_zero(value) : 31 - std::countl_zero(value);

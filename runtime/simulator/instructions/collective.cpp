@@ -10,9 +10,9 @@ namespace {
 template <bool kToUniform>
 Action vote(Decoder& d) {
   enum Mode : uint8_t { kAll, kAny, kSame, kModes };
-  const uint32_t mode = d.choice(72, 2, kModes);
+  const uint32_t mode = d.choice(kVoteMode, kModes);
   const Destination to = kToUniform ? d.uniform_destination() : d.destination();
-  return [=, in = d.predicate(87), out = d.predicate_destination(81, kToUniform)](Warp& warp) {
+  return [=, in = d.predicate(kPredicateIn), out = d.predicate_destination(kPredicateOut, kToUniform)](Warp& warp) {
     const LaneMask ballot = warp.test(in) & warp.executing();
     const bool all = ballot == warp.executing(), any = ballot != 0;
     warp.write(to, warp.read(Source{.index = ballot}));
@@ -34,25 +34,26 @@ std::optional<unsigned> shuffle_source(uint32_t mode, int lane, uint32_t operand
 
 template <bool kImmediateLane, bool kImmediateBounds>
 Action shfl(Decoder& d) {
-  const Source a = d.a(), b = kImmediateLane ? Source{.index = d.bits(53, 5)} : d.register_at(32);
-  const Source c = kImmediateBounds ? Source{.index = d.bits(40, 13)} : d.register_at(64);
-  return [=, mode = d.bits(58, 2), to = d.destination(), out = d.predicate_destination(81)](Warp& warp) {
-    const Words values = warp.read(a), operands = warp.read(b), bounds = warp.read(c);
-    Words results{};
-    LaneMask in_range = 0;
-    for (const unsigned lane : EachLane{warp.executing()}) {
-      const std::optional<unsigned> from = shuffle_source(mode, lane, operands[lane], bounds[lane]);
-      if (from) in_range |= lane_bit(lane);
-      if (has_lane(warp.executing(), from.value_or(lane))) results[lane] = values[from.value_or(lane)];
-    }
-    warp.write(to, results);
-    warp.write(out, in_range);
-  };
+  const Source a = d.a(), b = kImmediateLane ? Source{.index = d.bits(kShuffleLane)} : d.register_at(kRb);
+  const Source c = kImmediateBounds ? Source{.index = d.bits(kShuffleBounds)} : d.register_at(kRc);
+  return
+      [=, mode = d.bits(kShuffleMode), to = d.destination(), out = d.predicate_destination(kPredicateOut)](Warp& warp) {
+        const Words values = warp.read(a), operands = warp.read(b), bounds = warp.read(c);
+        Words results{};
+        LaneMask in_range = 0;
+        for (const unsigned lane : EachLane{warp.executing()}) {
+          const std::optional<unsigned> from = shuffle_source(mode, lane, operands[lane], bounds[lane]);
+          if (from) in_range |= lane_bit(lane);
+          if (has_lane(warp.executing(), from.value_or(lane))) results[lane] = values[from.value_or(lane)];
+        }
+        warp.write(to, results);
+        warp.write(out, in_range);
+      };
 }
 
 Action match(Decoder& d) {
-  const WideSource a = d.bit(73) ? d.pair_at(24) : WideSource{d.a(), {}};
-  return [=, any = d.bit(79), to = d.destination(), out = d.predicate_destination(81)](Warp& warp) {
+  const WideSource a = d.bit(kMatchesPairs) ? d.pair_at(kRa) : WideSource{d.a(), {}};
+  return [=, any = d.bit(kMatchesAny), to = d.destination(), out = d.predicate_destination(kPredicateOut)](Warp& warp) {
     const DoubleWords values = warp.read(a);
     const LaneMask lanes = warp.executing();
     const Words same = per_lane([&](unsigned lane) {
@@ -78,7 +79,7 @@ Action reduce(Decoder& d, Reduction operation) {
       default: return std::max(x, y);
     }
   };
-  return [=, is_signed = d.bit(73), from = d.a(), to = d.uniform_destination()](Warp& warp) {
+  return [=, is_signed = d.bit(kSigned), from = d.a(), to = d.uniform_destination()](Warp& warp) {
     const Words values = warp.read(from);
     const unsigned first = first_lane(warp.executing());
     int64_t total = extend(values[first], 32, is_signed);
@@ -90,22 +91,22 @@ Action reduce(Decoder& d, Reduction operation) {
 }
 
 Action redux(Decoder& d) {
-  return reduce(d, static_cast<Reduction>(d.choice(78, 3, static_cast<uint32_t>(Reduction::kCount))));
+  return reduce(d, static_cast<Reduction>(d.choice(kReduxOperation, static_cast<uint32_t>(Reduction::kCount))));
 }
-Action credux(Decoder& d) { return reduce(d, d.bit(79) ? Reduction::kMin : Reduction::kMax); }
+Action credux(Decoder& d) { return reduce(d, d.bit(kReduxMinimum) ? Reduction::kMin : Reduction::kMax); }
 
 // Picks the lowest of some lanes.
 Action elect(Decoder& d) {
   Source mask{.index = kAllLanes};
   Predicate among;
-  if (d.bit(91)) {
-    mask = d.uniform_at(24);
-    mask.flip = d.bit(72) ? kAllLanes : 0;
-    d.ignore(87, 4);
+  if (d.bit(kHasUniform)) {
+    mask = d.uniform_at(kRa);
+    mask.flip = d.bit(kNegateA) ? kAllLanes : 0;
+    d.ignore(kPredicateIn);
   } else {
-    among = d.predicate(87);
+    among = d.predicate(kPredicateIn);
   }
-  return [=, to = d.uniform_destination(), out = d.predicate_destination(81)](Warp& warp) {
+  return [=, to = d.uniform_destination(), out = d.predicate_destination(kPredicateOut)](Warp& warp) {
     const LaneMask candidates = warp.executing() & warp.test(among) & warp.read(mask)[0];
     warp.write(to, warp.read(Source{.index = first_lane(candidates)}));
     warp.write(out, candidates & (0 - candidates));

@@ -6,24 +6,25 @@
 namespace warpstop::simulator {
 namespace {
 
-FloatFormat format_field(Decoder& d, unsigned first) {
-  switch (d.bits(first, 3)) {
+FloatFormat format_field(Decoder& d, Field field) {
+  switch (d.bits(field)) {
     case 1: return kHalf;
     case 2: return kSingle;
     case 3: return kDouble;
     case 4: return kBrainHalf;
-    default: d.refuse(first, 3);
+    default: d.refuse(field);
   }
 }
 
-Rounding conversion_rounding(Decoder& d) { return static_cast<Rounding>(d.bits(78, 2)); }
+Rounding conversion_rounding(Decoder& d) { return static_cast<Rounding>(d.bits(kRounding)); }
 
 // `f` takes the operand's bits and gives the result's. An operand narrower than its register can be any part of it.
 template <typename F>
 Action convert(Decoder& d, unsigned from_width, Signs signs, unsigned to_width, F f) {
   const WideSource from =
       from_width == 64 ? Decoder::widen(d.only_b(signs, 2), signs) : WideSource{d.only_b(signs), {}};
-  const unsigned shift = from_width < 32 && !d.has_immediate() ? from_width * d.choice(60, 2, 32 / from_width) : 0;
+  const unsigned shift =
+      from_width < 32 && !d.has_immediate() ? from_width * d.choice(kSourcePart, 32 / from_width) : 0;
   if (to_width == 64)
     return lanewise(
         d.destination(2), [=](uint64_t bits) -> uint64_t { return f(bits >> shift); }, from);
@@ -33,7 +34,7 @@ Action convert(Decoder& d, unsigned from_width, Signs signs, unsigned to_width, 
 
 template <typename F>
 Action convert_float(Decoder& d, FloatFormat from, unsigned to_width, F f) {
-  const bool flush = d.bit(80) && from.width() == 32;
+  const bool flush = d.bit(kFlushToZero) && from.width() == 32;
   return convert(d, from.width(), from.width() == 16 ? Signs::kHalves : Signs::kFloat, to_width,
                  [=](uint64_t bits) { return f(flush ? from.flush(bits) : bits); });
 }
@@ -46,8 +47,8 @@ uint64_t convert_nan(uint64_t bits, FloatFormat from, FloatFormat to) {
 }
 
 Action f2f(Decoder& d) {
-  const FloatFormat from = format_field(d, 84), to = format_field(d, 75);
-  const bool flush = d.bit(80) && to.width() == 32;
+  const FloatFormat from = format_field(d, kFromFormat), to = format_field(d, kToFormat);
+  const bool flush = d.bit(kFlushToZero) && to.width() == 32;
   return convert_float(d, from, to.width(), [=, rounding = conversion_rounding(d)](uint64_t bits) {
     const uint64_t result = from.is_nan(bits) ? convert_nan(bits, from, to) : to.encode(from.decode(bits), rounding);
     return flush ? to.flush(result) : result;
@@ -55,7 +56,7 @@ Action f2f(Decoder& d) {
 }
 
 Action frnd(Decoder& d) {
-  const FloatFormat from = format_field(d, 84), to = format_field(d, 75);
+  const FloatFormat from = format_field(d, kFromFormat), to = format_field(d, kToFormat);
   return convert_float(d, from, to.width(), [=, rounding = conversion_rounding(d)](uint64_t bits) {
     return from.is_nan(bits) ? convert_nan(bits, from, to) : to.encode(round_to_integer(from.decode(bits), rounding));
   });
@@ -78,17 +79,17 @@ struct IntegerFormat {
 };
 
 Action f2i(Decoder& d) {
-  const FloatFormat from = format_field(d, 84);
-  const IntegerFormat to{8U << d.bits(75, 2), d.bit(72)};
-  const uint64_t for_nan = d.bit(77) ? 0 : to.top_bit();
+  const FloatFormat from = format_field(d, kFromFormat);
+  const IntegerFormat to{8U << d.bits(kToIntegerSize), d.bit(kToSigned)};
+  const uint64_t for_nan = d.bit(kNanToZero) ? 0 : to.top_bit();
   return convert_float(d, from, to.width, [=, rounding = conversion_rounding(d)](uint64_t bits) {
     return from.is_nan(bits) ? for_nan : to.clamp(round_to_integer(from.decode(bits), rounding));
   });
 }
 
 Action i2f(Decoder& d) {
-  const IntegerFormat from{8U << d.bits(84, 2), d.bit(74)};
-  const FloatFormat to = format_field(d, 75);
+  const IntegerFormat from{8U << d.bits(kFromIntegerSize), d.bit(kFromSigned)};
+  const FloatFormat to = format_field(d, kToFormat);
   return convert(d, from.width, Signs::kNone, to.width(), [=, rounding = conversion_rounding(d)](uint64_t bits) {
     const uint64_t value = from.width == 64 ? bits : extend(bits, from.width, from.is_signed);
     const bool negative = from.is_signed && value >> 63 != 0;
@@ -99,24 +100,24 @@ Action i2f(Decoder& d) {
 // Packs A and B, saturated, beneath whatever fits of C.
 template <typename F>
 Action pack_integers(Decoder& d, IntegerFormat to, F value_of) {
-  const auto f = [=, shift = d.bit(72) ? 16 : 0](uint32_t a, uint32_t b, uint32_t c) -> uint32_t {
+  const auto f = [=, shift = d.bit(kHighHalfOfC) ? 16 : 0](uint32_t a, uint32_t b, uint32_t c) -> uint32_t {
     const auto part = [&](uint32_t bits) { return to.clamp(value_of(bits)) & (2 * to.top_bit() - 1); };
     return (uint64_t{c >> shift} << to.width | part(a)) << to.width | part(b);
   };
   return lanewise(d.destination(), f, d.a(), d.b(), d.c());
 }
 
-IntegerFormat small_integer_field(Decoder& d) { return {d.bit(77) ? 16U : 8U, d.bit(76)}; }
+IntegerFormat small_integer_field(Decoder& d) { return {d.bit(kPacksHalves) ? 16U : 8U, d.bit(kPacksSigned)}; }
 
 Action f2ip(Decoder& d) {
-  d.expect(74, 1, 1);  // .NTZ: NaN becomes zero
-  return pack_integers(d, {8, d.bit(76)}, [rounding = conversion_rounding(d)](uint32_t bits) {
+  d.expect(kPacksNanAsZero, 1);  // .NTZ: NaN becomes zero
+  return pack_integers(d, {8, d.bit(kPacksSigned)}, [rounding = conversion_rounding(d)](uint32_t bits) {
     return kSingle.is_nan(bits) ? 0 : round_to_integer(as_float(bits), rounding);
   });
 }
 
 Action i2ip(Decoder& d) {
-  d.expect(74, 1, d.sm() >= 90);  // .SAT
+  d.expect(kPackSaturates, d.sm() >= 90);  // .SAT
   return pack_integers(d, small_integer_field(d), [](uint32_t bits) -> double { return static_cast<int32_t>(bits); });
 }
 

@@ -72,7 +72,7 @@ unsigned relation(T a, T b) {
 /// The last step of every comparison: its result is joined with a predicate by AND, OR or XOR.
 class Join {
  public:
-  Join(Decoder& d, unsigned operation_field) : operation_(d.choice(operation_field, 2, 3)), with_(d.predicate(87)) {}
+  Join(Decoder& d, Field operation) : operation_(d.choice(operation, 3)), with_(d.predicate(kPredicateIn)) {}
 
   LaneMask operator()(const Warp& warp, LaneMask result) const {
     const LaneMask other = warp.test(with_);
@@ -87,7 +87,8 @@ class Join {
 /// The two predicates that a comparison sets.
 class PredicatePair {
  public:
-  explicit PredicatePair(Decoder& d) : first_(d.predicate_destination(81)), second_(d.predicate_destination(84)) {}
+  explicit PredicatePair(Decoder& d)
+      : first_(d.predicate_destination(kPredicateOut)), second_(d.predicate_destination(kSecondPredicateOut)) {}
 
   void write(Warp& warp, LaneMask first, LaneMask second) const {
     warp.write(first_, first);

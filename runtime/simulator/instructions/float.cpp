@@ -11,7 +11,7 @@
 namespace warpstop::simulator {
 namespace {
 
-Rounding rounding_field(Decoder& d) { return static_cast<Rounding>(d.bits(78, 2)); }
+Rounding rounding_field(Decoder& d) { return static_cast<Rounding>(d.bits(kRounding)); }
 
 constexpr auto kSum = [](auto a, auto b, auto) { return a + b; };
 constexpr auto kProduct = [](auto a, auto b, auto) { return a * b; };
@@ -23,7 +23,7 @@ template <typename F>
 Action single_arithmetic(Decoder& d, F f, Source b, Source c) {
   const Source a = d.a(Signs::kFloat);
   const Rounding rounding = rounding_field(d);
-  const bool clamp = d.bit(77), flush = d.bit(80);
+  const bool clamp = d.bit(kSaturate), flush = d.bit(kFlushToZero);
   if (rounding == Rounding::kNearest && !clamp && !flush) {
     const auto plain = [f](uint32_t x, uint32_t y, uint32_t z) {
       return single_result(f(as_float(x), as_float(y), as_float(z)));
@@ -46,8 +46,8 @@ Action ffma(Decoder& d) { return single_arithmetic(d, kFused, d.b(Signs::kFloat)
 // It can also scale by a power of two. The scaled product is exact in a double, so there is one rounding.
 Action fmul(Decoder& d) {
   constexpr int kUnscaled = 4;
-  const int scale = static_cast<int>(d.bits(84, 3));
-  if (scale == 0) d.refuse(84, 3);
+  const int scale = static_cast<int>(d.bits(kProductScale));
+  if (scale == 0) d.refuse(kProductScale);
   if (scale == kUnscaled) return single_arithmetic(d, kProduct, d.only_b(Signs::kFloat), {});
   const auto f = [factor = std::ldexp(1.0, scale - kUnscaled)](auto a, auto b, auto) {
     return static_cast<decltype(a)>(factor * a * b);
@@ -56,12 +56,14 @@ Action fmul(Decoder& d) {
 }
 
 Action fsel(Decoder& d) {
-  const auto f = [flush = d.bit(80)](uint32_t a, uint32_t b, bool first) { return flush_if(flush, first ? a : b); };
-  return lanewise(d.destination(), f, d.a(Signs::kFloat), d.only_b(Signs::kFloat), d.predicate(87));
+  const auto f = [flush = d.bit(kFlushToZero)](uint32_t a, uint32_t b, bool first) {
+    return flush_if(flush, first ? a : b);
+  };
+  return lanewise(d.destination(), f, d.a(Signs::kFloat), d.only_b(Signs::kFloat), d.predicate(kPredicateIn));
 }
 
 auto single_extreme(Decoder& d) {
-  return [flush = d.bit(80), nan_wins = d.bit(81)](uint32_t x, uint32_t y, bool minimum) -> uint32_t {
+  return [flush = d.bit(kFlushToZero), nan_wins = d.bit(kNanWins)](uint32_t x, uint32_t y, bool minimum) -> uint32_t {
     const float a = as_float(flush_if(flush, x)), b = as_float(flush_if(flush, y));
     if (nan_wins && std::isunordered(a, b)) return kSingle.canonical_nan();
     return single_result(first_is_extreme(a, b, minimum) ? a : b);
@@ -72,25 +74,26 @@ Action fmnmx(Decoder& d) {
   Source first = d.a(Signs::kFloat), second = d.only_b(Signs::kFloat);
   const SignChange sign_a(first), sign_b(second);
   // .XORSIGN takes the signs from before the absolute values.
-  const auto f = [=, pick = single_extreme(d), xor_signs = d.bit(82)](uint32_t a, uint32_t b,
-                                                                      bool minimum) -> uint32_t {
+  const auto f = [=, pick = single_extreme(d), xor_signs = d.bit(kXorSigns)](uint32_t a, uint32_t b,
+                                                                             bool minimum) -> uint32_t {
     const uint32_t result = pick(sign_a(a), sign_b(b), minimum);
     if (!xor_signs || kSingle.is_nan(result)) return result;
     return (result & ~kSingle.sign()) | ((a ^ b) & kSingle.sign());
   };
-  return lanewise(d.destination(), f, first, second, d.predicate(87));
+  return lanewise(d.destination(), f, first, second, d.predicate(kPredicateIn));
 }
 
 Action fmnmx3(Decoder& d) {
   const auto f = [pick = single_extreme(d)](uint32_t a, uint32_t b, uint32_t c, bool minimum) {
     return pick(pick(a, b, minimum), c, minimum);
   };
-  return lanewise(d.destination(), f, d.a(Signs::kFloat), d.b(Signs::kFloat), d.c(Signs::kFloat), d.predicate(87));
+  return lanewise(d.destination(), f, d.a(Signs::kFloat), d.b(Signs::kFloat), d.c(Signs::kFloat),
+                  d.predicate(kPredicateIn));
 }
 
 auto single_comparison(Decoder& d) {
-  return [a = d.a(Signs::kFloat), b = d.only_b(Signs::kFloat), wanted = d.bits(76, 4),
-          flush = d.bit(80)](const Warp& warp) {
+  return [a = d.a(Signs::kFloat), b = d.only_b(Signs::kFloat), wanted = d.bits(kFloatRelations),
+          flush = d.bit(kFlushToZero)](const Warp& warp) {
     const Words x = warp.read(a), y = warp.read(b);
     return lanes_where([&](unsigned lane) {
       return wanted & relation(as_float(flush_if(flush, x[lane])), as_float(flush_if(flush, y[lane])));
@@ -99,14 +102,14 @@ auto single_comparison(Decoder& d) {
 }
 
 Action fsetp(Decoder& d) {
-  return [compare = single_comparison(d), join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
+  return [compare = single_comparison(d), join = Join(d, kJoinOperation), out = PredicatePair(d)](Warp& warp) {
     const LaneMask result = compare(warp);
     out.write(warp, join(warp, result), join(warp, ~result));
   };
 }
 
 Action fset(Decoder& d) {
-  return [compare = single_comparison(d), join = Join(d, 74), to = d.destination()](Warp& warp) {
+  return [compare = single_comparison(d), join = Join(d, kJoinOperation), to = d.destination()](Warp& warp) {
     const LaneMask result = join(warp, compare(warp));
     warp.write(to, per_lane([&](unsigned lane) { return single_result(has_lane(result, lane) ? 1 : 0); }));
   };
@@ -114,17 +117,18 @@ Action fset(Decoder& d) {
 
 // Whether A / B needs the slow path. That path is right for all operands, so the exact bounds do not show in results.
 Action fchk(Decoder& d) {
-  return [a = d.a(Signs::kFloat), b = d.only_b(Signs::kFloat), out = d.predicate_destination(81)](Warp& warp) {
-    const auto exponent = [](uint32_t bits) {
-      return static_cast<int>(bits >> kSingle.fraction_bits & 0xff) - kSingle.bias();
-    };
-    const PerLane<int> x = map_lanes(exponent, warp.read(a)), y = map_lanes(exponent, warp.read(b));
-    warp.write(out, lanes_where([&](unsigned lane) {
-                 const int gap = x[lane] - y[lane];
-                 return x[lane] <= -103 || x[lane] >= 128 || y[lane] <= -126 || y[lane] >= 125 || gap <= -125 ||
-                        gap >= 127;
-               }));
-  };
+  return
+      [a = d.a(Signs::kFloat), b = d.only_b(Signs::kFloat), out = d.predicate_destination(kPredicateOut)](Warp& warp) {
+        const auto exponent = [](uint32_t bits) {
+          return static_cast<int>(bits >> kSingle.fraction_bits & 0xff) - kSingle.bias();
+        };
+        const PerLane<int> x = map_lanes(exponent, warp.read(a)), y = map_lanes(exponent, warp.read(b));
+        warp.write(out, lanes_where([&](unsigned lane) {
+                     const int gap = x[lane] - y[lane];
+                     return x[lane] <= -103 || x[lane] >= 128 || y[lane] <= -126 || y[lane] >= 125 || gap <= -125 ||
+                            gap >= 127;
+                   }));
+      };
 }
 
 enum SpecialFunction : uint8_t {
@@ -160,11 +164,12 @@ double special_function(uint32_t function, double x) {
 // The hardware approximates these from tables. Here they are rounded from the exact value.
 Action mufu(Decoder& d) {
   constexpr FloatFormat kHighWordOfDouble{11, 20};
-  const uint32_t function = d.choice(74, 4, kSpecialFunctions);
+  const uint32_t function = d.choice(kMufuFunction, kSpecialFunctions);
   const bool of_double = function == kRcpOfDouble || function == kRsqrtOfDouble;
-  const FloatFormat format = of_double ? kHighWordOfDouble : std::array{kSingle, kHalf, kBrainHalf}[d.choice(72, 2, 3)];
+  const FloatFormat format =
+      of_double ? kHighWordOfDouble : std::array{kSingle, kHalf, kBrainHalf}[d.choice(kMufuFormat, 3)];
   const bool narrow = format.width() == 16, flush = function != kTanh && format.exponent_bits != kHalf.exponent_bits;
-  const unsigned shift = narrow && d.bit(60) ? 16 : 0;
+  const unsigned shift = narrow && d.bit(kMufuHighHalf) ? 16 : 0;
   const auto f = [=](uint32_t bits) -> uint32_t {
     const uint64_t operand = flush ? format.flush(bits >> shift) : bits >> shift;
     const uint64_t result =
@@ -196,7 +201,7 @@ Action dfma(Decoder& d) { return double_arithmetic(d, kFused, d.b(Signs::kFloat,
 Action dsetp(Decoder& d) {
   constexpr uint32_t kMinimum = 0, kMaximum = 15;
   const WideSource a = double_operand(d.a(Signs::kFloat, 2)), b = double_operand(d.only_c(Signs::kFloat, 2));
-  return [=, wanted = d.bits(76, 4), join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
+  return [=, wanted = d.bits(kFloatRelations), join = Join(d, kJoinOperation), out = PredicatePair(d)](Warp& warp) {
     const PerLane<double> x = map_lanes(as_double, warp.read(a)), y = map_lanes(as_double, warp.read(b));
     if (wanted == kMinimum || wanted == kMaximum) {
       const LaneMask first =

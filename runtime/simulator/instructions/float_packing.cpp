@@ -33,15 +33,15 @@ class ByteFloat {
 };
 
 auto relu_field(Decoder& d) {
-  return [relu = d.bit(75)](double value) { return relu && value <= 0 ? 0 : value; };
+  return [relu = d.bit(kPackRelu)](double value) { return relu && value <= 0 ? 0 : value; };
 }
 
 // Packs the floats A and B, or the halves of B, into two bytes beneath a half of C.
 Action pack_byte_floats(Decoder& d) {
-  const bool from_halves = d.bit(73);
-  d.expect(77, 2, from_halves ? 1 : 3);  // .SATFINITE, and the way of packing
-  d.expect(90, 1, 1);
-  const auto f = [=, to = ByteFloat(d.bit(76)), relu = relu_field(d)](uint32_t a, uint32_t b, uint32_t c) {
+  const bool from_halves = d.bit(kFromHalves);
+  d.expect(kBytePacking, from_halves ? 1 : 3);  // .SATFINITE, and the way of packing
+  d.expect(kBytesMergeC, 1);
+  const auto f = [=, to = ByteFloat(d.bit(kToE4m3)), relu = relu_field(d)](uint32_t a, uint32_t b, uint32_t c) {
     const double high = from_halves ? kHalf.decode(b >> 16) : as_float(a);
     const double low = from_halves ? kHalf.decode(b) : as_float(b);
     return c << 16 | to.encode(relu(high)) << 8 | to.encode(relu(low));
@@ -51,28 +51,28 @@ Action pack_byte_floats(Decoder& d) {
 
 // The fields of A and C are not used.
 Action convert_only_b(Decoder& d, const auto& f) {
-  d.expect(89, 1, 1);
-  d.ignore(24, 8);
-  d.ignore(64, 8);
+  d.expect(kPacksOnlyB, 1);
+  d.ignore(kRa);
+  d.ignore(kRc);
   return lanewise(d.destination(), f, d.only_b());
 }
 
 Action unpack_byte_floats(Decoder& d) {
-  const auto f = [from = ByteFloat(d.bit(73)), relu = relu_field(d),
-                  shift = d.bit(88) ? 16 : 0](uint32_t b) -> uint32_t {
+  const auto f = [from = ByteFloat(d.bit(kFromE4m3)), relu = relu_field(d),
+                  shift = d.bit(kFromHighBytes) ? 16 : 0](uint32_t b) -> uint32_t {
     return kHalf.encode(relu(from.decode(b >> (shift + 8)))) << 16 | kHalf.encode(relu(from.decode(b >> shift)));
   };
   return convert_only_b(d, f);
 }
 
 Rounding nearest_or_toward_zero(Decoder& d) {
-  const auto rounding = static_cast<Rounding>(d.bits(79, 2));
-  if (rounding == Rounding::kDown || rounding == Rounding::kUp) d.refuse(79, 2);
+  const auto rounding = static_cast<Rounding>(d.bits(kPackRounding));
+  if (rounding == Rounding::kDown || rounding == Rounding::kUp) d.refuse(kPackRounding);
   return rounding;
 }
 
 Action round_to_tf32(Decoder& d) {
-  d.expect(76, 3, 5);  // .TF32.F32.PACK_B
+  d.expect(kTf32Packing, 5);  // .TF32.F32.PACK_B
   const auto f = [relu = relu_field(d), rounding = nearest_or_toward_zero(d)](uint32_t b) -> uint32_t {
     constexpr FloatFormat kTf32{8, 10};
     return kTf32.encode(relu(as_float(b)), rounding) << (kSingle.width() - kTf32.width());
@@ -82,23 +82,23 @@ Action round_to_tf32(Decoder& d) {
 
 // Packs A and B into two halves; or, with .MERGE_C, B beneath a half of C.
 Action pack_halves(Decoder& d) {
-  const FloatFormat to = d.bit(76) ? kBrainHalf : kHalf;
-  const bool relu = d.bit(75), finite = d.bit(77), merge = d.bit(78);
+  const FloatFormat to = d.bit(kToBfloat16) ? kBrainHalf : kHalf;
+  const bool relu = d.bit(kPackRelu), finite = d.bit(kSaturatesFinite), merge = d.bit(kMergesC);
   const Rounding rounding = nearest_or_toward_zero(d);
   const auto narrow = [=](uint32_t bits) -> uint32_t {
     const uint32_t result = to.encode(relu && as_float(bits) <= 0 ? 0 : as_float(bits), rounding);
     return finite && (result & ~to.sign()) == to.infinity() ? result - 1 : result;
   };
-  const auto f = [=, shift = d.bit(72) ? 16 : 0](uint32_t a, uint32_t b, uint32_t c) {
+  const auto f = [=, shift = d.bit(kHighHalfOfC) ? 16 : 0](uint32_t a, uint32_t b, uint32_t c) {
     return (merge ? c >> shift : narrow(a)) << 16 | narrow(b);
   };
   return lanewise(d.destination(), f, d.a(), d.b(), d.c());
 }
 
 Action f2fp(Decoder& d) {
-  if (d.sm() >= 89 && d.bit(87)) return pack_byte_floats(d);
-  if (d.sm() >= 89 && d.bit(74)) return unpack_byte_floats(d);
-  if (d.sm() >= 90 && d.bit(86)) return round_to_tf32(d);
+  if (d.sm() >= 89 && d.bit(kToBytes)) return pack_byte_floats(d);
+  if (d.sm() >= 89 && d.bit(kFromBytes)) return unpack_byte_floats(d);
+  if (d.sm() >= 90 && d.bit(kToTf32)) return round_to_tf32(d);
   return pack_halves(d);
 }
 

@@ -8,14 +8,14 @@ namespace {
 
 /// In bytes: from the next instruction, or from zero for an absolute target.
 int64_t branch_distance(Decoder& d) {
-  const int64_t field = d.signed_bits(34, 48);
-  return (d.sm() >= 90 ? field * 256 + d.bits(16, 8) : field) * 4;
+  const int64_t field = d.signed_bits(kDistance);
+  return (d.sm() >= 90 ? field * 256 + d.bits(kDistanceLow) : field) * 4;
 }
 
 /// Gives `f` the executing lanes for which the instruction's second predicate holds, if there are any.
 template <typename F>
 Action if_predicate(Decoder& d, F f) {
-  return [f, predicate = d.predicate(87)](Warp& warp) {
+  return [f, predicate = d.predicate(kPredicateIn)](Warp& warp) {
     if (const LaneMask lanes = warp.executing() & warp.test(predicate)) f(warp, lanes);
   };
 }
@@ -23,12 +23,12 @@ Action if_predicate(Decoder& d, F f) {
 Action bra(Decoder& d) {
   enum Mode : uint8_t { kAlways, kIfUnanimous, kIfDiverged, kIfConverged };
   const int64_t distance = branch_distance(d);
-  const uint32_t mode = d.bits(32, 2);
-  const bool if_any = mode == kIfUnanimous && d.bit(84);
+  const uint32_t mode = d.bits(kBranchMode);
+  const bool if_any = mode == kIfUnanimous && d.bit(kBranchIfAny);
   Source partners{.index = kAllLanes};
-  if (mode >= kIfDiverged && d.bit(91)) {
-    partners = d.uniform_at(24);
-    partners.flip = d.bit(30) ? kAllLanes : 0;
+  if (mode >= kIfDiverged && d.bit(kHasUniform)) {
+    partners = d.uniform_at(kRa);
+    partners.flip = d.bit(kInvertsPartners) ? kAllLanes : 0;
   }
   return if_predicate(d, [=](Warp& warp, LaneMask lanes) {
     Divergence& flow = warp.flow();
@@ -42,12 +42,12 @@ Action bra(Decoder& d) {
 }
 
 Action bra_uniform(Decoder& d) {
-  d.expect(32, 2, 1);
-  d.expect(91, 1, 1);
-  return if_predicate(d,
-                      [distance = branch_distance(d), condition = d.predicate(24, true)](Warp& warp, LaneMask lanes) {
-                        if (warp.test(condition) != 0) warp.flow().jump(lanes, warp.flow().pc() + distance);
-                      });
+  d.expect(kBranchMode, 1);
+  d.expect(kHasUniform, 1);
+  return if_predicate(
+      d, [distance = branch_distance(d), condition = d.predicate(kBranchPredicate, true)](Warp& warp, LaneMask lanes) {
+        if (warp.test(condition) != 0) warp.flow().jump(lanes, warp.flow().pc() + distance);
+      });
 }
 
 Action jump_direct(Decoder& d, bool relative) {
@@ -64,20 +64,20 @@ Action jump_indirect(Decoder& d, bool relative, WideSource from) {
 }
 
 Action jmp(Decoder& d) { return jump_direct(d, false); }
-Action jmx(Decoder& d) { return jump_indirect(d, false, d.pair_at(24)); }
-Action brx(Decoder& d) { return jump_indirect(d, true, d.pair_at(24)); }
-Action brxu(Decoder& d) { return jump_indirect(d, true, d.uniform_pair_at(24)); }
+Action jmx(Decoder& d) { return jump_indirect(d, false, d.pair_at(kRa)); }
+Action brx(Decoder& d) { return jump_indirect(d, true, d.pair_at(kRa)); }
+Action brxu(Decoder& d) { return jump_indirect(d, true, d.uniform_pair_at(kRa)); }
 
 // A call is a jump: the caller has put the return address in registers.
 template <bool kRelative, bool kIndirect>
 Action call(Decoder& d) {
-  d.expect(86, 1, 1);  // .NOINC
-  return kIndirect ? jump_indirect(d, kRelative, d.pair_at(24)) : jump_direct(d, kRelative);
+  d.expect(kKeepsCallDepth, 1);  // .NOINC
+  return kIndirect ? jump_indirect(d, kRelative, d.pair_at(kRa)) : jump_direct(d, kRelative);
 }
 
 Action ret(Decoder& d) {
-  d.expect(86, 1, 1);  // .NODEC
-  return jump_indirect(d, !d.bit(85), d.pair_at(24));
+  d.expect(kKeepsCallDepth, 1);  // .NODEC
+  return jump_indirect(d, !d.bit(kAbsoluteReturn), d.pair_at(kRa));
 }
 
 Action address_action(Destination to, int64_t distance) {
@@ -86,7 +86,7 @@ Action address_action(Destination to, int64_t distance) {
 }
 
 Action lepc(Decoder& d) { return address_action(d.destination(2), -int64_t{kInstructionSize}); }
-Action lepc_target(Decoder& d) { return address_action(d.destination(2), d.signed_bits(24, 58)); }
+Action lepc_target(Decoder& d) { return address_action(d.destination(2), d.signed_bits(kLabelDistance)); }
 
 Action exit_lanes(Decoder& d) {
   return if_predicate(d, [](Warp& warp, LaneMask lanes) {
@@ -96,21 +96,22 @@ Action exit_lanes(Decoder& d) {
 }
 
 Action bpt(Decoder& d) {
-  d.expect(84, 3, 3);  // .TRAP
-  d.ignore(34, 3);
+  d.expect(kBptMode, 3);  // .TRAP
+  d.ignore(kBptCode);
   return [](Warp&) { throw Error("the kernel trapped"); };
 }
 
 // What .RELIABLE and .RECONVERGENT change is not known. Compiled code runs correctly without them.
 template <void (Divergence::*kOperation)(LaneMask, unsigned)>
 Action convergence(Decoder& d) {
-  if (d.sm() >= 100) d.ignore(72, 2);
-  return if_predicate(d,
-                      [index = d.bits(16, 4)](Warp& warp, LaneMask lanes) { (warp.flow().*kOperation)(lanes, index); });
+  if (d.sm() >= 100) d.ignore(kConvergenceHints);
+  return if_predicate(d, [index = d.bits(kConvergenceBarrier)](Warp& warp, LaneMask lanes) {
+    (warp.flow().*kOperation)(lanes, index);
+  });
 }
 
 Action bssy(Decoder& d) {
-  d.ignore(34, 30);  // the target has no effect
+  d.ignore(kConvergenceTarget);  // the target has no effect
   return convergence<&Divergence::enter_barrier>(d);
 }
 
@@ -127,9 +128,9 @@ uint32_t& writable_state(Divergence& flow, uint32_t selector) {
 }
 
 Action bmov_read(Decoder& d) {
-  const uint32_t selector = d.bits(24, 6);
-  if (!is_writable(selector) && selector != kExitedLanes && selector != kActiveLanes) d.refuse(24, 6);
-  return [=, to = d.destination(), clear = selector < kFirstStatePlane && d.bit(84)](Warp& warp) {
+  const uint32_t selector = d.bits(kWarpState);
+  if (!is_writable(selector) && selector != kExitedLanes && selector != kActiveLanes) d.refuse(kWarpState);
+  return [=, to = d.destination(), clear = selector < kFirstStatePlane && d.bit(kClearsBarrier)](Warp& warp) {
     Divergence& flow = warp.flow();
     const uint32_t value = is_writable(selector)      ? writable_state(flow, selector)
                            : selector == kActiveLanes ? flow.active()
@@ -140,26 +141,29 @@ Action bmov_read(Decoder& d) {
 }
 
 Action bmov_write(Decoder& d) {
-  const uint32_t selector = d.bits(24, 6);
-  if (!is_writable(selector)) d.refuse(24, 6);
+  const uint32_t selector = d.bits(kWarpState);
+  if (!is_writable(selector)) d.refuse(kWarpState);
   return [selector, from = d.only_b()](Warp& warp) {
     writable_state(warp.flow(), selector) = warp.read(from)[first_lane(warp.executing())];
   };
 }
 
-Action warpsync(Decoder& d, Source mask, Divergence::Meeting meeting) {
-  const int64_t distance = meeting == Divergence::Meeting::kCollective ? branch_distance(d) : 0;
+Action warpsync(Decoder& d, Source mask, Divergence::WarpSync mode) {
+  const int64_t distance = mode == Divergence::WarpSync::kCollective ? branch_distance(d) : 0;
   return if_predicate(d, [=](Warp& warp, LaneMask lanes) {
-    warp.flow().meet(lanes, warp.read(mask), meeting, warp.flow().pc() + distance);
+    warp.flow().warp_sync(lanes, warp.read(mask), mode, warp.flow().pc() + distance);
   });
 }
 
-Divergence::Meeting meeting_field(Decoder& d) { return static_cast<Divergence::Meeting>(d.choice(85, 2, 3)); }
-Action warpsync_all(Decoder& d) { return warpsync(d, {.index = kAllLanes}, meeting_field(d)); }
-Action warpsync_some(Decoder& d) { return warpsync(d, d.a(), meeting_field(d)); }
+Divergence::WarpSync warp_sync_mode(Decoder& d) {
+  return static_cast<Divergence::WarpSync>(d.choice(kWarpSyncMode, 3));
+}
+Action warpsync_all(Decoder& d) { return warpsync(d, {.index = kAllLanes}, warp_sync_mode(d)); }
+Action warpsync_some(Decoder& d) { return warpsync(d, d.a(), warp_sync_mode(d)); }
 
 Action warpsync_before_sm90(Decoder& d) {
-  return warpsync(d, d.only_b(), d.bit(86) ? Divergence::Meeting::kExclusive : Divergence::Meeting::kPlain);
+  return warpsync(d, d.only_b(),
+                  d.bit(kExclusiveSync) ? Divergence::WarpSync::kExclusive : Divergence::WarpSync::kPlain);
 }
 
 Action endcollective(Decoder& d) {
@@ -171,10 +175,10 @@ Action yield(Decoder& d) {
 }
 
 Action nanosleep(Decoder& d) {
-  d.only_b();                         // the time, which is only an upper bound
-  if (d.sm() >= 90) d.ignore(84, 1);  // .SYNCS: an mbarrier can end it early
+  d.only_b();                                     // the time, which is only an upper bound
+  if (d.sm() >= 90) d.ignore(kSleepsOnMbarrier);  // .SYNCS: an mbarrier can end it early
   const Action turn_to_others = yield(d);
-  return d.bit(85) ? nop(d) : turn_to_others;  // with .WARP, the others sleep too
+  return d.bit(kWholeWarpSleeps) ? nop(d) : turn_to_others;  // with .WARP, the others sleep too
 }
 
 constexpr Opcode kFlowOpcodes[] = {

@@ -15,27 +15,27 @@ struct HalfOperand {
   bool is_single = false;  ///< it is one float, which is truncated and feeds both
 };
 
-HalfOperand swizzled(Decoder& d, Source source, unsigned field) {
-  switch (d.bits(field, 2)) {
+HalfOperand swizzled(Decoder& d, Source source, Field field) {
+  switch (d.bits(field)) {
     case 0: return {source};
     case 2: return {source, {0, 0}};
     case 3: return {source, {16, 16}};
     default: break;
   }
-  if (d.sm() != 75) d.refuse(field, 2);
+  if (d.sm() != 75) d.refuse(field);
   source.keep |= 0xffff;
   source.flip &= ~0xffffU;
   return {.source = source, .is_single = true};
 }
 
-HalfOperand half_a(Decoder& d) { return swizzled(d, d.a(Signs::kHalves), 74); }
+HalfOperand half_a(Decoder& d) { return swizzled(d, d.a(Signs::kHalves), kSwizzleA); }
 
 // An immediate, which fills the low word, has no swizzle.
 HalfOperand in_low_word(Decoder& d, Source source) {
-  return d.has_immediate() ? HalfOperand{source} : swizzled(d, source, 60);
+  return d.has_immediate() ? HalfOperand{source} : swizzled(d, source, kSwizzleLow);
 }
 
-std::array<HalfOperand, 2> half_b_and_c(Decoder& d, unsigned high_word_swizzle) {
+std::array<HalfOperand, 2> half_b_and_c(Decoder& d, Field high_word_swizzle) {
   const Source b = d.b(Signs::kHalves), c = d.c(Signs::kHalves);
   if (d.c_is_in_low_word()) return {swizzled(d, b, high_word_swizzle), in_low_word(d, c)};
   return {in_low_word(d, b), swizzled(d, c, high_word_swizzle)};
@@ -43,7 +43,8 @@ std::array<HalfOperand, 2> half_b_and_c(Decoder& d, unsigned high_word_swizzle) 
 
 /// How an instruction reads and writes its halves.
 struct HalfMode {
-  HalfMode(Decoder& d, unsigned brain_bit) : format(d.bit(brain_bit) ? kBrainHalf : kHalf), flush(d.bit(80)) {}
+  HalfMode(Decoder& d, Field is_bfloat16)
+      : format(d.bit(is_bfloat16) ? kBrainHalf : kHalf), flush(d.bit(kFlushToZero)) {}
 
   PerLane<Pair> read(const Warp& warp, const HalfOperand& operand) const {
     const auto half = [&](uint32_t bits) { return format.decode(flush ? format.flush(bits) : bits); };
@@ -65,7 +66,7 @@ struct HalfMode {
 
 template <typename F>
 Action half_arithmetic(Decoder& d, F f, HalfOperand b, HalfOperand c = {}, Predicate predicate = {}) {
-  return [=, mode = HalfMode(d, 85), a = half_a(d), to = d.destination()](Warp& warp) {
+  return [=, mode = HalfMode(d, kBfloat16), a = half_a(d), to = d.destination()](Warp& warp) {
     const auto both = [&](const Pair& x, const Pair& y, const Pair& z, bool p) {
       return mode.encode(f(x[0], y[0], z[0], p)) | mode.encode(f(x[1], y[1], z[1], p)) << 16;
     };
@@ -78,11 +79,11 @@ double saturate_if(bool clamp, double value) { return clamp ? saturate(value) : 
 // With .F32 it adds one pair of halves, and is how a half becomes a float.
 Action hadd2(Decoder& d) {
   const HalfOperand second = in_low_word(d, d.only_c(Signs::kHalves));
-  const auto f = [clamp = d.bit(77)](double a, double b, double, bool) {
+  const auto f = [clamp = d.bit(kSaturate)](double a, double b, double, bool) {
     return saturate_if(clamp, add_for_narrowing(a, b));
   };
-  if (!d.bit(78)) return half_arithmetic(d, f, second);
-  return [=, mode = HalfMode(d, 85), first = half_a(d), to = d.destination()](Warp& warp) {
+  if (!d.bit(kGivesSingle)) return half_arithmetic(d, f, second);
+  return [=, mode = HalfMode(d, kBfloat16), first = half_a(d), to = d.destination()](Warp& warp) {
     const auto add = [&](const Pair& a, const Pair& b) {
       return single_result(static_cast<float>(f(a[0], b[0], 0, false)));
     };
@@ -91,24 +92,24 @@ Action hadd2(Decoder& d) {
 }
 
 Action hmul2(Decoder& d) {
-  const auto f = [clamp = d.bit(77)](double a, double b, double, bool) { return saturate_if(clamp, a * b); };
+  const auto f = [clamp = d.bit(kSaturate)](double a, double b, double, bool) { return saturate_if(clamp, a * b); };
   return half_arithmetic(d, f, in_low_word(d, d.only_b(Signs::kHalves)));
 }
 
 Action hfma2(Decoder& d) {
-  const bool clamp = d.bit(77), relu = d.bit(79);
-  if (relu) d.expect(87, 4, Predicate::kTrue);
+  const bool clamp = d.bit(kSaturate), relu = d.bit(kHalfRelu);
+  if (relu) d.expect(kPredicateIn, Predicate::kTrue);
   const auto f = [=](double a, double b, double c, bool) {
     const double result = saturate_if(clamp, add_for_narrowing(a * b, c));
     return relu && result <= 0 ? 0 : result;
   };
-  auto [b, c] = half_b_and_c(d, 81);
-  if (d.bit(86)) b.source.flip ^= 0x80000000;  // .H0_NH1
+  auto [b, c] = half_b_and_c(d, kSwizzleHigh);
+  if (d.bit(kNegatesHighHalf)) b.source.flip ^= 0x80000000;  // .H0_NH1
   return half_arithmetic(d, f, b, c);
 }
 
 auto half_extreme(Decoder& d) {
-  return [nan_wins = d.bit(81)](double a, double b, bool minimum) -> double {
+  return [nan_wins = d.bit(kNanWins)](double a, double b, bool minimum) -> double {
     if (nan_wins && std::isunordered(a, b)) return NAN;
     return first_is_extreme(a, b, minimum) ? a : b;
   };
@@ -116,21 +117,21 @@ auto half_extreme(Decoder& d) {
 
 Action hmnmx2(Decoder& d) {
   const auto f = [pick = half_extreme(d)](double a, double b, double, bool minimum) { return pick(a, b, minimum); };
-  return half_arithmetic(d, f, in_low_word(d, d.only_b(Signs::kHalves)), {}, d.predicate(87));
+  return half_arithmetic(d, f, in_low_word(d, d.only_b(Signs::kHalves)), {}, d.predicate(kPredicateIn));
 }
 
 Action vhmnmx(Decoder& d) {
   const auto f = [pick = half_extreme(d)](double a, double b, double c, bool minimum) {
     return pick(pick(a, b, minimum), c, minimum);
   };
-  const auto [b, c] = half_b_and_c(d, 76);
-  return half_arithmetic(d, f, b, c, d.predicate(87));
+  const auto [b, c] = half_b_and_c(d, kMinMaxSwizzleHigh);
+  return half_arithmetic(d, f, b, c, d.predicate(kPredicateIn));
 }
 
 // Gives the lanes in which the comparison holds, for each half.
 auto half_comparison(Decoder& d, HalfMode mode) {
-  return [mode, a = half_a(d), b = in_low_word(d, d.only_c(Signs::kHalves)), wanted = d.bits(76, 4),
-          join = Join(d, 69)](const Warp& warp) {
+  return [mode, a = half_a(d), b = in_low_word(d, d.only_c(Signs::kHalves)), wanted = d.bits(kFloatRelations),
+          join = Join(d, kHalfJoinOperation)](const Warp& warp) {
     const PerLane<Pair> x = mode.read(warp, a), y = mode.read(warp, b);
     const auto holds = [&](unsigned half) {
       return join(warp, lanes_where([&](unsigned lane) { return wanted & relation(x[lane][half], y[lane][half]); }));
@@ -140,8 +141,8 @@ auto half_comparison(Decoder& d, HalfMode mode) {
 }
 
 Action hset2(Decoder& d) {
-  const HalfMode mode(d, 65);
-  return [compare = half_comparison(d, mode), truth = d.bit(71) ? mode.encode(1) : 0xffff,
+  const HalfMode mode(d, kComparesBfloat16);
+  return [compare = half_comparison(d, mode), truth = d.bit(kGivesOne) ? mode.encode(1) : 0xffff,
           to = d.destination()](Warp& warp) {
     const std::pair holds = compare(warp);
     warp.write(to, per_lane([&](unsigned lane) {
@@ -151,7 +152,8 @@ Action hset2(Decoder& d) {
 }
 
 Action hsetp2(Decoder& d) {
-  return [compare = half_comparison(d, HalfMode(d, 65)), both = d.bit(71), out = PredicatePair(d)](Warp& warp) {
+  return [compare = half_comparison(d, HalfMode(d, kComparesBfloat16)), both = d.bit(kAndsHalves),
+          out = PredicatePair(d)](Warp& warp) {
     const auto [low, high] = compare(warp);
     both ? out.write(warp, low & high, ~(low & high)) : out.write(warp, low, high);
   };

@@ -26,8 +26,8 @@ LaneMask carried(const DoubleWords& sums, uint64_t times) {
 
 Action iadd3(Decoder& d) {
   const Source a = d.a(Signs::kInteger), b = d.b(Signs::kInteger), c = d.c(Signs::kInteger);
-  const bool extended = d.bit(74);
-  const Predicate first_in = d.predicate(87), second_in = d.predicate(77);
+  const bool extended = d.bit(kWithCarry);
+  const Predicate first_in = d.predicate(kPredicateIn), second_in = d.predicate(kSecondPredicateIn);
   const PredicatePair out(d);
   const uint64_t ones = negation_carry(extended, {a, b, c});
   if (!extended && !out.is_used()) {
@@ -62,7 +62,7 @@ Action add_with_carries(Decoder& d, bool wide, Source c, Carries in, Carries out
   __extension__ using Sum = unsigned __int128;
   const unsigned words = wide ? 2 : 1;
   const Source a = d.a(Signs::kInteger, words), b = d.only_b(Signs::kInteger, words);
-  const bool extended = d.bit(74);
+  const bool extended = d.bit(kWithCarry);
   const uint64_t ones = negation_carry(extended, {a, b, c}), unit = wide ? 1 : uint64_t{1} << 32;
   const auto add = [=](uint64_t x, uint64_t y, uint64_t z, bool first, bool second) {
     return Sum{unit} * (ones + (extended ? first + second : 0)) + x + y + z;
@@ -78,20 +78,22 @@ Action add_with_carries(Decoder& d, bool wide, Source c, Carries in, Carries out
 }
 
 Action iadd(Decoder& d) {
-  return add_with_carries(d, d.bit(73), {}, {d.predicate(87), {.negated = true}}, {d.predicate_destination(81)});
+  return add_with_carries(d, d.bit(kWideAdd), {}, {d.predicate(kPredicateIn), {.negated = true}},
+                          {d.predicate_destination(kPredicateOut)});
 }
 
 Action iadd3_wide(Decoder& d) {
-  return add_with_carries(d, true, d.c(Signs::kInteger, 2), {d.predicate(87), d.predicate(77)},
-                          {d.predicate_destination(81), d.predicate_destination(84)});
+  return add_with_carries(d, true, d.c(Signs::kInteger, 2),
+                          {d.predicate(kPredicateIn), d.predicate(kSecondPredicateIn)},
+                          {d.predicate_destination(kPredicateOut), d.predicate_destination(kSecondPredicateOut)});
 }
 
 // Shifts A, or the high word of C:A, and adds B. A's negation applies after the shift.
 Action lea(Decoder& d) {
   const Source a = d.a(), b = d.b(Signs::kInteger);
-  const uint32_t flip = d.bit(72) ? ~0U : 0, shift = d.bits(75, 5);
-  const bool sign_extend = d.bit(73), extended = d.bit(74), high = d.bit(80);
-  if (!high || sign_extend) d.ignore(64, 8);
+  const uint32_t flip = d.bit(kNegateA) ? ~0U : 0, shift = d.bits(kLeaShift);
+  const bool sign_extend = d.bit(kLeaSignExtend), extended = d.bit(kWithCarry), high = d.bit(kHighWord);
+  if (!high || sign_extend) d.ignore(kRc);
   const Source c = high && !sign_extend ? d.c() : Source{};
   const uint64_t ones = negation_carry(extended, {{.flip = flip}, b});
   const auto add = [=](uint32_t x, uint32_t y, uint32_t z) {
@@ -99,7 +101,8 @@ Action lea(Decoder& d) {
     const uint32_t shifted = high ? (upper << 32 | x) << shift >> 32 : x << shift;
     return ones + (shifted ^ flip) + y;
   };
-  return [=, to = d.destination(), in = d.predicate(87), out = d.predicate_destination(81)](Warp& warp) {
+  return [=, to = d.destination(), in = d.predicate(kPredicateIn),
+          out = d.predicate_destination(kPredicateOut)](Warp& warp) {
     DoubleWords sums = map_lanes(add, warp.read(a), warp.read(b), warp.read(c));
     add_carries(sums, carry_in(warp, extended, in));
     warp.write(to, low_words(sums));
@@ -109,10 +112,10 @@ Action lea(Decoder& d) {
 
 Action imad(Decoder& d) {
   const Source a = d.a(), b = d.b(), c = d.c(Signs::kInteger);
-  const Predicate in = d.predicate(87);
-  d.ignore(73, 1);  // signed or not, the low word is the same
-  d.expect(81, 3, Predicate::kTrue);
-  if (d.bit(74)) {
+  const Predicate in = d.predicate(kPredicateIn);
+  d.ignore(kSigned);  // signed or not, the low word is the same
+  d.expect(kPredicateOut, Predicate::kTrue);
+  if (d.bit(kWithCarry)) {
     return lanewise(
         d.destination(), [](uint32_t x, uint32_t y, uint32_t z, bool carry) { return x * y + z + carry; }, a, b, c, in);
   }
@@ -126,8 +129,8 @@ template <bool kHighOnly>
 Action imad_wide(Decoder& d) {
   const Source a = d.a(), b = d.b();
   const WideSource c = Decoder::widen(d.c(Signs::kInteger, 2), Signs::kInteger);
-  const bool is_signed = d.bit(73), extended = d.bit(74);
-  const Predicate in = d.predicate(87), out = d.predicate_destination(81);
+  const bool is_signed = d.bit(kSigned), extended = d.bit(kWithCarry);
+  const Predicate in = d.predicate(kPredicateIn), out = d.predicate_destination(kPredicateOut);
   const LaneMask ones = negation_carry(extended, {c.low}) != 0 ? kAllLanes : 0;
   return [=, to = d.destination(kHighOnly ? 1 : 2)](Warp& warp) {
     const auto multiply = [&](uint32_t x, uint32_t y) -> uint64_t {
@@ -152,10 +155,10 @@ Action imad_wide(Decoder& d) {
 // `Operand` is a Source or a WideSource.
 template <typename Operand>
 Action compare_integers(Decoder& d, Operand a, Operand b) {
-  const uint32_t wanted = d.bits(76, 3);
-  const bool is_signed = d.bit(73), extended = d.bit(72);
-  const Predicate low_words_result = d.predicate(68);
-  return [=, join = Join(d, 74), out = PredicatePair(d)](Warp& warp) {
+  const uint32_t wanted = d.bits(kIntegerRelations);
+  const bool is_signed = d.bit(kSigned), extended = d.bit(kComparesHighWords);
+  const Predicate low_words_result = d.predicate(kThirdPredicateIn);
+  return [=, join = Join(d, kJoinOperation), out = PredicatePair(d)](Warp& warp) {
     const auto x = warp.read(a), y = warp.read(b);
     using Word = typename decltype(x)::value_type;
     const Word bias = is_signed ? std::rotr(Word{1}, 1) : 0;
@@ -169,20 +172,20 @@ Action compare_integers(Decoder& d, Operand a, Operand b) {
 }
 
 Action isetp(Decoder& d) {
-  if (d.sm() < 120 || !d.bit(80)) return compare_integers(d, d.a(), d.only_b());
-  return compare_integers(d, d.pair_at(24), Decoder::widen(d.only_b(Signs::kNone, 2), Signs::kNone));
+  if (d.sm() < 120 || !d.bit(kIs64Bit)) return compare_integers(d, d.a(), d.only_b());
+  return compare_integers(d, d.pair_at(kRa), Decoder::widen(d.only_b(Signs::kNone, 2), Signs::kNone));
 }
 
 Action imnmx(Decoder& d) {
-  const bool wide = d.sm() >= 120 && d.bit(74);
-  if (d.sm() >= 120) d.expect(77, 10, 0x3ff);  // no further predicates
+  const bool wide = d.sm() >= 120 && d.bit(kWideMinMax);
+  if (d.sm() >= 120) d.expect(kMinMaxPredicates, 0x3ff);  // no further predicates
   const unsigned words = wide ? 2 : 1;
   const WideSource a = left_aligned(d.a(Signs::kNone, words), wide),
                    b = left_aligned(d.only_b(Signs::kNone, words), wide);
-  const auto pick = [bias = uint64_t{d.bit(73)} << 63](uint64_t x, uint64_t y, bool minimum) {
+  const auto pick = [bias = uint64_t{d.bit(kSigned)} << 63](uint64_t x, uint64_t y, bool minimum) {
     return ((x ^ bias) < (y ^ bias)) == minimum ? x : y;
   };
-  return [=, to = d.destination(words), minimum = d.predicate(87)](Warp& warp) {
+  return [=, to = d.destination(words), minimum = d.predicate(kPredicateIn)](Warp& warp) {
     write_left_aligned(warp, to, map_lanes(pick, warp.read(a), warp.read(b), warp.read(minimum)), wide);
   };
 }
@@ -194,11 +197,11 @@ Action iabs(Decoder& d) {
 
 /// One 32-bit number, two of 16 bits or four of 8.
 struct Packing {
-  Packing(Decoder& d, bool has_sign, unsigned bytes_bit)
+  Packing(Decoder& d, bool has_sign, Field of_bytes)
       : is_signed(has_sign),
-        width(d.bit(73)                           ? 16
-              : d.sm() >= 120 && d.bit(bytes_bit) ? 8
-                                                  : 32) {}
+        width(d.bit(kPackedHalves)               ? 16
+              : d.sm() >= 120 && d.bit(of_bytes) ? 8
+                                                 : 32) {}
 
   template <typename F, typename... Operands>
   uint32_t apply(F f, Operands... operands) const {
@@ -220,7 +223,8 @@ struct Packing {
 };
 
 struct MinMax {
-  explicit MinMax(Decoder& d) : packing(d, d.bit(72), 74), floor(d.bit(76) ? 0 : INT64_MIN) {}
+  explicit MinMax(Decoder& d)
+      : packing(d, d.bit(kMinMaxSigned), kMinMaxBytes), floor(d.bit(kMinMaxRelu) ? 0 : INT64_MIN) {}
 
   int64_t operator()(int64_t x, int64_t y, bool minimum) const {
     return std::max(floor, minimum ? std::min(x, y) : std::max(x, y));
@@ -231,8 +235,8 @@ struct MinMax {
 };
 
 Action viadd(Decoder& d) {
-  const bool is_extended = d.sm() >= 120, saturates = is_extended && d.bit(80);
-  const Packing packing(d, is_extended && d.bit(74), 75);
+  const bool is_extended = d.sm() >= 120, saturates = is_extended && d.bit(kPackedAddSaturates);
+  const Packing packing(d, is_extended && d.bit(kPackedAddSigned), kPackedAddBytes);
   const Source a = d.a(is_extended ? Signs::kInteger : Signs::kNone), b = d.only_b(Signs::kInteger);
   // An unsigned complement is too large by the whole range, which shows only in saturation.
   const int64_t rest = negation_carry(false, {a, b}) * (packing.is_signed ? 1 : 1 - packing.range());
@@ -246,11 +250,11 @@ Action viadd(Decoder& d) {
 }
 
 Action vimnmx(Decoder& d) {
-  d.expect(81, 6, 0x3f);  // no predicate results
+  d.expect(kBothPredicatesOut, 0x3f);  // no predicate results
   const auto f = [pick = MinMax(d)](uint32_t a, uint32_t b, bool minimum) {
     return pick.packing.apply([&](int64_t x, int64_t y) { return pick(x, y, minimum); }, a, b);
   };
-  return lanewise(d.destination(), f, d.a(), d.only_b(), d.predicate(87));
+  return lanewise(d.destination(), f, d.a(), d.only_b(), d.predicate(kPredicateIn));
 }
 
 Action vimnmx3(Decoder& d) {
@@ -258,7 +262,7 @@ Action vimnmx3(Decoder& d) {
     return pick.packing.apply([&](int64_t x, int64_t y, int64_t z) { return pick(pick(x, y, minimum), z, minimum); }, a,
                               b, c);
   };
-  return lanewise(d.destination(), f, d.a(), d.b(), d.c(), d.predicate(87));
+  return lanewise(d.destination(), f, d.a(), d.b(), d.c(), d.predicate(kPredicateIn));
 }
 
 Action viaddmnmx(Decoder& d) {
@@ -268,21 +272,21 @@ Action viaddmnmx(Decoder& d) {
     return pick.packing.apply(
         [&](int64_t x, int64_t y, int64_t z) { return pick(pick.packing.wrap(x + y + one), z, minimum); }, a, b, c);
   };
-  return lanewise(d.destination(), f, d.a(), second, d.c(), d.predicate(87));
+  return lanewise(d.destination(), f, d.a(), second, d.c(), d.predicate(kPredicateIn));
 }
 
 Action vabsdiff(Decoder& d) {
-  d.expect(81, 3, Predicate::kTrue);
-  const auto f = [is_signed = d.bit(73)](uint32_t a, uint32_t b, uint32_t c) -> uint32_t {
+  d.expect(kPredicateOut, Predicate::kTrue);
+  const auto f = [is_signed = d.bit(kSigned)](uint32_t a, uint32_t b, uint32_t c) -> uint32_t {
     return c + std::abs(extend(a, 32, is_signed) - extend(b, 32, is_signed));
   };
   return lanewise(d.destination(), f, d.a(), d.b(), d.c());
 }
 
 Action vabsdiff4(Decoder& d) {
-  d.expect(81, 3, Predicate::kTrue);
-  const bool accumulate = d.bit(75);
-  const auto f = [accumulate, is_signed = d.bit(73)](uint32_t a, uint32_t b, uint32_t c) {
+  d.expect(kPredicateOut, Predicate::kTrue);
+  const bool accumulate = d.bit(kAccumulates);
+  const auto f = [accumulate, is_signed = d.bit(kSigned)](uint32_t a, uint32_t b, uint32_t c) {
     uint32_t total = accumulate ? c : 0;
     for (unsigned at = 0; at < 32; at += 8) {
       total += std::abs(extend(a >> at, 8, is_signed) - extend(b >> at, 8, is_signed)) << (accumulate ? 0 : at);
@@ -294,8 +298,8 @@ Action vabsdiff4(Decoder& d) {
 
 // Four bytes or two halves of A, times as many bytes of B.
 Action idp(Decoder& d) {
-  const bool a_signed = d.bit(73), b_signed = d.bit(74);
-  const unsigned width = d.bit(76) ? 16 : 8, skipped = width == 16 && d.bit(77) ? 16 : 0;
+  const bool a_signed = d.bit(kSigned), b_signed = d.bit(kDotSignedB);
+  const unsigned width = d.bit(kDotOfHalves) ? 16 : 8, skipped = width == 16 && d.bit(kDotHighBytes) ? 16 : 0;
   const auto f = [=](uint32_t a, uint32_t b, uint32_t total) {
     for (unsigned i = 0; i < 32 / width; ++i) {
       total += extend(a >> (i * width), width, a_signed) * extend(b >> (skipped + 8 * i), 8, b_signed);

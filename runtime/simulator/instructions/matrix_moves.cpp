@@ -22,10 +22,10 @@ Words transposed(const Words& matrix) {
 
 /// Each of the first lanes gives the address of one row in shared memory. The other lanes' addresses are not used.
 struct MatrixAccess {
-  MatrixAccess(Decoder& d, unsigned uniform_field)
-      : operand(d, Space::kShared, {.uniform_field = uniform_field, .allows_scale = false}),
-        count(1U << d.choice(72, 2, 3)),
-        transposes(d.bit(78)) {}
+  MatrixAccess(Decoder& d, Field uniform)
+      : operand(d, Space::kShared, {.uniform = uniform, .allows_scale = false}),
+        count(1U << d.choice(kMatrixCount, 3)),
+        transposes(d.bit(kTransposes)) {}
 
   /// Calls `move(memory, registers)` for each row.
   template <typename F>
@@ -45,7 +45,7 @@ struct MatrixAccess {
 };
 
 Action ldsm(Decoder& d) {
-  const MatrixAccess access(d, 32);
+  const MatrixAccess access(d, kRb);
   return [=, to = d.destination(access.count)](Warp& warp) {
     Payload matrices;
     access.for_each_row(warp, matrices, "load",
@@ -55,8 +55,8 @@ Action ldsm(Decoder& d) {
 }
 
 Action stsm(Decoder& d) {
-  const MatrixAccess access(d, 64);
-  return [=, first = d.register_at(32, access.count)](Warp& warp) {
+  const MatrixAccess access(d, kRc);
+  return [=, first = d.register_at(kRb, access.count)](Warp& warp) {
     Payload matrices;
     Source from = first;
     for (unsigned i = 0; i < access.count; ++i) {

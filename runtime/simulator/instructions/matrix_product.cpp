@@ -56,16 +56,16 @@ Action matrix_product(const ProductOperands& operands, Convert convert_a, Conver
 }
 
 Action hmma(Decoder& d) {
-  if (d.bit(73)) throw Error("HMMA.SP");
+  if (d.bit(kHmmaSparse)) throw Error("HMMA.SP");
   enum Type : uint8_t { kF16, kBf16, kTf32, kTypes };
-  const uint32_t type = d.choice(82, 2, kTypes);
+  const uint32_t type = d.choice(kHmmaType, kTypes);
   const FloatFormat factors = std::array{kHalf, kBrainHalf, kSingle}[type];
-  if (type != kF16) d.expect(76, 1, 1);
-  const FloatFormat accumulator = d.bit(76) ? kSingle : kHalf;
+  if (type != kF16) d.expect(kHmmaSingle, 1);
+  const FloatFormat accumulator = d.bit(kHmmaSingle) ? kSingle : kHalf;
   // Each type has one shape besides 16x8x8.
-  const unsigned k = type == kTf32 ? (d.bit(78) ? 4 : 8) : (d.bit(75) ? 16 : 8);
+  const unsigned k = type == kTf32 ? (d.bit(kHmmaShortK) ? 4 : 8) : (d.bit(kLongK) ? 16 : 8);
   const Signs signs = type == kTf32 ? Signs::kFloat : Signs::kNone;
-  d.expect(62, 1, 0);  // a factor can be negated, but no more
+  d.expect(kAbsoluteLow, 0);  // a factor can be negated, but no more
 
   const TensorCore core(d.sm(), factors, accumulator);
   const auto convert = [core](uint64_t bits) { return core.factor(bits); };
@@ -99,13 +99,13 @@ class QuadPairFactor {
 
 // Four products of 8x8x4 take two or four steps, and each step gives two registers of the result.
 Action hmma_884(Decoder& d) {
-  const bool single = d.bit(76);
-  d.expect(78, 1, single);
+  const bool single = d.bit(kHmmaSingle);
+  d.expect(kHmmaSingleC, single);
   const FloatFormat format = single ? kSingle : kHalf;
-  const unsigned step = d.choice(79, 2, single ? 4 : 2), per_step = 64 / format.width();
-  const QuadPairFactor a(d.a(Signs::kNone, 2), !d.bit(73)), b(d.b(Signs::kNone, 2), d.bit(74));
+  const unsigned step = d.choice(kHmmaStep, single ? 4 : 2), per_step = 64 / format.width();
+  const QuadPairFactor a(d.a(Signs::kNone, 2), !d.bit(kAByColumns)), b(d.b(Signs::kNone, 2), d.bit(kBByColumns));
   const TensorCore core(d.sm(), kHalf, format);
-  return [=, c = d.pair_at(64), to = d.destination(2)](Warp& warp) {
+  return [=, c = d.pair_at(kRc), to = d.destination(2)](Warp& warp) {
     require_whole_warp(warp);
     const DoubleWords addends = warp.read(c);
     DoubleWords sums{};
@@ -124,47 +124,48 @@ Action hmma_884(Decoder& d) {
 }
 
 ProductShape integer_shape(Decoder& d, unsigned width) {
-  if (!d.bit(86)) {
-    d.expect(85, 1, width == 4);
+  if (!d.bit(kImmaTall)) {
+    d.expect(kImmaLongNibbles, width == 4);
     return {8, 128 / width};
   }
-  if (width == 8) return {16, d.bit(75) ? 32U : 16U};
-  d.expect(75, 1, !d.bit(85));
-  return {16, d.bit(85) ? 64U : 32U};
+  if (width == 8) return {16, d.bit(kLongK) ? 32U : 16U};
+  d.expect(kLongK, !d.bit(kImmaLongNibbles));
+  return {16, d.bit(kImmaLongNibbles) ? 64U : 32U};
 }
 
 Action imma(Decoder& d) {
-  if (d.bit(72)) throw Error("IMMA.SP");
-  d.expect(73, 2, 2);  // A by rows, B by columns
-  d.expect(84, 1, d.bit(83));
-  const unsigned width = d.bit(83) ? 4 : 8;
+  if (d.bit(kImmaSparse)) throw Error("IMMA.SP");
+  d.expect(kFactorLayouts, 2);  // A by rows, B by columns
+  d.expect(kNibblesInB, d.bit(kNibblesInA));
+  const unsigned width = d.bit(kNibblesInA) ? 4 : 8;
   const auto converter = [width](bool is_signed) {
     return [=](uint64_t bits) { return static_cast<int32_t>(extend(bits, width, is_signed)); };
   };
-  const auto dot = [saturates = d.bit(82)](auto a, auto b, uint64_t c) -> uint32_t {
+  const auto dot = [saturates = d.bit(kImmaSaturates)](auto a, auto b, uint64_t c) -> uint32_t {
     const int64_t sum = extend(c, 32, true) + std::inner_product(a.begin(), a.end(), b.begin(), 0);
     return saturates ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX) : sum;
   };
-  return matrix_product({d, integer_shape(d, width), width, 32}, converter(d.bit(76)), converter(d.bit(78)), dot);
+  return matrix_product({d, integer_shape(d, width), width, 32}, converter(d.bit(kImmaSignedA)),
+                        converter(d.bit(kImmaSignedB)), dot);
 }
 
 // 32 single bits are taken as one element.
 Action bmma(Decoder& d) {
   constexpr ProductShape kShapes[] = {{8, 4}, {16, 4}, {16, 8}};
-  d.expect(73, 2, 2);  // A by rows, B by columns
-  d.expect(80, 1, 1);  // .POPC
-  const auto dot = [is_and = d.bit(78)](auto a, auto b, uint64_t c) -> uint32_t {
+  d.expect(kFactorLayouts, 2);  // A by rows, B by columns
+  d.expect(kBmmaPopc, 1);       // .POPC
+  const auto dot = [is_and = d.bit(kBmmaAnd)](auto a, auto b, uint64_t c) -> uint32_t {
     for (size_t k = 0; k < a.size(); ++k) c += std::popcount(is_and ? a[k] & b[k] : a[k] ^ b[k]);
     return c;
   };
   const auto unchanged = [](uint64_t bits) { return bits; };
-  return matrix_product({d, kShapes[d.choice(75, 2, std::size(kShapes))], 32, 32}, unchanged, unchanged, dot);
+  return matrix_product({d, kShapes[d.choice(kBmmaShape, std::size(kShapes))], 32, 32}, unchanged, unchanged, dot);
 }
 
 // A chain of fused multiply-adds, in the order of k.
 Action dmma(Decoder& d) {
   constexpr ProductShape kShapes[] = {{8, 4}, {16, 4}, {16, 8}, {16, 16}};
-  const ProductShape shape = kShapes[d.choice(76, 2, d.sm() == 90 ? std::size(kShapes) : 1)];
+  const ProductShape shape = kShapes[d.choice(kDmmaShape, d.sm() == 90 ? std::size(kShapes) : 1)];
   ProductOperands operands(d, shape, 64, 64, Signs::kFloat, Signs::kFloat);
   const auto converter = [](Source& source) {
     return [change = SignChange(source)](uint64_t bits) {
@@ -172,7 +173,7 @@ Action dmma(Decoder& d) {
     };
   };
   const auto convert_a = converter(operands.a), convert_b = converter(operands.b), convert_c = converter(operands.c);
-  const auto dot = [=, rounding = static_cast<Rounding>(d.bits(78, 2))](auto a, auto b, uint64_t c) {
+  const auto dot = [=, rounding = static_cast<Rounding>(d.bits(kRounding))](auto a, auto b, uint64_t c) {
     const auto fused = [](double x, double y, double z) { return std::fma(x, y, z); };
     c = convert_c(c);
     for (size_t k = 0; k < a.size(); ++k) {

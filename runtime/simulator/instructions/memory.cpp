@@ -7,26 +7,26 @@ namespace warpstop::simulator {
 namespace {
 
 void decode_modifiers(Decoder& d, Space space) {
-  if (space == Space::kLocal) d.ignore(84, 3);
+  if (space == Space::kLocal) d.ignore(kCachePolicy);
   if (space == Space::kLocal || space == Space::kShared) return;
-  d.expect(72, 1, 1);  // .E: 64-bit addresses
+  d.expect(kWideAddress, 1);
   ignore_ordering(d);
 }
 
 // A generic access with no uniform part has room for a longer offset.
-AddressLayout access_layout(Decoder& d, Space space, unsigned uniform_field) {
-  if (space == Space::kGeneric && !d.bit(91)) return {.offset_field = 32, .offset_bits = 32};
-  return {.uniform_field = uniform_field};
+AddressLayout access_layout(Decoder& d, Space space, Field uniform) {
+  if (space == Space::kGeneric && !d.bit(kHasUniform)) return {.offset = kImmediate32};
+  return {.uniform = uniform};
 }
 
 template <Space kSpace>
 Action load(Decoder& d) {
   decode_modifiers(d, kSpace);
-  if (kSpace == Space::kShared && d.sm() == 75) d.ignore(76, 1);  // .U: the lanes' addresses come in pairs
-  if (kSpace == Space::kGlobal) d.expect(81, 3, Predicate::kTrue);
-  if (kSpace == Space::kGlobal || kSpace == Space::kGeneric) d.ignore(68, 2);  // prefetch size
+  if (kSpace == Space::kShared && d.sm() == 75) d.ignore(kPairedLanes);  // .U: the lanes' addresses come in pairs
+  if (kSpace == Space::kGlobal) d.expect(kPredicateOut, Predicate::kTrue);
+  if (kSpace == Space::kGlobal || kSpace == Space::kGeneric) d.ignore(kPrefetchSize);
   const AccessSize size(d);
-  const MemoryOperand operand(d, kSpace, access_layout(d, kSpace, 32));
+  const MemoryOperand operand(d, kSpace, access_layout(d, kSpace, kRb));
   return [=, to = d.destination(size.words())](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     Payload payload;
@@ -41,9 +41,9 @@ template <Space kSpace>
 Action store(Decoder& d) {
   decode_modifiers(d, kSpace);
   const AccessSize size(d);
-  const AddressLayout layout = access_layout(d, kSpace, 64);
+  const AddressLayout layout = access_layout(d, kSpace, kRc);
   const MemoryOperand operand(d, kSpace, layout);
-  return [=, data = d.register_at(layout.offset_field == 32 ? 64 : 32, size.words())](Warp& warp) {
+  return [=, data = d.register_at(layout.offset.first == kRb.first ? kRc : kRb, size.words())](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     const Payload payload = read_payload(warp, data, size);
     for (const unsigned lane : EachLane{warp.executing()}) {
@@ -82,15 +82,16 @@ Action load_constant(Decoder& d, Source index, Source constant) {
 
 Action ldc(Decoder& d) { return load_constant(d, d.a(), d.constant()); }
 Action uldc(Decoder& d) { return load_constant(d, {}, d.constant()); }
-Action ldcu(Decoder& d) { return load_constant(d, d.a(), d.constant(37)); }
+Action ldcu(Decoder& d) { return load_constant(d, d.a(), d.constant(kLongConstantOffset)); }
 
 // Tests which space a generic address is in.
 Action qspc(Decoder& d) {
-  d.expect(16, 8, 0xff);
-  d.expect(72, 1, 1);
-  const Space wanted = std::array{Space::kGlobal, Space::kLocal, Space::kShared, Space::kCluster}[d.bits(73, 2)];
-  const MemoryOperand operand(d, Space::kGeneric, {.uniform_field = 32});
-  return [=, out = d.predicate_destination(81)](Warp& warp) {
+  d.expect(kRd, 0xff);
+  d.expect(kWideAddress, 1);
+  const Space wanted =
+      std::array{Space::kGlobal, Space::kLocal, Space::kShared, Space::kCluster}[d.bits(kQueriedSpace)];
+  const MemoryOperand operand(d, Space::kGeneric, {.uniform = kRb});
+  return [=, out = d.predicate_destination(kPredicateOut)](Warp& warp) {
     const DoubleWords addresses = operand.addresses(warp);
     const Address own_shared = warp.layout().shared_window + warp.block().rank() * kWindowSize;
     const auto is_there = [&](unsigned lane) {

@@ -15,12 +15,12 @@ Action wide_move(Decoder& d, WideSource from) {
 }
 
 Action mov(Decoder& d) {
-  if (!d.is_uniform()) d.expect(72, 4, 0xf);  // all four bytes
-  if (d.sm() >= 120 && d.bit(80)) return wide_move(d, Decoder::widen(d.only_b(Signs::kNone, 2), Signs::kNone));
+  if (!d.is_uniform()) d.expect(kMovedBytes, 0xf);  // all four bytes
+  if (d.sm() >= 120 && d.bit(kIs64Bit)) return wide_move(d, Decoder::widen(d.only_b(Signs::kNone, 2), Signs::kNone));
   return [to = d.destination(), from = d.only_b()](Warp& warp) { warp.write(to, warp.read(from)); };
 }
 
-Action mov_wide_immediate(Decoder& d) { return wide_move(d, wide_immediate(d.signed_bits(24, 64))); }
+Action mov_wide_immediate(Decoder& d) { return wide_move(d, wide_immediate(d.signed_bits(kImmediate64))); }
 
 // Compiled code keeps a register in Rpc for a few instructions. Any jump may overwrite it, and here every one does.
 Words scrambled_by_jumps(const Warp& warp, const Words& values) {
@@ -28,20 +28,20 @@ Words scrambled_by_jumps(const Warp& warp, const Words& values) {
 }
 
 Action rpcmov_write(Decoder& d) {
-  return [half = d.bits(31, 1), from = d.only_b()](Warp& warp) {
+  return [half = d.bits(kPcHalf), from = d.only_b()](Warp& warp) {
     warp.return_pc[half] = scrambled_by_jumps(warp, warp.read(from));
   };
 }
 
 Action rpcmov_read(Decoder& d) {
-  return [half = d.bits(31, 1), to = d.destination()](Warp& warp) {
+  return [half = d.bits(kPcHalf), to = d.destination()](Warp& warp) {
     warp.write(to, scrambled_by_jumps(warp, warp.return_pc[half]));
   };
 }
 
 // Its predicate marks the lanes whose value is not the one that was taken.
 Action r2ur(Decoder& d) {
-  return [to = d.uniform_destination(), from = d.a(), differs = d.predicate_destination(81)](Warp& warp) {
+  return [to = d.uniform_destination(), from = d.a(), differs = d.predicate_destination(kPredicateOut)](Warp& warp) {
     const Words values = warp.read(from);
     warp.write(to, values);
     if (differs.index == Predicate::kTrue) return;
@@ -53,23 +53,25 @@ Action r2ur(Decoder& d) {
 Action sel(Decoder& d) {
   return lanewise(
       d.destination(), [](uint32_t a, uint32_t b, bool first) { return first ? a : b; }, d.a(), d.only_b(),
-      d.predicate(87));
+      d.predicate(kPredicateIn));
 }
 
 // Its forms are its own: the immediate has 33 bits, and a register takes the form that elsewhere is a constant's.
 Action sel_wide(Decoder& d) {
-  const WideSource second = d.form() == kRRImmediate  ? wide_immediate(d.signed_bits(32, 33))
-                            : d.form() == kRRConstant ? d.pair_at(32)
-                                                      : d.uniform_pair_at(32);
+  const WideSource second = d.form() == kRRImmediate  ? wide_immediate(d.signed_bits(kImmediate33))
+                            : d.form() == kRRConstant ? d.pair_at(kPredicateMask)
+                                                      : d.uniform_pair_at(kPredicateMask);
   return lanewise(
-      d.destination(2), [](uint64_t a, uint64_t b, bool first) { return first ? a : b; }, d.pair_at(24), second,
-      d.predicate(87));
+      d.destination(2), [](uint64_t a, uint64_t b, bool first) { return first ? a : b; }, d.pair_at(kRa), second,
+      d.predicate(kPredicateIn));
 }
 
 /// The predicates that P2R and R2P name by a mask, and the byte of the register that holds them.
 struct PredicateByte {
   explicit PredicateByte(Decoder& d)
-      : first(d.is_uniform() ? Predicate::kUniform : 0), mask(d.bits(32, 8)), shift(8 * d.bits(76, 2)) {}
+      : first(d.is_uniform() ? Predicate::kUniform : 0),
+        mask(d.bits(kPredicateMask)),
+        shift(8 * d.bits(kPredicateByte)) {}
 
   EachLane each() const { return {mask & 0x7f}; }
   Predicate predicate(unsigned number) const { return {static_cast<uint8_t>(first + number)}; }
@@ -113,7 +115,7 @@ using SpecialRegister = uint64_t (*)(const Warp& warp, unsigned lane);
 
 SpecialRegister special_register(Decoder& d) {
   using W = const Warp&;
-  switch (d.bits(72, 8)) {
+  switch (d.bits(kSpecialRegister)) {
     case 0x00: return [](W, unsigned lane) -> uint64_t { return lane; };
     case 0x02:  // VIRTCFG
       return
@@ -146,12 +148,12 @@ SpecialRegister special_register(Decoder& d) {
     case 0x88: return [](W w, unsigned) -> uint64_t { return w.block().rank(); };
     case 0x8a:  // which of a launch's two sizes of cluster the block has
     case 0xff: return [](W, unsigned) -> uint64_t { return 0; };
-    default: d.refuse(72, 8);
+    default: d.refuse(kSpecialRegister);
   }
 }
 
 Action read_special(Decoder& d, unsigned words) {
-  const bool is_clock = d.bits(72, 8) >> 2 == 0x50 >> 2;  // which is read once, so that all lanes agree
+  const bool is_clock = d.bits(kSpecialRegister) >> 2 == 0x50 >> 2;  // which is read once, so that all lanes agree
   return [words, is_clock, to = d.destination(words), read = special_register(d)](Warp& warp) {
     const uint64_t time = is_clock ? read(warp, 0) : 0;
     const DoubleWords values = per_lane([&](unsigned lane) { return is_clock ? time : read(warp, lane); });
@@ -161,7 +163,7 @@ Action read_special(Decoder& d, unsigned words) {
 }
 
 Action s2r(Decoder& d) { return read_special(d, 1); }
-Action cs2r(Decoder& d) { return read_special(d, d.bit(80) ? 2 : 1); }
+Action cs2r(Decoder& d) { return read_special(d, d.bit(kIs64Bit) ? 2 : 1); }
 
 constexpr Opcode kMoveOpcodes[] = {
     {0x002, "MOV", mov},

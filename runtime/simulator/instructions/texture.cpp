@@ -16,10 +16,10 @@ using Indexes = std::array<int64_t, 3>;
 class TextureOperands {
  public:
   TextureOperands(Decoder& d, unsigned dimensions)
-      : dimensions_(dimensions), coordinates_(d.register_at(24, dimensions)), handle_(d.uniform_at(40)) {
-    d.expect(91, 1, 1);
-    if (d.sm() >= 100) d.expect(48, 8, 0xff);
-    d.ignore(84, 3);  // cache policy
+      : dimensions_(dimensions), coordinates_(d.register_at(kRa, dimensions)), handle_(d.uniform_at(kTextureHandle)) {
+    d.expect(kHasUniform, 1);
+    if (d.sm() >= 100) d.expect(kTextureHandleHigh, 0xff);
+    d.ignore(kCachePolicy);
   }
 
   const Texture& texture(const Warp& warp) const {
@@ -77,12 +77,12 @@ Texel read_texel(Warp& warp, unsigned lane, const Texture& texture, Indexes at) 
 /// The channels of its mask go to two registers, and then to two more.
 template <typename Fetch>
 Action texture_read(Decoder& d, Fetch fetch) {
-  const TextureOperands operands(d, 1 + d.choice(61, 3, 3));
-  d.register_at(32);  // the level of detail, and there is only one
-  d.ignore(87, 3);
-  d.expect(81, 3, Predicate::kTrue);
-  const uint32_t mask = d.bits(72, 4), count = std::popcount(mask);
-  const Destination first = d.destination(std::min(count, 2U)), second = d.destination_at(64, std::max(count, 3U) - 2);
+  const TextureOperands operands(d, 1 + d.choice(kDimensions, 3));
+  d.register_at(kRb);  // the level of detail, and there is only one
+  d.ignore(kLevelMode);
+  d.expect(kPredicateOut, Predicate::kTrue);
+  const uint32_t mask = d.bits(kChannels), count = std::popcount(mask);
+  const Destination first = d.destination(std::min(count, 2U)), second = d.destination_at(kRc, std::max(count, 3U) - 2);
   return [=](Warp& warp) {
     const Texture& texture = operands.texture(warp);
     const Payload at = operands.coordinates(warp);
@@ -117,8 +117,9 @@ Action tld(Decoder& d) {
 /// A surface's first coordinate counts bytes.
 class SurfaceAccess {
  public:
-  explicit SurfaceAccess(Decoder& d) : size(d), operands(d, dimensions(d)), outside_(Outside(d.choice(59, 2, 3))) {
-    d.expect(72, 1, 1);
+  explicit SurfaceAccess(Decoder& d)
+      : size(d), operands(d, dimensions(d)), outside_(Outside(d.choice(kOutOfRange, 3))) {
+    d.expect(kWideAddress, 1);
     ignore_ordering(d);
   }
 
@@ -145,8 +146,8 @@ class SurfaceAccess {
   enum class Outside : uint8_t { kIgnore, kClamp, kTrap };
 
   static unsigned dimensions(Decoder& d) {
-    const uint32_t code = d.bits(61, 3);
-    if (code != 0 && code != 3 && code != 5) d.refuse(61, 3);
+    const uint32_t code = d.bits(kDimensions);
+    if (code != 0 && code != 3 && code != 5) d.refuse(kDimensions);
     return code / 2 + 1;
   }
 
@@ -155,7 +156,7 @@ class SurfaceAccess {
 
 Action suld(Decoder& d) {
   const SurfaceAccess access(d);
-  d.expect(81, 3, Predicate::kTrue);
+  d.expect(kPredicateOut, Predicate::kTrue);
   return [access, to = d.destination(access.size.words())](Warp& warp) {
     const Texture& surface = access.operands.texture(warp);
     const Payload at = access.operands.coordinates(warp);
@@ -170,7 +171,7 @@ Action suld(Decoder& d) {
 
 Action sust(Decoder& d) {
   const SurfaceAccess access(d);
-  return [access, data = d.register_at(32, access.size.words())](Warp& warp) {
+  return [access, data = d.register_at(kRb, access.size.words())](Warp& warp) {
     const Texture& surface = access.operands.texture(warp);
     const Payload at = access.operands.coordinates(warp), stored = read_payload(warp, data, access.size);
     for (const unsigned lane : EachLane{warp.executing()}) {

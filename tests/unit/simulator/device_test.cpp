@@ -9,7 +9,8 @@ namespace warpstop::test {
 namespace {
 
 using doctest::Contains;
-using simulator::Encoding;
+using simulator::Encoding, simulator::kAccessSize, simulator::kHmmaSparse, simulator::kOpcode, simulator::kRb,
+    simulator::kWriteScoreboard;
 
 constexpr LaunchShape kOneThread{{1}, {1}}, kOneWarp{{1}, {32}};
 constexpr unsigned kLdg = 0x981, kStg = 0x986;
@@ -34,7 +35,7 @@ struct Patched {
     const cubin::Section& code = original->sections()[original->kernel("load_and_add").section];
     ByteReader reader(code.data, "code");
     Encoding encoding;
-    while (encoding.field(0, 12) != opcode) encoding = reader.read<Encoding>();
+    while (encoding.get(kOpcode) != opcode) encoding = reader.read<Encoding>();
     offset = reader.position() - sizeof encoding;
     change(encoding);
     image.assign(original->image().begin(), original->image().end());
@@ -69,7 +70,7 @@ TEST_CASE("a bad address names its thread and instruction, and leaves the device
         Contains(fmt::format("invalid address {:#x} in a 4-byte global store", out.address + 16).c_str()));
   CHECK(fault.thread == ThreadId{2, 37});
   const ByteView code = runner.module().cubin()->sections()[fault.address.value().section].data;
-  CHECK(ByteReader(code, "code").seek(fault.address->offset).read<Encoding>().field(0, 12) == kStg);
+  CHECK(ByteReader(code, "code").seek(fault.address->offset).read<Encoding>().get(kOpcode) == kStg);
 
   runner.launch("store_at", {{3}, {64}}, out, 3, 165);
   CHECK(runner.download(out) == std::vector{0, 0, 0, 1});
@@ -93,35 +94,32 @@ TEST_CASE("each kind of memory has its bounds") {
 }
 
 TEST_CASE("an unknown instruction is an error, once it is executed") {
-  const Patched opcode(kLdg, [](Encoding& e) { e.set_field(0, 12, 0xfff); });
+  const Patched opcode(kLdg, [](Encoding& e) { e.set(kOpcode, 0xfff); });
   CHECK_THROWS_WITH(opcode.run(), Contains("does not know opcode 0xfff"));
   CHECK_THROWS_WITH(opcode.run(), Contains(fmt::format("load_and_add+{:#x}", opcode.offset).c_str()));
-  CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set_field(0, 12, 0x9f0); }).run(),
-                    Contains("does not know HGMMA"));
+  CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set(kOpcode, 0x9f0); }).run(), Contains("does not know HGMMA"));
   const Patched sparse(kLdg, [](Encoding& e) {
-    e.set_field(0, 12, 0x23c);
-    e.set_field(73, 1, 1);
+    e.set(kOpcode, 0x23c);
+    e.set(kHmmaSparse, 1);
   });
   CHECK_THROWS_WITH(sparse.run(), Contains("does not know HMMA.SP"));
-  CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set_field(97, 1, 1); }).run(),
-                    Contains("LDG with modifier bit 97"));
-  CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set_field(73, 3, 7); }).run(),
+  CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set({97}, 1); }).run(), Contains("LDG with modifier bit 97"));
+  CHECK_THROWS_WITH(Patched(kLdg, [](Encoding& e) { e.set(kAccessSize, 7); }).run(),
                     Contains("LDG with 0x7 in bits 73 to 75"));
   const unsigned padding = 0x918;
-  CHECK(Patched(padding, [](Encoding& e) { e.set_field(0, 12, 0xfff); }).run() == 12346);
+  CHECK(Patched(padding, [](Encoding& e) { e.set(kOpcode, 0xfff); }).run() == 12346);
 }
 
 TEST_CASE("the top two declared registers are not usable") {
   const uint32_t declared = load_cubin("simulator/O3.cubin")->kernel("load_and_add").registers;
-  CHECK_NOTHROW(Patched(kStg, [&](Encoding& e) { e.set_field(32, 8, declared - 3); }).run());
-  CHECK_THROWS_WITH(Patched(kStg, [&](Encoding& e) { e.set_field(32, 8, declared - 2); }).run(),
-                    Contains("not usable"));
+  CHECK_NOTHROW(Patched(kStg, [&](Encoding& e) { e.set(kRb, declared - 3); }).run());
+  CHECK_THROWS_WITH(Patched(kStg, [&](Encoding& e) { e.set(kRb, declared - 2); }).run(), Contains("not usable"));
 }
 
 TEST_CASE("strict mode reports a load that was not waited for") {
   CHECK(Patched(kLdg, [](Encoding&) {}).run(true) == 12346);
   for (const unsigned scoreboard : {5, 7}) {  // one that nothing waits for, and none
-    const Patched patched(kLdg, [&](Encoding& e) { e.set_field(110, 3, scoreboard); });
+    const Patched patched(kLdg, [&](Encoding& e) { e.set(kWriteScoreboard, scoreboard); });
     CHECK(patched.run(false) == 12346);
     CHECK_THROWS_WITH(patched.run(true),
                       Contains(fmt::format("before the LDG at offset {:#x} has written it", patched.offset).c_str()));
