@@ -59,8 +59,8 @@ struct Condition {
 
     kSelect,  ///< the second operand if the first, a 32-bit integer, is not zero; else the third
 
-    /// Whether a * b + c, of three floats or doubles, goes wrong in one of the ways that `value` has bits for.
-    /// Only for the GPU, like the next three.
+    /// Whether a * b + c, of three floats or doubles, has one of the errors that `value` has bits for. This operation
+    /// and the next three are only for the GPU.
     kFloatError,
     /// Whether an access of `value` bytes to `space` is misaligned or out of bounds.
     /// The operands: the address, a kU32 in shared and local memory; a 32-bit integer that is zero in threads that make
@@ -70,8 +70,8 @@ struct Condition {
     kDelay,   ///< 0, once the warp has gone round a loop as often as the largest of its lanes' kU32 operands
   };
 
-  static constexpr uint64_t kByOverflow = 1;  ///< it is not finite, though its operands are
-  static constexpr uint64_t kByNan = 2;       ///< it is a NaN, though none of its operands is
+  static constexpr uint64_t kByOverflow = 1;  ///< the result is not finite, though the operands are
+  static constexpr uint64_t kByNan = 2;       ///< the result is a NaN, though no operand is
 
   enum class Space : uint8_t {
     kGeneric,

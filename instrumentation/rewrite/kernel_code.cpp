@@ -8,15 +8,17 @@ const sass::Architecture& KernelCode::architecture() const { return *spec_->link
 
 std::span<const sass::Instruction> KernelCode::instructions() const { return spec_->linked.code; }
 
-sass::Instruction KernelCode::at(uint32_t offset) const { return spec_->linked.at(offset); }
+sass::Instruction KernelCode::at(KernelOffset offset) const { return spec_->linked.at(offset); }
 
-std::span<const sass::Instruction> KernelCode::through(uint32_t offset) const { return spec_->linked.through(offset); }
+std::span<const sass::Instruction> KernelCode::through(KernelOffset offset) const {
+  return spec_->linked.through(offset);
+}
 
-std::optional<uint32_t> KernelCode::offset_of(cubin::CodeAddress address) const {
+std::optional<KernelOffset> KernelCode::offset_of(cubin::CodeAddress address) const {
   return spec_->linked.offset_of(address);
 }
 
-cubin::CodeAddress KernelCode::address_at(uint32_t offset) const { return spec_->linked.address_at(offset); }
+cubin::CodeAddress KernelCode::address_at(KernelOffset offset) const { return spec_->linked.address_at(offset); }
 
 bool KernelCode::warps_cooperate() const { return spec_->keeps_records(); }
 

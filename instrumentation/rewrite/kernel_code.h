@@ -11,8 +11,11 @@ namespace warpstop::rewrite {
 
 struct ShadowSpec;
 
+/// A place in a kernel's code, in bytes from its first instruction. Compare ShadowOffset, which does not convert to it.
+using KernelOffset = uint32_t;
+
 /// A read-only view of the code that a launch can run: its kernel and every function that the kernel can reach, laid
-/// end to end. Offsets count bytes from the kernel's first instruction. The view is valid as long as the launch is.
+/// end to end. The view is valid as long as the launch's Execution is.
 class KernelCode {
  public:
   explicit KernelCode(const ShadowSpec& spec) : spec_(&spec) {}
@@ -20,13 +23,13 @@ class KernelCode {
   const sass::Architecture& architecture() const;
   std::span<const sass::Instruction> instructions() const;
   uint32_t size() const { return static_cast<uint32_t>(instructions().size_bytes()); }
-  sass::Instruction at(uint32_t offset) const;
+  sass::Instruction at(KernelOffset offset) const;
   /// The code from the start up to and including the instruction at `offset`.
-  std::span<const sass::Instruction> through(uint32_t offset) const;
+  std::span<const sass::Instruction> through(KernelOffset offset) const;
 
   /// None for an address of the cubin that this kernel cannot reach.
-  std::optional<uint32_t> offset_of(cubin::CodeAddress address) const;
-  cubin::CodeAddress address_at(uint32_t offset) const;
+  std::optional<KernelOffset> offset_of(cubin::CodeAddress address) const;
+  cubin::CodeAddress address_at(KernelOffset offset) const;
 
   /// Whether warps may wait for each other by other means than whole-block barriers, such as mbarriers or clusters.
   bool warps_cooperate() const;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The table in device memory by which a condition tells good global addresses from bad ones.
+// A condition tells valid global addresses from invalid ones by this table in device memory.
 
 #include <array>
 #include <cstdint>
@@ -17,12 +17,12 @@ struct RangeTable {
   static constexpr unsigned kPageBits = 21;
   static constexpr uint32_t kGuesses = 4096;
 
-  /// The address of all the Bounds, in order and apart. There is at least one, which may be empty.
+  /// The address of an array of Bounds, which are sorted and disjoint. There is at least one, which may be empty.
   uint64_t ranges = 0;
   uint32_t unused = 0;
   uint32_t count = 0;
-  /// By page, modulo their number: a range that is tried before the search. Large allocations have their pages to
-  /// themselves, so most accesses cost one load.
+  /// For each page, modulo kGuesses, a range that is tried before the binary search. Large allocations have their pages
+  /// to themselves, so most accesses cost one load.
   std::array<Bounds, kGuesses> guesses{};
 };
 

@@ -6,32 +6,34 @@
 #include "instrumentation/rewrite/codegen/trampolines.h"
 #include "instrumentation/rewrite/link/container.h"
 #include "instrumentation/sass/latency.h"
-#include "instrumentation/sass/placement.h"
+#include "instrumentation/sass/traits.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
 namespace {
 
+using sass::Limits;
+
 // The directory's keys are 32 bits wide.
 constexpr uint64_t kMostBlocks = UINT32_MAX - 1;
-constexpr uint32_t kMostThreads = 1024, kMostStack = 512 << 10, kMostShared = 1 << 20;
-// A block gets shared memory in multiples of this.
-constexpr uint32_t kSharedGranule = 128;
+// No GPU comes near this much shared memory, so a launch that asks for more is refused at once.
+constexpr uint32_t kMostShared = 1 << 20;
 
 /// The part of a kernel's stack that the compiler could count.
 uint32_t counted_stack(const cubin::Kernel& kernel) {
   return kernel.stack_size == cubin::Kernel::kUnboundedStack ? kernel.frame_size : kernel.stack_size;
 }
 
-/// The stack that a shadow declares. Where the need is unbounded the program may use all that the context's limit
-/// gives, so `extra` bytes must come on top of that limit. The driver raises it for a kernel that declares more.
+/// The stack that a shadow declares. Where the need is unbounded the kernel may use all that the context's limit gives,
+/// so `extra` bytes must come on top of that limit. The driver raises it for a kernel that declares more.
 uint32_t declared_stack(const ShadowSpec& spec, uint32_t extra) {
   constexpr uint32_t kStackGranule = 16;
   const cubin::Kernel& kernel = spec.linked.kernel;
   if (extra == 0) return kernel.stack_size;
   const uint32_t counted = counted_stack(kernel), saved = 4 * spec.slot.stack_words;
   if (!spec.analysis.unbounded_stack) return counted + extra;
-  if (saved + extra > kMostStack) throw Refusal("it has neither spare registers nor room for a larger stack");
+  if (saved + extra > Limits::kStackPerThread)
+    throw Refusal("it has neither spare registers nor room for a larger stack");
   const uint32_t limit = saved - std::min(saved, counted);
   return round_up(std::max(counted, limit) + extra, kStackGranule);
 }
@@ -48,21 +50,27 @@ SlotLayout lay_out_slot(const LinkedKernel& linked, const Analysis& analysis, co
     shared = uint64_t{std::max(kernel.static_shared, linked.architecture->reserved_shared)} + shape.dynamic_shared;
   }
   if (const uint32_t after = linked.architecture->reserved_shared_after; reserved && after > 0) {
-    shared = round_up(shared + after, kSharedGranule);
+    shared = round_up(shared + after, Limits::kSharedGranule);
   }
   if (shared > kMostShared) throw Refusal("it asks for {} bytes of shared memory, more than a GPU has", shared);
-  const uint32_t raised = analysis.register_limits.empty() ? 0 : std::min(*analysis.register_limits.rbegin(), 255U);
+  const uint32_t raised =
+      analysis.register_limits.empty() ? 0 : std::min(*analysis.register_limits.rbegin(), Limits::kRegistersPerThread);
   return {.threads = shape.threads_per_block(),
           .registers = std::max({kernel.registers, raised, 4U}) - 2,
-          .stack_words = std::min(stack, kMostStack) / 4,
+          .stack_words = std::min(stack, Limits::kStackPerThread) / 4,
           .shared_bytes = static_cast<uint32_t>(round_up(shared, 16))};
 }
 
 }  // namespace
 
+void add_resume_points(KernelOffset offset, SavedStatus status, std::set<ResumePoint>& points) {
+  points.insert({offset, status == SavedStatus::kReady ? ResumeMode::kBeforeTraps : ResumeMode::kPastTraps});
+  if (status >= SavedStatus::kAtBlockBarrier) points.insert({offset, ResumeMode::kBlocked});
+}
+
 uint64_t checked_block_count(const LaunchShape& shape) {
   if (shape.grid.volume() > kMostBlocks) throw Refusal("its grid has more than {} blocks", kMostBlocks);
-  if (shape.grid.volume() == 0 || shape.block.volume() == 0 || shape.block.volume() > kMostThreads) {
+  if (shape.grid.volume() == 0 || shape.block.volume() == 0 || shape.block.volume() > Limits::kThreadsPerBlock) {
     throw Refusal("no GPU can launch its shape");
   }
   return shape.grid.volume();
@@ -77,7 +85,7 @@ ShadowSpec prepare(LinkedKernel linked, const LaunchShape& shape, uint32_t stack
 }
 
 std::optional<std::string> why_placement_matters(const LinkedKernel& linked) {
-  for (uint32_t offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
+  for (KernelOffset offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
     if (const auto name = sass::placement_read(*linked.architecture, linked.through(offset))) {
       return fmt::format("it reads {} at {}, and a stop would change that value", *name, linked.describe(offset));
     }
@@ -101,7 +109,7 @@ Shadow make_shadow(const ShadowSpec& spec, std::span<const Trap> traps, const st
                 .trampoline_sites = trampolines.trampoline_sites()};
   shadow.resume_table.resize(kWaitStubs + spec.linked.size() / 4);
   std::ranges::transform(routines.wait_stubs, shadow.resume_table.begin(),
-                         [&](sass::Label place) { return code.offset_of(place); });
+                         [&](sass::Label stub) { return workspace.offset_of(stub); });
   for (const auto& [point, resume_stub] : shadow.resume_stubs) {
     shadow.resume_table.at(kWaitStubs + point.offset / 4 + static_cast<uint32_t>(point.mode)) = resume_stub;
   }

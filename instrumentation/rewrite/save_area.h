@@ -1,6 +1,6 @@
 #pragma once
 
-// The device memory through which a shadow and the host talk. Generated code and runtime/preempt both go by this file.
+// The layout of the save area: the device memory through which a shadow and the host communicate.
 
 #include <array>
 #include <cstddef>
@@ -12,33 +12,33 @@
 
 namespace warpstop::rewrite {
 
-/// One for each launch. Two bits for each block of the grid follow it, sixteen blocks to a word.
+/// Each launch has one control block. The BlockMode of every block follows it, sixteen blocks to a word.
 struct alignas(128) Control {
   static constexpr uint32_t kStopping = 1;   ///< set by the first thread that stops, or by the host
   static constexpr uint32_t kWarpsHeld = 2;  ///< some live warps of the running block were not restored
 
-  // These two are read as one.
+  // Generated code reads these two words with one load.
   uint32_t flags = 0;
   uint32_t first_fresh = 0;  ///< every block from this one on is to start, so it need not look at its mode
 
   uint32_t filter_lanes = 0, filter_warps = 0, filter_block_mask = 0, filter_block_value = 0;
-  uint32_t capacity = 0;  ///< of the directory
+  uint32_t capacity = 0;  ///< the number of entries in the directory
   uint32_t spread = 0;    ///< 2^32 / capacity, rounded up
   uint32_t allocation_count = 0;
   uint64_t directory = 0;
   uint64_t allocations = 0;   ///< sorted pairs of start and end, for conditions that read memory
   uint64_t resume_table = 0;  ///< the running shadow's Shadow::resume_table
 
-  // Written by stopping warps, so away from the line that running ones read.
+  // Stopping warps write the fields from here on, so these are kept out of the cache line that running warps read.
   alignas(128) uint64_t local_window = 0;
   uint64_t shared_window = 0;
   uint32_t stack_top = 0;
   uint32_t hit = 0;  ///< not zero once a thread that matched a trap has stopped
 
-  /// Where the blocks of a cooperative launch meet: its own size, and a count of arrivals.
+  /// The blocks of a cooperative launch synchronize here. The words are this array's size and a count of arrivals.
   alignas(128) std::array<uint32_t, 2> grid_workspace{};
 
-  /// Where the search for a block begins: about its index modulo the capacity.
+  /// Returns the entry at which the search for a block begins, which is about its index modulo the capacity.
   uint32_t first_entry(uint32_t block) const {
     return static_cast<uint32_t>(uint64_t{block * spread} * capacity >> 32);
   }
@@ -56,21 +56,21 @@ struct DirectoryEntry {
   uint32_t key = 0;              ///< the block's flat index plus one; 0 while the entry is free
   uint32_t shared_requests = 0;  ///< groups that want shared memory copied again
   uint64_t slot = 0;
-  std::array<LaneMask, 32> saved_lanes{};  ///< for each warp: those to restore, and later those that were saved
+  std::array<LaneMask, 32> saved_lanes{};  ///< by warp: the lanes to restore, and later those that were saved
 };
 
-/// Where and why a thread stopped: a code offset, with this in its low four bits. The values match ThreadStatus.
+/// Why a thread stopped. A stop point is a kernel offset with this in its low four bits. The values match ThreadStatus.
 enum class SavedStatus : uint32_t { kReady = 1, kAtTrap, kAtBlockBarrier, kAtWarpSync, kAtConvergence };
 constexpr uint32_t kStatusMask = 0xf;
 
-/// How a restored thread comes back into the program.
+/// How a restored thread re-enters the kernel: before its instruction's traps, past them, or blocked at its wait.
 enum class ResumeMode : uint8_t {
   kBeforeTraps,
   kPastTraps,
-  kBlocked,  ///< at a wait. Its completion takes the lane along unasked, so this landing is its parking place too
+  kBlocked,  ///< the end of the wait takes the lane along, so this resume stub is its wait stub too
 };
 
-/// Above the predicates, their word tells what the traps at the thread's place made of it.
+/// The word of saved predicates also has the results of the traps at the thread's pc, in these higher bits.
 constexpr uint32_t kUndecidedBit = 1 << 8;
 constexpr unsigned kFirstHitBit = 16;
 
@@ -84,15 +84,15 @@ struct alignas(16) WarpRecord {
   std::array<LaneMask, 5> lane_states{};  ///< bit planes
 };
 
-/// Where the warps of a kernel that cooperates meet: see docs/preemption.md. Each block of the grid has one, all zero
-/// when a run begins. A saved block has a copy in its slot.
+/// The software barriers of a block whose warps cooperate: see docs/preemption.md. Each block of the grid has one
+/// record, which is all zero when a run begins. A saved block has a copy in its slot.
 struct alignas(64) BlockRecord {
   static constexpr uint32_t kBarriers = 16;
-  /// A barrier's word counts the warps that have come, and above that the times that it has opened.
+  /// A barrier's word counts the warps that have arrived, and above that the times that it has been released.
   static constexpr uint32_t kBarrierRound = 256;
 
-  // These four words are read as one. The masks have a bit for each warp.
-  /// Coming to the cluster's barrier, a warp flips its bit in each of these in turn.
+  // Generated code reads these four words with one load. The masks have a bit for each warp.
+  /// A warp that arrives at the cluster's barrier flips its bit in one of these, alternating between the two.
   std::array<uint32_t, 2> cluster_arrivals{};
   uint32_t exited_warps = 0;
   uint32_t exited_threads = 0;  ///< threads that have left the device in this run, whether saved or not
@@ -100,22 +100,21 @@ struct alignas(64) BlockRecord {
   std::array<uint32_t, kBarriers> barriers{};
   std::array<uint32_t, 8> warpgroups{};        ///< a barrier for each four warps
   std::array<uint16_t, 32> register_limits{};  ///< for each warp; 0 until it has set one
-  uint32_t cluster_defers = 0;                 ///< in the cluster's first block
+  uint32_t cluster_defers = 0;                 ///< used in a cluster's first block only: the flags that any block saw
 };
 
-/// A suspended group waits at the place with its lowest lane's number; 32 further on if it is leaving a collective
-/// region.
+/// A suspended group waits in the stub of its lowest lane, or 32 stubs further on if it is leaving a collective region.
 constexpr unsigned kWaitStubs = 2 * kWarpSize;
 
-/// One block's state. First come the threads' words, each word as a row with a column for every thread, so that a
-/// warp's stores are coalesced. Then a record for each warp, one for the block, and shared memory.
+/// The layout of one block's saved state. First come the threads' words, each as a row with a column for every thread,
+/// so that a warp's stores are coalesced. A record for each warp, the block's record and shared memory follow.
 struct SlotLayout {
   enum Word : uint32_t {
     kStopPoint,
     kPredicates,
     kGroup,       ///< the same for lanes that were suspended together
-    kResumeStub,  ///< set on restoring: the code that puts the thread back in the program, or 0 if it stays out
-    kWaitStub,    ///< set on restoring: the code where it waits for its turn
+    kResumeStub,  ///< set on restoring: the code that puts the thread back in the kernel, or 0 if it stays out
+    kWaitStub,    ///< set on restoring: the code in which the thread waits for its turn
     kRegisters,
   };
 

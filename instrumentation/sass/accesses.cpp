@@ -76,10 +76,9 @@ class AccessDecoder {
 
   uint32_t bits(unsigned low, unsigned width = 1) const { return instruction_.get({low, width}); }
   bool bit(unsigned at) const { return bits(at) != 0; }
-  Reg reg(Field at) const { return {static_cast<uint8_t>(instruction_.get(at))}; }
+  Reg reg(Field at) const { return register_at(instruction_, at); }
   bool has_uniform() const { return instruction_.get(field::kUniformForm) != 0; }
   bool is_blackwell() const { return architecture_.sm >= 100; }
-  static Pred predicate(uint32_t encoded) { return {static_cast<uint8_t>(encoded & 7), encoded >= 8}; }
 
   std::optional<UniformReg> uniform_at(unsigned low) const {
     const uint32_t number = bits(low, 8) & architecture_.zero_uniform_register;
@@ -115,7 +114,7 @@ class AccessDecoder {
     Layout layout{.uniform = uniform};
     if (space == Space::kGeneric && !has_uniform()) layout.offset = field::kImmediate;
     Access access = ordinary(space, kind, layout);
-    const auto width = static_cast<Width>(instruction_.get(field::kMemoryWidth));
+    const auto width = width_of(instruction_);
     access.size = size_for(static_cast<uint32_t>(width), {1, 1, 2, 2, 4, 8, 16});
     access.is_signed = width == Width::kS8 || width == Width::kS16;
     return access;
@@ -124,7 +123,7 @@ class AccessDecoder {
   Access load(Space space) {
     Access access = transfer(space, Access::Kind::kLoad, 32);
     access.result = reg(field::kDestination);
-    if (!access.is_narrow()) access.wanted = predicate(bits(64, 4) ^ 7);
+    if (!access.is_narrow()) access.wanted = decode_predicate(bits(64, 4) ^ 7);
     if (space == Space::kGlobal && instruction_.get(field::kPredicateOut) != PT.number) access.effect = Effect::kOpaque;
     return access;
   }
@@ -151,7 +150,7 @@ class AccessDecoder {
 
   Access with_result(Access access) const {
     access.result = reg(field::kDestination);
-    if (access.space != Space::kShared) access.served = predicate(instruction_.get(field::kPredicateOut));
+    if (access.space != Space::kShared) access.served = decode_predicate(instruction_.get(field::kPredicateOut));
     return access;
   }
 
@@ -200,7 +199,7 @@ class AccessDecoder {
 
   Access swap_into_predicate() {
     Access access = compare_and_swap(Space::kShared);
-    access.served = predicate(instruction_.get(field::kPredicateOut));
+    access.served = decode_predicate(instruction_.get(field::kPredicateOut));
     return access;
   }
 
@@ -219,7 +218,7 @@ class AccessDecoder {
         addressed(Space::kGlobal, Access::Kind::kLoad, {.wide = is_blackwell() ? 83U : 70U, .offset = {32, 12}});
     from.size = is_blackwell() ? size_for(bits(74, 2), {4, 8, 16}) : size_for(bits(73, 3), {0, 0, 0, 0, 4, 8, 16});
     from.partial = bit(82);
-    from.wanted = predicate(instruction_.get(field::kPredicateIn));
+    from.wanted = decode_predicate(instruction_.get(field::kPredicateIn));
     Access to{
         .space = Space::kShared, .kind = Access::Kind::kStore, .size = from.size, .base = reg(field::kDestination)};
     to.offset = static_cast<int32_t>(instruction_.get_signed({44, 20}));
@@ -238,7 +237,7 @@ class AccessDecoder {
     access.size = 32;
     access.offset *= 32;
     access.effect = Effect::kOpaque;
-    if (loads) access.wanted = predicate(bits(87, 4) ^ 7);
+    if (loads) access.wanted = decode_predicate(bits(87, 4) ^ 7);
     return access;
   }
 
@@ -292,7 +291,7 @@ bool polls_memory(const Architecture& architecture, Instruction instruction) {
 std::optional<std::string_view> unknown_access(const Architecture& architecture, Instruction instruction) {
   constexpr std::array kUniformConstantLoads{0x5acU, 0x7acU, 0xbacU, 0xdacU};
   if (std::ranges::count(kUniformConstantLoads, opcode_of(instruction)) != 0) return std::nullopt;
-  const unsigned operation = op::operation(opcode_of(instruction));
+  const unsigned operation = operation_of(instruction);
   for (const MemoryFamily& family : kMemoryFamilies) {
     if (operation < family.first || operation > family.last) continue;
     const bool known = family.name.empty() || !accesses_of(architecture, instruction).empty();
@@ -303,7 +302,7 @@ std::optional<std::string_view> unknown_access(const Architecture& architecture,
 
 std::optional<Reg> copied_register(Instruction instruction) {
   if (opcode_of(instruction) != op::kMov || guard_of(instruction) != PT) return std::nullopt;
-  return Reg{static_cast<uint8_t>(instruction.get(field::kSourceB))};
+  return register_at(instruction, field::kSourceB);
 }
 
 }  // namespace warpstop::sass

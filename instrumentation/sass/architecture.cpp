@@ -25,6 +25,7 @@ constexpr Architecture turing() {
           .stalls_to_settle = 3,
           .declares_block_z = true,
           .stack_top = 0x28,
+          .grid_id = 0x30,
           .local_window = 0x20,
           .shared_window = 0x18,
           .constant_window = 0x50,
@@ -80,6 +81,7 @@ constexpr Architecture blackwell() {
   made.zero_uniform_register = 255;
   made.stalls_to_settle = 3;
   made.stack_top = 0x37c;
+  made.grid_id = 0x140;
   made.local_window = 0x2f8;
   made.constant_window = 0x120;
   made.parameter_window = 0x348;

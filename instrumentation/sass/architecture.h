@@ -9,6 +9,15 @@ namespace warpstop::sass {
 /// No architecture has more uniform registers than this.
 constexpr unsigned kMostUniformRegisters = 80;
 
+/// The largest sizes that any architecture of the table allows.
+struct Limits {
+  static constexpr uint32_t kRegistersPerThread = 255, kStackPerThread = 512 << 10, kThreadsPerBlock = 1024;
+  /// What one multiprocessor holds. Its registers are split evenly among its partitions.
+  static constexpr uint32_t kBlocks = 32, kWarps = 64, kRegisters = 64 << 10, kPartitions = 4, kSharedBytes = 228 << 10;
+  /// A thread gets registers, and a block gets shared memory, in multiples of these.
+  static constexpr uint32_t kRegisterGranule = 8, kSharedGranule = 128;
+};
+
 /// Everything that the rewriter must do differently from one GPU generation to another.
 struct Architecture {
   unsigned sm = 0;
@@ -42,6 +51,7 @@ struct Architecture {
 
   // Offsets in constant bank 0.
   uint32_t stack_top = 0;
+  uint32_t grid_id = 0;
   uint32_t local_window = 0;
   std::optional<uint32_t> shared_window;   ///< else its high word is a special register
   uint32_t constant_window = 0;            ///< the generic address of bank 3

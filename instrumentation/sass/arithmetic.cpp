@@ -61,10 +61,6 @@ void Arithmetic::add_signed(Number type, Reg to, Reg a, Source b, bool negate_b,
   as_.when(guard).emit(high, Timing::kQuick, to + 1, {high_word(a), high_word(b.reg)});
 }
 
-void Arithmetic::add(Number type, Reg to, Reg a, Source b) { add_signed(type, to, a, b, false, PT); }
-
-void Arithmetic::subtract(Number type, Reg to, Reg a, Source b, Pred guard) { add_signed(type, to, a, b, true, guard); }
-
 void Arithmetic::multiply(Number type, Reg to, Reg a, Source b, Reg spare) {
   if (type == Number::kF64) {
     emit_double(Assembler::with_operands(op::kDmul, 0, to, a, pair_in(b)), {to, 2}, {{a, 2}, {b.reg, 2}});
@@ -184,10 +180,6 @@ void Arithmetic::fused_add(Number type, Reg to, Reg a, Reg b, Reg c) {
   if (is_wide(type)) return fused_add(to, a, b, c);
   as_.emit(Assembler::with_operands(kFfma, 0, to, a, b).set(field::kSourceC, c.number), Timing::kQuick, to, {a, b, c});
 }
-
-void Arithmetic::fused_add(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, false); }
-
-void Arithmetic::fused_subtract(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, true); }
 
 void Arithmetic::load_constant(Reg to, uint32_t bank, Reg offset, Width width) {
   Instruction instruction = Assembler::with_operands(op::kLdc, 0, to, offset, kUnused);

@@ -17,8 +17,8 @@ class Arithmetic {
   /// Operations on 64-bit integers overwrite `carry`.
   Arithmetic(Assembler& assembler, Pred carry) : as_(assembler), carry_(carry) {}
 
-  void add(Number type, Reg to, Reg a, Source b);
-  void subtract(Number type, Reg to, Reg a, Source b, Pred guard = PT);
+  void add(Number type, Reg to, Reg a, Source b) { add_signed(type, to, a, b, false, PT); }
+  void subtract(Number type, Reg to, Reg a, Source b, Pred guard = PT) { add_signed(type, to, a, b, true, guard); }
   /// A 64-bit integer product overwrites `spare`.
   void multiply(Number type, Reg to, Reg a, Source b, Reg spare = RZ);
   void bit_xor(Reg to, Reg a, Source b);
@@ -42,8 +42,8 @@ class Arithmetic {
   /// to = c + a * b, rounded once.
   void fused_add(Number type, Reg to, Reg a, Reg b, Reg c);
   /// Doubles, rounded once: to = c + a * b, and to = c - a * b.
-  void fused_add(Reg to, Reg a, Reg b, Reg c);
-  void fused_subtract(Reg to, Reg a, Reg b, Reg c);
+  void fused_add(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, false); }
+  void fused_subtract(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, true); }
 
   /// Loads from a constant bank, at the offset in a register.
   void load_constant(Reg to, uint32_t bank, Reg offset, Width width);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr unsigned kWriteBoard = 0, kReadBoard = 1;
 constexpr unsigned kAllBoards = 0x3f;
-// A scoreboard is a small counter, which the program may be using too.
+// A scoreboard is a small counter, which the kernel may be using too.
 constexpr unsigned kMostInFlight = 16;
 
 unsigned stall_after(Assembler::Timing timing) {
@@ -25,11 +25,6 @@ unsigned stall_after(Assembler::Timing timing) {
     case Assembler::Timing::kBranch: return 5;
   }
   return 15;
-}
-
-void set_timing(Instruction& instruction, unsigned stall, unsigned waits) {
-  instruction.set(field::kStall, stall).set(field::kKeepWarp, stall <= 11 ? 1 : 0).set(field::kWaitMask, waits);
-  instruction.set(field::kWriteScoreboard, kNoScoreboard).set(field::kReadScoreboard, kNoScoreboard);
 }
 
 void add_to(std::bitset<256>& set, Assembler::Registers run) {

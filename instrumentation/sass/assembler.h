@@ -36,19 +36,19 @@ class Assembler {
   Assembler& when(Pred guard);
 
   // Existing code.
-  /// Appends an instruction of the program with its own timing. One that holds a code offset gets `target`.
+  /// Appends an instruction of the kernel with its own timing. One that holds a code offset gets `target`.
   void copy(Instruction instruction, std::optional<Label> target = {});
-  /// The same, if the next in the program is copied right after it: it may then keep operands for that one.
+  /// The same, if the next in the kernel is copied right after it: it may then keep operands for that one.
   void copy_with_next(Instruction instruction);
   /// Overwrites the instruction at `offset` with a branch.
   void divert(uint32_t offset, Label to);
-  /// Waits until every tracked or fixed-latency operation of the program has ended.
+  /// Waits until every tracked or fixed-latency operation of the kernel has ended.
   void wait_for_kernel();
-  /// Lets the program's integer and float arithmetic end before the next instruction, and adds none.
+  /// Lets the kernel's integer and float arithmetic end before the next instruction, and adds none.
   void outlast_quick_arithmetic();
   /// Has the next instruction wait for these scoreboards too, given as a mask.
   void await(unsigned scoreboards) { awaited_ |= scoreboards; }
-  /// Waits for what generated code has in flight, before the code goes on into the program's with no branch.
+  /// Waits for what generated code has in flight, before the code goes on into the kernel's with no branch.
   void settle();
   /// Waits until a queue's untracked operations have ended, by sending a tracked one after them.
   void flush(Queue queue);
@@ -145,6 +145,7 @@ class Assembler {
   void wait_for_result();
   /// An instruction with the three usual operands, in its register or immediate form.
   static Instruction with_operands(unsigned opcode, uint64_t modifiers, Reg to, Reg a, Source b);
+  Instruction barrier_with(uint64_t modifiers, unsigned id) const;
 
  private:
   struct Fixup {

@@ -21,8 +21,6 @@ constexpr Field kSleepsOnBarrier{84, 1};
 // Upper words.
 constexpr uint64_t kOnUniformPath = 0x08000000, kFromBlockPool = 0x400;
 
-Reg register_in(Instruction instruction, Field field) { return {static_cast<uint8_t>(instruction.get(field))}; }
-
 void change_register_limit(Assembler& code, unsigned mode, RegisterLimit limit) {
   Instruction instruction(kSetMaxReg, kOnUniformPath | kFromBlockPool);
   instruction.set(kLimitMode, mode).set(kLimit, limit.registers).set(field::kPredicateOut, limit.granted.number);
@@ -56,7 +54,7 @@ Cooperation cooperation_of(Instruction instruction) {
 std::optional<BarrierOperands> barrier_operands(std::span<const Instruction> code) {
   const Instruction barrier = code.back();
   const unsigned opcode = opcode_of(barrier);
-  const Reg given = register_in(barrier, field::kSourceB);
+  const Reg given = register_at(barrier, field::kSourceB);
   const uint64_t mode = barrier.get(field::kBlockBarrierMode);
   if (mode > 2) return std::nullopt;
   BarrierOperands operands{.id = static_cast<uint32_t>(barrier.get(field::kBlockBarrierId)),
@@ -72,7 +70,7 @@ std::optional<BarrierOperands> barrier_operands(std::span<const Instruction> cod
       opcode_of(code[1]) != op::kLop3 + op::kImmediateForm) {
     return std::nullopt;
   }
-  return BarrierOperands{register_in(code[1], field::kSourceC), register_in(code[0], field::kSourceA), false,
+  return BarrierOperands{register_at(code[1], field::kSourceC), register_at(code[0], field::kSourceA), false,
                          mode != 1};
 }
 
@@ -86,10 +84,7 @@ UniformPred uniform_guard_of(Instruction instruction) {
   return {guard.number, guard.negated};
 }
 
-Pred second_guard_of(Instruction instruction) {
-  const uint64_t guard = instruction.get(field::kPredicateIn);
-  return {static_cast<uint8_t>(guard & 7), guard >= 8};
-}
+Pred second_guard_of(Instruction instruction) { return decode_predicate(instruction.get(field::kPredicateIn)); }
 
 Instruction without_effect(Instruction instruction) {
   Instruction nothing(op::kNop, 0);
@@ -103,8 +98,7 @@ Instruction committed(Instruction product) { return product.set(kProductGroup, 0
 
 Instruction with_short_sleep(Instruction instruction) {
   constexpr uint32_t kNanoseconds = 1000;
-  if (op::operation(opcode_of(instruction)) != op::operation(op::kNanosleep)) return instruction;
-  if (instruction.get(kSleepsOnBarrier) == 0) return instruction;
+  if (!is_operation(instruction, {op::kNanosleep}) || instruction.get(kSleepsOnBarrier) == 0) return instruction;
   return instruction.set(field::kOpcode, op::kNanosleep)
       .set(field::kUniformForm, 0)
       .set(field::kImmediate, kNanoseconds);

@@ -20,26 +20,18 @@ const std::array kUnsupported{
     Feature{"tensor memory", {0x5ea, 0x9ea, 0x9e7, 0x3e9, 0x9e9, 0x9ee, 0x9ed, 0x3e3, 0x5e3, 0x9e3}},
 };
 
-unsigned operation_of(Instruction instruction) { return instruction.get(field::kOperation); }
-
-bool is_operation(Instruction instruction, std::initializer_list<unsigned> opcodes) {
-  return std::ranges::any_of(opcodes,
-                             [&](unsigned opcode) { return op::operation(opcode) == operation_of(instruction); });
-}
-
 /// The branch unit has a run of operations to itself, so an unknown one can be told from unknown arithmetic.
 bool belongs_to_branch_unit(Instruction instruction) {
   constexpr unsigned kUniformLepc = 0x9ce;
-  return (operation_of(instruction) >= op::operation(op::kBsync) && operation_of(instruction) <= 0x15f) ||
+  return is_operation_between(instruction, op::operation(op::kBsync), 0x15f) ||
          is_operation(instruction, {kUniformLepc});
 }
 
 bool may_write_uniform_state(Instruction instruction) {
   constexpr unsigned kElect = 0x02f, kR2urBeforeSm90 = 0x1c2, kS2ur = 0x1c3, kRedux = 0x1c4, kSetMaxReg = 0x1c8;
   constexpr unsigned kSyncsUniform = 0x1b2, kSyncsLoad = 0x1b1;
-  const unsigned operation = operation_of(instruction);
   // The lower run is sm_120's, most of it for floats.
-  return (operation >= 0x049 && operation <= 0x05f) || (operation >= 0x080 && operation <= 0x0df) ||
+  return is_operation_between(instruction, 0x049, 0x05f) || is_operation_between(instruction, 0x080, 0x0df) ||
          is_operation(instruction,
                       {kElect, kR2urBeforeSm90, kS2ur, kRedux, kSetMaxReg, kSyncsUniform, kSyncsLoad, op::kLdcu});
 }
@@ -103,6 +95,8 @@ std::optional<uint32_t> known_value(std::span<const Instruction> code, uint64_t 
 
 unsigned opcode_of(Instruction instruction) { return instruction.get(field::kOpcode); }
 
+unsigned operation_of(Instruction instruction) { return instruction.get(field::kOperation); }
+
 Kind kind_of(Instruction instruction) {
   switch (opcode_of(instruction)) {
     case op::kBra:
@@ -155,10 +149,7 @@ std::optional<std::string_view> unsupported_feature(Instruction instruction) {
   return std::nullopt;
 }
 
-Pred guard_of(Instruction instruction) {
-  const uint64_t guard = instruction.get(field::kGuard);
-  return {static_cast<uint8_t>(guard & 7), guard >= 8};
-}
+Pred guard_of(Instruction instruction) { return decode_predicate(instruction.get(field::kGuard)); }
 
 bool is_conditional(Instruction instruction) {
   const bool by_mode = opcode_of(instruction) == op::kBra && instruction.get(field::kBranchMode) != 0;
@@ -182,9 +173,8 @@ bool is_async_copy(Instruction instruction) { return is_operation(instruction, {
 
 bool is_texture_load(Instruction instruction) {
   constexpr unsigned kFirstTexture = 0x160, kLastTexture = 0x171, kFirstSurface = 0x193, kLastSurface = 0x19a;
-  const unsigned operation = operation_of(instruction);
-  return (operation >= kFirstTexture && operation <= kLastTexture) ||
-         (operation >= kFirstSurface && operation <= kLastSurface);
+  return is_operation_between(instruction, kFirstTexture, kLastTexture) ||
+         is_operation_between(instruction, kFirstSurface, kLastSurface);
 }
 
 bool has_write_scoreboard(Instruction instruction) { return instruction.get(field::kWriteScoreboard) != kNoScoreboard; }
@@ -200,8 +190,7 @@ std::optional<Queue> untracked_queue(const Architecture& architecture, Instructi
   }
   if (architecture.halves_are_tracked && works_on_halves(instruction)) return Queue::kHalf;
   // Bit counts and conversions of up to 32 bits share the transcendental unit.
-  const unsigned operation = operation_of(instruction);
-  return operation >= 0x100 && operation <= 0x109 ? std::optional(Queue::kTranscendental) : std::nullopt;
+  return is_operation_between(instruction, 0x100, 0x109) ? std::optional(Queue::kTranscendental) : std::nullopt;
 }
 
 bool spills_to_pc(Instruction instruction) { return opcode_of(instruction) == op::kRpcmovWrite; }
@@ -251,7 +240,7 @@ void set_target(const Architecture& architecture, Instruction& instruction, uint
   }
 }
 
-Reg call_register(Instruction instruction) { return {static_cast<uint8_t>(instruction.get(field::kSourceA))}; }
+Reg call_register(Instruction instruction) { return register_at(instruction, field::kSourceA); }
 
 bool is_absolute_return(Instruction instruction) {
   return opcode_of(instruction) == op::kRet && instruction.get(field::kReturnIsAbsolute) != 0;
@@ -322,7 +311,7 @@ bool is_indexed_by_cluster_size(std::span<const Instruction> code) {
 
 uint32_t constant_size(Instruction instruction) {
   if (!is_operation(instruction, {op::kLdc, op::kUldc, op::kUldcIndexed, op::kLdcu})) return 4;
-  return 4 * register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
+  return 4 * register_count(width_of(instruction));
 }
 
 bool may_read_bank(const Architecture& architecture, Instruction instruction, unsigned bank) {

@@ -31,6 +31,8 @@ enum class Kind : uint8_t {
   kBarrierResult,  ///< B2R.RESULT, which fetches the hidden result of a BAR.RED
   kUnknownControl,
 };
+/// The opcode without the bits that choose the form of the operands.
+unsigned operation_of(Instruction instruction);
 Kind kind_of(Instruction instruction);
 
 /// The feature that an instruction belongs to, if its state in flight cannot be saved.
@@ -54,10 +56,10 @@ std::optional<Queue> untracked_queue(const Architecture& architecture, Instructi
 bool is_texture_load(Instruction instruction);
 bool has_write_scoreboard(Instruction instruction);
 
-/// The compiler may park a value in the register that holds a suspended lane's pc, which any branch overwrites.
+/// The compiler may spill a value to the register that holds a suspended lane's pc, which any branch overwrites.
 bool spills_to_pc(Instruction instruction);
 bool reloads_pc_spill(Instruction instruction);
-/// `code` begins with an instruction that parks a value. How many it takes to fetch it; 0 if control flow comes first.
+/// `code` begins with an instruction that spills to the pc. How many it takes to reload; 0 if control flow comes first.
 size_t pc_spill_length(std::span<const Instruction> code);
 
 /// Whether it holds a distance to other code, which must be corrected when it moves.

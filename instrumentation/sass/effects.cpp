@@ -1,26 +1,14 @@
 #include "instrumentation/sass/effects.h"
 
-#include <algorithm>
-
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/encoding.h"
 
 namespace warpstop::sass {
 namespace {
 
-bool is_any_form_of(Instruction instruction, std::initializer_list<unsigned> opcodes) {
-  const unsigned operation = op::operation(opcode_of(instruction));
-  return std::ranges::any_of(opcodes, [&](unsigned opcode) { return op::operation(opcode) == operation; });
-}
-
-bool is_operation_between(Instruction instruction, unsigned first, unsigned last) {
-  const unsigned operation = op::operation(opcode_of(instruction));
-  return first <= operation && operation <= last;
-}
-
 bool sets_only_predicates(Instruction instruction) {
   constexpr unsigned kFsetp = 0x20b, kHsetp2 = 0x234, kPlop3 = 0x81c;
-  return is_any_form_of(instruction, {op::kIsetp, op::kUisetp, kFsetp, op::kDsetp, kHsetp2, kPlop3});
+  return is_operation(instruction, {op::kIsetp, op::kUisetp, kFsetp, op::kDsetp, kHsetp2, kPlop3});
 }
 
 constexpr Field kPairedMove{80, 1}, kPairedAddition{73, 1}, kConvertedSize{75, 2};
@@ -33,39 +21,39 @@ bool has_no_general_result(Instruction instruction) {
   constexpr unsigned kUniformMinMax = 0x24a, kSuquery = 0x3b3, kSyncsTest = 0x5a7, kSwapIntoPredicate = 0x58d;
   const bool uniform = is_operation_between(instruction, 0x04c, 0x05f) ||
                        is_operation_between(instruction, 0x080, 0x0df) ||
-                       (is_any_form_of(instruction, {kUniformMinMax}) && instruction.get(field::kUniformForm) != 0);
+                       (is_operation(instruction, {kUniformMinMax}) && instruction.get(field::kUniformForm) != 0);
   const bool writes_surface = is_operation_between(instruction, 0x19b, 0x1a0);
   // Asynchronous copies, their barriers and fences, and what writes a uniform register.
-  const bool asynchronous = is_operation_between(instruction, 0x1ae, 0x1cf) && !is_any_form_of(instruction, {kSuquery});
+  const bool asynchronous = is_operation_between(instruction, 0x1ae, 0x1cf) && !is_operation(instruction, {kSuquery});
   return uniform || writes_surface || asynchronous || opcode_of(instruction) == kSyncsTest ||
          opcode_of(instruction) == kSwapIntoPredicate ||
-         is_any_form_of(instruction, {kSt,       op::kStg, kStgWide,       op::kStl,         op::kSts,    kStsm,
-                                      kRed,      kRedg,    kCctl,          op::kMembar,      op::kErrbar, kDepbar,
-                                      kFchk,     kPreexit, kAcqbulk,       kElect,           op::kR2p,    op::kNop,
-                                      op::kBssy, op::kBpt, op::kBmovWrite, op::kRpcmovWrite, op::kLdcu});
+         is_operation(instruction, {kSt,       op::kStg, kStgWide,       op::kStl,         op::kSts,    kStsm,
+                                    kRed,      kRedg,    kCctl,          op::kMembar,      op::kErrbar, kDepbar,
+                                    kFchk,     kPreexit, kAcqbulk,       kElect,           op::kR2p,    op::kNop,
+                                    op::kBssy, op::kBpt, op::kBmovWrite, op::kRpcmovWrite, op::kLdcu});
 }
 
 }  // namespace
 
 bool accesses_memory(Instruction instruction) {
   constexpr unsigned kFirstTexture = 0x160, kLastMemory = 0x1bf, kLoadMatrix = 0x83b;
-  if (is_any_form_of(instruction, {op::kLdc, op::kLdcu, op::kLdl, op::kStl})) return false;
-  return is_operation_between(instruction, kFirstTexture, kLastMemory) || is_any_form_of(instruction, {kLoadMatrix});
+  if (is_operation(instruction, {op::kLdc, op::kLdcu, op::kLdl, op::kStl})) return false;
+  return is_operation_between(instruction, kFirstTexture, kLastMemory) || is_operation(instruction, {kLoadMatrix});
 }
 
-bool stores_local(Instruction instruction) { return is_any_form_of(instruction, {op::kStl}); }
+bool stores_local(Instruction instruction) { return is_operation(instruction, {op::kStl}); }
 
 bool only_prepares(Instruction instruction) {
-  if (is_any_form_of(instruction, {op::kLdl, op::kStl})) {
+  if (is_operation(instruction, {op::kLdl, op::kStl})) {
     return instruction.get(field::kSourceA) == kStackPointer.number;
   }
   if (destination_of(instruction) == kStackPointer) return true;
   // The compiler spreads moves over its pipelines as RZ * RZ + value.
   constexpr unsigned kHfma2Mma = 0x235, kHfma2 = 0x231;
-  if (is_any_form_of(instruction, {op::kImad, kHfma2Mma, kHfma2})) return instruction.get(field::kSourceA) == RZ.number;
-  return is_any_form_of(instruction, {op::kMov, op::kUmov, op::kLdc, op::kUldc, op::kLdcu, op::kS2r, op::kCs2r,
-                                      kS2urAnyTarget, kR2urFromSm90, kR2urUpToSm89, op::kNop, op::kBssy, op::kBsync,
-                                      op::kBreak, op::kYield, op::kBmovRead, op::kBmovWrite});
+  if (is_operation(instruction, {op::kImad, kHfma2Mma, kHfma2})) return instruction.get(field::kSourceA) == RZ.number;
+  return is_operation(instruction, {op::kMov, op::kUmov, op::kLdc, op::kUldc, op::kLdcu, op::kS2r, op::kCs2r,
+                                    kS2urAnyTarget, kR2urFromSm90, kR2urUpToSm89, op::kNop, op::kBssy, op::kBsync,
+                                    op::kBreak, op::kYield, op::kBmovRead, op::kBmovWrite});
 }
 
 uint32_t branch_target(unsigned sm, Instruction instruction, uint32_t offset) {
@@ -73,13 +61,12 @@ uint32_t branch_target(unsigned sm, Instruction instruction, uint32_t offset) {
 }
 
 bool compares(Instruction instruction) {
-  const bool tests_bits =
-      is_any_form_of(instruction, {op::kLop3}) && instruction.get(field::kPredicateOut) != PT.number;
+  const bool tests_bits = is_operation(instruction, {op::kLop3}) && instruction.get(field::kPredicateOut) != PT.number;
   return tests_bits || sets_only_predicates(instruction);
 }
 
 std::optional<Reg> destination_of(Instruction instruction) {
-  const Reg destination{static_cast<uint8_t>(instruction.get(field::kDestination))};
+  const Reg destination = register_at(instruction, field::kDestination);
   const bool self_move = opcode_of(instruction) == op::kMov && instruction.get(field::kSourceB) == destination.number;
   const Kind kind = kind_of(instruction);
   const bool writes_none = (kind != Kind::kPlain && kind != Kind::kBarrierResult) ||
@@ -88,7 +75,7 @@ std::optional<Reg> destination_of(Instruction instruction) {
 }
 
 std::optional<Copy> copy_of(Instruction instruction) {
-  const auto reg = [&](Field field) { return Reg{static_cast<uint8_t>(instruction.get(field))}; };
+  const auto reg = [&](Field field) { return register_at(instruction, field); };
   const unsigned opcode = opcode_of(instruction);
   if (opcode == op::kMov)
     return Copy{Copy::Kind::kMove, reg(field::kDestination), reg(field::kSourceB), 0,
@@ -99,18 +86,18 @@ std::optional<Copy> copy_of(Instruction instruction) {
   const bool loads = opcode == op::kLdl;
   return Copy{loads ? Copy::Kind::kLoad : Copy::Kind::kStore, reg(loads ? field::kDestination : field::kSourceB),
               reg(field::kSourceA), static_cast<int32_t>(instruction.get_signed(field::kMemoryOffset)),
-              register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)))};
+              register_count(width_of(instruction))};
 }
 
 unsigned destination_count(unsigned sm, Instruction instruction) {
   constexpr unsigned kLd = 0x980, kFirstWideConversion = 0x110, kLastWideConversion = 0x113;
-  if (is_any_form_of(instruction, {kLd, op::kLdg, op::kLdl, op::kLds, op::kLdc}))
-    return register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
-  if (is_any_form_of(instruction, {op::kMov})) return 1 + instruction.get(kPairedMove);
-  if (sm >= 100 && is_any_form_of(instruction, {op::kIadd})) return 1 + instruction.get(kPairedAddition);
+  if (is_operation(instruction, {kLd, op::kLdg, op::kLdl, op::kLds, op::kLdc}))
+    return register_count(width_of(instruction));
+  if (is_operation(instruction, {op::kMov})) return 1 + instruction.get(kPairedMove);
+  if (sm >= 100 && is_operation(instruction, {op::kIadd})) return 1 + instruction.get(kPairedAddition);
   if (is_operation_between(instruction, kFirstWideConversion, kLastWideConversion))
     return instruction.get(kConvertedSize) == 3 ? 2 : 1;
-  return is_any_form_of(instruction, {op::kImadWide, op::kDadd, op::kDmul, op::kDfma}) ? 2 : 1;
+  return is_operation(instruction, {op::kImadWide, op::kDadd, op::kDmul, op::kDfma}) ? 2 : 1;
 }
 
 unsigned kept_bytes(Instruction instruction) {
@@ -127,7 +114,5 @@ unsigned kept_bytes(Instruction instruction) {
   }
   return kept;
 }
-
-unsigned operation_of(Instruction instruction) { return op::operation(opcode_of(instruction)); }
 
 }  // namespace warpstop::sass

@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "instrumentation/sass/instruction.h"
-#include "instrumentation/sass/operands.h"
+#include "instrumentation/sass/decode.h"
 
 namespace warpstop::sass {
 
@@ -35,7 +34,5 @@ std::optional<Copy> copy_of(Instruction instruction);
 unsigned destination_count(unsigned sm, Instruction instruction);
 /// A mask of the bytes of its destination that it leaves as they are, as when it packs a 16-bit value.
 unsigned kept_bytes(Instruction instruction);
-/// Its opcode, whatever the form of its operands.
-unsigned operation_of(Instruction instruction);
 
 }  // namespace warpstop::sass

@@ -2,7 +2,10 @@
 
 // Opcodes and bit positions. Nothing outside this folder includes this file.
 
-#include "instrumentation/sass/instruction.h"
+#include <algorithm>
+#include <initializer_list>
+
+#include "instrumentation/sass/decode.h"
 
 namespace warpstop::sass {
 
@@ -87,5 +90,25 @@ constexpr unsigned kNanosleep = 0x95d, kNanosleepRegister = 0x35d, kNanosleepCon
 
 constexpr unsigned operation(unsigned opcode) { return opcode & 0x1ff; }
 }  // namespace op
+
+inline Reg register_at(Instruction instruction, Field at) { return {static_cast<uint8_t>(instruction.get(at))}; }
+inline Pred decode_predicate(uint64_t encoded) { return {static_cast<uint8_t>(encoded & 7), encoded >= 8}; }
+inline Width width_of(Instruction access) { return static_cast<Width>(access.get(field::kMemoryWidth)); }
+
+/// Whether an instruction has one of these opcodes, in any form of its operands.
+inline bool is_operation(Instruction instruction, std::initializer_list<unsigned> opcodes) {
+  return std::ranges::count(opcodes, operation_of(instruction), op::operation) != 0;
+}
+
+inline bool is_operation_between(Instruction instruction, unsigned first, unsigned last) {
+  return first <= operation_of(instruction) && operation_of(instruction) <= last;
+}
+
+/// Sets an instruction's stall, the scoreboards that it waits for, and the one that tracks its result.
+inline Instruction& set_timing(Instruction& instruction, unsigned stall, uint64_t waits,
+                               unsigned tracked = kNoScoreboard) {
+  instruction.set(field::kStall, stall).set(field::kKeepWarp, stall <= 11 ? 1 : 0).set(field::kWaitMask, waits);
+  return instruction.set(field::kWriteScoreboard, tracked).set(field::kReadScoreboard, kNoScoreboard);
+}
 
 }  // namespace warpstop::sass

@@ -180,62 +180,27 @@ std::string_view unchecked_atomic(const Architecture& architecture, Instruction 
 
 /// For the operations that work on floats in some form or on some architecture; none for any other.
 std::optional<std::string_view> unchecked_kind(const Architecture& architecture, Instruction instruction) {
-  switch (instruction.get(field::kOperation)) {
-    case kSingleSum:
-    case kSingleProduct:
-    case kSingleFused:
-    case kDoubleSum:
-    case kDoubleProduct:
-    case kDoubleFused:
-    case kDivisionCheck:
-      return FloatDecoder(architecture, instruction).has_bindless_constant() ? kOtherForms : kNothingUnchecked;
-    case kApproximation: return unchecked_approximation(instruction);
-    case 0x035:  // from sm_100 on, an integer sum
-      if (architecture.sm >= 100) return kNothingUnchecked;
-      [[fallthrough]];
-    case 0x030:
-    case 0x031:
-    case 0x032:  // with no source A these are moves and widenings
-      return instruction.get(field::kSourceA) == RZ.number ? kNothingUnchecked : kHalves;
-    case 0x03e:
-    case 0x0ba: return kHalves;  // F2FP, UF2FP
-    case 0x05a:
-    case 0x05b:
-    case 0x104:
-    case 0x106:
-    case 0x112:  // I2F and F2F
-    case kWideConversion: return unchecked_conversion(instruction);
-    case 0x036: return architecture.sm < 80 ? kProducts : kNothingUnchecked;  // later VIADD
-    case 0x03c:
-    case 0x03f:
-    case 0x07a:
-    case 0x07f:
-    case 0x1f0:
-    case 0x1f3: return kProducts;
-    case 0x049:
-    case 0x04a:  // on pairs of floats; from sm_120 on, on uniform integers
-      return architecture.sm >= 120 ? kNothingUnchecked : kOtherForms;
-    case 0x04b:
-    case 0x054:
-    case 0x055:
-    case 0x056: return kOtherForms;  // FADD2, and the uniform datapath
-    case 0x160:
-    case 0x161:
-    case 0x162:
-    case 0x16c:
-    case 0x16d:
-    case 0x16e: return "texture reads that may filter";
-    case 0x18a:
-    case 0x18e:
-    case 0x1a8: return unchecked_atomic(architecture, instruction);
-    case 0x1a2:
-    case 0x1a3:
-    case 0x1a6: return kAtomics;
-    case 0x1a5:
-    case 0x1b6:
-    case 0x1bb: return "reductions in bulk copies and multimem loads";
-    default: return std::nullopt;
+  const auto is = [&](std::initializer_list<unsigned> operations) { return is_operation(instruction, operations); };
+  if (is({kSingleSum, kSingleProduct, kSingleFused, kDoubleSum, kDoubleProduct, kDoubleFused, kDivisionCheck})) {
+    return FloatDecoder(architecture, instruction).has_bindless_constant() ? kOtherForms : kNothingUnchecked;
   }
+  if (is({kApproximation})) return unchecked_approximation(instruction);
+  if (is({0x035}) && architecture.sm >= 100) return kNothingUnchecked;  // there it is an integer sum
+  if (is({0x030, 0x031, 0x032, 0x035})) {                               // with no source A, these move and widen
+    return instruction.get(field::kSourceA) == RZ.number ? kNothingUnchecked : kHalves;
+  }
+  if (is({0x03e, 0x0ba})) return kHalves;  // F2FP, UF2FP
+  if (is({0x05a, 0x05b, 0x104, 0x106, 0x112, kWideConversion})) return unchecked_conversion(instruction);  // I2F, F2F
+  if (is({0x036})) return architecture.sm < 80 ? kProducts : kNothingUnchecked;  // later VIADD
+  if (is({0x03c, 0x03f, 0x07a, 0x07f, 0x1f0, 0x1f3})) return kProducts;
+  // These two work on pairs of floats, but from sm_120 on, on uniform integers.
+  if (is({0x049, 0x04a})) return architecture.sm >= 120 ? kNothingUnchecked : kOtherForms;
+  if (is({0x04b, 0x054, 0x055, 0x056})) return kOtherForms;  // FADD2, and the uniform datapath
+  if (is({0x160, 0x161, 0x162, 0x16c, 0x16d, 0x16e})) return "texture reads that may filter";
+  if (is({0x18a, 0x18e, 0x1a8})) return unchecked_atomic(architecture, instruction);
+  if (is({0x1a2, 0x1a3, 0x1a6})) return kAtomics;
+  if (is({0x1a5, 0x1b6, 0x1bb})) return "reductions in bulk copies and multimem loads";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -245,9 +210,8 @@ std::optional<FloatOperation> float_operation(const Architecture& architecture, 
 }
 
 std::optional<std::string_view> unknown_float_operation(const Architecture& architecture, Instruction instruction) {
-  const unsigned operation = op::operation(opcode_of(instruction));
   if (const auto kind = unchecked_kind(architecture, instruction)) return kind->empty() ? std::nullopt : kind;
-  const auto holds = [&](OperationRun run) { return run.first <= operation && operation <= run.last; };
+  const auto holds = [&](OperationRun run) { return is_operation_between(instruction, run.first, run.last); };
   return std::ranges::any_of(kHarmlessOperations, holds) ? std::nullopt
                                                          : std::optional("instructions of an unknown kind");
 }
@@ -257,7 +221,7 @@ std::optional<Reg> logarithm_argument(Instruction instruction) {
   const unsigned opcode = opcode_of(instruction) - op::kImmediateForm;
   const bool adds = opcode == op::kIadd3 || opcode == op::kViadd || opcode == op::kIadd;
   if (!adds || immediate_of(instruction) != kMinusTwoThirds) return std::nullopt;
-  return Reg{static_cast<uint8_t>(instruction.get(field::kSourceA))};
+  return register_at(instruction, field::kSourceA);
 }
 
 bool begins_integer_division(std::span<const Instruction> code) {
@@ -265,8 +229,7 @@ bool begins_integer_division(std::span<const Instruction> code) {
   constexpr size_t kLookBack = 64;
   const uint64_t divisor = code.back().get(field::kSourceB);
   const auto converts = [&](Instruction instruction) {
-    const uint64_t operation = instruction.get(field::kOperation);
-    return (operation == kFromInteger || operation == kFromWideInteger) && instruction.get({78, 2}) == kRoundUp &&
+    return is_operation(instruction, {kFromInteger, kFromWideInteger}) && instruction.get({78, 2}) == kRoundUp &&
            instruction.get(field::kDestination) == divisor;
   };
   for (size_t back = 2; back <= std::min(kLookBack, code.size()); ++back) {

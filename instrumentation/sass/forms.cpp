@@ -25,12 +25,6 @@ Instruction logic(unsigned table, Reg to, Reg a, Source b) {
   return Assembler::with_operands(op::kLop3, 0x078e00ff, to, a, b).set(field::kLookupTable, table);
 }
 
-Instruction barrier_with(const Architecture& architecture, uint64_t modifiers, unsigned id) {
-  constexpr uint64_t kDeferBlocking = 0x10000;
-  const uint64_t deferral = architecture.has_deferred_barrier ? kDeferBlocking : 0;
-  return Instruction(op::kBar, modifiers | deferral).set(field::kBlockBarrierId, id);
-}
-
 // An operand slot that the instruction does not have.
 constexpr Reg kNone{0};
 
@@ -278,14 +272,20 @@ void Assembler::write(Barrier to, Reg from) {
   emit(with_operands(op::kBmovWrite, 0, kNone, Reg{to.number}, from), Timing::kVariable, RZ, {from});
 }
 
+Instruction Assembler::barrier_with(uint64_t modifiers, unsigned id) const {
+  constexpr uint64_t kDeferBlocking = 0x10000;
+  const uint64_t deferral = architecture_.has_deferred_barrier ? kDeferBlocking : 0;
+  return Instruction(op::kBar, modifiers | deferral).set(field::kBlockBarrierId, id);
+}
+
 void Assembler::block_barrier(unsigned id) {
-  emit(barrier_with(architecture_, 0, id), Timing::kBranch);
+  emit(barrier_with(0, id), Timing::kBranch);
   code_.back().set(field::kStall, 6);  // the least that the compiler gives a barrier
 }
 
 void Assembler::block_any(Pred to, unsigned id, Pred of) {
   constexpr uint64_t kReduceWithOr = 0x4800, kResult = 0x4000;
-  emit(barrier_with(architecture_, kReduceWithOr, id).set(field::kPredicateIn, of.encoded()), Timing::kBranch);
+  emit(barrier_with(kReduceWithOr, id).set(field::kPredicateIn, of.encoded()), Timing::kBranch);
   code_.back().set(field::kStall, 6);
   emit(with_operands(op::kB2r, kResult, RZ, kNone, kNone).set(field::kPredicateOut, to.number), Timing::kVariable);
   wait_for_result();

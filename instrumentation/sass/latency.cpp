@@ -109,7 +109,7 @@ constexpr LatencyRow kLatencies[] = {
 Latency latency_of(Instruction instruction) {
   constexpr std::array kSyncsWithNoResult{0x3a7U, 0x3b2U, 0x9b1U, 0x9b2U};
   if (std::ranges::count(kSyncsWithNoResult, opcode_of(instruction)) != 0) return Latency::kNoResult;
-  const unsigned operation = op::operation(opcode_of(instruction));
+  const unsigned operation = operation_of(instruction);
   const LatencyRow* row = std::ranges::lower_bound(kLatencies, operation, {}, &LatencyRow::last);
   return row != std::end(kLatencies) && row->first <= operation ? row->latency : Latency::kUnknown;
 }
@@ -128,7 +128,7 @@ bool needs_scoreboard(const Architecture& architecture, Instruction instruction,
     case Latency::kVariable: return instruction.get(field::kDestination) != RZ.number;
     case Latency::kVariablePredicate: return true;
     case Latency::kOfDoublesOrHalves:
-    case Latency::kOfMatrices: return tracked.contains(op::operation(opcode_of(instruction)));
+    case Latency::kOfMatrices: return tracked.contains(operation_of(instruction));
     default: return false;
   }
 }
@@ -142,7 +142,7 @@ bool has_known_latency(Instruction instruction) {
 void track_variable_latencies(const Architecture& architecture, std::span<Instruction> code, unsigned scoreboard) {
   std::set<unsigned> tracked;
   for (const Instruction instruction : code) {
-    if (has_write_scoreboard(instruction)) tracked.insert(op::operation(opcode_of(instruction)));
+    if (has_write_scoreboard(instruction)) tracked.insert(operation_of(instruction));
   }
   for (Instruction& instruction : code) {
     if (has_write_scoreboard(instruction) || untracked_queue(architecture, instruction)) continue;

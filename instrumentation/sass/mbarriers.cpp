@@ -11,8 +11,6 @@ namespace {
 
 constexpr uint32_t kMostArrivals = (1 << 20) - 1;
 
-Reg register_at(Instruction instruction, Field at) { return {static_cast<uint8_t>(instruction.get(at))}; }
-
 /// An even destination may be the first of a pair.
 bool is_kept_by(std::span<const Instruction> loop, Reg reg) {
   return std::ranges::none_of(loop, [&](Instruction instruction) {

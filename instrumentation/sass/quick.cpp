@@ -12,19 +12,15 @@ namespace {
 
 /// Whether it may wait for device memory, or for as long.
 bool takes_long(Instruction instruction) {
-  constexpr std::array<unsigned, 7> kOperations{0x180, 0x181, 0x18a, 0x18b,
-                                                0x1a7, 0x1a8, 0x1a9};  // loads, atomics, SYNCS
-  return std::ranges::find(kOperations, instruction.get(field::kOperation)) != kOperations.end() ||
-         is_texture_load(instruction) || is_async_copy(instruction) || is_call(instruction) ||
+  const bool loads = is_operation(instruction, {0x180, 0x181, 0x18a, 0x18b, 0x1a7, 0x1a8, 0x1a9});  // or atomics, SYNCS
+  return loads || is_texture_load(instruction) || is_async_copy(instruction) || is_call(instruction) ||
          kind_of(instruction) == Kind::kYield;
 }
 
 /// Moves, selections, and the arithmetic of 32-bit integers and floats.
 bool is_quick_arithmetic(Instruction instruction) {
-  const uint64_t operation = instruction.get(field::kOperation);
-  constexpr std::array kSlower{op::operation(op::kP2r), op::operation(op::kCs2r), op::operation(op::kVote)};
-  return (operation <= op::operation(op::kImadWide) && std::ranges::count(kSlower, operation) == 0) ||
-         operation == op::operation(op::kViadd);
+  if (is_operation(instruction, {op::kP2r, op::kCs2r, op::kVote})) return false;
+  return operation_of(instruction) <= op::operation(op::kImadWide) || is_operation(instruction, {op::kViadd});
 }
 
 bool may_write(Instruction instruction, Reg reg) {
@@ -35,25 +31,18 @@ bool may_write(Instruction instruction, Reg reg) {
   const std::optional<Reg> first = destination_of(instruction);
   unsigned length = 8;
   if (operation >= kFirstLoad && operation <= kLastLoad) {
-    length = register_count(static_cast<Width>(instruction.get(field::kMemoryWidth)));
+    length = register_count(width_of(instruction));
   } else if (operation >= kFirstScalar && operation <= kLastScalar) {
     length = 2;
   }
   return first && reg.number - unsigned{first->number} < length;
 }
 
-Instruction timed(Instruction instruction, unsigned stall, uint64_t waits, unsigned scoreboard = kNoScoreboard) {
-  instruction.set(field::kGuard, PT.encoded()).set(field::kStall, stall).set(field::kKeepWarp, stall <= 11 ? 1 : 0);
-  instruction.set(field::kWaitMask, waits);
-  return instruction.set(field::kWriteScoreboard, scoreboard).set(field::kReadScoreboard, kNoScoreboard);
-}
-
 }  // namespace
 
 std::optional<Pred> unused_predicate(std::span<const Instruction> code) {
   for (const Instruction instruction : code) {
-    const uint64_t operation = instruction.get(field::kOperation);
-    if (operation == op::operation(op::kP2r) || operation == op::operation(op::kR2p)) return std::nullopt;
+    if (is_operation(instruction, {op::kP2r, op::kR2p})) return std::nullopt;
     if (instruction.get(field::kGuard) % 8 == P6.number) return std::nullopt;
     for (const Field written : {field::kPredicateOut, field::kSecondPredicateOut}) {
       if (instruction.get(written) == P6.number) return std::nullopt;
@@ -101,12 +90,12 @@ bool may_write_shared(Instruction instruction) {
 }
 
 void counting_barrier(Assembler& code, unsigned id, Reg count, unsigned scoreboard, Instruction replaced) {
-  constexpr uint64_t kCounts = 0x4000, kDeferBlocking = 0x10000, kResult = 0x000e4000;
+  constexpr uint64_t kCounts = 0x4000, kResult = 0x000e4000;
   constexpr Reg kNone{0};
-  Instruction barrier(op::kBar, kCounts | (code.architecture().has_deferred_barrier ? kDeferBlocking : 0));
-  barrier.set(field::kBlockBarrierId, id).set(field::kPredicateIn, PT.encoded());
-  code.copy(timed(barrier, 6, replaced.get(field::kWaitMask)));
-  code.copy(timed(Assembler::with_operands(op::kB2r, kResult, count, kNone, kNone), 2, 0, scoreboard));
+  Instruction barrier = code.barrier_with(kCounts, id).set(field::kPredicateIn, PT.encoded());
+  Instruction fetch = Assembler::with_operands(op::kB2r, kResult, count, kNone, kNone);
+  code.copy(set_timing(barrier, 6, replaced.get(field::kWaitMask)).set(field::kGuard, PT.encoded()));
+  code.copy(set_timing(fetch, 2, 0, scoreboard).set(field::kGuard, PT.encoded()));
   code.await(1U << scoreboard);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// For generated code on a kernel's fast paths, which must not wait for what the program has in flight.
+// For generated code on a kernel's fast paths, which must not wait for what the kernel has in flight.
 
 #include <bitset>
 #include <optional>

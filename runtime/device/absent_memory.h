@@ -4,7 +4,7 @@
 
 namespace warpstop::device {
 
-/// An address is a good one, but what it holds cannot be had. The message says why, and is worth showing.
+/// An address is valid, but its contents are not available. The message says why, and should be shown to the user.
 class AbsentMemory : public Error {
  public:
   using Error::Error;

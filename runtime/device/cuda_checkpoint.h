@@ -8,7 +8,7 @@
 
 namespace warpstop::device {
 
-/// A count of the GPU memory that is taken, which what has taken it keeps up to date.
+/// Counts the GPU memory that the debugger holds. Each holder adds and subtracts its own share.
 using HeldBytes = std::shared_ptr<std::atomic<uint64_t>>;
 
 /// A checkpoint that is kept, compared and restored on the GPU, by kernels on `stream`. Null if that would leave too

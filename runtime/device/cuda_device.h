@@ -18,13 +18,13 @@ std::shared_ptr<Device> open_gpu(int ordinal);
 /// A context of the debugged program. The debugger's work goes through streams of its own.
 class ProgramContext : public Device {
  public:
-  /// `allocations` lists the program's.
+  /// `allocations` lists the program's allocations.
   static std::shared_ptr<ProgramContext> open(CUctx_st* context, std::function<std::vector<Range>()> allocations);
 
   /// A module that the program loaded, and will unload.
   virtual std::shared_ptr<Module> borrow(CUmod_st* module, std::shared_ptr<const cubin::Cubin> cubin) = 0;
 
-  // These two are for any thread.
+  // Any thread may call the next two functions.
   /// How much of the GPU's memory the debugger has taken in large pieces: for save areas and checkpoints.
   virtual uint64_t bytes_held() = 0;
   /// From now on allocate() takes pinned host memory when the GPU is full. The program is about to be given memory

@@ -28,7 +28,7 @@ class Fault : public Error {
  public:
   using Error::Error;
 
-  /// Where, if the device can tell. The address is in the cubin of the module that was launched.
+  /// The place of the fault, if the device can tell. The address is in the cubin of the module that was launched.
   std::optional<cubin::CodeAddress> address;
   std::optional<ThreadId> thread;
 };
@@ -43,10 +43,10 @@ class Memory {
 
 /// Where memory differs from a checkpoint.
 struct Mismatch {
-  Range range;          ///< the first of the checkpoint's that differs
-  uint64_t offset = 0;  ///< of the first such byte in it
+  Range range;          ///< the first range of the checkpoint that differs
+  uint64_t offset = 0;  ///< the first byte of that range that differs
   uint8_t found = 0, saved = 0;
-  uint64_t bytes = 0;  ///< that differ, in all ranges
+  uint64_t bytes = 0;  ///< how many bytes differ, in all ranges
 };
 
 /// A copy of some ranges of memory, as they were when it was made. It must not outlive its device.
@@ -56,7 +56,7 @@ class Checkpoint {
   /// Writes back what has changed.
   virtual void restore() = 0;
   virtual std::optional<Mismatch> compare() = 0;
-  /// Takes on what has changed. `seen`, if given, is first shown parts that hold all of that, as they were and are.
+  /// Updates the copy to match memory. `seen`, if given, is first called with old and new bytes that cover all changes.
   using Seen = std::function<void(Address start, ByteView saved, ByteView present)>;
   virtual void catch_up(const Seen& seen) = 0;
 };
@@ -77,6 +77,9 @@ class Module {
   /// Starts a kernel and returns at once. The launch before it on this device must have finished.
   virtual void launch(std::string_view kernel, const LaunchShape& shape, ByteView parameters) = 0;
 };
+
+/// The name that the simulated CUDA's driver gives its devices. Nothing else tells them from GPUs.
+constexpr std::string_view kSimulatedCardName = "warpstop simulator";
 
 /// One GPU context, real or simulated. Only one thread uses it at a time.
 class Device : public Memory {

@@ -12,7 +12,7 @@ namespace warpstop::device {
 /// The flat index of the next block to start; none if the rest of the grid can be left out.
 using NextBlock = std::function<std::optional<uint64_t>()>;
 
-/// A Module is also this if a block costs its device much to start, even one that exits at once.
+/// A Module also implements this if starting a block costs its device much, even when the block exits at once.
 class SparseLauncher {
  public:
   virtual ~SparseLauncher() = default;

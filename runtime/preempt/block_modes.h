@@ -13,11 +13,11 @@ static_assert(rewrite::BlockMode::kStart == rewrite::BlockMode{0} &&
 static_assert(rewrite::BlockMode::kRestore == rewrite::BlockMode{2});
 static_assert(rewrite::BlockMode::kDeferred == rewrite::BlockMode{3});
 
-/// The low bit of each mode in a word that is kStart.
+/// Returns a mask with the low bit of each mode in the word that is kStart.
 constexpr uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
-/// The same for kRestore.
+/// Returns such a mask for kRestore.
 constexpr uint32_t restoring(uint32_t modes) { return ~modes & modes >> 1 & kLowBits; }
-/// The same for kDeferred.
+/// Returns such a mask for kDeferred.
 constexpr uint32_t deferred(uint32_t modes) { return modes & modes >> 1 & kLowBits; }
 
 }  // namespace warpstop::preempt

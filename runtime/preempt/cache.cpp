@@ -10,9 +10,9 @@ namespace {
 constexpr size_t kMostKernels = 1024;
 constexpr uint64_t kMostKernelBytes = 128 << 20;
 
-constexpr auto kIsIdle = [](const auto& kept) { return kept.use_count() == 1; };
+constexpr auto kIsIdle = [](const auto& cached) { return cached.use_count() == 1; };
 
-/// No launch can name a cubin again that only the cache holds.
+/// Drops the kernels whose cubin only the cache still holds, since no launch can name them again.
 void drop_unloaded(std::list<std::shared_ptr<PreparedKernel>>& kernels) {
   std::map<const cubin::Cubin*, int64_t> other_holders;
   for (const auto& kernel : kernels) {
@@ -30,7 +30,7 @@ std::shared_ptr<PreparedKernel> Cache::kernel(const device::Launch& launch, Orig
   DeviceEntry& entry = devices_[launch.device];
   auto& kernels = entry.kernels;
   const auto found = std::ranges::find_if(
-      kernels, [&](const auto& kept) { return kIsIdle(kept) && kept->suits(launch, original, options); });
+      kernels, [&](const auto& cached) { return kIsIdle(cached) && cached->matches(launch, original, options); });
   if (found != kernels.end()) {
     kernels.splice(kernels.begin(), kernels, found);
   } else {

@@ -12,22 +12,22 @@ class OriginalModule;
 class PreparedKernel;
 class ScratchBuffers;
 
-/// What debugged launches leave for later ones: a program launches the same few kernels thousands of times.
+/// Keeps shadows and buffers from one debugged launch for the next, since a program launches few kernels many times.
 ///
-/// Nothing is lent twice at once. A device's things are freed only on a call that names it, when it is known to be
-/// there, or after it has gone.
+/// An entry serves one launch at a time. A device's entries are freed only in a call that names the device, which is
+/// then known to exist, or after the device has gone.
 class Cache {
  public:
-  /// Throws Refusal.
+  /// Finds an idle kernel that matches the launch, or prepares one. Throws Refusal.
   std::shared_ptr<PreparedKernel> kernel(const device::Launch& launch, OriginalModule& original,
                                          const Options& options);
   std::shared_ptr<ScratchBuffers> scratch(const std::shared_ptr<device::Device>& device);
 
-  /// The memory that is held on a device.
+  /// Lists the memory that the cache holds on a device.
   std::vector<device::Range> ranges(const std::shared_ptr<device::Device>& device) const;
-  /// Gives it back, as soon as no launch uses it.
+  /// Frees what the cache holds on a device, as soon as no launch uses it.
   void forget(const std::shared_ptr<device::Device>& device) { devices_.erase(device); }
-  /// Gives back all but the little that launches under way need between runs. None of them may be running.
+  /// Frees all but the little that unfinished launches need between runs. None of them may be running.
   void give_back(const std::shared_ptr<device::Device>& device);
 
  private:

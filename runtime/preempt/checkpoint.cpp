@@ -64,7 +64,7 @@ class HostCheckpoint : public device::Checkpoint {
 
   device::Memory& memory_;
   std::vector<Piece> pieces_;
-  Bytes present_;  ///< of the piece that was looked at last
+  Bytes present_;  ///< the present contents of the piece that was read last
 };
 
 }  // namespace

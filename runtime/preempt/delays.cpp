@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "instrumentation/rewrite/checks/terms.h"
 #include "instrumentation/sass/decode.h"
 
 namespace warpstop::preempt {
@@ -10,8 +11,8 @@ namespace {
 
 using rewrite::Condition;
 
-constexpr uint32_t kMostWarps = 32;
-// Roughly a tenth of a millisecond on a GPU, which is longer than most kernels take from one barrier to the next.
+constexpr uint32_t kMostWarps = sass::Limits::kThreadsPerBlock / kWarpSize;
+// This many trips take about 0.1 ms on a GPU, which is longer than most kernels take from one barrier to the next.
 constexpr uint32_t kDelayTrips = 4096;
 constexpr size_t kMostDelaySites = 64;
 
@@ -42,26 +43,19 @@ DelayTable table_of(const DelayPattern& pattern, const LaunchShape& shape) {
   return table;
 }
 
-/// Never holds, and takes as long as the thread's entry of a DelayTable says.
+/// Returns a condition that never holds, and that takes as long as the warp's entry of a DelayTable says.
 Condition delay_by(device::Address table, Dim3 block) {
-  using Operation = Condition::Operation;
+  using namespace rewrite::terms;
   using Special = Condition::Special;
-  using Type = Condition::Type;
-  const auto special = [](Special which) { return Condition::leaf(Operation::kSpecial, static_cast<uint64_t>(which)); };
-  const auto apply = [](Operation operation, Condition value, uint32_t number) {
-    return Condition::of(operation, Type::kU32, std::move(value), Condition::constant(Type::kU32, number));
-  };
-  const auto sum = [](Condition a, Condition b) {
-    const Type type = a.type;
-    return Condition::of(Operation::kAdd, type, std::move(a), std::move(b));
-  };
-  const Condition row =
-      sum(apply(Operation::kMultiply, special(Special::kThreadZ), block.y), special(Special::kThreadY));
-  const Condition thread = sum(apply(Operation::kMultiply, row, block.x), special(Special::kThreadX));
+  const Condition row = apply(Operation::kAdd, apply(Operation::kMultiply, special(Special::kThreadZ), block.y),
+                              special(Special::kThreadY));
+  const Condition thread =
+      apply(Operation::kAdd, apply(Operation::kMultiply, row, block.x), special(Special::kThreadX));
   const Condition odd = apply(Operation::kAnd, special(Special::kBlockX), 1);
-  const Condition index = sum(apply(Operation::kShiftRight, thread, 5), apply(Operation::kMultiply, odd, kMostWarps));
+  const Condition index =
+      apply(Operation::kAdd, apply(Operation::kShiftRight, thread, 5), apply(Operation::kMultiply, odd, kMostWarps));
   const Condition offset = Condition::of(Operation::kConvert, Type::kU64, apply(Operation::kMultiply, index, 4));
-  const Condition address = sum(Condition::constant(Type::kU64, table), offset);
+  const Condition address = apply(Operation::kAdd, Condition::constant(Type::kU64, table), offset);
   return Condition::of(Operation::kDelay, Type::kU32,
                        Condition::load(Type::kU32, Condition::Space::kGlobal, 4, address));
 }
@@ -69,8 +63,9 @@ Condition delay_by(device::Address table, Dim3 block) {
 std::set<cubin::CodeAddress> delay_sites(const Execution& execution, std::span<const cubin::CodeAddress> suspects) {
   const rewrite::KernelCode code = execution.code();
   std::set<cubin::CodeAddress> sites(suspects.begin(), suspects.end());
-  bool follows_barrier = true;  // or the start
-  for (uint32_t offset = 0; offset < code.size() && sites.size() < kMostDelaySites; offset += sass::kInstructionSize) {
+  bool follows_barrier = true;  // the kernel's start counts as a barrier
+  for (rewrite::KernelOffset offset = 0; offset < code.size() && sites.size() < kMostDelaySites;
+       offset += sass::kInstructionSize) {
     if (follows_barrier && execution.can_trap_at(code.address_at(offset))) {
       sites.insert(code.address_at(offset));
       follows_barrier = false;
@@ -96,7 +91,7 @@ std::optional<DelayedDifference> differs_when_delayed(const device::Launch& laun
     launch.device->write(table.start(), bytes_of(trips));
     return Execution(launch, options).run(plan, poll).finished;
   };
-  // The same code runs whoever is delayed. If that code is at fault, it shows here.
+  // The same shadow runs whichever warps are delayed. If the shadow itself is wrong, this run with no delays shows it.
   if (!ends_with({}) || expected.compare()) return std::nullopt;
   std::set<DelayTable> tried{{}};
   for (const DelayPattern& pattern : kDelayPatterns) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // A stop changes the order in which warps run, and so the result of a kernel that has a race. Delaying some warps does
-// the same with nothing saved or restored. That tells such a kernel from a fault in the debugger.
+// the same with nothing saved or restored, which distinguishes such a kernel from a fault in the debugger.
 
 #include <functional>
 #include <optional>
@@ -13,7 +13,7 @@
 namespace warpstop::preempt {
 
 struct DelayedDifference {
-  std::string delayed;  ///< "the first warp of each block"
+  std::string delayed;  ///< which warps, such as "the first warp of each block"
   device::Mismatch mismatch;
 };
 

@@ -25,8 +25,8 @@ bool uses_heap(const rewrite::LinkedKernel& linked) {
          std::ranges::any_of(linked.import_calls, [&](const auto& call) { return is_heap_function(call.second); });
 }
 
-/// The driver's function whose address an instruction loads; empty if it loads none.
-std::string_view import_loaded_at(const rewrite::LinkedKernel& linked, uint32_t offset) {
+/// Returns the name of the driver's function whose address an instruction loads, or an empty string.
+std::string_view import_loaded_at(const rewrite::LinkedKernel& linked, rewrite::KernelOffset offset) {
   const std::optional<sass::Constant> constant = sass::constant_read(*linked.architecture, linked.through(offset));
   const auto bank = constant ? linked.banks.find(constant->bank) : linked.banks.end();
   if (bank == linked.banks.end()) return {};
@@ -36,11 +36,11 @@ std::string_view import_loaded_at(const rewrite::LinkedKernel& linked, uint32_t 
   return {};
 }
 
-/// Each instruction after the load of a driver function's address, up to the call that uses it, and that function.
+/// Maps each instruction between the load of a driver function's address and its call to the function's name.
 std::map<cubin::CodeAddress, std::string_view> unfinished_calls(const rewrite::LinkedKernel& linked) {
   std::map<cubin::CodeAddress, std::string_view> places;
   std::string_view loaded;
-  for (uint32_t offset = 0; offset < linked.size(); offset += kInstructionSize) {
+  for (rewrite::KernelOffset offset = 0; offset < linked.size(); offset += kInstructionSize) {
     if (!loaded.empty()) places[linked.address_at(offset)] = loaded;
     if (sass::kind_of(linked.at(offset)) == sass::Kind::kAbsoluteIndirectCall) loaded = {};
     if (const std::string_view name = import_loaded_at(linked, offset); !name.empty()) loaded = name;
@@ -79,7 +79,7 @@ std::optional<std::string> why_immovable(rewrite::KernelCode code, const state::
 }
 
 bool uses_windows(rewrite::KernelCode code) {
-  for (uint32_t offset = 0; offset < code.size(); offset += kInstructionSize) {
+  for (rewrite::KernelOffset offset = 0; offset < code.size(); offset += kInstructionSize) {
     if (sass::reads_window(code.architecture(), code.through(offset))) return true;
   }
   return false;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A Stop and the memory that the debugger can read are not always all of a launch's state. The driver has some too.
-// Reasons are worded to follow "because", with the kernel as "it".
+// The driver holds a part of some launches' state, which is neither in a Stop nor in memory that the debugger can read.
+// The reasons that these functions return are worded to follow "because", with the kernel as "it".
 
 #include <optional>
 #include <string>
@@ -14,7 +14,7 @@ namespace warpstop::preempt {
 /// Why putting memory back would not undo all that the kernel does; none if it would, printed output aside.
 std::optional<std::string> why_irreversible(rewrite::KernelCode code);
 
-/// The same, for surfaces alone.
+/// Does what why_irreversible() does, but considers only surfaces.
 std::optional<std::string> why_surfaces_are_irreversible(rewrite::KernelCode code);
 
 /// Why a stop could not go on in another process, even with all memory at the same addresses; none if it could.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "runtime/preempt/cache.h"
-#include "runtime/preempt/shadow_fault.h"
 #include "runtime/preempt/shadow_launch.h"
 #include "runtime/preempt/slots.h"
 #include "support/exceptions.h"
@@ -14,8 +13,8 @@ namespace warpstop::preempt {
 
 struct Execution::Impl {
   using Clock = std::chrono::steady_clock;
-  /// Who asked a running kernel to leave, if anybody did.
-  enum class Asked : uint8_t { kNobody, kSlice, kCaller };
+  /// Who asked a running kernel to stop, if anybody did.
+  enum class StopRequester : uint8_t { kNobody, kSlice, kCaller };
 
   Impl(device::Launch given, const Options& given_options)
       : launch(std::move(given)),
@@ -40,7 +39,7 @@ struct Execution::Impl {
     return all;
   }
 
-  /// For conditions that read memory.
+  /// Uploads the list of memory that conditions may read.
   void list_readable(SaveArea& area) const {
     std::vector<device::Range> ranges = launch.device->allocations();
     std::ranges::copy(original.variables(), std::back_inserter(ranges));
@@ -51,7 +50,7 @@ struct Execution::Impl {
     area.control().allocation_count = ranges.size();
   }
 
-  /// What the shadow reads besides the state of its threads.
+  /// Uploads what the shadow reads besides the state of its threads.
   void upload(ShadowLaunch& run, const Plan& plan) const {
     if (std::ranges::any_of(plan.traps, [](const rewrite::Trap& trap) {
           return trap.condition && rewrite::reads_memory(*trap.condition);
@@ -67,34 +66,34 @@ struct Execution::Impl {
     run.area().upload(stop.parameters);
   }
 
-  /// How long a slice may run before it is asked to leave, which takes time too. A kernel that needs half its slice for
-  /// that gets longer ones, or it might be asked again before it has come back.
+  /// Returns how long a slice may run before it is asked to stop, since stopping takes time too. A kernel that needs
+  /// half its slice to stop gets longer slices, or it might be asked again before it has been restored.
   Clock::duration time_to_run(Clock::duration slice) const {
     const Clock::duration leaving = residency.leaving.value_or(std::chrono::microseconds());
     return 2 * leaving < slice ? slice - leaving : 2 * leaving;
   }
 
   /// Launches the shadow, and waits until it has left the device.
-  Asked launch_and_wait(ShadowLaunch& run, const Plan& plan, const Poll& poll) {
+  StopRequester launch_and_wait(ShadowLaunch& run, const Plan& plan, const Poll& poll) {
     const Clock::time_point start = Clock::now();
     run.area().launch(*run.shadow().module, launch.kernel, launch.shape, stop.parameters);
     started = true;
     const Clock::time_point due = plan.slice.count() > 0 ? start + time_to_run(plan.slice) : Clock::time_point::max();
-    Asked asked = Asked::kNobody;
-    std::optional<Clock::time_point> asked_at;
+    StopRequester requester = StopRequester::kNobody;
+    std::optional<Clock::time_point> requested_at;
     while (!has_left(run.shadow().shadow)) {
-      if (poll && poll()) asked = Asked::kCaller;
-      if (asked == Asked::kNobody && Clock::now() >= due) asked = Asked::kSlice;
-      if (asked == Asked::kNobody || asked_at) continue;
-      asked_at = Clock::now();
+      if (poll && poll()) requester = StopRequester::kCaller;
+      if (requester == StopRequester::kNobody && Clock::now() >= due) requester = StopRequester::kSlice;
+      if (requester == StopRequester::kNobody || requested_at) continue;
+      requested_at = Clock::now();
       run.area().request_stop();
     }
     const auto since = [](Clock::time_point then) {
       return std::chrono::ceil<std::chrono::microseconds>(Clock::now() - then);
     };
-    if (asked_at) residency.leaving = since(*asked_at);
+    if (requested_at) residency.leaving = since(*requested_at);
     residency.longest = std::max(residency.longest, since(start));
-    return asked;
+    return requester;
   }
 
   bool has_left(const rewrite::Shadow& shadow) const {
@@ -105,11 +104,11 @@ struct Execution::Impl {
     }
   }
 
-  /// Gives none if the launch is to go on from the save area.
-  std::optional<Outcome> after_exit(ShadowLaunch& run, Asked asked, unsigned& skipped_stops) {
+  /// Handles the shadow's exit. Returns none if the shadow is to be launched again from the save area.
+  std::optional<Outcome> after_exit(ShadowLaunch& run, StopRequester requester, unsigned& skipped_stops) {
     run.area().download();
-    const bool sliced = asked == Asked::kSlice && run.area().control().hit == 0;
-    const bool skipped = skipped_stops > 0 && asked != Asked::kCaller;
+    const bool sliced = requester == StopRequester::kSlice && run.area().control().hit == 0;
+    const bool skipped = skipped_stops > 0 && requester != StopRequester::kCaller;
     if ((sliced || skipped) && run.prepare_relaunch()) {
       skipped_stops -= skipped ? 1 : 0;
       residency.slices += sliced ? 1 : 0;
@@ -132,15 +131,15 @@ struct Execution::Impl {
     return std::nullopt;
   }
 
-  /// Gives none if the launch has come back to the host for a reason that is none of the caller's business.
+  /// Runs until the state is back on the host. Returns none if that is for a reason that the caller need not see.
   std::optional<Outcome> run_once(const Plan& plan, const Poll& poll) {
     ShadowLaunch run(launch, *kernel, *scratch, stop, plan, !started && !has_held_blocks);
     upload(run, plan);
     unsigned skipped_stops = plan.skipped_stops;
-    Asked asked = launch_and_wait(run, plan, poll);
+    StopRequester requester = launch_and_wait(run, plan, poll);
     std::optional<Outcome> outcome;
     try {
-      while (!(outcome = after_exit(run, asked, skipped_stops))) asked = launch_and_wait(run, plan, poll);
+      while (!(outcome = after_exit(run, requester, skipped_stops))) requester = launch_and_wait(run, plan, poll);
     } catch (const device::Fault&) {
       throw;
     } catch (const std::exception& error) {
@@ -151,9 +150,10 @@ struct Execution::Impl {
       run.area().scrub();
       launch.device->dirty();
     }
-    // With no flag set, the saved blocks had to go on alone, and have finished without a stop.
-    const bool goes_on = (asked == Asked::kSlice && outcome->hits.empty()) || run.area().control().flags == 0;
-    return goes_on && !plan.only ? std::nullopt : std::move(outcome);
+    // If no flag is set, the saved blocks had to run without new ones, and have finished without a stop.
+    const bool continues =
+        (requester == StopRequester::kSlice && outcome->hits.empty()) || run.area().control().flags == 0;
+    return continues && !plan.only ? std::nullopt : std::move(outcome);
   }
 
   device::Launch launch;
@@ -228,8 +228,9 @@ std::vector<uint32_t> Execution::sections() const {
 
 std::optional<cubin::CodeAddress> Execution::nearest_trap_address(cubin::CodeAddress address) const {
   const rewrite::ShadowSpec& spec = impl_->kernel->spec();
-  const std::optional<uint32_t> offset = spec.linked.offset_of(address);
-  const std::optional<uint32_t> site = offset ? spec.analysis.site_for[*offset / sass::kInstructionSize] : std::nullopt;
+  const std::optional<rewrite::KernelOffset> offset = spec.linked.offset_of(address);
+  const std::optional<rewrite::KernelOffset> site =
+      offset ? spec.analysis.site_for[*offset / sass::kInstructionSize] : std::nullopt;
   return site ? std::optional(spec.linked.address_at(*site)) : std::nullopt;
 }
 
@@ -238,7 +239,7 @@ bool Execution::can_trap_at(cubin::CodeAddress address) const { return nearest_t
 std::vector<cubin::CodeAddress> Execution::trap_addresses() const {
   const rewrite::ShadowSpec& spec = impl_->kernel->spec();
   std::vector<cubin::CodeAddress> all;
-  for (uint32_t offset = 0; offset < spec.linked.size(); offset += sass::kInstructionSize) {
+  for (rewrite::KernelOffset offset = 0; offset < spec.linked.size(); offset += sass::kInstructionSize) {
     if (spec.analysis.can_hold_site(offset)) all.push_back(spec.linked.address_at(offset));
   }
   return all;

@@ -23,8 +23,8 @@ struct ThreadFilter {
   uint32_t block_mask = 0, block_value = 0;
 };
 
-/// Some warps of one saved block. While any other live warp of it is held, these stop at the next block barrier, and
-/// the rest of its cluster is held too. If none is, the whole cluster runs.
+/// The warps of one saved block that are to run alone. If any other live warp of the block is held, they stop at the
+/// next block barrier and the rest of the cluster is held too. Otherwise the whole cluster runs.
 struct Selection {
   uint64_t block = 0;
   uint32_t warps = ~0U;
@@ -35,10 +35,10 @@ struct Plan {
   std::vector<rewrite::Trap> traps;  ///< each at an address for which can_trap_at() holds
   ThreadFilter filter;
   std::optional<Selection> only;  ///< the rest of the launch stays as it is
-  /// Unless zero, the kernel leaves the device about this often. It goes on by itself, but for a selection, which
-  /// comes back with no hits.
+  /// Unless this is zero, the kernel leaves the device about this often and resumes by itself. A selection does not
+  /// resume: it returns with no hits.
   std::chrono::microseconds slice{};
-  /// For `verify`: so many stops are treated as the end of a slice where that can be done, and their hits are lost.
+  /// `verify` has this many stops treated as the end of a slice, where that is possible. Their hits are lost.
   unsigned skipped_stops = 0;
 };
 
@@ -57,8 +57,8 @@ struct Outcome {
 struct Residency {
   uint64_t slices = 0;                  ///< times that it left only because its slice was over
   uint64_t stops_missed = 0;            ///< times that it had to go on, as the host had no memory for its threads
-  std::chrono::microseconds longest{};  ///< of its stays, from the launch call until the host saw that it had left
-  std::optional<std::chrono::microseconds> leaving;  ///< how long it took to, when it was last asked
+  std::chrono::microseconds longest{};  ///< its longest stay, from the launch call until the host saw it end
+  std::optional<std::chrono::microseconds> leaving;  ///< how long it took to leave when it was last asked to
 };
 
 /// Called while the kernel runs, at least once a millisecond or so. Returning true asks it to stop.
@@ -72,7 +72,7 @@ struct Options {
   Cache* cache = nullptr;
   /// The caller's memory for the copy of the parameters, if saved threads already point into one there.
   std::optional<device::Address> parameter_copy;
-  /// Likewise for the eight bytes by which the blocks of a cooperative launch synchronize.
+  /// The caller's memory for the eight bytes by which the blocks of a cooperative launch synchronize, likewise.
   std::optional<device::Address> grid_workspace;
 };
 
@@ -91,7 +91,7 @@ class Execution {
   device::Address parameter_copy() const;
   /// The words by which the blocks of a cooperative launch synchronize.
   device::Range grid_workspace() const;
-  /// The device's allocations, but for those that hold save areas.
+  /// The device's allocations, except those that hold save areas.
   std::vector<device::Range> program_allocations() const;
 
   /// The code sections that this kernel can reach; its own comes first.
@@ -103,11 +103,11 @@ class Execution {
   /// Every address for which can_trap_at() holds.
   std::vector<cubin::CodeAddress> trap_addresses() const;
 
-  /// Starts or resumes, until the launch or the selection ends or stops. It stops as a whole: once any thread has
-  /// stopped, the others leave at their next chance, and those that meet a trap on the way are hits too.
+  /// Starts or resumes the launch, and returns when it or the selection ends or stops. A launch stops as a whole: once
+  /// any thread has stopped, the others stop at their next chance, and those that reach a trap first are hits too.
   ///
-  /// Throws device::Fault if the kernel faults, which ends the launch. After any other Error nothing has run and
-  /// the stop is intact, so if started() is still false the caller can run the original kernel instead.
+  /// Throws device::Fault if the kernel faults, which ends the launch. After any other Error nothing has run and the
+  /// stop is intact, so if started() is still false the caller can run the original kernel instead.
   Outcome run(const Plan& plan, const Poll& poll);
   bool started() const;
   const Residency& residency() const;
@@ -116,8 +116,7 @@ class Execution {
   state::Stop& stop();
   /// Keeps a block that has not started out of the runs, by marking it as started, or lets it start again.
   void hold_block(uint64_t block, bool held);
-  /// Goes on from a stop of the same kernel, made at any time or in another process. Throws an Error if it does not
-  /// fit.
+  /// Takes over a stop of the same kernel, made at any time or in any process. Throws an Error if it does not fit.
   void adopt(state::Stop stop);
 
  private:

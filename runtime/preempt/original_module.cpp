@@ -38,8 +38,7 @@ device::Address OriginalModule::address_of(const cubin::Symbol& symbol) {
   throw Refusal("its variable {} cannot be found by name", printable(demangle(symbol.name)));
 }
 
-/// Nothing writes a string literal, so any copy of it will do. A kernel may store the pointer, so the copy is never
-/// freed.
+/// Nothing writes a string literal, so any copy of it will do. It is never freed, as a kernel may keep the pointer.
 device::Address OriginalModule::copy_literal(const cubin::Symbol& symbol) {
   static std::map<std::weak_ptr<device::Device>, std::map<Bytes, device::Address>, std::owner_less<>> copies;
   const ByteView text = ByteReader(cubin_->sections()[symbol.section()].data, "cubin")

@@ -11,7 +11,7 @@ class OriginalModule {
   explicit OriginalModule(const device::Launch& launch);
 
   rewrite::Bindings bindings(device::Address parameter_copy);
-  /// Constant bank 3 as it is now.
+  /// Reads the present contents of constant bank 3.
   Bytes read_constants() const;
   /// The variables in global memory that could be found.
   std::vector<device::Range> variables() const;

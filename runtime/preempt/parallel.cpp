@@ -20,7 +20,7 @@ void in_parallel(size_t items, unsigned workers, const std::function<void(size_t
   const auto take_items = [&](unsigned worker) {
     for (size_t item = next++; item < items; item = next++) work(item, worker);
   };
-  // Where no thread can be had, the library defers the call to get().
+  // If no thread can be started, std::async defers the call until get().
   std::vector<std::future<void>> others;
   for (unsigned worker = 1; worker < workers; ++worker) others.push_back(std::async(take_items, worker));
   take_items(0);

@@ -5,7 +5,7 @@
 
 namespace warpstop::preempt {
 
-/// How many threads are worth starting to go through so many bytes. At least one.
+/// Returns how many threads are worth starting to process so many bytes, which is at least one.
 unsigned workers_for(uint64_t bytes);
 
 /// Calls `work` for each item below `items`, on up to `workers` threads, of which the caller's is the first. No two

@@ -37,7 +37,7 @@ uint64_t PreparedKernel::bytes() const {
   return total;
 }
 
-bool PreparedKernel::suits(const device::Launch& launch, OriginalModule& original, const Options& options) const {
+bool PreparedKernel::matches(const device::Launch& launch, OriginalModule& original, const Options& options) const {
   const rewrite::LinkedKernel& linked = spec_.linked;
   if (linked.cubin != launch.module->cubin() || linked.kernel.name != launch.kernel) return false;
   if (spec_.shape != launch.shape || parameter_size_ != launch.parameters.size()) return false;

@@ -15,8 +15,8 @@ class PreparedKernel {
   PreparedKernel(const PreparedKernel&) = delete;
   PreparedKernel& operator=(const PreparedKernel&) = delete;
 
-  /// Whether preparing for this launch would give the same again.
-  bool suits(const device::Launch& launch, OriginalModule& original, const Options& options) const;
+  /// Whether preparing the kernel for this launch would give the same result again.
+  bool matches(const device::Launch& launch, OriginalModule& original, const Options& options) const;
 
   const FixedArea& area() const { return area_; }
   device::Address parameter_copy() const { return options_.parameter_copy.value_or(area_.parameter_copy()); }
@@ -37,7 +37,7 @@ class PreparedKernel {
   size_t parameter_size_;
   uint32_t stack_limit_;
   FixedArea area_;
-  /// What the code was linked against. A cubin that is loaded again has its variables elsewhere.
+  /// The addresses that the code was linked against. A cubin that is loaded again has its variables elsewhere.
   std::map<const cubin::Symbol*, device::Address> bound_;
   rewrite::ShadowSpec spec_;
   ShadowCache shadows_;

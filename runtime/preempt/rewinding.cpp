@@ -16,16 +16,16 @@ namespace {
 
 using device::Range;
 
-struct LastingCall {
+struct IrreversibleCall {
   const char *function, *reason;
 };
-constexpr LastingCall kLastingCalls[] = {
+constexpr IrreversibleCall kIrreversibleCalls[] = {
     {"malloc", "it uses the device heap (malloc), which cannot be wound back"},
     {"free", "it uses the device heap (free), which cannot be wound back"},
     {"vprintf", "it prints, and would print again in each run"},
 };
 
-/// Where a stopped thread is about to write. None for shared and local memory, which end with the launch.
+/// Returns the address that a stopped thread is about to write. Shared and local memory end with the launch: none.
 std::optional<device::Address> global_address(const state::Stop& stop, ThreadId thread, const sass::Access& access) {
   const state::Block& block = stop.blocks.at(thread.block);
   const auto pair = [](uint64_t low, uint64_t high) { return low | high << 32; };
@@ -50,18 +50,20 @@ const Range* range_holding(const std::set<Range>& ranges, device::Address addres
   return after != ranges.begin() && std::prev(after)->contains(address) ? &*std::prev(after) : nullptr;
 }
 
-/// A run in which nothing is written that has not been copied first.
+/// Makes a trial run in which no memory is written before it has been copied, and then undoes the run.
 class WrittenMemoryFinder {
  public:
   WrittenMemoryFinder(const device::Launch& launch, const Options& options)
       : launch_(launch), execution_(launch, options) {
     if (const auto reason = why_surfaces_are_irreversible(execution_.code())) throw Refusal("{}", *reason);
-    for (const Range range : memory_of(execution_))
-      (launch.device->host_can_write(range) ? of_host_ : covered_).insert(range);
-    // A RangeTable, and then the ranges: all of those, the grid's workspace and an empty one.
+    for (const Range range : memory_of(execution_)) {
+      std::set<Range>& kind = launch.device->host_can_write(range) ? host_writable_ : saved_;
+      kind.insert(range);
+    }
+    // The buffer holds a RangeTable, and then Bounds for each range, for the grid's workspace and for an empty range.
     table_.emplace(launch.device,
-                   sizeof(rewrite::RangeTable) + (covered_.size() + of_host_.size() + 2) * sizeof(rewrite::Bounds));
-    copy(std::vector(covered_.begin(), covered_.end()));
+                   sizeof(rewrite::RangeTable) + (saved_.size() + host_writable_.size() + 2) * sizeof(rewrite::Bounds));
+    copy(std::vector(saved_.begin(), saved_.end()));
     trap_writes();
     trap_calls();
   }
@@ -77,7 +79,7 @@ class WrittenMemoryFinder {
       throw;
     }
     undo();
-    return {covered_.begin(), covered_.end()};
+    return {saved_.begin(), saved_.end()};
   }
 
  private:
@@ -90,11 +92,11 @@ class WrittenMemoryFinder {
       writes_.push_back(site.access);
     }
     // Bulk copies and the like are not checked. As a rule their addresses are among the parameters.
-    if (!accesses.unchecked.empty()) cover(pointed_to_by_parameters());
+    if (!accesses.unchecked.empty()) save_host_writable(pointed_to_by_parameters());
   }
 
   void trap_calls() {
-    for (const auto& [function, reason] : kLastingCalls) {
+    for (const auto& [function, reason] : kIrreversibleCalls) {
       for (rewrite::GuardedSite& call : rewrite::find_driver_calls(execution_.code(), function)) {
         const cubin::CodeAddress address = execution_.code().address_at(call.offset);
         if (!execution_.can_trap_at(address)) throw Refusal("{}", reason);
@@ -108,12 +110,12 @@ class WrittenMemoryFinder {
     std::set<Range> found;
     ByteReader words(launch_.parameters, "parameters");
     for (size_t left = launch_.parameters.size() / sizeof(device::Address); left > 0; --left) {
-      if (const Range* range = range_holding(of_host_, words.read<device::Address>())) found.insert(*range);
+      if (const Range* range = range_holding(host_writable_, words.read<device::Address>())) found.insert(*range);
     }
     return found;
   }
 
-  /// True if the launch has ended.
+  /// Runs to the next stop, and copies the memory that the stopped threads will write. True means that it ended.
   bool run_to_stop(const std::function<void()>& while_running) {
     upload_table();
     const Outcome outcome = execution_.run(plan_, [&] {
@@ -125,8 +127,8 @@ class WrittenMemoryFinder {
     for (const Hit& hit : outcome.hits) {
       if (hit.trap >= writes_.size()) throw Refusal("{}", call_reasons_.at(hit.trap - writes_.size()));
       const auto address = global_address(execution_.stop(), hit.thread, writes_[hit.trap]);
-      if (!address || range_holding(covered_, *address) != nullptr) continue;
-      const Range* range = range_holding(of_host_, *address);
+      if (!address || range_holding(saved_, *address) != nullptr) continue;
+      const Range* range = range_holding(host_writable_, *address);
       if (range == nullptr) {
         throw Refusal(
             "it writes outside the allocations of its context, at {:#x}. The device heap, plain host memory and what "
@@ -135,12 +137,12 @@ class WrittenMemoryFinder {
       }
       more.insert(*range);
     }
-    cover(more);
+    save_host_writable(more);
     return outcome.finished;
   }
 
-  /// Host threads cannot be held. One that writes this memory all the time is noticed, since no kernel runs now.
-  void cover(const std::set<Range>& ranges) {
+  /// Host threads cannot be held. A thread that writes this memory all the time is noticed, since no kernel runs now.
+  void save_host_writable(const std::set<Range>& ranges) {
     constexpr std::chrono::milliseconds kWatch{5};
     if (ranges.empty()) return;
     copy(std::vector(ranges.begin(), ranges.end()));
@@ -149,7 +151,7 @@ class WrittenMemoryFinder {
       copies_.pop_back();
       throw Refusal("it writes pinned or managed memory that a host thread is writing too");
     }
-    covered_.insert(ranges.begin(), ranges.end());
+    saved_.insert(ranges.begin(), ranges.end());
   }
 
   void copy(std::span<const Range> ranges) { copies_.push_back(checkpoint_or_refuse(*launch_.device, ranges)); }
@@ -159,7 +161,7 @@ class WrittenMemoryFinder {
   }
 
   void upload_table() {
-    std::set<Range> allowed = covered_;
+    std::set<Range> allowed = saved_;
     allowed.insert(execution_.grid_workspace());
     std::vector<rewrite::Bounds> bounds{{}};
     for (const Range range : allowed) bounds.push_back({range.start, range.start + range.size});
@@ -172,10 +174,10 @@ class WrittenMemoryFinder {
 
   const device::Launch& launch_;
   Execution execution_;
-  std::set<Range> covered_, of_host_;
-  std::vector<std::unique_ptr<device::Checkpoint>> copies_;  ///< of what is covered
+  std::set<Range> saved_, host_writable_;
+  std::vector<std::unique_ptr<device::Checkpoint>> copies_;  ///< copies of the ranges in saved_
   std::optional<device::Buffer> table_;
-  Plan plan_;  ///< its traps are those of the next two, in this order
+  Plan plan_;  ///< has a trap for each of writes_, and then for each of call_reasons_
   std::vector<sass::Access> writes_;
   std::vector<const char*> call_reasons_;
 };

@@ -9,11 +9,11 @@
 
 namespace warpstop::preempt {
 
-/// The memory to wind back between runs of a launch.
+/// Returns the memory to wind back between runs of a launch.
 ///
-/// In a program that is found by a trial run, which stops before each write to other memory and is then undone. Pinned
-/// and managed memory is left out unless the kernel writes it, since host threads may be using it. `while_running` is
-/// called often meanwhile.
+/// In a program, a trial run finds that memory. It stops before each write outside the memory known so far, and is then
+/// undone. Pinned and managed memory is left out unless the kernel writes it, since host threads may be using it.
+/// `while_running` is called often meanwhile.
 ///
 /// Throws Refusal if the kernel does something that cannot be undone. Nothing has then changed. Throws device::Fault if
 /// it faults.

@@ -16,7 +16,7 @@ using rewrite::BlockMode;
 using rewrite::Control;
 using rewrite::DirectoryEntry;
 
-// Up to here, one copy that includes the modes is quicker than three calls.
+// For grids up to this size, one copy that includes the modes is quicker than three calls to the device.
 constexpr uint64_t kMostBlocksInOneCopy = 1 << 17;
 
 }  // namespace
@@ -48,7 +48,7 @@ SaveArea::SaveArea(device::Device& device, const FixedArea& fixed, ScratchBuffer
   const uint64_t directory_size = round_up(control_.capacity * sizeof(DirectoryEntry), 256);
   control_.directory = scratch.reserve(ScratchBuffers::Use::kSlots, directory_size + control_.capacity * slot_size);
   first_slot_ = control_.directory + directory_size;
-  directory_is_there_ = scratch.take({control_.capacity, slot_size});
+  directory_is_blank_ = scratch.take_blank({control_.capacity, slot_size});
 }
 
 void SaveArea::skip_past_the_grid() {
@@ -66,8 +66,6 @@ void SaveArea::make_directory() {
 }
 
 void SaveArea::start_none() { fill_modes(kAllSkip); }
-
-void SaveArea::start_all() { modes_.clear(); }
 
 void SaveArea::start_the_rest(const std::vector<bool>& started) {
   fill_modes(kAllStart);
@@ -94,7 +92,7 @@ void SaveArea::restore(std::span<const uint64_t> blocks,
   if (blocks.empty()) return;
   restores_ = true;
   make_directory();
-  // Wherever their entries fall, these blocks take the first slots, which then travel with no gaps.
+  // Restored blocks take the first slots, wherever their entries fall, so that one copy with no gaps uploads them.
   std::vector<device::Address> slots;
   std::vector<DirectoryEntry*> entries;
   for (const uint64_t block : blocks) slots.push_back(entries.emplace_back(&enter(block))->slot = slot(slots.size()));
@@ -134,7 +132,7 @@ void SaveArea::upload(ByteView parameters) {
     device_.write(fixed_.control(), fixed);
   }
   fixed_.clear_records(device_);
-  if (directory_.empty() && !directory_is_there_) make_directory();
+  if (directory_.empty() && !directory_is_blank_) make_directory();
   device_.write(control_.directory, std::as_bytes(std::span(directory_)));
 }
 
@@ -157,7 +155,7 @@ void SaveArea::download() {
   device_.read(fixed_.control(), writable_bytes_of(control_));
   // With no flag set, nothing was saved or deferred.
   if (control_.flags == 0) {
-    if (!restores_) scratch_.leave({control_.capacity, slot_size_});
+    if (!restores_) scratch_.note_blank({control_.capacity, slot_size_});
     return directory_.clear();
   }
   if (modes_.empty()) fill_modes(kAllStart);
@@ -227,7 +225,7 @@ void SaveArea::read_slots(std::span<const DirectoryEntry* const> entries,
 void SaveArea::scrub() {
   for (const device::Range range : fixed_.ranges()) device_.fill(range, 0xee);
   device_.fill({control_.directory, slot(control_.capacity) - control_.directory}, 0xee);
-  scratch_.take({});
+  scratch_.take_blank({});
 }
 
 }  // namespace warpstop::preempt

@@ -16,7 +16,7 @@ class FixedArea {
   FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size,
             uint32_t parameter_base);
 
-  /// Adds a BlockRecord for each block, and tells where. Throws Refusal if the device has no room.
+  /// Allocates a BlockRecord for each block, and returns their address. Throws Refusal if the device has no room.
   device::Address add_records(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks);
   void clear_records(device::Device& device) const;
 
@@ -33,41 +33,41 @@ class FixedArea {
 /// The host's side of the device memory that rewrite/save_area.h lays out, for one run and its slices.
 class SaveArea {
  public:
-  /// Makes room for so many blocks to be saved. Throws Refusal if the device has no room.
+  /// Reserves slots for `saved_blocks` blocks. Throws Refusal if the device has no room.
   SaveArea(device::Device& device, const FixedArea& fixed, ScratchBuffers& scratch, uint64_t grid_blocks,
            uint64_t saved_blocks, uint64_t slot_size);
 
   /// Before a run, the caller sets the flags, the filter and its tables here. After download() it has the results.
   rewrite::Control& control() { return control_; }
 
-  // Setting up a run, in this order, with one of the first three.
+  // To set up a run, call one of the next three functions, and then the three after them in order.
   void start_none();
-  /// Only if none is restored.
-  void start_all();
-  /// Has the blocks start that are false here.
+  /// Starts every block. This is allowed only if no block is restored.
+  void start_all() { modes_.clear(); }
+  /// Starts the blocks that have not `started`.
   void start_the_rest(const std::vector<bool>& started);
-  /// Has blocks restored. `pack` fills the slot and the saved lanes of each, and is called for several at once.
+  /// Uploads blocks to restore. `pack` fills the slot and the saved lanes of each, and is called from several threads.
   void restore(std::span<const uint64_t> blocks,
                const std::function<void(size_t nth, rewrite::DirectoryEntry& entry, std::span<std::byte> slot)>& pack);
-  /// Puts data that generated code reads on the device, and tells where.
+  /// Uploads a table that generated code reads, and returns its address.
   device::Address put_table(ScratchBuffers::Use use, ByteView bytes);
   void upload(ByteView parameters);
 
   void launch(device::Module& shadow, std::string_view kernel, const LaunchShape& shape, ByteView parameters);
   void request_stop();
 
-  // After a run.
+  // The functions from here on are for after a run.
   void download();
   /// Marks the blocks that were to start, and did not defer themselves.
   void note_started(std::vector<bool>& started);
   /// How many of the blocks before this one deferred themselves.
   uint64_t deferred_before(uint64_t block) const;
-  /// Sets up the next run, but for upload(): these entries' blocks are restored from where they lie, and the deferred
-  /// ones start or are left for a later run.
+  /// Sets up the next run, except for upload(). The `saved` blocks are restored from the slots that they are in, and
+  /// deferred blocks either start or are left for a later run.
   void prepare_relaunch(std::span<const rewrite::DirectoryEntry* const> saved, bool start_deferred = true);
-  /// Empty if nothing was saved.
+  /// The directory is empty if nothing was saved.
   const std::vector<rewrite::DirectoryEntry>& directory() const { return directory_; }
-  /// `unpack` is called for several at once.
+  /// Downloads the slots of these entries. `unpack` is called from several threads.
   void read_slots(std::span<const rewrite::DirectoryEntry* const> entries,
                   const std::function<void(size_t nth, ByteView slot)>& unpack);
   void scrub();
@@ -85,12 +85,12 @@ class SaveArea {
   ScratchBuffers& scratch_;
   uint64_t grid_blocks_, slot_size_;
   device::Address first_slot_ = 0;
-  bool directory_is_there_ = false, restores_ = false;
+  bool directory_is_blank_ = false, restores_ = false;
   rewrite::Control control_;
-  // A launch that never stops needs neither of these on the host. Empty, they mean that all start and none is saved.
+  // A launch that never stops needs neither of these. When they are empty, all blocks start and none is saved.
   std::vector<uint32_t> modes_;
   std::vector<rewrite::DirectoryEntry> directory_;
-  std::shared_ptr<BlockQueue> queue_;  ///< null unless the device takes one
+  std::shared_ptr<BlockQueue> queue_;  ///< null unless the shadow's module is a SparseLauncher
 };
 
 }  // namespace warpstop::preempt

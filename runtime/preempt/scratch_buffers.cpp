@@ -10,13 +10,13 @@
 namespace warpstop::preempt {
 namespace {
 
-// Long enough to hide a copy's fixed cost, and short enough to be in the processor's cache when it is unpacked.
+// A batch of this size hides a copy's fixed cost, and is still in the processor's cache when it is unpacked.
 constexpr uint64_t kBatchBytes = 2 << 20;
-// For each multiprocessor: enough for the save area of a kernel with no large stack.
+// This much is kept for each multiprocessor, which is enough for the save area of a kernel with no large stack.
 constexpr uint64_t kMostKeptBytes = 8 << 20;
 
-/// Gives the device to one thread at a time. A thread that slept for it would leave the bus idle while it woke.
-class DeviceTurn {
+/// Gives the device to one thread at a time. With a mutex, the bus would be idle while a sleeping thread woke.
+class SpinLock {
  public:
   void lock() {
     while (taken_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
@@ -39,7 +39,7 @@ std::unique_ptr<device::Buffer> allocate_for_save_area(const std::shared_ptr<dev
 
 device::Address ScratchBuffers::reserve(Use use, uint64_t size) {
   if (range(use).size < size) {
-    if (use == Use::kSlots) left_.reset();
+    if (use == Use::kSlots) blank_directory_.reset();
     buffers_.erase(use);
     buffers_.emplace(use, allocate_for_save_area(device_, size));
   }
@@ -67,11 +67,11 @@ void ScratchBuffers::trim() {
 
 void ScratchBuffers::clear() {
   buffers_.clear();
-  left_.reset();
+  blank_directory_.reset();
 }
 
-/// Neighbouring pieces travel together, gaps and all, since a copy's fixed cost is that of many small pieces.
-void ScratchBuffers::in_batches(std::span<const device::Address> pieces, uint64_t size, const Carry& carry) {
+/// Neighbouring pieces are copied together with their gaps, since a copy's fixed cost equals that of many small pieces.
+void ScratchBuffers::in_batches(std::span<const device::Address> pieces, uint64_t size, const Transfer& transfer) {
   if (pieces.empty()) return;
   const uint64_t extent = pieces.back() + size - pieces.front();
   const uint64_t each = std::max(size, std::min(kBatchBytes, extent));
@@ -88,29 +88,29 @@ void ScratchBuffers::in_batches(std::span<const device::Address> pieces, uint64_
   }
   in_parallel(starts.size() - 1, workers, [&](size_t batch, unsigned worker) {
     const size_t first = starts[batch], end = starts[batch + 1];
-    carry(first, end, {staging_.get() + worker * each, pieces[end - 1] + size - pieces[first]});
+    transfer(first, end, {staging_.get() + worker * each, pieces[end - 1] + size - pieces[first]});
   });
 }
 
 void ScratchBuffers::write(std::span<const device::Address> pieces, uint64_t size,
                            const std::function<void(size_t, std::span<std::byte>)>& fill) {
-  DeviceTurn turn;
+  SpinLock device_lock;
   in_batches(pieces, size, [&](size_t first, size_t end, std::span<std::byte> staging) {
     for (size_t i = first; i < end; ++i) fill(i, staging.subspan(pieces[i] - pieces[first], size));
-    const std::lock_guard lock(turn);
+    const std::lock_guard lock(device_lock);
     device_->write(pieces[first], staging);
   });
 }
 
 void ScratchBuffers::read(std::span<const device::Address> pieces, uint64_t size,
-                          const std::function<void(size_t, ByteView)>& take) {
-  DeviceTurn turn;
+                          const std::function<void(size_t, ByteView)>& consume) {
+  SpinLock device_lock;
   in_batches(pieces, size, [&](size_t first, size_t end, std::span<std::byte> staging) {
     {
-      const std::lock_guard lock(turn);
+      const std::lock_guard lock(device_lock);
       device_->read(pieces[first], staging);
     }
-    for (size_t i = first; i < end; ++i) take(i, staging.subspan(pieces[i] - pieces[first], size));
+    for (size_t i = first; i < end; ++i) consume(i, staging.subspan(pieces[i] - pieces[first], size));
   });
 }
 

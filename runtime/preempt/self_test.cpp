@@ -10,7 +10,6 @@
 
 #include "instrumentation/driver/driver.h"
 #include "instrumentation/sass/architecture.h"
-#include "runtime/device/simulated_card.h"
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -44,7 +43,7 @@ std::string text_in(const std::filesystem::path& file) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// The driver's API tells only its CUDA version. Its library's name and size tell the release.
+/// The driver's API reports only its CUDA version, so the name and size of its library identify the release.
 std::string driver_release() {
   Dl_info library{};
   if (dladdr(driver::symbol("cuInit"), &library) == 0) throw Error("the driver's library cannot be found");
@@ -52,7 +51,7 @@ std::string driver_release() {
   return fmt::format("{} of {} bytes", file.filename().string(), std::filesystem::file_size(file));
 }
 
-/// The program holds the same rewriter as this library, so its bytes tell the build.
+/// The self-test program holds the same rewriter as this library, so its bytes identify the build.
 std::filesystem::path cache_file(const SelfTest& test, const Card& card) {
   const std::string key =
       fmt::format("{}\n{}\n{}", card.name, card.ordinal ? driver_release() : "", text_in(test.program));
@@ -80,7 +79,7 @@ void keep_verdict(const SelfTest& test, const Card& card, const SelfTestVerdict&
   }
 }
 
-/// This process's, which says where the driver is and which cards are visible, but for what would load a debugger.
+/// Copies this process's environment, which selects the driver and the cards, except for what would load a debugger.
 std::vector<std::string> tester_environment(const Card& card) {
   constexpr std::array<std::string_view, 3> kLeftOut{"WARPSTOP_", "CUDA_INJECTION64_PATH=", "LD_PRELOAD="};
   std::vector<std::string> kept{fmt::format("WARPSTOP_SIM_ARCH={}", card.sm)};  // if the driver is the simulated one

@@ -15,9 +15,9 @@ namespace warpstop::preempt {
 struct SelfTestVerdict {
   enum class Result : uint8_t {
     kPassed,
-    kPartlyPassed,  ///< but for asynchronous copies, mbarriers, clusters and setmaxnreg, which are then refused
+    kPartlyPassed,  ///< all passed but asynchronous copies, mbarriers, clusters or setmaxnreg, which are refused
     kFailed,
-    kNotRun,  ///< it could not start, or could not use the card. This one is not cached
+    kNotRun,  ///< the test could not start, or could not use the card; this is not cached
   };
   Result result = Result::kNotRun;
   std::string detail;  ///< what was tried, or what went wrong

@@ -13,13 +13,13 @@ using rewrite::Control;
 using rewrite::DirectoryEntry;
 
 uint64_t count_unstarted(const std::vector<bool>& started, uint64_t at_most) {
-  // Blocks start roughly in order, so from the end this is soon done.
+  // Blocks start roughly in order, so counting from the end reaches the limit soonest.
   uint64_t count = 0;
   for (auto block = started.rbegin(); block != started.rend() && count < at_most; ++block) count += *block ? 0 : 1;
   return count;
 }
 
-/// Blocks may wait for earlier ones. The last saved block comes back only if all before it can be resident with it.
+/// Blocks may wait for earlier ones, so the last saved block and all unfinished ones before it must fit at once.
 uint64_t blocks_under_way(const state::Stop& stop) {
   if (stop.blocks.empty()) return 0;
   const auto last = stop.started.begin() + static_cast<ptrdiff_t>(stop.blocks.rbegin()->first);
@@ -96,20 +96,25 @@ std::set<rewrite::ResumePoint> ShadowLaunch::resume_points() const {
   return std::move(points.front());
 }
 
-/// With too little memory for new blocks too, the saved ones go on alone.
+/// If the device has too little memory to save new blocks too, only the saved blocks run.
 SaveArea ShadowLaunch::make_save_area(const device::Launch& launch, const FixedArea& fixed, ScratchBuffers& scratch,
                                       bool untouched) {
   const auto area_for = [&](uint64_t blocks) {
     return SaveArea(*launch.device, fixed, scratch, stop_.started.size(), blocks, spec_.slot.size());
   };
-  // Blocks start only until one stops, so no more can be saved than were before and than fit on the device at once.
-  // Later slices use the same area, and may begin with a full device.
+  // Blocks start only until one stops, so at most the restored blocks and one full device of new ones are saved. Later
+  // slices use the same area, and may begin with a full device.
   const uint64_t for_slices = plan_.slice.count() > 0 ? shadow_.resident_blocks : 0;
   const uint64_t more = plan_.only ? 0 : count_unstarted(stop_.started, shadow_.most_blocks + for_slices);
   try {
     SaveArea area = area_for(restored_.size() + more);
-    if (more == 0) area.start_none();
-    if (more > 0) untouched ? area.start_all() : area.start_the_rest(stop_.started);
+    if (more == 0) {
+      area.start_none();
+    } else if (untouched) {
+      area.start_all();
+    } else {
+      area.start_the_rest(stop_.started);
+    }
     starts_the_rest_ = !plan_.only;
     return area;
   } catch (const Refusal&) {
@@ -120,7 +125,7 @@ SaveArea ShadowLaunch::make_save_area(const device::Launch& launch, const FixedA
   }
 }
 
-/// In the order of their blocks.
+/// Returns the entries of the blocks that were saved, in the order of their indexes.
 std::vector<const DirectoryEntry*> ShadowLaunch::saved_entries() const {
   std::vector<const DirectoryEntry*> saved;
   for (const DirectoryEntry& entry : area_.directory()) {
@@ -130,8 +135,8 @@ std::vector<const DirectoryEntry*> ShadowLaunch::saved_entries() const {
   return saved;
 }
 
-/// Drops the blocks that have finished, and adds those that have stopped for the first time. These take over the memory
-/// of those, since touching fresh pages costs more than all the copying.
+/// Drops the blocks that have finished, and adds those that have stopped for the first time. Newly stopped blocks reuse
+/// the buffers of finished blocks, because page faults would cost more than all the copying.
 std::vector<ShadowLaunch::Fetched> ShadowLaunch::arrange_blocks(std::span<const DirectoryEntry* const> saved) {
   std::vector<state::Block> spare;
   for (const uint64_t index : restored_) {
@@ -168,14 +173,14 @@ void ShadowLaunch::unpack(const DirectoryEntry& entry, ByteView slot, Fetched& i
 }
 
 bool ShadowLaunch::prepare_relaunch() {
-  // A block's record is restored as the host writes it, which is not as the block leaves it.
+  // A block's record cannot be restored as the block leaves it: the host must rewrite it first.
   if (!starts_the_rest_ || spec_.keeps_records()) return false;
   const std::vector<const DirectoryEntry*> saved = saved_entries();
   const uint64_t resident = shadow_.resident_blocks, waiting = area_.deferred_before(stop_.started.size());
   if (saved.size() + waiting == 0 ||
       saved.size() + std::min<uint64_t>(waiting, shadow_.most_blocks) >= area_.directory().size())
     return false;
-  // See blocks_under_way(): this may take a smaller shadow.
+  // Going on may take a shadow with fewer registers: see blocks_under_way().
   if (shadow_.holds_fewer && !saved.empty() && saved.size() + area_.deferred_before(saved.back()->key - 1) > resident)
     return false;
   area_.note_started(stop_.started);

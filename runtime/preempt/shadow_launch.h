@@ -4,25 +4,25 @@
 
 namespace warpstop::preempt {
 
-/// One trip of a launch from its Stop to the device, and back.
+/// Uploads a Stop for a launch of one shadow, and collects the next Stop once the shadow has exited.
 class ShadowLaunch {
  public:
-  /// Puts the state on the device. If this throws, nothing has run and the stop is intact. `untouched` is a
-  /// promise that no block has started, which saves looking at each.
+  /// Uploads the state. If this throws, nothing has run and the stop is intact. `untouched` promises that no block has
+  /// started, which saves looking at each.
   ShadowLaunch(const device::Launch& launch, PreparedKernel& kernel, ScratchBuffers& scratch, state::Stop& stop,
                const Plan& plan, bool untouched);
 
   SaveArea& area() { return area_; }
   const LoadedShadow& shadow() const { return shadow_; }
 
-  // Once the area is downloaded.
-  /// Sets the area up to go on with no trip through the host, if that can be done. Hits are lost, and the stop is out
-  /// of date until collect().
+  // The functions from here on need the area to have been downloaded.
+  /// Sets the area up to be launched again without copying the slots to the host, and returns whether that is possible.
+  /// Hits are lost, and the stop is out of date until collect().
   bool prepare_relaunch();
   /// Brings the stop up to date.
   Outcome collect();
-  /// After collect() has run out of memory: as prepare_relaunch(), but it fails only for a selection. The stop's blocks
-  /// are dropped, since the device has them all.
+  /// Does what prepare_relaunch() does, after collect() has run out of memory, and fails only for a selection. The
+  /// stop's blocks are dropped, since the device has them all.
   bool relaunch_uncollected();
 
  private:

@@ -1,19 +1,33 @@
 #include "runtime/preempt/shadows.h"
 
 #include <algorithm>
+#include <string>
+
+#include "support/text.h"
 
 namespace warpstop::preempt {
 namespace {
 
 /// A multiprocessor takes back each warp's registers as it exits, and starts a block as soon as it has room. So it may
-/// hold more blocks than the driver's occupancy says. The sizes here are the largest of any supported GPU.
+/// hold more blocks than the driver's occupancy says.
 uint32_t most_blocks_on_multiprocessor(const rewrite::ShadowSpec& spec) {
-  constexpr uint32_t kBlocks = 32, kWarps = 64, kRegisters = 64 << 10, kSharedBytes = 228 << 10;
+  using sass::Limits;
   const std::set<uint32_t>& limits = spec.analysis.register_limits;
   const uint32_t registers = std::min(spec.linked.kernel.registers, limits.empty() ? UINT32_MAX : *limits.begin());
-  const uint32_t warps = std::min(kWarps, kRegisters / kWarpSize / std::max(registers, 1U));
+  const uint32_t warps = std::min(Limits::kWarps, Limits::kRegisters / kWarpSize / std::max(registers, 1U));
   const uint32_t stragglers = warps - std::min(warps, spec.shape.warps_per_block());
-  return std::min({kBlocks, stragglers + 1, kSharedBytes / std::max(spec.slot.shared_bytes, 1U)});
+  return std::min({Limits::kBlocks, stragglers + 1, Limits::kSharedBytes / std::max(spec.slot.shared_bytes, 1U)});
+}
+
+/// Returns none for generated code that belongs to no single instruction of the kernel.
+std::optional<rewrite::KernelOffset> original_offset(const rewrite::LinkedKernel& linked, const rewrite::Shadow& shadow,
+                                                     rewrite::ShadowOffset in_shadow) {
+  if (const auto same = static_cast<rewrite::KernelOffset>(in_shadow); same < linked.size()) return same;
+  for (const auto& [original, displaced] : shadow.displaced) {
+    if (displaced == in_shadow) return original;
+  }
+  const auto after = shadow.trampoline_sites.upper_bound(in_shadow);
+  return after == shadow.trampoline_sites.begin() ? std::nullopt : std::prev(after)->second;
 }
 
 }  // namespace
@@ -73,6 +87,22 @@ const LoadedShadow& ShadowCache::get(const device::Launch& launch, const std::ve
   if (made.resident_blocks == 0) throw Refusal("the device cannot launch it with this shape");
   if (recent_.size() == kMostShadows) recent_.pop_back();
   return recent_.emplace_front(std::move(made));
+}
+
+device::Fault in_original_code(const device::Fault& fault, const rewrite::LinkedKernel& linked,
+                               const rewrite::Shadow& shadow) {
+  if (!fault.address) return fault;
+  const auto offset = original_offset(linked, shadow, rewrite::ShadowOffset{fault.address->offset});
+  std::string message = fault.what();
+  const std::string place = fmt::format("at {}+{:#x},", printable(linked.kernel.name), fault.address->offset);
+  if (const size_t found = message.rfind(place); found != std::string::npos) {
+    message.replace(found, place.size(),
+                    offset ? fmt::format("at {},", linked.describe(*offset)) : "in code that warpstop added,");
+  }
+  device::Fault translated("{}", message);
+  translated.thread = fault.thread;
+  if (offset) translated.address = linked.address_at(*offset);
+  return translated;
 }
 
 }  // namespace warpstop::preempt

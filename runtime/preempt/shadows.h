@@ -11,9 +11,9 @@ struct LoadedShadow {
   std::vector<rewrite::Trap> traps;
   rewrite::Shadow shadow;  ///< without its image, which the module has
   std::shared_ptr<device::Module> module;
-  uint32_t resident_blocks = 0;  ///< with all their warps
-  uint32_t most_blocks = 0;      ///< if all their warps but one have exited
-  bool holds_fewer = false;      ///< blocks than the original, and than a shadow with borrowed registers might
+  uint32_t resident_blocks = 0;  ///< how many blocks fit on the device with all their warps
+  uint32_t most_blocks = 0;      ///< how many fit if all their warps but one have exited
+  bool holds_fewer = false;      ///< fewer blocks fit than of the original; borrowing registers might help
 };
 
 /// The last few shadows of one kernel in one shape. Stepping goes back and forth between the same ones.
@@ -21,8 +21,8 @@ class ShadowCache {
  public:
   ShadowCache(const rewrite::ShadowSpec& spec, const rewrite::Variant& variant) : spec_(spec), variant_(variant) {}
 
-  /// It holds `under_way` blocks at once, if the original does. Valid until the next call. Throws Refusal if the device
-  /// cannot load or launch it.
+  /// Returns a shadow of which `under_way` blocks fit at once, if that many of the original do. It is valid until the
+  /// next call. Throws Refusal if the device cannot load or launch it.
   const LoadedShadow& get(const device::Launch& launch, const std::vector<rewrite::Trap>& traps,
                           const std::set<rewrite::ResumePoint>& resume_points, uint64_t under_way);
   /// About how much memory the shadows hold, on the host and the device together.
@@ -37,5 +37,9 @@ class ShadowCache {
   rewrite::Variant variant_;
   std::list<LoadedShadow> recent_;
 };
+
+/// A device reports a fault in the shadow's code. This translates the address and the message to the original kernel.
+device::Fault in_original_code(const device::Fault& fault, const rewrite::LinkedKernel& linked,
+                               const rewrite::Shadow& shadow);
 
 }  // namespace warpstop::preempt

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace warpstop::preempt {
 namespace {
 
-using rewrite::ResumeMode;
 using rewrite::SlotLayout;
 using state::ThreadStatus;
 
@@ -35,8 +35,8 @@ WarpSpan span_of(const SlotLayout& layout, uint32_t warp) {
   return {warp * kWarpSize, std::min(kWarpSize, layout.threads - warp * kWarpSize)};
 }
 
-uint32_t code_offset(const rewrite::LinkedKernel& linked, cubin::CodeAddress pc) {
-  const std::optional<uint32_t> offset = linked.offset_of(pc);
+rewrite::KernelOffset code_offset(const rewrite::LinkedKernel& linked, cubin::CodeAddress pc) {
+  const std::optional<rewrite::KernelOffset> offset = linked.offset_of(pc);
   if (!offset) throw Error("a thread's pc is outside its kernel");
   return *offset;
 }
@@ -57,11 +57,12 @@ LaneMask pack_warp(const rewrite::ShadowSpec& spec, const state::Block& block, u
   const auto [first, lanes] = span_of(layout, index);
   LaneMask live = 0;
   cubin::CodeAddress pc;
-  uint32_t offset = 0;
+  rewrite::KernelOffset offset = 0;
   for (uint32_t lane = 0; lane < lanes; ++lane) {
     const state::Thread& thread = block.threads[first + lane];
     if (thread.status == ThreadStatus::kExited) continue;
-    if (live == 0 || thread.pc != pc) offset = code_offset(spec.linked, pc = thread.pc);
+    if (live == 0 || thread.pc != pc) offset = code_offset(spec.linked, thread.pc);
+    pc = thread.pc;
     live |= 1U << lane;
     const auto word = [&, column = first + lane](SlotLayout::Word row) { return layout.row(row) + 4 * column; };
     put(slot, word(SlotLayout::kStopPoint), offset | static_cast<uint32_t>(thread.status));
@@ -79,7 +80,7 @@ state::Warp unpack_warp(const rewrite::ShadowSpec& spec, ByteView slot, uint32_t
                                 record.uniform_registers.begin() + spec.linked.architecture->uniform_registers);
   warp.lane_states = record.lane_states;
   warp.divergence_stack = record.divergence_stack;
-  // What the shadow kept in the program's unused places is no part of the program's state.
+  // The shadow keeps its own values in state that the kernel never uses. They are no part of the kernel's state.
   warp.barriers[spare.stopped_flag.number] = warp.barriers[spare.spare_barrier.number] = 0;
   if (spare.spare_predicate) warp.uniform_predicates &= ~(1U << spare.spare_predicate->number);
   for (const auto& uniform : {spare.spare_uniform, spare.second_spare_uniform}) {
@@ -134,9 +135,8 @@ void add_resume_points(const rewrite::LinkedKernel& linked, const state::Block& 
     if (thread.status == ThreadStatus::kExited) continue;
     if (last != nullptr && last->pc == thread.pc && last->status == thread.status) continue;
     last = &thread;
-    const uint32_t offset = code_offset(linked, thread.pc);
-    points.insert({offset, thread.status == ThreadStatus::kReady ? ResumeMode::kBeforeTraps : ResumeMode::kPastTraps});
-    if (thread.status >= ThreadStatus::kAtBlockBarrier) points.insert({offset, ResumeMode::kBlocked});
+    rewrite::add_resume_points(code_offset(linked, thread.pc), static_cast<rewrite::SavedStatus>(thread.status),
+                               points);
   }
 }
 
@@ -181,14 +181,14 @@ std::vector<Match> unpack_slot(const rewrite::ShadowSpec& spec, const rewrite::D
     block.warps[warp] = live == 0 ? state::Warp() : unpack_warp(spec, slot, warp, live);
     if (live == 0) continue;
     if (!whole) unpack_words(layout, slot, span, block);
-    uint32_t offset = UINT32_MAX;
+    rewrite::KernelOffset last_offset = UINT32_MAX;
     cubin::CodeAddress pc;
     for (LaneMask rest = live; rest != 0; rest &= rest - 1) {
       const uint32_t thread = span.first + std::countr_zero(rest);
       const auto stop_point = get<uint32_t>(slot, layout.row(SlotLayout::kStopPoint) + 4 * thread);
       const auto predicates = get<uint32_t>(slot, layout.row(SlotLayout::kPredicates) + 4 * thread);
-      if ((stop_point & ~rewrite::kStatusMask) != offset)
-        pc = spec.linked.address_at(offset = stop_point & ~rewrite::kStatusMask);
+      const rewrite::KernelOffset offset = stop_point & ~rewrite::kStatusMask;
+      if (std::exchange(last_offset, offset) != offset) pc = spec.linked.address_at(offset);
       block.threads.at(thread) = {static_cast<ThreadStatus>(stop_point & rewrite::kStatusMask),
                                   static_cast<uint8_t>(predicates & 0x7f), pc,
                                   get<LaneMask>(slot, layout.row(SlotLayout::kGroup) + 4 * thread)};

@@ -1,17 +1,17 @@
 #pragma once
 
-// Turns the save code's bytes into a saved block, and back.
+// Converts between the bytes of a slot and a state::Block.
 
 #include "instrumentation/rewrite/rewriter.h"
 #include "runtime/preempt/execution.h"
 
 namespace warpstop::preempt {
 
-/// Adds the places where a block's threads may come back into the program.
+/// Adds the points at which the threads of a block may re-enter the kernel.
 void add_resume_points(const rewrite::LinkedKernel& linked, const state::Block& block,
                        std::set<rewrite::ResumePoint>& points);
 
-/// Only the `warps` named are restored. The others exit at once.
+/// Writes a block into a slot. Only the `warps` named are restored, and the others exit at once.
 void pack_slot(const rewrite::ShadowSpec& spec, const state::Block& block, uint32_t warps,
                rewrite::DirectoryEntry& entry, std::span<std::byte> slot);
 
@@ -25,11 +25,11 @@ struct Match {
   bool undecided = false;
 };
 
-/// Replaces the `warps` named, and shared memory. Those of their lanes that were not saved have exited.
+/// Reads the `warps` named and shared memory from a slot. Lanes of those warps that were not saved have exited.
 std::vector<Match> unpack_slot(const rewrite::ShadowSpec& spec, const rewrite::DirectoryEntry& entry, ByteView slot,
                                uint32_t warps, state::Block& block);
 
-/// What pack_slot() would make of the record that a block left, without unpacking the rest of its slot.
+/// Turns the record that a block left into the one that pack_slot() would write, without unpacking the whole slot.
 rewrite::BlockRecord record_to_restore(const rewrite::ShadowSpec& spec, const rewrite::DirectoryEntry& entry,
                                        const rewrite::BlockRecord& left);
 

@@ -55,7 +55,7 @@ class Verifier {
       if (report_.verdict != Verdict::kDifferent) report_ = {Verdict::kRefused, failure.what()};
       report_.lost = report_.ran = has_run_ || plain_fault_;
     }
-    // Freeing them would wait for the kernel.
+    // These are leaked on purpose, because freeing them would wait for the kernel that is stuck.
     if (stuck_) new std::tuple(std::move(before_), std::move(expected_), std::move(own_cache_), std::move(execution_));
     return report_;
   }
@@ -164,15 +164,15 @@ class Verifier {
   void try_all(std::span<const CodeAddress> sites) {
     for (const CodeAddress site : sites) {
       if (has_seen_enough()) return;
-      // A few threads stopping is the harder case. If none of those few comes here, all are asked.
+      // It is harder to stop a few threads than all. If none of the few reaches the site, all are tried.
       if (try_site(site, random_filter()) || (!faulted_ && try_site(site, {}))) ++report_.reached;
     }
   }
 
-  /// Most of a library kernel's code is for other shapes, so sites are first sifted many at a time.
+  /// Most of a library kernel's code is for other shapes, so one run first finds which of many sites are reached.
   void try_sample(std::span<const CodeAddress> sites, uint32_t sample) {
     for (size_t sifted = 0; sifted < sites.size() && report_.reached < sample && !has_seen_enough();) {
-      // As many as should hold the missing ones. With far more, the sample would be the first sites to run.
+      // Try as many sites as should contain the missing ones. With far more, the first to run would be the sample.
       const uint64_t missing = sample - report_.reached;
       const size_t count = std::min<uint64_t>(missing * (sifted + 1) / (report_.reached + 1), sites.size() - sifted);
       for (const auto& [site, thread] : find_reached(sites.subspan(sifted, count), missing)) {
@@ -206,11 +206,11 @@ class Verifier {
   Cache* cache() const { return request_.cache != nullptr ? request_.cache : own_cache_.get(); }
 
   void begin_execution(bool no_spares) {
-    execution_.reset();  // first, so that the next can have what it used
-    execution_ = std::make_unique<Execution>(launch_, Options{{no_spares, request_.omitted}, /*scrub=*/true, cache()});
+    execution_.reset();  // the old execution goes first, so that the new one can reuse its buffers
+    execution_ = std::make_unique<Execution>(launch_, Options{{no_spares}, /*scrub=*/true, cache()});
   }
 
-  /// One run with a trap at each site, which is taken out when it is hit. Gives a thread for each of the first `most`.
+  /// Runs once with a trap at each site, removed when it is hit. Returns a thread for each of the first `most` hit.
   std::map<CodeAddress, ThreadId> find_reached(std::span<const CodeAddress> sites, size_t most) {
     std::map<CodeAddress, ThreadId> reached;
     Plan plan;
@@ -277,7 +277,7 @@ class Verifier {
     faulted_ = true;
   }
 
-  /// On to the next stop, or to the end.
+  /// Runs to the next stop, or to the end.
   Outcome advance(const Plan& plan) {
     std::optional<Clock::time_point> deadline;
     unsigned polls = 0;
@@ -290,7 +290,6 @@ class Verifier {
     if (outcome.finished || plan.only) return outcome;
     if (outcome.hits.empty() && deadline && Clock::now() > *deadline) throw Error("the kernel did not end");
     ++report_.stops;
-    if (request_.tamper) request_.tamper(execution_->stop());
     return outcome;
   }
 
@@ -300,11 +299,11 @@ class Verifier {
   std::unique_ptr<device::Checkpoint> before_, expected_;
   std::unique_ptr<Cache> own_cache_ = std::make_unique<Cache>();
   std::unique_ptr<Execution> execution_;
-  CodeAddress site_;  ///< to blame for a difference
+  CodeAddress site_;  ///< the site to blame for a difference
   Clock::duration time_limit_{};
   VerifyReport report_;
   bool has_run_ = false, has_remarked_ = false, plain_fault_ = false;
-  bool faulted_ = false, stuck_ = false;  ///< of a debugged run
+  bool faulted_ = false, stuck_ = false;  ///< these describe a debugged run
 };
 
 }  // namespace

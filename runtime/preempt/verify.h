@@ -5,9 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "instrumentation/rewrite/variant.h"
 #include "runtime/device/device.h"
-#include "runtime/state/stop.h"
 
 namespace warpstop::preempt {
 
@@ -16,17 +14,13 @@ class Cache;
 struct VerifyRequest {
   std::optional<uint32_t> sample;  ///< stop after this many reached sites, picked by the seed; else try them all
   uint64_t seed = 1;
-  /// Is told, in words that follow the kernel's name, why a plain run may never end.
+  /// Is called with a note on why a plain run may never end, worded to follow the kernel's name.
   std::function<void(const std::string&)> remark;
   Cache* cache = nullptr;  ///< to keep save areas from one launch to the next
 
-  // Which of a program's launches to verify. verify() itself does not look at these.
+  // These two choose which of a program's launches to verify. verify() itself does not look at them.
   std::optional<uint32_t> launches;  ///< only so many of each kernel
   std::vector<std::string> skipped;  ///< patterns of kernels
-
-  // For tests that show that a broken protocol or restore does not pass.
-  rewrite::Omission omitted = rewrite::Omission::kNothing;
-  std::function<void(state::Stop&)> tamper;
 };
 
 struct VerifyReport {

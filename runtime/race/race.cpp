@@ -15,7 +15,7 @@ namespace {
 
 using Verdict = Report::Verdict;
 
-// What is never written starts as one of these. The second makes a number of some size in every type.
+// Memory that is never written starts as one of these bytes. The second makes a sizeable number in every type.
 constexpr uint8_t kCleared = 0, kGarbage = 0x4b;
 
 void run_plain(const device::Launch& launch, const Start& start) {
@@ -31,7 +31,7 @@ class RaceFinder {
       : launch_(launch), start_(start) {
     memory_ = preempt::memory_to_rewind(launch_, options());
     const preempt::Execution execution(launch_, options());
-    // In a program, that has found out what the kernel really does.
+    // In a program, the trial run of memory_to_rewind() has already found out what the kernel really does.
     const auto reason = preempt::why_irreversible(execution.code());
     if (reason && !launch.device->has_program()) throw Refusal("{}", *reason);
     report_.has_atomics = std::ranges::any_of(execution.code().instructions(), sass::is_atomic);
@@ -76,8 +76,7 @@ class RaceFinder {
   }
 
   /// A kernel that reads what it never wrote seems racy, since schedules change what earlier blocks leave behind. And a
-  /// racy one may read before another thread has written. Only the second kind is still racy once leftovers are
-  /// cleared.
+  /// racy one may read before another thread has written. Only that kind is still racy with leftovers cleared.
   void look_for_unwritten(const Request& request) {
     const Report found = report_;
     report_ = {.runs = found.runs, .has_atomics = found.has_atomics};
@@ -87,7 +86,7 @@ class RaceFinder {
       try_schedules({std::max(request.runs, Request().runs), request.seed}, kCleared, *cleared);
       return report_.verdict == Verdict::kRace;
     };
-    // Spoilt leftovers could cause a fault, so they are not tried on a kernel that is known to be racy.
+    // Garbage could cause a fault, so it is not tried on a kernel that is known to be racy.
     if (found.verdict != Verdict::kRace || !is_racy_when_cleared()) {
       report_.seed.reset();
       if (!rerun({.filling = kGarbage})) return;
@@ -136,7 +135,7 @@ class RaceFinder {
     return false;
   }
 
-  /// Memory is compared on the device, and only fetched if it differs. That leaves `expected` there.
+  /// Memory is compared on the device, and fetched only if it differs. In that case `expected` is restored afterwards.
   std::vector<compare::Difference> differences_from(device::Checkpoint& expected) {
     const std::optional<device::Mismatch> mismatch = expected.compare();
     if (!mismatch) return {};

@@ -17,7 +17,7 @@ using Traps = std::vector<rewrite::Trap>;
 constexpr uint64_t kMostGroups = 32, kBlocksInTurns = 4;
 constexpr unsigned kMostTurns = 256, kMostStalls = 2;
 
-/// Just after the kernel has made its stack frame; none if it has none, or not before its first branch.
+/// Returns the address just after the kernel has made its stack frame, if it makes one before its first branch.
 std::optional<cubin::CodeAddress> after_frame(const preempt::Execution& execution) {
   const rewrite::KernelCode code = execution.code();
   unsigned writes = 0;  // the first only loads the top of the stack
@@ -56,53 +56,53 @@ class ScheduleRunner {
     bool operator==(const WarpId&) const = default;
   };
 
-  // A block is held back by passing it off as finished. The blocks of a cluster or a cooperative grid stay together.
+  // A block is held back by marking it as started. The blocks of a cluster or a cooperative grid form one unit.
 
-  uint64_t team_of(uint64_t block) const {
+  uint64_t unit_of(uint64_t block) const {
     return stop_.shape.cooperative ? 0 : stop_.shape.block_in_cluster(block, 0);
   }
 
-  /// Gives the teams in a seeded order.
+  /// Holds all blocks that have not started, and returns the first block of each unit, in a seeded order.
   std::vector<uint64_t> hold_all() {
-    std::vector<uint64_t> teams;
+    std::vector<uint64_t> units;
     for (uint64_t block = 0; block < stop_.started.size(); ++block) {
       if (stop_.started[block]) continue;
       execution_.hold_block(block, true);
       held_.push_back(block);
-      if (team_of(block) == block) teams.push_back(block);
+      if (unit_of(block) == block) units.push_back(block);
     }
-    std::ranges::shuffle(teams, random_);
-    return teams;
+    std::ranges::shuffle(units, random_);
+    return units;
   }
 
-  void release(const std::function<bool(uint64_t team)>& is_wanted) {
+  void release(const std::function<bool(uint64_t unit)>& is_wanted) {
     std::erase_if(held_, [&](uint64_t block) {
-      if (!is_wanted(team_of(block))) return false;
+      if (!is_wanted(unit_of(block))) return false;
       execution_.hold_block(block, false);
       return true;
     });
   }
 
-  void release(std::span<uint64_t> teams) {
-    std::ranges::sort(teams);
-    release([&](uint64_t team) { return std::ranges::binary_search(teams, team); });
+  void release(std::span<uint64_t> units) {
+    std::ranges::sort(units);
+    release([&](uint64_t unit) { return std::ranges::binary_search(units, unit); });
   }
 
   Clock::duration time_limit() const { return 250ms + 50 * schedule_.plain_time; }
 
   void run_groups() {
-    std::vector<uint64_t> teams = hold_all();
-    const uint64_t size = divide_up(teams.size(), kMostGroups);
-    for (uint64_t first = 0; first < teams.size(); first += size) {
-      release(std::span(teams).subspan(first, std::min(size, teams.size() - first)));
+    std::vector<uint64_t> units = hold_all();
+    const uint64_t size = divide_up(units.size(), kMostGroups);
+    for (uint64_t first = 0; first < units.size(); first += size) {
+      release(std::span(units).subspan(first, std::min(size, units.size() - first)));
       if (!run_to_end(time_limit())) return;
     }
   }
 
   void run_in_turns(Order order) {
-    std::vector<uint64_t> teams = hold_all();
+    std::vector<uint64_t> units = hold_all();
     if (stop_.blocks.empty()) {
-      release(std::span(teams).first(std::min(teams.size(), kBlocksInTurns)));
+      release(std::span(units).first(std::min(units.size(), kBlocksInTurns)));
       run_once({{.address = entry_}}, std::nullopt, time_limit());
     }
     const Traps accesses = order == Order::kAccesses ? traps_where(sass::communicates) : Traps();
@@ -111,7 +111,7 @@ class ScheduleRunner {
     for (unsigned turn = 0; turn < kMostTurns && stalls_ < kMostStalls && !stop_.blocks.empty(); ++turn) {
       const std::vector<WarpId> free = free_warps();
       if (free.empty()) {
-        // They all wait at a barrier, which they pass by going one instruction on together.
+        // All warps wait at a barrier, which they pass by going one instruction on together.
         run_once(everywhere, preempt::Selection{stop_.blocks.begin()->first}, time_limit());
         continue;
       }

@@ -17,7 +17,7 @@ enum class Order : uint8_t {
 };
 
 Order order_of(uint64_t seed);
-/// "blocks in another order"
+/// Describes an order for the user, as in "blocks in another order".
 std::string_view describe(Order order);
 
 struct Schedule {

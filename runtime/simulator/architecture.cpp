@@ -56,26 +56,18 @@ constexpr LaunchConstants kAmpereConstants = [] {
   return at;
 }();
 
-constexpr LaunchConstants kHopperConstants = {.block_size = 0x0,
-                                              .grid_size = 0xc,
-                                              .stack_top = 0x28,
-                                              .dynamic_shared = 0x2c,
-                                              .grid_id = 0x30,
-                                              .multiprocessors = 0x10c,
-                                              .shared_window = 0x18,
-                                              .local_window = 0x20,
-                                              .descriptor = 0x208,
-                                              .reserved_size = 0x114,
-                                              .reserved_bounds = 0x68,
-                                              .parameters_address = 0x198,
-                                              .user_constants_address = 0xd0,
-                                              .grid_workspace = 0x44,
-                                              .clusters = {.wanted = 0x140,
-                                                           .size = 0x144,
-                                                           .reciprocal_size = 0x150,
-                                                           .count = 0x15c,
-                                                           .blocks = 0x188,
-                                                           .shared_size = 0x13c}};
+constexpr LaunchConstants kHopperConstants = [] {
+  LaunchConstants at = kAmpereConstants;
+  at.descriptor = 0x208;
+  at.reserved_bounds = 0x68;
+  at.own_address = LaunchConstants::kAbsent;
+  at.parameters_address = 0x198;
+  at.user_constants_address = 0xd0;
+  at.grid_workspace = 0x44;
+  at.clusters = {
+      .wanted = 0x140, .size = 0x144, .reciprocal_size = 0x150, .count = 0x15c, .blocks = 0x188, .shared_size = 0x13c};
+  return at;
+}();
 
 constexpr LaunchConstants kBlackwellConstants = {.block_size = 0x360,
                                                  .grid_size = 0x370,

@@ -1,4 +1,4 @@
-// The checks of accesses, calls and traps. Those of floats are in float_checks.cpp.
+// Finds memory accesses, driver calls and trap instructions. Float operations are in float_checks.cpp.
 
 #include <algorithm>
 #include <bit>
@@ -32,19 +32,17 @@ Condition access_address(const Access& access) {
 
 Condition lane_number(Dim3 block) {
   using terms::Operation;
-  const auto index = [](Condition::Special axis) {
-    return Condition::leaf(Operation::kSpecial, static_cast<uint64_t>(axis));
-  };
-  Condition flat = index(Condition::Special::kThreadX);
+  Condition flat = terms::special(Condition::Special::kThreadX);
   for (const auto& [axis, extent, step] : {std::tuple(Condition::Special::kThreadY, block.y, block.x),
                                            std::tuple(Condition::Special::kThreadZ, block.z, block.x * block.y)}) {
     if (extent == 1 || step % kWarpSize == 0) continue;
-    flat = terms::apply(Operation::kAdd, std::move(flat), terms::apply(Operation::kMultiply, index(axis), step));
+    flat =
+        terms::apply(Operation::kAdd, std::move(flat), terms::apply(Operation::kMultiply, terms::special(axis), step));
   }
   return terms::apply(Operation::kAnd, std::move(flat), kWarpSize - 1);
 }
 
-Condition takes_part(const ShadowSpec& spec, sass::Instruction instruction, const Access& access) {
+Condition executes_access(const ShadowSpec& spec, sass::Instruction instruction, const Access& access) {
   std::optional<Condition> all = terms::truth(sass::guard_of(instruction));
   if (auto wanted = terms::truth(access.wanted)) all = terms::both(std::move(all), std::move(*wanted));
   if (access.lanes < kWarpSize) {
@@ -54,9 +52,9 @@ Condition takes_part(const ShadowSpec& spec, sass::Instruction instruction, cons
   return std::move(all).value_or(terms::word(1));
 }
 
-/// The loads that the compiler has widened, and how many bytes of each it uses. Its list has a mask of those.
-std::map<uint32_t, uint32_t> widened_loads(const LinkedKernel& linked) {
-  std::map<uint32_t, uint32_t> used;
+/// Lists the loads that the compiler widened, and how many bytes of each are used. The cubin has a mask of those bytes.
+std::map<KernelOffset, uint32_t> widened_loads(const LinkedKernel& linked) {
+  std::map<KernelOffset, uint32_t> used;
   for (const auto& [start, code] : linked.layout) {
     for (const uint32_t companion : linked.cubin->companions(code.section)) {
       const cubin::Section& section = linked.cubin->sections()[companion];
@@ -85,9 +83,9 @@ Condition::Space condition_space(Access::Space space) {
 CheckSites<AccessSite> find_accesses(KernelCode code) {
   const ShadowSpec& spec = code.spec();
   const LinkedKernel& linked = spec.linked;
-  const std::map<uint32_t, uint32_t> widened = widened_loads(linked);
+  const std::map<KernelOffset, uint32_t> widened = widened_loads(linked);
   CheckSites<AccessSite> found;
-  for (uint32_t offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
+  for (KernelOffset offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
     const sass::Instruction instruction = linked.at(offset);
     if (const auto what = sass::unknown_access(*linked.architecture, instruction)) {
       found.unchecked[*what].push_back(offset);
@@ -100,7 +98,7 @@ CheckSites<AccessSite> find_accesses(KernelCode code) {
       }
       const auto narrower = widened.find(offset);
       const uint32_t used = narrower == widened.end() ? access.size : std::clamp(narrower->second, 1U, access.size);
-      found.sites.push_back({offset, access, used, takes_part(spec, instruction, access), access_address(access)});
+      found.sites.push_back({offset, access, used, executes_access(spec, instruction, access), access_address(access)});
     }
   }
   return found;
@@ -166,7 +164,7 @@ std::vector<GuardedSite> find_driver_calls(KernelCode code, std::string_view fun
   const auto slot = std::ranges::find_if(bank->second.imports, names_it);
   if (slot == bank->second.imports.end()) return calls;
   const Condition pointer{terms::Operation::kImport, slot->offset, {}, terms::Type::kU64};
-  for (uint32_t offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
+  for (KernelOffset offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
     const sass::Instruction call = linked.at(offset);
     if (sass::kind_of(call) != sass::Kind::kAbsoluteIndirectCall) continue;
     Condition same = terms::comparison(terms::Operation::kEqual, terms::read_pair(sass::call_register(call)), pointer);
@@ -179,7 +177,7 @@ CheckSites<GuardedSite> find_trap_instructions(KernelCode code) {
   const ShadowSpec& spec = code.spec();
   const LinkedKernel& linked = spec.linked;
   CheckSites<GuardedSite> found;
-  for (uint32_t offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
+  for (KernelOffset offset = 0; offset < linked.size(); offset += sass::kInstructionSize) {
     if (!sass::is_trap(linked.at(offset))) continue;
     if (!spec.analysis.unbounded_stack && sass::ends_stack_check(linked.through(offset))) continue;
     if (spec.analysis.can_hold_site(offset)) {

@@ -1,6 +1,6 @@
-// Where floats go wrong. One operation of the source can be many instructions: a division or a root first tries an
-// approximation that may well overflow, and then calls one of the compiler's helpers to get the result right. So the
-// helpers are not checked, and the approximations only for what the helper would make a NaN or an infinity of too.
+// Finds where floats go wrong. One operation of the source can be many instructions: a division or a root first tries
+// an approximation that may overflow, and then calls one of the compiler's helpers to correct the result. So helpers
+// are not checked, and an approximation is reported only if its helper would give a NaN or an infinity too.
 
 #include <algorithm>
 #include <bit>
@@ -26,7 +26,7 @@ Condition float_constant(Condition::Type type, double value) {
       type, is_wide(type) ? std::bit_cast<uint64_t>(value) : std::bit_cast<uint32_t>(static_cast<float>(value)));
 }
 
-/// One operand of an operation, for writing down where it fails.
+/// One operand of an operation, with helpers that build conditions on its value.
 struct Argument {
   Condition value;
 
@@ -43,7 +43,7 @@ struct Argument {
   }
 };
 
-/// When a function gives a NaN, and when an infinity; none if never.
+/// The conditions under which a function gives a NaN and an infinity. Each is none if the function never gives one.
 struct Failures {
   std::optional<Condition> nan, infinity;
 };
@@ -73,8 +73,8 @@ Failures function_failures(Function function, const std::vector<Condition>& oper
   }
 }
 
-/// Sums and products go wrong just where a fused operation with a one or a zero does.
-Condition arithmetic_failure(const FloatOperation& operation, std::vector<Condition> operands, uint64_t ways) {
+/// A sum or a product fails exactly when a fused multiply-add with a one or a zero does, so one check serves all.
+Condition arithmetic_failure(const FloatOperation& operation, std::vector<Condition> operands, uint64_t errors) {
   const Condition::Type type = operands[0].type;
   if (operation.function == Function::kAdd) operands.insert(operands.begin() + 1, float_constant(type, 1));
   if (operation.function == Function::kMultiply) operands.push_back(float_constant(type, 0));
@@ -82,7 +82,7 @@ Condition arithmetic_failure(const FloatOperation& operation, std::vector<Condit
     operands[1] =
         terms::apply(terms::Operation::kMultiply, operands[1], float_constant(type, std::exp2(operation.scale)));
   }
-  return {terms::Operation::kFloatError, ways, std::move(operands), terms::Type::kS32};
+  return {terms::Operation::kFloatError, errors, std::move(operands), terms::Type::kS32};
 }
 
 /// These helpers divide floats with no FCHK before them, so nothing shows both operands.
@@ -96,7 +96,7 @@ class FloatFinder {
   FloatFinder(const ShadowSpec& spec, bool infinities) : spec_(spec), linked_(spec.linked), infinities_(infinities) {}
 
   CheckSites<FloatSite> find() {
-    for (uint32_t offset = 0; offset < linked_.size(); offset += sass::kInstructionSize) {
+    for (KernelOffset offset = 0; offset < linked_.size(); offset += sass::kInstructionSize) {
       if (auto operation = operation_at(offset)) operations_.emplace(offset, std::move(*operation));
       const std::string_view helper = helper_called_at(offset);
       if (!helper.empty()) note_approximation(offset, helper);
@@ -107,18 +107,18 @@ class FloatFinder {
   }
 
  private:
-  std::string_view function_name(uint32_t offset) const {
+  std::string_view function_name(KernelOffset offset) const {
     const cubin::Symbol* function = linked_.cubin->function_at(linked_.address_at(offset));
     return function == nullptr ? "" : function->name;
   }
 
-  /// The name of the compiler's helper that holds an instruction; else empty.
-  std::string_view helper_at(uint32_t offset) const {
+  /// Returns the name of the compiler's helper that holds an instruction, or an empty string.
+  std::string_view helper_at(KernelOffset offset) const {
     const std::string_view name = function_name(offset);
     return name.substr(std::min(name.find("__cuda_sm"), name.size()));
   }
 
-  std::string_view helper_called_at(uint32_t offset) const {
+  std::string_view helper_called_at(KernelOffset offset) const {
     const sass::Instruction call = linked_.at(offset);
     if (!sass::is_call(call) || !helper_at(offset).empty()) return "";
     if (const auto callee = linked_.internal_calls.find(offset); callee != linked_.internal_calls.end()) {
@@ -128,7 +128,7 @@ class FloatFinder {
     return direct ? helper_at(static_cast<uint32_t>(sass::target_of(*linked_.architecture, call, offset))) : "";
   }
 
-  std::optional<FloatOperation> operation_at(uint32_t offset) {
+  std::optional<FloatOperation> operation_at(KernelOffset offset) {
     const sass::Instruction instruction = linked_.at(offset);
     if (const auto what = sass::unknown_float_operation(*linked_.architecture, instruction)) {
       found_.unchecked[*what].push_back(offset);
@@ -144,8 +144,8 @@ class FloatFinder {
     return counts ? operation : std::nullopt;
   }
 
-  /// logf(0) and exp(1000.0) pick an infinity rather than compute one, so they are known by their looks.
-  std::optional<FloatOperation> library_function_at(uint32_t offset) const {
+  /// logf(0) and exp(1000.0) select an infinity rather than compute one, so their code is recognized by its pattern.
+  std::optional<FloatOperation> library_function_at(KernelOffset offset) const {
     using Format = FloatOperation::Format;
     constexpr uint32_t kHighWordOfInfinity = 0x7ff00000;
     if (const auto argument = sass::logarithm_argument(linked_.at(offset))) {
@@ -162,7 +162,7 @@ class FloatFinder {
   }
 
   /// Looks back from the call of a helper for the approximation that came first.
-  void note_approximation(uint32_t call, std::string_view helper) {
+  void note_approximation(KernelOffset call, std::string_view helper) {
     constexpr uint32_t kReach = 128 * sass::kInstructionSize;
     const auto has = [&](std::string_view part) { return helper.find(part) != helper.npos; };
     const bool of_doubles = has("f64") || has("dblrcp");
@@ -172,17 +172,17 @@ class FloatFinder {
       auto& [offset, operation] = *each;
       const bool fits =
           operation.function == wanted && of_doubles == (operation.format != FloatOperation::Format::kFloat);
-      if (!fits || trials_.contains(offset)) continue;
-      trials_[offset] = call;
+      if (!fits || approximations_.contains(offset)) continue;
+      approximations_[offset] = call;
       if (has("sqrt") && !has("rsqrt")) operation.function = Function::kRoot;
       if (has("div") && !of_doubles) operations_.erase(each);  // another instruction has both of its operands
       return;
     }
   }
 
-  bool is_on_trial(uint32_t offset) const {
-    const auto after = trials_.upper_bound(offset);
-    return after != trials_.begin() && offset < std::prev(after)->second;
+  bool is_in_approximation(KernelOffset offset) const {
+    const auto after = approximations_.upper_bound(offset);
+    return after != approximations_.begin() && offset < std::prev(after)->second;
   }
 
   std::optional<Condition> word_of(const FloatOperand& operand, uint32_t word) const {
@@ -226,22 +226,23 @@ class FloatFinder {
                          terms::join(std::move(*low), std::move(*top)));
   }
 
-  std::optional<Condition> failure(uint32_t offset, const FloatOperation& operation,
+  std::optional<Condition> failure(KernelOffset offset, const FloatOperation& operation,
                                    const std::vector<Condition>& operands) const {
     // Unoptimized code negates by adding to zero.
     const FloatOperand& first = operation.operands[0];
     if (operation.function == Function::kAdd && first.value == sass::RZ.number) return std::nullopt;
     const bool overflows = infinities_ && operation.rounds_to_nearest;
     if (operation.function <= Function::kMultiplyAdd) {
-      const uint64_t ways = (overflows ? Condition::kByOverflow : 0) | (is_on_trial(offset) ? 0 : Condition::kByNan);
-      return ways == 0 ? std::nullopt : std::optional(arithmetic_failure(operation, operands, ways));
+      const uint64_t errors =
+          (overflows ? Condition::kByOverflow : 0) | (is_in_approximation(offset) ? 0 : Condition::kByNan);
+      return errors == 0 ? std::nullopt : std::optional(arithmetic_failure(operation, operands, errors));
     }
     Failures failures = function_failures(operation.function, operands);
     if (!overflows || !failures.infinity) return failures.nan;
     return failures.nan ? terms::either(std::move(*failures.nan), std::move(*failures.infinity)) : failures.infinity;
   }
 
-  void add_site(uint32_t offset, const FloatOperation& operation) {
+  void add_site(KernelOffset offset, const FloatOperation& operation) {
     std::vector<Condition> operands;
     for (const FloatOperand& operand : operation.operands) {
       std::optional<Condition> value = value_of(operand, operation.format);
@@ -258,8 +259,8 @@ class FloatFinder {
   const ShadowSpec& spec_;
   const LinkedKernel& linked_;
   const bool infinities_;
-  std::map<uint32_t, FloatOperation> operations_;
-  std::map<uint32_t, uint32_t> trials_;  ///< from an approximation to the call of its helper
+  std::map<KernelOffset, FloatOperation> operations_;
+  std::map<KernelOffset, KernelOffset> approximations_;  ///< from an approximation to the call of its helper
   CheckSites<FloatSite> found_;
 };
 

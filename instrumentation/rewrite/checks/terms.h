@@ -19,6 +19,9 @@ inline Condition word(uint32_t bits) { return Condition::constant(Type::kU32, bi
 inline Condition read(sass::Reg from) {
   return from == sass::RZ ? word(0) : Condition::leaf(Operation::kRegister, from.number);
 }
+inline Condition special(Condition::Special which) {
+  return Condition::leaf(Operation::kSpecial, static_cast<uint64_t>(which));
+}
 inline Condition join(Condition low, Condition high) {
   return Condition::of(Operation::kJoin, Type::kU64, std::move(low), std::move(high));
 }
@@ -37,7 +40,7 @@ inline Condition comparison(Operation operation, Condition a, Condition b) {
   return Condition::of(operation, Type::kS32, std::move(a), std::move(b));
 }
 
-/// Of values that are 0 or 1. None stands for one that always holds.
+/// Returns the AND of two values that are 0 or 1. An absent `a` counts as 1.
 inline Condition both(std::optional<Condition> a, Condition b) {
   return a ? apply(Operation::kAnd, std::move(b), std::move(*a)) : std::move(b);
 }

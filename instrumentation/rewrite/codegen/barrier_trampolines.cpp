@@ -1,4 +1,4 @@
-// The sites where a warp waits for other warps, or works together with them.
+// The trampolines of instructions at which a warp waits for other warps, or works together with them.
 
 #include <utility>
 
@@ -12,13 +12,13 @@ namespace warpstop::rewrite {
 
 using namespace sass;
 
-/// A chain is a run of products between which no warp can stop or come in. The four warps of a group enter it together
-/// or not at all, and leave it with nothing in flight. So every instruction can hold a trap: one just ends a chain.
+/// A chain is a run of wgmma instructions between which no warp can stop or enter. The four warps of a warpgroup enter
+/// it together and leave it with nothing in flight. A trap can go anywhere, since it simply ends a chain.
 void Trampolines::find_wgmma_chains() {
-  std::set<uint32_t> entries = analysis_.branch_targets;
-  for (const ResumePoint point : stops_) entries.insert(point.offset);
-  std::optional<uint32_t> last;
-  for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+  std::set<KernelOffset> entries = analysis_.branch_targets;
+  for (const ResumePoint point : resume_points_) entries.insert(point.offset);
+  std::optional<KernelOffset> last;
+  for (KernelOffset offset = 0; offset < linked_.size(); offset += kInstructionSize) {
     const Instruction instruction = linked_.at(offset);
     const bool parts = entries.contains(offset) || sites_.contains(offset) || kind_of(instruction) != Kind::kPlain;
     if (last && parts) chain_ends_.insert(*std::exchange(last, std::nullopt));
@@ -26,11 +26,11 @@ void Trampolines::find_wgmma_chains() {
     if (!last) chain_starts_.insert(offset);
     last = offset;
   }
-  for (const uint32_t offset : chain_starts_) site_at(offset);
-  for (const uint32_t offset : chain_ends_) site_at(offset);
+  for (const KernelOffset offset : chain_starts_) site_at(offset);
+  for (const KernelOffset offset : chain_ends_) site_at(offset);
 }
 
-void Trampolines::emit_wgmma(uint32_t offset) {
+void Trampolines::emit_wgmma(KernelOffset offset) {
   if (chain_starts_.contains(offset)) {
     w_.open();
     emit_warpgroup_barrier(w_);
@@ -42,7 +42,7 @@ void Trampolines::emit_wgmma(uint32_t offset) {
   finish_wgmmas(a_);
 }
 
-void Trampolines::emit_register_limit(uint32_t offset) {
+void Trampolines::emit_register_limit(KernelOffset offset) {
   const Instruction instruction = linked_.at(offset);
   const RegisterLimit limit = register_limit_of(instruction);
   const Label unchanged = a_.label();
@@ -57,18 +57,21 @@ void Trampolines::emit_register_limit(uint32_t offset) {
   a_.bind(unchanged);
 }
 
-/// Does in the block's record what the last instruction of `code` would do. P0 = whether the warp must stop instead.
-void Trampolines::emulate_barrier(std::span<const Instruction> code, uint32_t offset) {
+/// Does with a software barrier what the last instruction of `code` would do. Sets P0 if the warp must stop instead.
+void Trampolines::emulate_barrier(std::span<const Instruction> code, KernelOffset offset) {
   const Instruction instruction = code.back();
   const Cooperation cooperation = cooperation_of(instruction);
   const Label done = a_.label();
   if (cooperation == Cooperation::kClusterArrive || cooperation == Cooperation::kClusterWait) {
     a_.any(P0, !PT);
     a_.branch_if(!uniform_guard_of(instruction), done);
-    cooperation == Cooperation::kClusterArrive ? arrive_at_cluster(w_) : wait_for_cluster(w_);
+    if (cooperation == Cooperation::kClusterArrive) {
+      arrive_at_cluster(w_);
+    } else {
+      wait_for_cluster(w_);
+    }
   } else {
-    a_.any(P0, guard_of(instruction));
-    a_.when(!P0).branch(done);
+    w_.branch_unless_any(guard_of(instruction), done);
     if (cooperation == Cooperation::kWarpgroupWait) {
       emit_warpgroup_barrier(w_);
     } else if (const std::optional<BarrierOperands> operands = barrier_operands(code)) {
@@ -80,15 +83,16 @@ void Trampolines::emulate_barrier(std::span<const Instruction> code, uint32_t of
   a_.bind(done);
 }
 
-/// All who meet go on, so a reduction can be left to the hardware.
-void Trampolines::displace_after_emulation(uint32_t offset) {
+/// All warps that pass a software barrier continue, so the hardware's barrier can then do a reduction safely.
+void Trampolines::displace_after_emulation(KernelOffset offset) {
   const Instruction instruction = linked_.at(offset);
   const bool reduces =
       kind_of(instruction) == Kind::kBlockBarrier && describe_block_barrier(linked_.through(offset)).reduces;
-  reduces ? displace(offset) : a_.copy(without_effect(instruction));
+  if (reduces) return displace(offset);
+  a_.copy(without_effect(instruction));
 }
 
-bool Trampolines::uses_software_barrier(uint32_t offset) const {
+bool Trampolines::uses_software_barrier(KernelOffset offset) const {
   const Instruction instruction = linked_.at(offset);
   switch (cooperation_of(instruction)) {
     case Cooperation::kClusterArrive:
@@ -98,94 +102,84 @@ bool Trampolines::uses_software_barrier(uint32_t offset) const {
   }
 }
 
-/// Whether an instruction that is plain to the branch unit needs a site. Products get theirs by chains.
-bool Trampolines::works_with_others(uint32_t offset) const {
+/// Whether an instruction that is not control flow needs a site. find_wgmma_chains() gives the wgmmas their sites.
+bool Trampolines::cooperates_at(KernelOffset offset) const {
   const Cooperation cooperation = cooperation_of(linked_.at(offset));
   return cooperation != Cooperation::kNone && cooperation != Cooperation::kMbarrier &&
          cooperation != Cooperation::kBulkCopy && cooperation != Cooperation::kWgmma;
 }
 
-void Trampolines::emit_plain(uint32_t offset) {
+void Trampolines::emit_plain(KernelOffset offset) {
   switch (cooperation_of(linked_.at(offset))) {
     case Cooperation::kWgmma: return emit_wgmma(offset);
     case Cooperation::kRegisterLimit: return emit_register_limit(offset);
-    case Cooperation::kWgmmaOrder:  // each chain has its own
+    case Cooperation::kWgmmaOrder:  // each chain emits its own
     case Cooperation::kSharedRelease: return a_.copy(without_effect(linked_.at(offset)));
     default: return displace(offset);
   }
 }
 
-void Trampolines::emit_emulated_barrier(uint32_t offset) {
+void Trampolines::emit_emulated_barrier(KernelOffset offset) {
   w_.open();
   emulate_barrier(linked_.through(offset).last(1), offset);
   stop_if_p0({offset, SavedStatus::kAtBlockBarrier});
   displace_after_emulation(offset);
-  go_on_at(offset + kInstructionSize, false);
+  continue_at(offset + kInstructionSize);
 }
 
-/// A block barrier, after which P0 = whether some threads of the block are gone. The workspace is open.
+/// Emits a block barrier that sets P0 if some threads of the block have exited. The workspace must be open.
 void Trampolines::count_threads(unsigned barrier) {
   counting_barrier(a_, barrier, w_.x, analysis_.quiet_scoreboard);
   a_.compare(P0, w_.x, Compare::kNotEqual, w_.spec.slot.threads);
 }
 
-/// The same in place of a barrier of the program, with the workspace closed.
-void Trampolines::count_threads_quickly(Instruction replaced, unsigned barrier, Label some_gone) {
+/// Replaces a barrier of the kernel with one that branches if some threads have exited. The workspace stays closed.
+void Trampolines::count_threads_quickly(Instruction replaced, unsigned barrier, Label some_exited) {
   const RegisterPlan& plan = w_.plan;
   const Reg count = plan.scratch.value_or(RZ);
   counting_barrier(a_, barrier, count, analysis_.quiet_scoreboard, replaced);
   if (plan.predicate) {
     a_.compare(*plan.predicate, count, Compare::kNotEqual, w_.spec.slot.threads);
-    return a_.when(*plan.predicate).branch(some_gone);
+    return a_.when(*plan.predicate).branch(some_exited);
   }
-  // This overwrites the hint, but a warp that has stopped always leaves the count short.
+  // This overwrites the stop hint, which is safe: a warp that has stopped always leaves the count short.
   const UniformReg uniform = plan.uniform.value_or(UniformReg{});
   const UniformPred gone = analysis_.spare_predicate.value_or(UniformPred{});
   a_.write(uniform, count);
   a_.compare(gone, uniform, Compare::kNotEqual, w_.spec.slot.threads);
-  a_.branch_if(gone, some_gone);
+  a_.branch_if(gone, some_exited);
 }
 
-/// Threads that stop release a block barrier, and have set the flag by then. So if any are gone, the rest read the
-/// flag, and a second barrier makes them agree on it: either all wait again after the stop, or none does.
-void Trampolines::emit_block_barrier(uint32_t offset) {
+/// Threads that stop set the launch's flag, and their exit releases a block barrier. So if any threads have exited, the
+/// rest read the flag and agree on it at a second barrier. Either all of them wait again after the stop, or none does.
+void Trampolines::emit_block_barrier(KernelOffset offset) {
   const Instruction instruction = linked_.at(offset);
-  const uint32_t next = offset + kInstructionSize;
+  const KernelOffset next = offset + kInstructionSize;
   const BlockBarrier barrier = describe_block_barrier(linked_.through(offset));
-  if (omits(Omission::kBarrierChecks)) {
-    displace(offset);
-    return go_on_at(next, false);
-  }
   if (w_.plan.has_quick_barriers() && !barrier.reduces && guard_of(instruction) == PT) {
-    const Label some_gone = a_.label();
-    count_threads_quickly(instruction, barrier.id, some_gone);
-    cold_.emplace_back([this, some_gone, offset, id = barrier.id] {
-      a_.bind(some_gone);
+    const Label some_exited = a_.label();
+    count_threads_quickly(instruction, barrier.id, some_exited);
+    cold_paths_.emplace_back([this, some_exited, offset, id = barrier.id] {
+      a_.bind(some_exited);
       w_.open();
-      agree_on_stopping(id);
+      w_.test_flags();
+      a_.block_any(P0, id, P0);
       stop_if_p0({offset, SavedStatus::kAtBlockBarrier});
-      go_on_at(offset + kInstructionSize, false);
+      continue_at(offset + kInstructionSize);
     });
-    return end_site(next, false);
+    return end_trampoline(next);
   }
   const Label decided = a_.label();
   w_.open();
-  a_.any(P0, guard_of(instruction));
-  a_.when(!P0).branch(decided);
+  w_.branch_unless_any(guard_of(instruction), decided);
   count_threads(barrier.id);
   a_.when(!P0).branch(decided);
-  agree_on_stopping(barrier.id);
+  w_.test_flags();
+  a_.block_any(P0, barrier.id, P0);
   a_.bind(decided);
   stop_if_p0({offset, SavedStatus::kAtBlockBarrier});
   if (barrier.reduces) displace(offset);
-  end_site(next, false);
-}
-
-/// P0 = whether any thread of the block finds a flag set.
-void Trampolines::agree_on_stopping(unsigned barrier) {
-  w_.load_control(w_.x, offsetof(Control, flags));
-  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
-  a_.block_any(P0, barrier, P0);
+  end_trampoline(next);
 }
 
 void Trampolines::for_whole_warp(const std::function<void()>& body) {
@@ -196,22 +190,20 @@ void Trampolines::for_whole_warp(const std::function<void()>& body) {
   a_.bind(end);
 }
 
-/// As emit_block_barrier, for lanes that may be divergent.
-void Trampolines::emit_collective_barrier(uint32_t start, unsigned id) {
+/// Does what emit_block_barrier() does, for lanes that may be divergent.
+void Trampolines::emit_collective_barrier(KernelOffset start, unsigned id) {
   const Label decided = a_.label();
   w_.open();
   for_whole_warp([&] { count_threads(id); });
   a_.when(!P0).branch(decided);
-  w_.load_control(w_.x, offsetof(Control, flags));
-  a_.compare(P0, w_.x, Compare::kNotEqual, 0U);
+  w_.test_flags();
   for_whole_warp([&] { a_.block_any(P0, id, P0); });
   a_.bind(decided);
   stop_if_p0({start, SavedStatus::kAtBlockBarrier});
 }
 
-/// As emit_emulated_barrier, for lanes that may be divergent. When all have come, the group with the lowest goes for
-/// the warp.
-void Trampolines::emit_emulated_collective(uint32_t start, uint32_t barrier) {
+/// Emulates a barrier for lanes that may be divergent. When all are there, the lowest lane's group acts for them.
+void Trampolines::emit_emulated_collective(KernelOffset start, KernelOffset barrier) {
   const Reg lanes = w_.temp;
   const Label emulated = a_.label(), decided = a_.label();
   w_.open();
@@ -233,46 +225,50 @@ void Trampolines::emit_emulated_collective(uint32_t start, uint32_t barrier) {
   stop_if_p0({start, SavedStatus::kAtBlockBarrier});
 }
 
-/// A region must not run with lanes missing, so an empty one goes first: only after that can a lane know that they are.
-void Trampolines::check_partners(uint32_t start) {
+/// A collective region must not run with lanes missing. An empty region goes first, and shows whether any have stopped.
+void Trampolines::check_partners(KernelOffset start) {
   const Label end = a_.label();
   a_.copy(linked_.at(start), end);
   a_.nop();
   a_.end_collective();
   a_.bind(end);
-  // The region's groups come to this check one by one, and must all decide alike. A stop elsewhere in the warp may
-  // come between them, so it does not count: they run the region, and stop after it.
+  // The region's groups reach this check one by one, and must all decide alike. Other lanes of the warp may stop
+  // between two of them, so only partners count. If other lanes have stopped, these run the region and stop after it.
   check_warp({.offset = start, .status = SavedStatus::kAtWarpSync, .partners = mask_register(linked_.at(start))});
 }
 
-void Trampolines::displace_region(uint32_t start, uint32_t end) {
+void Trampolines::displace_region(KernelOffset start, KernelOffset end) {
   const Label after = a_.label();
   displace(start, after);
-  for (uint32_t offset = start + kInstructionSize; offset < end; offset += kInstructionSize) {
-    uses_software_barrier(offset) ? displace_after_emulation(offset) : emit_plain(offset);
+  for (KernelOffset offset = start + kInstructionSize; offset < end; offset += kInstructionSize) {
+    if (uses_software_barrier(offset)) {
+      displace_after_emulation(offset);
+    } else {
+      emit_plain(offset);
+    }
   }
   a_.bind(after);
 }
 
-void Trampolines::emit_collective(uint32_t start) {
-  const uint32_t end = collective_end(linked_, start);
+void Trampolines::emit_collective(KernelOffset start) {
+  const KernelOffset end = collective_end(linked_, start);
   skip_unless_guarded(start, end);
-  std::optional<uint32_t> wait;
-  for (uint32_t offset = start; offset < end; offset += kInstructionSize) {
+  std::optional<KernelOffset> wait;
+  for (KernelOffset offset = start; offset < end; offset += kInstructionSize) {
     if (uses_software_barrier(offset) || kind_of(linked_.at(offset)) == Kind::kBlockBarrier) wait = offset;
   }
   bool replaced = false;
   if (!wait) {
-    if (!omits(Omission::kWarpSyncChecks)) check_partners(start);
+    check_partners(start);
   } else if (uses_software_barrier(*wait)) {
     emit_emulated_collective(start, *wait);
-  } else if (!omits(Omission::kBarrierChecks)) {
+  } else {
     const BlockBarrier barrier = describe_block_barrier(linked_.through(*wait));
     emit_collective_barrier(start, barrier.id);
     replaced = !barrier.reduces;
   }
   if (!replaced) displace_region(start, end);
-  go_on_at(end, true);
+  continue_at(end, wake_check(end));
 }
 
 }  // namespace warpstop::rewrite

@@ -1,4 +1,4 @@
-// The sites of absolute calls, which must lead into the shadow or out to the driver.
+// The trampolines of absolute calls, which must lead either to the shadow's copy of a function or to the driver.
 
 #include "instrumentation/rewrite/codegen/trampolines.h"
 #include "instrumentation/sass/decode.h"
@@ -8,32 +8,33 @@ namespace warpstop::rewrite {
 using namespace sass;
 
 /// The driver's functions are outside the shadow, so they need a true return address. No thread stops inside them.
-void Trampolines::call_driver(uint32_t offset) {
+void Trampolines::call_driver(KernelOffset offset) {
   const Label back = a_.label();
   a_.wait_for_kernel();
   a_.absolute_address(kReturnAddress, back);
   displace(offset);
   a_.bind(back);
-  const uint32_t next = offset + kInstructionSize;
+  const KernelOffset next = offset + kInstructionSize;
   if (next < linked_.size() && analysis_.can_hold_site(next)) {
-    // They may have changed the hint.
+    // The driver's function may have changed the stop hint.
     if (stop_hint()) a_.set(*stop_hint(), false);
-    confirm_warp_running(before(next));
+    check_warp_slowly(before(next));
   }
   a_.branch(enter(next));
 }
 
-void Trampolines::emit_call(uint32_t offset) {
+void Trampolines::emit_call(KernelOffset offset) {
   skip_unless_guarded(offset, offset + kInstructionSize);
   const auto callee = linked_.internal_calls.find(offset);
   if (callee == linked_.internal_calls.end()) return call_driver(offset);
   a_.wait_for_kernel();
   a_.mov64(kReturnAddress, offset + kInstructionSize);
-  polls(offset) ? poll(callee->second, kCallsPerPoll) : go_on_at(callee->second, false);
+  if (polls(offset)) return poll(callee->second, kCallsPerPoll);
+  continue_at(callee->second);
 }
 
-/// A function pointer leads into the original module. Each lane looks its own up, and goes to the shadow's copy.
-void Trampolines::emit_pointer_call(uint32_t offset) {
+/// A function pointer leads into the original module. Each lane looks up its pointer, and jumps to the shadow's copy.
+void Trampolines::emit_pointer_call(KernelOffset offset) {
   skip_unless_guarded(offset, offset + kInstructionSize);
   if (linked_.pointer_targets.empty()) return call_driver(offset);
   const Reg pointer = call_register(linked_.at(offset)), stub = w_.temp;

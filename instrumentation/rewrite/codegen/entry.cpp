@@ -1,4 +1,4 @@
-// The code by which a block finds out whether it starts, comes back, or stays away.
+// The entry routine, which decides whether a block starts, is restored, is skipped or is deferred to a later run.
 
 #include "instrumentation/rewrite/codegen/routines.h"
 #include "instrumentation/rewrite/codegen/software_barriers.h"
@@ -8,7 +8,7 @@ namespace {
 
 using namespace sass;
 
-/// A cluster starts whole or not at all, so `flags` becomes what any of its blocks saw.
+/// A cluster starts whole or not at all, so this sets `flags` to the flags that any of its blocks saw.
 void agree_in_cluster(Workspace& w, Reg flags) {
   Assembler& a = w.code;
   const At defers = field_at(w.address, offsetof(BlockRecord, cluster_defers));
@@ -20,7 +20,7 @@ void agree_in_cluster(Workspace& w, Reg flags) {
   a.load_global(flags, defers);
 }
 
-/// `y` = this block's mode, and `temp` = its place in the word that is returned.
+/// Loads this block's mode into `y` and its shift into `temp`, and returns the address of the word that holds it.
 At load_mode(Workspace& w) {
   Assembler& a = w.code;
   const Reg shift = w.temp, control = w.temp + 2;
@@ -37,10 +37,10 @@ At load_mode(Workspace& w) {
   return modes;
 }
 
-/// P0 = whether the block does anything but start, which it does whole or not at all. Only one warp looks: loads of one
-/// word by every warp of a grid would take longer than a short kernel does. While its load is under way, all get ready
-/// to start. `flags` is for a cluster, which has agreed on them.
-void ask_first_warp(Workspace& w, Reg flags) {
+/// Sets P0 in the whole block if the block is to do anything but start. Only the first warp reads the flags, because
+/// loads of one word by every warp of a grid would take longer than a short kernel does. All warps prepare to start
+/// while that load is in flight. In a cluster, `flags` holds the flags that its blocks agreed on.
+void test_block_mode(Workspace& w, Reg flags) {
   static_assert(BlockMode::kStart == BlockMode{0} && offsetof(Control, first_fresh) == offsetof(Control, flags) + 4);
   Assembler& a = w.code;
   const Reg block = w.temp + 2;
@@ -99,10 +99,10 @@ void clear_stop_hint(Workspace& w) {
 void emit_entry(Workspace& w, const Routines& routines, Label start, bool filtered) {
   Assembler& a = w.code;
   const Reg flags = w.temp + 1, mode = w.y;
-  const Label restore = a.label(), filter = a.label(), skip = a.label(), gone = a.label();
+  const Label restore = a.label(), filter = a.label(), skip = a.label(), no_slot = a.label();
   a.bind(routines.entry);
   if (w.spec.clustered()) agree_in_cluster(w, flags);
-  ask_first_warp(w, flags);
+  test_block_mode(w, flags);
   a.when(!P0).branch(filtered ? filter : start);
   const At modes = load_mode(w);
   a.compare(P0, mode, Compare::kEqual, static_cast<uint32_t>(BlockMode::kRestore));
@@ -116,7 +116,7 @@ void emit_entry(Workspace& w, const Routines& routines, Label start, bool filter
   a.when(P0).atomic_or(RZ, modes, mode);
   a.bind(skip);
   if (w.spec.clustered()) report_finished(w);
-  a.bind(gone);
+  a.bind(no_slot);
   w.exit();
 
   a.bind(filter);
@@ -124,7 +124,7 @@ void emit_entry(Workspace& w, const Routines& routines, Label start, bool filter
   a.branch(start);
 
   a.bind(restore);
-  emit_restore(w, routines, gone, filtered);
+  emit_restore(w, routines, no_slot, filtered);
 }
 
 }  // namespace warpstop::rewrite

@@ -34,7 +34,7 @@ void restore_register_limit(Workspace& w) {
   Assembler& a = w.code;
   const Reg limit = w.temp + 2;
   const UniformPred granted{0};
-  const uint32_t at_launch = round_up(w.spec.linked.kernel.registers, 8);
+  const uint32_t at_launch = round_up(w.spec.linked.kernel.registers, Limits::kRegisterGranule);
   load_register_limit(w, limit);
   for (const uint32_t registers : w.spec.analysis.register_limits) {
     if (registers == at_launch) continue;

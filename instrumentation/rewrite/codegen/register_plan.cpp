@@ -12,17 +12,17 @@ namespace {
 
 using namespace sass;
 
-// Clear of R1, and low enough for every kernel.
+// Borrowed registers begin here: above the stack pointer R1, and low enough for every kernel.
 constexpr Reg kFirstBorrowed{4};
-// A site that opens a borrowed workspace goes unnoticed among this many instructions, of which some never run.
+// Opening a borrowed workspace once costs next to nothing in a kernel of this many instructions.
 constexpr size_t kCostOfBorrowing = 1000;
 
-/// A multiprocessor deals warps to four partitions of 16,384 registers, in steps of eight a thread.
+/// How many blocks fit in the registers of a multiprocessor. All registers of a warp come from one partition.
 uint32_t blocks_with(uint32_t registers, const LaunchShape& shape) {
-  constexpr uint32_t kMostWarps = 64;
-  if (registers > 255) return 0;
-  const uint32_t in_partition = 16384 / (round_up(registers, 8) * kWarpSize);
-  return std::min(4 * in_partition, kMostWarps) / shape.warps_per_block();
+  if (registers > Limits::kRegistersPerThread) return 0;
+  const uint32_t per_warp = round_up(registers, Limits::kRegisterGranule) * kWarpSize;
+  const uint32_t in_partition = Limits::kRegisters / Limits::kPartitions / per_warp;
+  return std::min(Limits::kPartitions * in_partition, Limits::kWarps) / shape.warps_per_block();
 }
 
 unsigned workspace_size(std::span<const Trap> traps) {
@@ -33,7 +33,7 @@ unsigned workspace_size(std::span<const Trap> traps) {
   return round_up(RegisterPlan::kFixedRegisters + temporaries, 2);
 }
 
-RegisterPlan adding(const ShadowSpec& spec, unsigned size) {
+RegisterPlan plan_with_added(const ShadowSpec& spec, unsigned size) {
   const uint32_t first = round_up(spec.slot.registers, 4);
   return {.first = Reg{static_cast<uint8_t>(first)},
           .size = size,
@@ -43,8 +43,8 @@ RegisterPlan adding(const ShadowSpec& spec, unsigned size) {
           .count = std::max(spec.linked.kernel.registers, RegisterPlan::declared(first + size))};
 }
 
-/// It adds a scratch register where that costs nothing.
-RegisterPlan borrowing(const ShadowSpec& spec, unsigned size, bool no_spares) {
+/// Borrows the workspace from the kernel, and adds a scratch register if no fewer blocks then fit.
+RegisterPlan plan_with_borrowed(const ShadowSpec& spec, unsigned size, bool no_spares) {
   RegisterPlan plan{.first = kFirstBorrowed, .size = size, .borrowed = true};
   plan.count = std::max(spec.linked.kernel.registers, RegisterPlan::declared(kFirstBorrowed.number + size));
   if (no_spares) return plan;
@@ -76,11 +76,11 @@ bool seldom_opens(const ShadowSpec& spec, std::span<const Trap> traps, const Reg
 RegisterPlan plan_registers(const ShadowSpec& spec, std::span<const Trap> traps, const Variant& variant) {
   const Analysis& analysis = spec.analysis;
   const unsigned size = workspace_size(traps);
-  const RegisterPlan added = adding(spec, size), borrowed = borrowing(spec, size, variant.no_spares);
+  const RegisterPlan added = plan_with_added(spec, size), borrowed = plan_with_borrowed(spec, size, variant.no_spares);
   const uint32_t blocks_if_added = blocks_with(added.count, spec.shape);
   const uint32_t blocks_if_borrowed = blocks_with(borrowed.count, spec.shape);
 
-  // Warps that trade registers count on the size of the block's pool.
+  // Warps that trade registers rely on the size of the block's pool, so such kernels always borrow.
   const std::set<uint32_t>& limits = analysis.register_limits;
   if (blocks_if_added > 0 && limits.empty() && !variant.keep_occupancy) {
     const bool pays =

@@ -8,26 +8,26 @@
 
 namespace warpstop::rewrite {
 
-/// Which registers one shadow's generated code has.
+/// The registers that the generated code of one shadow uses.
 struct RegisterPlan {
-  /// Of the workspace. The rest of it are temporaries, of which there are at least as many.
+  /// The workspace begins with this many registers of fixed purpose. At least as many temporaries follow them.
   static constexpr unsigned kFixedRegisters = 6;
-  /// What a kernel must declare to use some registers: the top two hold a suspended lane's pc.
+  /// Returns the count that a kernel must declare to use `usable` registers: the top two hold a suspended lane's pc.
   static constexpr uint32_t declared(uint32_t usable) { return usable + 2; }
 
-  sass::Reg first;  ///< of the workspace; a multiple of four
+  sass::Reg first;  ///< the workspace's first register; a multiple of four
   unsigned size = 0;
-  bool borrowed = false;  ///< the workspace overlaps the program's registers, whose values wait below its stack pointer
-  /// These are never the program's, so fast paths can use them with the workspace closed.
+  bool borrowed = false;  ///< the workspace overlaps the kernel's registers, whose values wait below its stack pointer
+  /// The kernel never uses these three, so fast paths can use them while the workspace is closed.
   std::optional<sass::Reg> scratch;
   std::optional<sass::Pred> predicate;
   std::optional<sass::UniformReg> uniform;  ///< with the spare uniform predicate, it can stand in for `predicate`
-  uint32_t count = 0;                       ///< that the shadow declares
+  uint32_t count = 0;                       ///< the number of registers that the shadow declares
 
   bool has_quick_barriers() const { return scratch && (predicate || uniform); }
 };
 
-/// Throws Refusal if the traps need more than there can be.
+/// Throws Refusal if the traps need more registers than the kernel can be given.
 RegisterPlan plan_registers(const ShadowSpec& spec, std::span<const Trap> traps, const Variant& variant);
 
 }  // namespace warpstop::rewrite

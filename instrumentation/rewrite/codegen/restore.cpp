@@ -1,4 +1,4 @@
-// The code by which a block comes back.
+// The restore routine, which loads a block from its slot and puts its threads back where they stopped.
 
 #include "instrumentation/rewrite/codegen/register_limits.h"
 #include "instrumentation/rewrite/codegen/routines.h"
@@ -9,10 +9,10 @@ namespace {
 
 using namespace sass;
 
-// From restore_warp() until the groups are in place: a pair.
+// This register pair points at the warp's record, from restore_warp() until all groups are in place.
 Reg warp_record(const Workspace& w) { return w.temp + 4; }
 
-/// Wants `temp` at the slot.
+/// Restores shared memory. Expects `temp` to point at the slot.
 void restore_shared(Workspace& w) {
   const SlotLayout& slot = w.spec.slot;
   if (slot.shared_bytes == 0) return;
@@ -34,8 +34,7 @@ void restore_shared(Workspace& w) {
   a.when(P1).store_shared({to}, data, Width::k128);
   a.add(to, to, 16 * slot.threads);
   advance(w, w.address, 16 * slot.threads, w.y);
-  a.any(P0, P1);
-  a.when(P0).branch(next);
+  w.branch_if_any(P1, next);
   a.block_barrier(0);
 }
 
@@ -43,7 +42,7 @@ bool is_the_kernels(const Workspace& w, uint8_t barrier) {
   return barrier != w.spec.analysis.stopped_flag.number && barrier != w.spec.analysis.spare_barrier.number;
 }
 
-/// Wants `temp` at the slot, and keeps it.
+/// Restores the warp's uniform state. Expects `temp` to point at the slot, and keeps it.
 void restore_warp(Workspace& w) {
   Assembler& a = w.code;
   const Reg quad = w.temp + 2;
@@ -57,7 +56,7 @@ void restore_warp(Workspace& w) {
     if (number % 4 == 0) a.load_global(quad, from, Width::k128);
     a.write(UniformReg{static_cast<uint8_t>(number)}, quad + number % 4);
   }
-  // Until the lead puts the true masks back, every barrier holds the lead, so lanes that wait again really do block.
+  // Until the running group writes the true masks, each barrier waits for all lanes, so lanes that wait again do block.
   a.mov(w.x, kAllLanes);
   for (uint8_t number = 0; number < kBarrierCount; ++number) {
     if (is_the_kernels(w, number)) a.write(Barrier{number}, w.x);
@@ -67,8 +66,8 @@ void restore_warp(Workspace& w) {
   a.mov(warp_record(w) + 1, w.address + 1);
 }
 
-/// Wants `address` at the thread's column, and the warp's register limit in `stop_point`. The workspace is left open,
-/// as it was on saving.
+/// Restores registers, stack and predicates, and leaves the workspace open, as it was on saving. Expects `address` to
+/// point at the thread's column, and `stop_point` to hold the warp's register limit.
 void restore_thread(Workspace& w) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.spec.slot;
@@ -85,8 +84,8 @@ void restore_thread(Workspace& w) {
   a.load_global(w.stop_point, field_at(w.address, slot.row(SlotLayout::kStopPoint)));
 }
 
-/// Has the next YIELD go to the lowest of some ready lanes. Left to itself it might wake one that has yielded.
-/// Changes `x` and `lanes`.
+/// Makes the next YIELD switch to the lowest of `lanes`, which are ready. The hardware might otherwise wake a lane that
+/// has yielded. Changes `x` and `lanes`.
 void run_next(Workspace& w, Reg lanes) {
   Assembler& a = w.code;
   a.subtract(w.x, RZ, lanes);
@@ -97,7 +96,7 @@ void run_next(Workspace& w, Reg lanes) {
   a.write(kDivergenceStack, lanes);
 }
 
-/// Lanes that are put back as leaving a collective region need one to leave, or they would skip the program's next.
+/// Lanes that are restored as leaving a collective region need a region to leave, or they would skip the kernel's next.
 void yield_before_collective(Workspace& w) {
   Assembler& a = w.code;
   const Label end = a.label();
@@ -124,10 +123,9 @@ void restore_schedule(Workspace& w) {
   restore(kDivergenceStack, offsetof(WarpRecord, divergence_stack));
 }
 
-/// A lane's pc cannot be written, but the rest of its schedule can. So each suspended group goes to a place of its own
-/// and yields there, or blocks at its wait again. When all have, the lead, which is the group that was running, puts
-/// back who is ready and who comes next. The order matters: sibling paths reuse each other's barriers and uniform
-/// registers.
+/// A lane's pc cannot be written, but the rest of the warp's schedule can. So each suspended group jumps to a wait stub
+/// of its own and yields there, or blocks at its wait again. When all have done so, the group that was running writes
+/// back the lane states and the divergence stack. The order matters: sibling paths reuse each other's warp state.
 void emit_wait_stubs(Workspace& w, const Routines& routines, bool filtered) {
   Assembler& a = w.code;
   const Reg resume_stub = w.temp, not_waiting = w.y;
@@ -152,16 +150,20 @@ void emit_wait_stubs(Workspace& w, const Routines& routines, bool filtered) {
   for (unsigned place = 0; place < kWaitStubs; ++place) {
     a.bind(routines.wait_stubs[place]);
     wake_running_group(w);
-    place < kWarpSize ? a.yield() : yield_before_collective(w);
+    if (place < kWarpSize) {
+      a.yield();
+    } else {
+      yield_before_collective(w);
+    }
     w.test_warp_stopped();
     a.when(P0).branch(routines.save);
-    w.note_group();  // a group that was suspended at a jump parts here instead
+    w.note_group();  // a group that was suspended at an indirect jump splits at this one instead
     a.jump(resume_stub);
   }
 }
 
-/// Leaves `address` at the thread's column, its landing in `temp`, and P0 = whether it has none. Wants `temp` at the
-/// slot.
+/// Points `address` at the thread's column, loads its resume stub into `temp`, and sets P0 if it has none. Expects
+/// `temp` to point at the slot.
 void load_resume_stub(Workspace& w) {
   w.thread_index(w.x, w.y);
   w.code.multiply_add_wide(w.address, w.x, 4U, w.temp);
@@ -169,19 +171,19 @@ void load_resume_stub(Workspace& w) {
   w.code.compare(P0, w.temp, Compare::kEqual, 0U);
 }
 
-void find_slot(Workspace& w, Label gone) {
-  find_entry(w, gone);
+void find_slot(Workspace& w, Label no_slot) {
+  find_entry(w, no_slot);
   load_slot(w, w.temp);
 }
 
-/// Puts the block's record back, waits until the whole cluster is ready, and counts out the lanes that stay behind.
-void restore_cooperation(Workspace& w, const Routines& routines, Label gone) {
+/// Restores the block's record, waits for the rest of the cluster, and counts the lanes that stay out as exited.
+void restore_cooperation(Workspace& w, const Routines& routines, Label no_slot) {
   Assembler& a = w.code;
   const Label copied = a.label(), counted = a.label();
   w.warp_index(w.x, w.y);
   a.compare(P0, w.x, Compare::kNotEqual, 0U);
   a.when(P0).branch(copied);
-  find_entry(w, gone);
+  find_entry(w, no_slot);
   copy_record(w, Direction::kRestore);
   a.bind(copied);
   if (w.spec.analysis.has_proxies) fence_proxies(a);
@@ -190,7 +192,7 @@ void restore_cooperation(Workspace& w, const Routines& routines, Label gone) {
   if (w.spec.clustered()) cluster_barrier(a);
   restore_register_limit(w);
 
-  find_slot(w, gone);
+  find_slot(w, no_slot);
   load_resume_stub(w);
   a.compare(kExiting, RZ, Compare::kEqual, 0U, P0);
   a.any(P0, P0);
@@ -198,7 +200,7 @@ void restore_cooperation(Workspace& w, const Routines& routines, Label gone) {
   a.when(P0).branch(routines.save_block);
   a.bind(counted);
   load_register_limit(w, w.stop_point);
-  find_slot(w, gone);
+  find_slot(w, no_slot);
 }
 
 }  // namespace
@@ -212,14 +214,14 @@ void wake_running_group(Workspace& w) {
   run_next(w, w.y);
 }
 
-void emit_restore(Workspace& w, const Routines& routines, Label gone, bool filtered) {
+void emit_restore(Workspace& w, const Routines& routines, Label no_slot, bool filtered) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.spec.slot;
   const Reg resume_stub = w.temp, wait_stub = w.temp + 2;
-  find_slot(w, gone);
+  find_slot(w, no_slot);
   choose_resume_targets(w, routines);
   restore_shared(w);
-  if (w.spec.keeps_records()) restore_cooperation(w, routines, gone);
+  if (w.spec.keeps_records()) restore_cooperation(w, routines, no_slot);
   restore_warp(w);
   load_resume_stub(w);
   a.when(P0);

@@ -1,5 +1,5 @@
-// The code by which restored lanes work out, from what was saved of them, how they get back into the program. Since the
-// host adds nothing to a slot, a kernel can resume from one that has never left the device.
+// Restored lanes work out here, from their saved state, which wait stub and which resume stub are theirs. Since the
+// host adds nothing to a slot, a kernel can resume from a slot that has never left the device.
 
 #include "instrumentation/rewrite/codegen/routines.h"
 #include "instrumentation/sass/cooperation.h"
@@ -14,11 +14,10 @@ constexpr uint32_t number_of(Enum value) {
   return static_cast<uint32_t>(value);
 }
 
-class ResumeTargets {
+class ResumeTargets : Emitter {
  public:
   explicit ResumeTargets(Workspace& w)
-      : w_(w),
-        a_(w.code),
+      : Emitter(w),
         live_(w.predicates),
         state_(w.stop_point),
         first_(w.temp + 2),
@@ -45,13 +44,13 @@ class ResumeTargets {
   At word(SlotLayout::Word row) const { return field_at(w_.address, w_.spec.slot.row(row)); }
   At plane(unsigned number) const { return field_at(record_, offsetof(WarpRecord, lane_states) + 4 * number); }
 
-  /// `to` = whether `a & b` is not zero. Changes `x`.
+  /// Sets `to` if `a & b` is not zero. Changes `x`.
   void test_bits(Pred to, Reg a, Source b) {
     a_.bit_and(w_.x, a, b);
     a_.compare(to, w_.x, Compare::kNotEqual, 0U);
   }
 
-  /// In the live lanes, `to` = a word of the shadow's table. Changes `x` and `y`.
+  /// Loads a word of the shadow's resume table into `to`, in the live lanes. Changes `x` and `y`.
   void look_up(Reg to, Reg byte, size_t start) {
     a_.mov64(w_.x, w_.spec.control);
     a_.load_global(w_.x, field_at(w_.x, offsetof(Control, resume_table)), Width::k64);
@@ -59,7 +58,7 @@ class ResumeTargets {
     a_.when(kLive).load_global(to, field_at(w_.x, start));
   }
 
-  /// The next stop fills the mask again.
+  /// Loads the mask of lanes to restore, and clears it in the directory for the next stop to fill.
   void take_saved_lanes() {
     const At saved = field_at(w_.address, offsetof(DirectoryEntry, saved_lanes));
     w_.warp_index(w_.x, w_.y);
@@ -88,8 +87,8 @@ class ResumeTargets {
     }
   }
 
-  /// A lane is blocked if the hardware had it waiting, and it stopped at a wait of that kind. Leaves the landing in
-  /// `first_`.
+  /// Leaves the resume stub in `first_`. A lane is blocked if it stopped at the kind of wait that the hardware had it
+  /// in.
   void choose_resume_stub() {
     static_assert(number_of(SavedStatus::kAtWarpSync) == number_of(SavedStatus::kAtBlockBarrier) + 1);
     const Reg place = second_, status = first_, mode = w_.y;
@@ -115,7 +114,7 @@ class ResumeTargets {
     a_.store_global(word(SlotLayout::kResumeStub), first_);
   }
 
-  /// A lane that slept, or that must wait again though it was not blocked, comes back yielded: it holds nobody up.
+  /// A lane that slept, or must wait again though it was not blocked, is restored as yielded, and so blocks none.
   void write_lane_states() {
     a_.compare(kLeaving, state_, Compare::kEqual, number_of(LaneState::kLeavingCollective));
     a_.compare(P0, state_, Compare::kNotEqual, number_of(LaneState::kReady), !kBlocked);
@@ -145,7 +144,7 @@ class ResumeTargets {
     a_.when(P0).branch(next);
   }
 
-  /// Wants the landing in `first_`, which is where a blocked lane parks.
+  /// Expects the resume stub in `first_`, because a blocked lane uses that as its wait stub too.
   void choose_wait_stub(const Routines& routines) {
     const Reg place = second_;
     const Label chosen = a_.label();
@@ -164,8 +163,6 @@ class ResumeTargets {
     a_.store_global(word(SlotLayout::kWaitStub), first_);
   }
 
-  Workspace& w_;
-  Assembler& a_;
   const Reg live_, state_, first_, second_, record_;
 };
 

@@ -42,8 +42,7 @@ void find_entry(Workspace& w, std::optional<Label> if_absent) {
   a.when(P0).mov(index, RZ);
   a.compare(P0, w.x, Compare::kNotEqual, 0U);
   a.compare(P0, w.x, Compare::kNotEqual, key, P0);
-  a.any(P0, P0);
-  a.when(P0).branch(probe);
+  w.branch_if_any(P0, probe);
 }
 
 void load_slot(Workspace& w, Reg to) {
@@ -92,8 +91,7 @@ void copy_stack(Workspace& w, Direction direction, Reg cursor) {
   a.load_constant(word, {0, a.architecture().stack_top});
   a.subtract(word, word, local);
   a.compare(P1, word, Compare::kLessEqual, 4 * slot.stack_words, P1);
-  a.any(P0, P1);
-  a.when(!P0).branch(done);
+  w.branch_unless_any(P1, done);
   if (direction == Direction::kSave) {
     a.when(P1).load_local(word, {local});
     a.when(P1).store_global({cursor}, word);

@@ -11,18 +11,18 @@ constexpr sass::Pred kExiting = sass::P3;
 struct Routines {
   explicit Routines(sass::Assembler& code);
 
-  /// Takes the place of the kernel's first instruction: it starts, skips, defers or restores the block.
+  /// Takes the place of the kernel's first instruction, and starts, skips, defers or restores the block.
   sass::Label entry;
-  /// Saves the active lanes and exits. Wants an open workspace, with `stop_point` set.
+  /// Saves the active lanes and exits. Expects an open workspace, with `stop_point` set.
   sass::Label save;
-  /// The same, with the workspace's `group()` set too.
+  /// Does what `save` does, for lanes that have set the workspace's `group()` themselves.
   sass::Label save_with_group;
-  /// For lanes that are about to leave the device, which have kExiting set: sees to it that what the block's threads
-  /// share is saved, if the block is. Wants an open workspace, and goes on at the code offset in `stop_point`.
+  /// Saves what the block's threads share, if the block is stopping. Lanes that are about to exit come here with
+  /// kExiting set and the workspace open. The routine returns to the shadow offset in `stop_point`.
   sass::Label save_block;
-  /// The same, for lanes that have come to their end.
+  /// Does what `save_block` does, for lanes that have reached an EXIT of the kernel.
   sass::Label thread_exit;
-  /// Where a warp's restored groups wait: the running one, and each other one by its lowest lane.
+  /// Restored groups wait in these: the running group in the first, and each other group in its lowest lane's stub.
   sass::Label running_stub;
   std::array<sass::Label, kWaitStubs> wait_stubs;
 };
@@ -32,44 +32,43 @@ void emit_save_block(Workspace& workspace, const Routines& routines);
 /// `start` is the kernel's first instruction. `filtered` says whether any trap needs the thread filter.
 void emit_entry(Workspace& workspace, const Routines& routines, sass::Label start, bool filtered);
 
-/// Restores a block, or goes to `gone` if it has no slot.
-void emit_restore(Workspace& workspace, const Routines& routines, sass::Label gone, bool filtered);
+/// Restores a block, or goes to `no_slot` if it has no slot.
+void emit_restore(Workspace& workspace, const Routines& routines, sass::Label no_slot, bool filtered);
 
 /// Marks the warp as running.
 void clear_stop_hint(Workspace& workspace);
 /// Leaves this warp's share of the thread filter in the spare barrier, where a trap can read it quickly.
 void apply_filter(Workspace& workspace);
-/// The first half of suspending a restored group: it makes sure that the lead is ready to take over at the YIELD.
+/// Prepares to suspend a restored group, by making sure that the running group takes over at the next YIELD.
 void wake_running_group(Workspace& workspace);
 
-/// Leaves `address` at this block's directory entry. With `if_absent` it goes there if the block has none, and
-/// without, it claims one. Changes `x`, `y`, `temp` and `temp + 1`.
+/// Points `address` at this block's directory entry. If the block has none, the code branches to `if_absent`, or claims
+/// an entry when no label is given. Changes `x`, `y`, `temp` and `temp + 1`.
 void find_entry(Workspace& workspace, std::optional<sass::Label> if_absent);
 
-/// The pair `to` = the slot. Wants `address` at the directory entry.
+/// Loads the slot's address into the pair `to`. Expects `address` to point at the directory entry.
 void load_slot(Workspace& workspace, sass::Reg to);
-/// Fills in the parts of the slot that are set on restoring. Wants `address` at the directory entry and `temp` at the
+/// Fills in the parts of the slot that are set on restoring. Expects `address` at the directory entry and `temp` at the
 /// slot, and keeps only `temp`.
 void choose_resume_targets(Workspace& workspace, const Routines& routines);
-/// Leaves `address` at this warp's record. Wants `temp` at the slot; changes `x` and `y`.
+/// Points `address` at this warp's record. Expects `temp` to point at the slot, and changes `x` and `y`.
 void find_warp_record(Workspace& workspace);
 
 /// Waits until the active lanes' asynchronous copies have landed.
 void flush_copies(Workspace& workspace);
 
 enum class Direction : uint8_t { kSave, kRestore };
-/// Copies each lane's stack. Wants `address` at the thread's column of the slot; changes `x`, `y` and the pair
-/// `cursor`.
+/// Copies each lane's stack. Expects `address` at the thread's column. Changes `x`, `y` and the pair `cursor`.
 void copy_stack(Workspace& workspace, Direction direction, sass::Reg cursor);
-/// Copies the block's record. Wants `address` at the directory entry; changes all but `predicates` and `stop_point`.
+/// Copies the block's record. Expects `address` at the directory entry; changes all but `predicates` and `stop_point`.
 void copy_record(Workspace& workspace, Direction direction);
 
 inline sass::At field_at(sass::Reg base, uint64_t offset) { return {base, static_cast<int64_t>(offset)}; }
-/// `to` = how many active lanes are below this one. Changes `spare`.
+/// Sets `to` to the number of active lanes below this one. Changes `spare`.
 void rank_among_active(Workspace& workspace, sass::Reg to, sass::Reg spare);
 /// Sets `leader` in the lowest active lane only. Changes both spares.
 void elect_leader(Workspace& workspace, sass::Pred leader, sass::Reg spare, sass::Reg second_spare);
-/// The pair `to` += bytes, of any size. Changes `spare`.
+/// Adds `bytes`, which may exceed 32 bits, to the pair `to`. Changes `spare`.
 void advance(Workspace& workspace, sass::Reg to, uint64_t bytes, sass::Reg spare);
 
 }  // namespace warpstop::rewrite

@@ -1,4 +1,4 @@
-// The code by which a group of lanes leaves the GPU.
+// The save routine, which writes a group of lanes to its block's slot and exits.
 
 #include "instrumentation/rewrite/codegen/register_limits.h"
 #include "instrumentation/rewrite/codegen/routines.h"
@@ -8,7 +8,7 @@ namespace {
 
 using namespace sass;
 
-/// Wants `address` at the directory entry.
+/// Adds the active lanes to the warp's saved lanes. Expects `address` to point at the directory entry.
 void mark_lanes_saved(Workspace& w) {
   Assembler& a = w.code;
   w.warp_index(w.x, w.y);
@@ -18,7 +18,7 @@ void mark_lanes_saved(Workspace& w) {
   a.when(P1).atomic_or(RZ, field_at(w.temp, offsetof(DirectoryEntry, saved_lanes)), w.x);
 }
 
-/// Wants `address` at the thread's column.
+/// Saves registers, stack and predicates. Expects `address` to point at the thread's column.
 void save_thread(Workspace& w, Reg limit) {
   Assembler& a = w.code;
   const SlotLayout& slot = w.spec.slot;
@@ -33,7 +33,7 @@ void save_thread(Workspace& w, Reg limit) {
   copy_stack(w, Direction::kSave, w.temp + 2);
 }
 
-/// Wants `address` at the warp's record. Four registers take turns, so that stores overlap.
+/// Saves what a warp's lanes share, to the record at `address`. It uses four registers in turn to overlap stores.
 void save_warp(Workspace& w) {
   Assembler& a = w.code;
   a.active_lanes(w.x);
@@ -64,8 +64,8 @@ void save_warp(Workspace& w) {
   a.store_global(field_at(w.address, offsetof(WarpRecord, uniform_predicates)), w.x);
 }
 
-/// The flag is 0 until a group stops. From then on it holds the lanes that have not stopped.
-void tell_warp(Workspace& w) {
+/// Sets the warp's stopped flag, which is 0 until a group stops, and then holds the lanes that have not stopped.
+void mark_warp_stopped(Workspace& w) {
   Assembler& a = w.code;
   w.test_warp_stopped();
   a.when(!P0).mov(w.x, kAllLanes);
@@ -80,13 +80,13 @@ void tell_warp(Workspace& w) {
   if (stop_hint) a.set(*stop_hint, true);
 }
 
-void announce_hit(Workspace& w) {
+void publish_hit(Workspace& w) {
   w.code.mov64(w.address, w.spec.control);
   w.code.compare(P0, w.predicates, Compare::kGreaterEqual, 1U << kFirstHitBit);
   w.code.when(P0).store_global(field_at(w.address, offsetof(Control, hit)), w.predicates);
 }
 
-void announce_stop(Workspace& w) {
+void publish_stop(Workspace& w) {
   Assembler& a = w.code;
   a.mov64(w.address, w.spec.control);
   a.load_constant(w.x, {0, a.architecture().local_window}, Width::k64);
@@ -111,7 +111,7 @@ void emit_save(Workspace& w, const Routines& routines) {
   a.active_lanes(w.group());
   a.bind(routines.save_with_group);
   flush_copies(w);
-  announce_hit(w);
+  publish_hit(w);
   load_register_limit(w, limit);
   find_entry(w, std::nullopt);
   mark_lanes_saved(w);
@@ -120,16 +120,16 @@ void emit_save(Workspace& w, const Routines& routines) {
   a.multiply_add_wide(w.address, w.x, 4U, w.temp);
   save_thread(w, limit);
 
-  // Only a warp's first group sees its barriers as the program left them: exits complete them.
+  // Only a warp's first group sees the convergence barriers as the kernel left them, because exits complete them.
   w.test_warp_stopped();
   a.when(P0).branch(leave);
   find_warp_record(w);
   save_warp(w);
-  announce_stop(w);
+  publish_stop(w);
 
-  // Whoever this exit releases must find the flag set.
+  // Threads that this exit releases from a wait must find the flags already set.
   a.bind(leave);
-  tell_warp(w);
+  mark_warp_stopped(w);
   a.fence();
   a.mov_offset(w.stop_point, exit);
   a.any(kExiting, PT);

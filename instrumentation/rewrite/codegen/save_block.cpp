@@ -1,4 +1,4 @@
-// The code by which what a block's threads share is saved, once none of them can change it any more.
+// Saves what the threads of a block share, which is shared memory and the block's record, once none can change it.
 
 #include "instrumentation/rewrite/codegen/routines.h"
 #include "instrumentation/rewrite/codegen/software_barriers.h"
@@ -10,7 +10,7 @@ using namespace sass;
 
 constexpr uint32_t kSharedChunk = 16;
 
-/// The active lanes, however few, copy all of shared memory. Wants `address` at the directory entry; keeps `y` and P1.
+/// Copies all of shared memory with the active lanes. Expects `address` at the directory entry, and keeps `y` and P1.
 void copy_shared(Workspace& w) {
   Assembler& a = w.code;
   const Reg from = w.x, to = w.temp, data = w.temp + 2;
@@ -29,12 +29,11 @@ void copy_shared(Workspace& w) {
   a.count_bits(data, data);
   a.multiply_add(from, data, kSharedChunk, from);
   a.multiply_add_wide(to, data, kSharedChunk, to);
-  a.any(P0, P2);
-  a.when(P0).branch(next);
+  w.branch_if_any(P2, next);
 }
 
-/// Each group that leaves a stopped block asks for a copy, since it cannot know whether it is the last. The first to
-/// ask copies, again and again until no request came meanwhile; the others need not wait.
+/// Each group that leaves a stopped block requests a copy, since it cannot know whether it is the last. The first
+/// requester copies repeatedly, until no request has come in during a copy. The other groups need not wait.
 void request_copy(Workspace& w, Label done) {
   Assembler& a = w.code;
   const At requests = field_at(w.address, offsetof(DirectoryEntry, shared_requests));
@@ -45,8 +44,7 @@ void request_copy(Workspace& w, Label done) {
   a.mov(w.x, 1U);
   a.when(leader).atomic_add(w.x, requests, w.x);
   a.compare(P0, w.x, Compare::kNotEqual, 0U, leader);
-  a.any(P0, P0);
-  a.when(P0).branch(done);
+  w.branch_if_any(P0, done);
 
   const Label again = a.label_here();
   a.load_global(served, requests);
@@ -56,11 +54,10 @@ void request_copy(Workspace& w, Label done) {
   a.subtract(w.x, RZ, served);
   a.when(leader).atomic_add(w.x, requests, w.x);
   a.compare(P0, w.x, Compare::kNotEqual, served, leader);
-  a.any(P0, P0);
-  a.when(P0).branch(again);
+  w.branch_if_any(P0, again);
 }
 
-/// Barriers stop waiting for a warp when its last lanes exit.
+/// Marks the warp as exited if these are its last lanes, so that software barriers stop waiting for it.
 void note_exit(Workspace& w) {
   Assembler& a = w.code;
   const Reg live = w.temp;
@@ -77,7 +74,7 @@ void note_exit(Workspace& w) {
   a.when(P1).atomic_or(RZ, field_at(w.address, offsetof(BlockRecord, exited_warps)), w.x);
 }
 
-/// Goes to `others_remain` unless these are the block's last lanes.
+/// Counts the exiting lanes, and branches to `others_remain` unless they are the block's last.
 void count_exits(Workspace& w, Label others_remain) {
   Assembler& a = w.code;
   const Pred leader = P1;
@@ -88,32 +85,28 @@ void count_exits(Workspace& w, Label others_remain) {
   a.when(leader).atomic_add(w.x, field_at(w.address, offsetof(BlockRecord, exited_threads)), w.y);
   a.add(w.x, w.x, w.y);
   a.compare(P0, w.x, Compare::kEqual, w.spec.slot.threads, leader);
-  a.any(P0, P0);
-  a.when(!P0).branch(others_remain);
+  w.branch_unless_any(P0, others_remain);
 }
 
-/// Other blocks of a cluster write to this one's shared memory, and fault if it has gone.
+/// Other blocks of a cluster write to this block's shared memory, and would fault if it had exited.
 void wait_until_cluster_exits(Workspace& w) {
   Assembler& a = w.code;
   for_each_record_of_cluster(w, [&] {
     const Label again = a.label_here();
     a.load_global(w.x, field_at(w.address, offsetof(BlockRecord, exited_threads)));
     a.compare(P0, w.x, Compare::kNotEqual, w.spec.slot.threads);
-    a.any(P0, P0);
-    a.when(P0).branch(again);
+    w.branch_if_any(P0, again);
   });
 }
 
-/// Each lane lets its copies land before it is counted out, so the last one finds the block at rest.
+/// Each lane waits for its copies before it is counted as exited, so the last lane finds nothing in flight.
 void save_if_last(Workspace& w, Label done) {
   Assembler& a = w.code;
   flush_copies(w);
   a.fence();
   count_exits(w, done);
-  w.load_control(w.x, offsetof(Control, flags));
-  a.compare(P0, w.x, Compare::kNotEqual, 0U);
-  a.any(P0, P0);
-  a.when(!P0).branch(done);
+  w.test_flags();
+  w.branch_unless_any(P0, done);
   if (w.spec.clustered()) wait_until_cluster_exits(w);
   find_entry(w, done);
   a.fence();

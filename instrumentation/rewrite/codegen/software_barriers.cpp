@@ -18,13 +18,13 @@ void record_of_block(Workspace& w, Reg index) {
   w.code.multiply_add_wide(w.address, index, sizeof(BlockRecord), w.address);
 }
 
-/// One warp's part in a barrier word. One lane speaks for the warp, and the others follow its decisions by votes.
-class SoftwareBarrier {
+/// Emits one warp's use of a barrier word. A leader lane acts for the warp, and shares its decisions by votes.
+class SoftwareBarrier : Emitter {
  public:
   explicit SoftwareBarrier(Workspace& w)
-      : expected(w.temp), index(w.temp + 1), w_(w), a_(w.code), passed_(index), flags_(w.temp + 2), word_(w.temp + 4) {}
+      : Emitter(w), expected(w.temp), index(w.temp + 1), passed_(index), flags_(w.temp + 2), word_(w.temp + 4) {}
 
-  /// The caller sets these two first. No expected warps means all that have not exited.
+  /// The caller sets these two first. An `expected` of zero means all warps that have not exited.
   const Reg expected, index;
 
   void arrive(size_t words) {
@@ -38,36 +38,36 @@ class SoftwareBarrier {
     a_.when(kLeader).atomic_add(w_.x, at_, w_.x);
   }
 
-  /// For a warp that does not wait: if the barrier is now full, it still has to open it.
-  void go_on() {
+  /// A warp that arrives without waiting must still release the barrier if its arrival has filled it.
+  void complete_without_waiting() {
     const Label done = a_.label();
     a_.add(w_.x, w_.x, 1U);
     const Label again = a_.label_here();
     test_full();
     a_.when(!P0).branch(done);
-    open();
+    release();
     a_.load_global(w_.x, at_);
     a_.branch(again);
     a_.bind(done);
   }
 
   void wait(bool maybe_whole_block) {
-    const Label not_full = a_.label(), look = a_.label(), done = a_.label();
+    const Label not_full = a_.label(), reread = a_.label(), done = a_.label();
     note_round();
     a_.add(w_.x, w_.x, 1U);
     a_.mov(flags_, RZ);
     const Label again = a_.label_here();
     test_full();
     a_.when(!P0).branch(not_full);
-    open();
-    a_.branch(look);
+    release();
+    a_.branch(reread);
 
     a_.bind(not_full);
-    take_back_if_stopping();
+    withdraw_if_stopping();
     a_.when(P0).branch(done);
 
-    a_.bind(look);
-    look_again(maybe_whole_block);
+    a_.bind(reread);
+    reload(maybe_whole_block);
     a_.subtract(w_.y, w_.x, passed_);
     decide(w_.y, Compare::kGreaterEqual, 1U << 31);
     a_.when(P0).branch(again);
@@ -75,36 +75,36 @@ class SoftwareBarrier {
   }
 
  private:
-  static constexpr Pred kLeader = P1, kWholeBlock = P2, kGivesUp = P3;
+  static constexpr Pred kLeader = P1, kWholeBlock = P2, kWithdraws = P3;
   static constexpr uint32_t kRound = BlockRecord::kBarrierRound;
 
-  /// P0 = how the speaker's values compare.
+  /// Sets P0, in all lanes, to the result of a comparison in the leader.
   void decide(Reg value, Compare compare, Source other, Pred leader = kLeader) {
     a_.compare(P0, value, compare, other, leader);
     a_.any(P0, P0);
   }
 
-  // These three go by `x`, the word as it was last seen, and change nothing if it has moved on.
+  // The next three functions work from `x`, the word as it was last read, and change nothing if it has changed since.
   void test_full() {
     a_.bit_and(w_.y, w_.x, kRound - 1);
     decide(w_.y, Compare::kGreaterEqual, expected);
   }
 
-  void open() {
+  void release() {
     a_.add(w_.y, w_.x, kRound);
     a_.subtract(w_.y, w_.y, expected);
     a_.when(kLeader).compare_and_swap(w_.y, at_, w_.x, w_.y);
   }
 
-  void take_back_if_stopping() {
-    a_.compare(kGivesUp, flags_, Compare::kNotEqual, 0U, kLeader);
+  void withdraw_if_stopping() {
+    a_.compare(kWithdraws, flags_, Compare::kNotEqual, 0U, kLeader);
     a_.add(w_.y, w_.x, -1U);
-    a_.when(kGivesUp).compare_and_swap(w_.y, at_, w_.x, w_.y);
-    decide(w_.y, Compare::kEqual, w_.x, kGivesUp);
+    a_.when(kWithdraws).compare_and_swap(w_.y, at_, w_.x, w_.y);
+    decide(w_.y, Compare::kEqual, w_.x, kWithdraws);
   }
 
-  /// `passed_` = the least value of the word once this warp's round is over. A full barrier that has not been opened
-  /// yet may already be taking arrivals for later rounds.
+  /// Sets `passed_` to the least value that the word has once this warp's round is over. A full barrier that has not
+  /// been released yet may already be taking arrivals for later rounds.
   void note_round() {
     a_.bit_and(passed_, w_.x, ~(kRound - 1));
     a_.bit_and(w_.y, w_.x, kRound - 1);
@@ -112,11 +112,10 @@ class SoftwareBarrier {
     a_.add(passed_, passed_, kRound);
     a_.compare(P0, w_.y, Compare::kGreaterEqual, expected, kLeader);
     a_.subtract(w_.y, w_.y, expected);
-    a_.any(P0, P0);
-    a_.when(P0).branch(next);
+    w_.branch_if_any(P0, next);
   }
 
-  void look_again(bool maybe_whole_block) {
+  void reload(bool maybe_whole_block) {
     const Reg exited = flags_ + 1;
     a_.mov64(w_.x, w_.spec.control);
     a_.load_global(flags_, field_at(w_.x, offsetof(Control, flags)));
@@ -128,24 +127,23 @@ class SoftwareBarrier {
     a_.when(kWholeBlock).subtract(expected, w_.y, exited);
   }
 
-  Workspace& w_;
-  Assembler& a_;
   const Reg passed_, flags_, word_;
   At at_;
 };
 
 void read_operand(Workspace& w, Reg to, Source operand) {
-  operand.is_immediate ? w.code.mov(to, operand) : w.read_kernel_register(to, operand.reg);
+  if (operand.is_immediate) return w.code.mov(to, operand);
+  w.read_kernel_register(to, operand.reg);
 }
 
-/// Reads this block's record into the quad at `temp + 2`, and leaves `y` = this warp's bit and P1 = whether the warp
-/// has come to the cluster's barrier an odd number of times.
+/// Reads the start of this block's record into the quad at `temp + 2`. Sets `y` to this warp's bit, and sets P1 if the
+/// warp has arrived at the cluster's barrier an odd number of times.
 void read_own_arrivals(Workspace& w) {
   Assembler& a = w.code;
   find_record(w);
   a.load_global(w.temp + 2, {w.address}, Width::k128);
   warp_bit(w, w.y, w.x);
-  Arithmetic(a, P6).bit_xor(w.x, w.temp + 2, w.temp + 3);
+  Arithmetic(a, kCarry).bit_xor(w.x, w.temp + 2, w.temp + 3);
   a.bit_and(w.x, w.x, w.y);
   a.compare(P1, w.x, Compare::kNotEqual, 0U);
 }
@@ -196,7 +194,8 @@ void emit_software_barrier(Workspace& w, const BarrierOperands& barrier) {
   a.shift_right(word.expected, word.expected, 5U);
   fence_block(a);
   word.arrive(offsetof(BlockRecord, barriers));
-  barrier.waits ? word.wait(!barrier.threads.is_immediate || barrier.threads.immediate == 0) : word.go_on();
+  if (!barrier.waits) return word.complete_without_waiting();
+  word.wait(!barrier.threads.is_immediate || barrier.threads.immediate == 0);
 }
 
 void emit_warpgroup_barrier(Workspace& w) {
@@ -215,7 +214,7 @@ void arrive_at_cluster(Workspace& w) {
   fence_block(a);
   read_own_arrivals(w);
   // Adding the bit, or taking it away if it is set, flips it.
-  Arithmetic(a, P6).select(w.x, w.temp + 3, w.temp + 2, P1);
+  Arithmetic(a, kCarry).select(w.x, w.temp + 3, w.temp + 2, P1);
   a.bit_and(w.x, w.x, w.y);
   a.multiply_add(change, w.x, -2U, w.y);
   a.when(P1).add(w.address, w.address, 4U);
@@ -226,11 +225,11 @@ void arrive_at_cluster(Workspace& w) {
 
 void wait_for_cluster(Workspace& w) {
   Assembler& a = w.code;
-  Arithmetic arithmetic(a, P6);
+  Arithmetic arithmetic(a, kCarry);
   const Reg quad = w.temp + 2, exited = quad + 2, flip = w.temp;
   const uint32_t absent = ~static_cast<uint32_t>((uint64_t{1} << w.spec.shape.warps_per_block()) - 1);
   const Label done = a.label();
-  // Every warp's bit in the mask that this one flipped last must come to equal this one's.
+  // The wait ends when, in the mask that this warp flipped last, every warp's bit equals this warp's.
   read_own_arrivals(w);
   arithmetic.select(w.x, quad, quad + 1, P1);
   a.bit_and(w.x, w.x, w.y);
@@ -244,13 +243,11 @@ void wait_for_cluster(Workspace& w) {
     a.bit_or(w.x, w.x, exited);
     a.bit_or(w.x, w.x, absent);
     a.compare(P0, w.x, Compare::kNotEqual, ~0U);
-    a.any(P0, P0);
-    a.when(!P0).branch(all_there);
+    w.branch_unless_any(P0, all_there);
     a.mov64(w.x, w.spec.control);
     a.load_global(w.x, field_at(w.x, offsetof(Control, flags)));
     a.compare(P0, w.x, Compare::kNotEqual, 0U);
-    a.any(P0, P0);
-    a.when(!P0).branch(again);
+    w.branch_unless_any(P0, again);
     a.branch(done);
     a.bind(all_there);
   });

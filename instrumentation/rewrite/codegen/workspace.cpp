@@ -23,7 +23,7 @@ Workspace::Workspace(const ShadowSpec& for_spec, const RegisterPlan& with_plan)
       stop_point(address + 5),
       temp(address + RegisterPlan::kFixedRegisters) {}
 
-At Workspace::home(Reg reg) const {
+At Workspace::spill_address(Reg reg) const {
   return {kStackPointer, int64_t{4} * (reg.number - address.number) - 4 * int64_t{plan.size}};
 }
 
@@ -48,7 +48,11 @@ void Workspace::flush(Queue queue) {
 
 void Workspace::wait_for(Reg reg) {
   const Writers writers = writers_of(code.architecture(), spec.linked.code, reg);
-  writers.slow_arithmetic ? code.wait_for_kernel() : code.outlast_quick_arithmetic();
+  if (writers.slow_arithmetic) {
+    code.wait_for_kernel();
+  } else {
+    code.outlast_quick_arithmetic();
+  }
   for (unsigned queue = 0; queue < kQueueCount; ++queue) {
     if (writers.untracked_queues[queue]) flush(Queue(queue));
   }
@@ -60,24 +64,26 @@ void Workspace::open() {
   for (unsigned queue = 0; queue < kQueueCount; ++queue) {
     if (spec.analysis.untracked_queues[queue]) flush(Queue(queue));
   }
-  // In pairs, because a stack frame is only aligned to eight bytes.
+  // Registers are spilled in pairs, because a stack frame is aligned to only eight bytes.
   for (unsigned i = 0; plan.borrowed && i < plan.size; i += 2)
-    code.store_local(home(address + i), address + i, Width::k64);
+    code.store_local(spill_address(address + i), address + i, Width::k64);
   code.save_predicates(predicates);
 }
 
 void Workspace::close() {
   code.restore_predicates(predicates);
   for (unsigned i = 0; plan.borrowed && i < plan.size; i += 2)
-    code.load_local(address + i, home(address + i), Width::k64);
+    code.load_local(address + i, spill_address(address + i), Width::k64);
 }
 
 void Workspace::read_kernel_register(Reg to, Reg reg) {
-  holds(reg) ? code.load_local(to, home(reg)) : code.mov(to, reg);
+  if (holds(reg)) return code.load_local(to, spill_address(reg));
+  code.mov(to, reg);
 }
 
 void Workspace::write_kernel_register(Reg reg, Reg from) {
-  holds(reg) ? code.store_local(home(reg), from) : code.mov(reg, from);
+  if (holds(reg)) return code.store_local(spill_address(reg), from);
+  code.mov(reg, from);
 }
 
 void Workspace::load_control(Reg to, size_t field, Width width) {
@@ -131,8 +137,23 @@ void Workspace::test_warp_stopped() {
   code.compare(P0, x, Compare::kNotEqual, 0U);
 }
 
+void Workspace::test_flags() {
+  load_control(x, offsetof(Control, flags));
+  code.compare(P0, x, Compare::kNotEqual, 0U);
+}
+
+void Workspace::branch_if_any(Pred of, Label to) {
+  code.any(P0, of);
+  code.when(P0).branch(to);
+}
+
+void Workspace::branch_unless_any(Pred of, Label to) {
+  code.any(P0, of);
+  code.when(!P0).branch(to);
+}
+
 void Workspace::exit() {
-  exits_.push_back(code.here());
+  exits_.push_back(here());
   code.exit();
 }
 

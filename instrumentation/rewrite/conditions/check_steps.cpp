@@ -1,4 +1,4 @@
-#include "instrumentation/rewrite/conditions/check_steps.h"
+#include "instrumentation/rewrite/conditions/steps.h"
 
 #include "instrumentation/rewrite/checks.h"
 #include "instrumentation/rewrite/range_table.h"
@@ -8,12 +8,10 @@ namespace {
 
 using namespace sass;
 
-class AccessCheck {
+class AccessCheck : Emitter {
  public:
   AccessCheck(Workspace& workspace, const Condition& check, Reg address, Needed executes)
-      : w_(workspace),
-        a_(workspace.code),
-        math_(workspace.code, kCarry),
+      : Emitter(workspace),
         space_(check.space),
         size_(check.value),
         last_(check.operands[2].value - 1),
@@ -31,10 +29,10 @@ class AccessCheck {
     try_guess();
     a_.compare(kMissing, RZ, Compare::kEqual, RZ, runs);
     set_where(a_, P0, kMissing, false);
-    skip_unless_any(a_, kMissing, decided);
+    w_.branch_unless_any(kMissing, decided);
     if (space_ == Space::kGeneric) {
       for (const Space inner : {Space::kShared, Space::kLocal}) try_window(inner);
-      skip_unless_any(a_, kMissing, decided);
+      w_.branch_unless_any(kMissing, decided);
     }
     search();
     a_.compare(P0, RZ, Compare::kEqual, RZ, kMissing);
@@ -53,7 +51,7 @@ class AccessCheck {
     test_needed(w_, P0, executes_, !P0);
   }
 
-  /// Then moves the address to the last byte that counts. If that is in a range, so is an aligned first one.
+  /// Tests alignment, then moves the address to the last byte used. If that byte is in a range, so is an aligned first.
   void test_misaligned(Pred to, Pred also) {
     if (size_ == 1) return;
     a_.bit_and(w_.x, address_, size_ - 1);
@@ -61,7 +59,7 @@ class AccessCheck {
     a_.compare(to, w_.x, Compare::kNotEqual, 0U, also);
   }
 
-  /// P0 = `also`, and whether a shared or local address is good.
+  /// Sets P0 if `also` holds and a shared or local address is valid.
   void test_inside(Space space, Reg at, Pred also) {
     if (space == Space::kLocal) {
       a_.load_constant(w_.x, {0, a_.architecture().stack_top});
@@ -83,7 +81,7 @@ class AccessCheck {
     set_where(a_, P0, kMissing, false);
   }
 
-  /// P0 = whether the address is within the Bounds at `bounds`.
+  /// Sets P0 if the address is within the Bounds at `bounds`.
   void test_bounds(At bounds) {
     const Reg start = w_.address, end = w_.x;
     math_.load_unchanging(start, bounds, Width::k128);
@@ -108,9 +106,6 @@ class AccessCheck {
     set_where(a_, P0, kMissing, false);
   }
 
-  Workspace& w_;
-  Assembler& a_;
-  Arithmetic math_;
   const Space space_;
   const uint32_t size_, last_;
   const uint64_t table_;
@@ -124,7 +119,7 @@ void emit_access_check(Workspace& workspace, const Condition& check, Reg address
   AccessCheck(workspace, check, address, executes).emit();
 }
 
-// Only a NaN differs from itself, and x - x is one unless x is finite.
+// Only a NaN differs from itself, and x - x is a NaN unless x is finite.
 void emit_float_check(Workspace& w, const Condition& check, Number type, Reg first) {
   Arithmetic math(w.code, kCarry);
   const Reg result = w.x, difference = w.address;
@@ -133,7 +128,7 @@ void emit_float_check(Workspace& w, const Condition& check, Number type, Reg fir
   math.fused_add(type, result, first, first + 2, first + 4);
   math.subtract(type, difference, result, result);
   math.compare(type, not_finite, difference, Compare::kNotEqual, difference);
-  skip_unless_any(w.code, not_finite, decided);
+  w.branch_unless_any(not_finite, decided);
 
   const bool overflow = (check.value & Condition::kByOverflow) != 0, nan = (check.value & Condition::kByNan) != 0;
   if (nan) math.compare(type, new_nan, result, Compare::kNotEqual, result);

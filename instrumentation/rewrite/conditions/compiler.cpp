@@ -1,10 +1,10 @@
-// Values are computed on a stack of register pairs, the slots. A 32-bit value is in the low register of its slot.
+// Compiles a condition to SASS. Values live on a stack of register pairs, and a 32-bit value is in a pair's low half.
 
 #include "instrumentation/rewrite/conditions/compiler.h"
 
 #include <algorithm>
 
-#include "instrumentation/rewrite/conditions/check_steps.h"
+#include "instrumentation/rewrite/conditions/steps.h"
 #include "support/error.h"
 
 namespace warpstop::rewrite {
@@ -13,7 +13,7 @@ namespace {
 using namespace sass;
 using Operation = Condition::Operation;
 
-// With the rest of the workspace, this many fit in the 64 registers that a block of 1,024 threads leaves each.
+// With the rest of the workspace, this many temporaries fit in the 64 registers of a thread in a block of 1,024.
 constexpr unsigned kMostTemporaries = 48;
 
 bool divides(const Condition& node) {
@@ -22,12 +22,12 @@ bool divides(const Condition& node) {
 
 bool is_immediate(const Condition& node) { return node.operation == Operation::kConstant && !is_wide(node.type); }
 
-/// Whether its code gives a predicate, which has to be made into a number.
+/// Whether a node's code gives a predicate, which has to be made into a number.
 bool is_test(const Condition& node) {
   return comparison_of(node) || node.operation == Operation::kFloatError || node.operation == Operation::kBadAccess;
 }
 
-/// Of two values, the one that needs more slots is computed first, and then waits in one.
+/// Counts the pairs that a node needs. Of two operands, the one that needs more is computed first.
 unsigned pairs_for(const Condition& node) {
   if (node.operands.empty()) return 1;
   if (node.operation == Operation::kBadAccess) {
@@ -44,9 +44,9 @@ unsigned pairs_for(const Condition& node) {
   return divides(node) ? std::max(both, is_wide(node.type) && !is_float(node.type) ? 4U : 3U) : both;
 }
 
-class ConditionCompiler {
+class ConditionCompiler : Emitter {
  public:
-  explicit ConditionCompiler(Workspace& workspace) : w_(workspace), a_(workspace.code), math_(workspace.code, kCarry) {}
+  explicit ConditionCompiler(Workspace& workspace) : Emitter(workspace) {}
 
   void emit(const Condition& root) {
     a_.compare(kUndecided, RZ, Compare::kNotEqual, RZ);
@@ -61,7 +61,7 @@ class ConditionCompiler {
     Source second;
   };
 
-  /// `to` is a slot; those above it are free.
+  /// Computes a node into the pair `to`. The pairs above it are free.
   void compute(const Condition& node, Reg to, Needed needed) {
     if (node.operands.empty()) return leaf(node, to);
     if (node.operation == Operation::kSelect) return select(node, to, needed);
@@ -83,7 +83,8 @@ class ConditionCompiler {
     const auto number = static_cast<uint8_t>(node.value);
     switch (node.operation) {
       case Operation::kConstant:
-        return is_wide(node.type) ? a_.mov64(to, node.value) : a_.mov(to, static_cast<uint32_t>(node.value));
+        if (is_wide(node.type)) return a_.mov64(to, node.value);
+        return a_.mov(to, static_cast<uint32_t>(node.value));
       case Operation::kRegister: return w_.read_kernel_register(to, Reg{number});
       case Operation::kUniformRegister: return a_.read(to, UniformReg{number});
       case Operation::kPredicate: a_.shift_right(to, w_.predicates, uint32_t{number}); return a_.bit_and(to, to, 1U);
@@ -122,8 +123,7 @@ class ConditionCompiler {
     const Label again = a_.label_here();
     a_.compare(P0, trips, Compare::kNotEqual, 0U);
     a_.when(P0).add(trips, trips, UINT32_MAX);
-    a_.any(P0, P0);
-    a_.when(P0).branch(again);
+    w_.branch_if_any(P0, again);
   }
 
   void convert(Number to, Number from, Reg value) {
@@ -133,11 +133,12 @@ class ConditionCompiler {
       math_.convert(to, value, from, value);
       a_.when(P0).mov64(value, 0);
     } else if (is_wide(to) && !is_wide(from)) {
-      is_signed(from) ? math_.shift_right(from, value + 1, value, 31U) : a_.mov(value + 1, RZ);
+      if (is_signed(from)) return math_.shift_right(from, value + 1, value, 31U);
+      a_.mov(value + 1, RZ);
     }
   }
 
-  /// Uses the slot `to` and the next.
+  /// Computes both operands of a node, into the pair `to` and the next.
   Operands compute_operands(const Condition& node, Reg to, Needed needed) {
     const Condition &first = node.operands[0], &second = node.operands[1];
     if (pairs_for(second) > pairs_for(first)) {
@@ -151,7 +152,7 @@ class ConditionCompiler {
     return {to, to + 2};
   }
 
-  /// Leaves the result in P0.
+  /// Computes a node for which is_test() holds, and leaves the result in P0.
   void test(const Condition& node, Reg to, Needed needed) {
     if (node.operation == Operation::kFloatError) {
       for (unsigned i = 0; i < 3; ++i) compute(node.operands[i], to + 2 * i, needed);
@@ -189,10 +190,11 @@ class ConditionCompiler {
 
   void bitwise(Operation operation, Reg a, Source b) {
     if (operation == Operation::kAnd) return a_.bit_and(a, a, b);
-    operation == Operation::kOr ? a_.bit_or(a, a, b) : math_.bit_xor(a, a, b);
+    if (operation == Operation::kOr) return a_.bit_or(a, a, b);
+    math_.bit_xor(a, a, b);
   }
 
-  /// Every lane computes both arms and keeps one. The test's slot also holds whether the arm in hand is needed.
+  /// Every lane computes both arms and keeps one. The test's pair also holds whether the present arm is needed.
   void select(const Condition& node, Reg to, Needed needed) {
     const Reg test = to, kept = to + 2, other = to + 4;
     const bool chosen_first = pairs_for(node.operands[1]) >= pairs_for(node.operands[2]);
@@ -207,7 +209,7 @@ class ConditionCompiler {
     if (is_wide(node.type)) math_.select(to + 1, kept + 1, other + 1, P0);
   }
 
-  /// The arm is taken where `test` compares so with zero. The slow kinds are skipped when no lane needs them.
+  /// The arm is taken where `test` compares with zero as `taken` says. Slow steps that no lane needs are skipped.
   void compute_arm(const Condition& arm, Reg to, Reg test, Compare taken, Needed needed) {
     if (!may_be_undecided(arm)) return compute(arm, to, needed);
     const Reg arm_needed = test + 1;
@@ -215,15 +217,10 @@ class ConditionCompiler {
     a_.compare(P0, test, taken, RZ);
     if (needed) test_needed(w_, P0, needed, P0);
     math_.select(arm_needed, RZ, 1U, !P0);
-    a_.any(P0, P0);
-    a_.when(!P0).branch(skip);
+    w_.branch_unless_any(P0, skip);
     compute(arm, to, arm_needed);
     a_.bind(skip);
   }
-
-  Workspace& w_;
-  Assembler& a_;
-  Arithmetic math_;
 };
 
 std::optional<std::string> host_only_part(const Condition& node) {

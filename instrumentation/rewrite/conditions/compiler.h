@@ -9,10 +9,10 @@ namespace warpstop::rewrite {
 
 class Workspace;
 
-// A node, in the machine's terms.
+// These functions describe a node in the assembler's terms.
 sass::Number number_type(const Condition& node);
 std::optional<sass::Compare> comparison_of(const Condition& node);
-/// For a part of threadIdx or blockIdx.
+/// Returns the special register of a node that is a component of threadIdx or blockIdx.
 std::optional<sass::Special> index_register(const Condition& node);
 bool may_be_undecided(const Condition& node);
 

@@ -10,7 +10,7 @@ using Operation = Condition::Operation;
 
 constexpr size_t kMostPreChecks = 3;
 
-/// The node that has a value's low word, if that takes no arithmetic.
+/// Returns the node that holds a value's low word, looking through operations that leave that word unchanged.
 const Condition& low_word(const Condition& node) {
   const bool between_integers =
       node.operation == Operation::kConvert && !is_float(node.type) && !is_float(node.operands[0].type);
@@ -57,7 +57,7 @@ void collect_pre_checks(const Condition& node, std::vector<PreCheck>& pre_checks
 
 std::vector<PreCheck> pre_checks_of(const Trap& trap, const ShadowSpec& spec, const RegisterPlan& registers) {
   std::vector<PreCheck> pre_checks;
-  // Where warps cooperate, results may be in flight that no scoreboard tells of.
+  // Where warps cooperate, results may be in flight that no scoreboard tracks.
   if (!trap.condition || !registers.predicate || spec.keeps_records()) return pre_checks;
   collect_pre_checks(*trap.condition, pre_checks);
   std::erase_if(pre_checks, [&](const PreCheck& pre_check) {
@@ -73,7 +73,11 @@ void emit_pre_checks(Workspace& w, std::span<const PreCheck> pre_checks, Label p
   Pred so_far = PT;
   for (const PreCheck& pre_check : pre_checks) {
     const Reg value = pre_check.special ? w.plan.scratch.value_or(RZ) : pre_check.reg;
-    pre_check.special ? w.code.read(value, *pre_check.special) : w.wait_for(value);
+    if (pre_check.special) {
+      w.code.read(value, *pre_check.special);
+    } else {
+      w.wait_for(value);
+    }
     math.compare(pre_check.type, passes, value, pre_check.compare, pre_check.constant, so_far);
     so_far = passes;
   }

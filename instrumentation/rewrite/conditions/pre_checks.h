@@ -1,7 +1,7 @@
 #pragma once
 
-// Most conditions are false nearly always, for a reason that one comparison can tell. Such a *screen* needs no open
-// workspace, so it waits for nothing but the value that it reads.
+// Most conditions are nearly always false, for a reason that one comparison shows. That comparison is a pre-check. It
+// runs with the workspace closed, so it waits for nothing but the value that it reads.
 
 #include <span>
 #include <vector>
@@ -16,15 +16,15 @@ namespace warpstop::rewrite {
 struct PreCheck {
   sass::Number type;
   sass::Reg reg = sass::RZ;
-  std::optional<sass::Special> special;  ///< if it is not a register
+  std::optional<sass::Special> special;  ///< if set, it is read in place of `reg`
   sass::Compare compare;
   uint32_t constant = 0;
 };
 
-/// A few of a trap's screens, or none if it has none that a shadow with these registers can test.
+/// Returns a few pre-checks of a trap, or none if it has none that a shadow with these registers can test.
 std::vector<PreCheck> pre_checks_of(const Trap& trap, const ShadowSpec& spec, const RegisterPlan& registers);
 
-/// Goes to `passed` if any lane passes them all. The workspace is closed.
+/// Branches to `passed` if any lane passes all the pre-checks. The workspace must be closed.
 void emit_pre_checks(Workspace& workspace, std::span<const PreCheck> pre_checks, sass::Label passed);
 
 }  // namespace warpstop::rewrite

@@ -8,11 +8,11 @@ namespace {
 using namespace sass;
 using Space = Condition::Space;
 
-Width width_of(uint64_t size) {
+Width width_for(uint64_t size) {
   return size == 1 ? Width::kU8 : size == 2 ? Width::kU16 : size == 4 ? Width::k32 : Width::k64;
 }
 
-/// The part of a constant bank that holds the program's data.
+/// The part of a constant bank that holds the kernel's data.
 struct BankRange {
   uint32_t bank, start, end;
 };
@@ -25,15 +25,10 @@ BankRange bank_range(const LinkedKernel& linked, Space space) {
 }
 
 /// Tries each space that an address may be in. Each try sets P0 in the lanes whose access lies wholly inside.
-class CheckedLoad {
+class CheckedLoad : Emitter {
  public:
   CheckedLoad(Workspace& workspace, uint32_t size, Reg address, Reg result)
-      : w_(workspace),
-        a_(workspace.code),
-        math_(workspace.code, kCarry),
-        size_(size),
-        address_(address),
-        result_(result) {}
+      : Emitter(workspace), size_(size), address_(address), result_(result) {}
 
   void emit(Space space, Needed needed) {
     const Label done = a_.label();
@@ -46,7 +41,7 @@ class CheckedLoad {
       try_space(space, address_);
     }
     if (space == Space::kGeneric) {
-      skip_unless_any(a_, kMissing, done);
+      w_.branch_unless_any(kMissing, done);
       for (const Space inner : {Space::kShared, Space::kLocal, Space::kConstant}) try_window(inner);
     }
     a_.bind(done);
@@ -54,8 +49,8 @@ class CheckedLoad {
   }
 
  private:
-  static constexpr Pred kWanted = P2;   ///< needed and aligned
-  static constexpr Pred kMissing = P3;  ///< needed and not loaded yet
+  static constexpr Pred kWanted = P2;   ///< the load is needed, and its address is aligned
+  static constexpr Pred kMissing = P3;  ///< the load is needed, and has not been done yet
 
   void try_global() {
     const Reg start = result_, end = w_.address, last_byte = w_.x;
@@ -71,7 +66,7 @@ class CheckedLoad {
     a_.mov(last_byte + 1, address_ + 1);
     math_.compare(Number::kU64, P0, start, Compare::kLessEqual, address_, kWanted);
     math_.compare(Number::kU64, P0, last_byte, Compare::kLess, end, P0);
-    a_.when(P0).load_global(result_, {address_}, width_of(size_));
+    a_.when(P0).load_global(result_, {address_}, width_for(size_));
     set_where(a_, P0, kMissing, false);
     a_.bind(none);
   }
@@ -94,7 +89,7 @@ class CheckedLoad {
     if (space == Space::kShared) {
       if (w_.spec.slot.shared_bytes == 0) return;
       test_range(offset, 0U, w_.spec.slot.shared_bytes);
-      a_.when(P0).load_shared(result_, {offset}, width_of(size_));
+      a_.when(P0).load_shared(result_, {offset}, width_for(size_));
     } else if (space == Space::kLocal) {
       if (w_.spec.slot.stack_words == 0) return;
       // Until the kernel's first instruction has run, R1 holds anything.
@@ -103,29 +98,26 @@ class CheckedLoad {
       math_.subtract(Number::kU32, bottom, top, 4 * w_.spec.slot.stack_words);
       test_range(offset, bottom, top);
       a_.compare(P0, offset, Compare::kGreaterEqual, kStackPointer, P0);
-      a_.when(P0).load_local(result_, {offset}, width_of(size_));
+      a_.when(P0).load_local(result_, {offset}, width_for(size_));
     } else {
       const BankRange range = bank_range(w_.spec.linked, space);
       if (range.start == range.end) return;
       test_range(offset, range.start, range.end);
       a_.when(P0);
-      math_.load_constant(result_, range.bank, offset, width_of(size_));
+      math_.load_constant(result_, range.bank, offset, width_for(size_));
     }
     set_where(a_, P0, kMissing, false);
   }
 
-  Workspace& w_;
-  Assembler& a_;
-  Arithmetic math_;
   const uint32_t size_;
   const Reg address_, result_;
 };
 
-/// The GPU has no instruction that divides: both kinds refine its approximate reciprocal.
-class Divider {
+/// The GPU has no instruction that divides, so both integer and float division refine its approximate reciprocal.
+class Divider : Emitter {
  public:
   Divider(Workspace& workspace, const Division& division, Needed needed)
-      : w_(workspace), a_(workspace.code), math_(workspace.code, kCarry), d_(division), needed_(needed) {}
+      : Emitter(workspace), d_(division), needed_(needed) {}
 
   void integers() {
     const Reg sign = w_.x, quotient = d_.spare, result = d_.remainder ? d_.dividend : quotient;
@@ -150,7 +142,7 @@ class Divider {
 
   void doubles() {
     for (const Reg value : {d_.dividend, d_.divisor}) {
-      // Only zero and infinity equal their own doubles.
+      // Only zero and infinity equal twice themselves.
       math_.add(Number::kF64, w_.address, value, value);
       math_.compare(Number::kF64, P2, w_.address, Compare::kNotEqual, value);
       math_.compare(Number::kF64, P2, value, Compare::kEqual, value, P2);
@@ -205,7 +197,7 @@ class Divider {
     a_.compare(to, w_.x, Compare::kLess, 2 * kReach * kExponentUnit, also);
   }
 
-  /// Newton's method for the reciprocal, then a correction by the exact remainder, which rounds the quotient rightly.
+  /// Finds the reciprocal by Newton's method, then rounds the quotient properly by using the exact remainder.
   void divide_doubles() {
     const Reg a = d_.dividend, b = d_.divisor, reciprocal = w_.address, error = w_.x, one = d_.spare,
               quotient = d_.spare;
@@ -232,9 +224,6 @@ class Divider {
     math_.select(a + 1, quotient + 1, a + 1, P0);
   }
 
-  Workspace& w_;
-  Assembler& a_;
-  Arithmetic math_;
   const Division& d_;
   const Needed needed_;
 };
@@ -245,12 +234,7 @@ void set_where(Assembler& code, Pred where, Pred flag, bool value) {
   code.when(where).compare(flag, RZ, value ? Compare::kEqual : Compare::kNotEqual, RZ);
 }
 
-void skip_unless_any(Assembler& code, Pred of, Label to) {
-  code.any(P0, of);
-  code.when(!P0).branch(to);
-}
-
-// Every lane makes the same number of trips.
+// This is a binary search in which every lane makes the same number of trips, so the warp does not diverge.
 void search_ranges(Workspace& workspace, Reg address, Reg spare) {
   constexpr uint32_t kEntrySize = 16;
   Assembler& code = workspace.code;
@@ -299,14 +283,15 @@ bool emit_known_load(Workspace& workspace, const Condition& load, Reg to) {
   const BankRange range = bank_range(workspace.spec.linked, load.space);
   if (address.value % load.value != 0 || address.value < range.start || (address.value | (load.value - 1)) >= range.end)
     return false;
-  workspace.code.load_constant(to, {range.bank, static_cast<uint32_t>(address.value)}, width_of(load.value));
+  workspace.code.load_constant(to, {range.bank, static_cast<uint32_t>(address.value)}, width_for(load.value));
   return true;
 }
 
 void emit_division(Workspace& workspace, const Division& division, Needed needed) {
   Divider divider(workspace, division, needed);
   if (!is_float(division.type)) return divider.integers();
-  division.type == Number::kF32 ? divider.floats() : divider.doubles();
+  if (division.type == Number::kF32) return divider.floats();
+  divider.doubles();
 }
 
 }  // namespace warpstop::rewrite

@@ -1,7 +1,7 @@
 #pragma once
 
-// The steps of a condition that can leave a lane undecided. Each may change the workspace's `address`, `x` and `y`,
-// and every predicate but kUndecided, which it only sets.
+// The longer steps of a compiled condition. Each may change the workspace's `address`, `x` and `y`, and
+// every predicate but kUndecided, which it only sets.
 
 #include "instrumentation/rewrite/codegen/workspace.h"
 #include "instrumentation/rewrite/condition.h"
@@ -9,30 +9,27 @@
 
 namespace warpstop::rewrite {
 
-constexpr sass::Pred kUndecided = sass::P1, kCarry = sass::P6;
+constexpr sass::Pred kUndecided = sass::P1;
 
 /// A register that is zero in the lanes that will not use a step's value; none if all will.
 using Needed = std::optional<sass::Reg>;
 
 void set_where(sass::Assembler& code, sass::Pred where, sass::Pred flag, bool value);
-/// Branches, with P0 clear, if a predicate is clear in every lane.
-void skip_unless_any(sass::Assembler& code, sass::Pred of, sass::Label to);
-/// Wants the workspace's `address` at `y` sorted pairs of start and end, at least one. Leaves it at the last that
-/// starts at or below `address`, or else at the first. Changes the pair `spare`.
+/// The workspace's `address` must point at `y` sorted pairs of start and end, at least one. This moves it to the last
+/// pair that starts at or below the argument `address`, or else to the first. Changes the pair `spare`.
 void search_ranges(Workspace& workspace, sass::Reg address, sass::Reg spare);
 
-/// to = whether this lane will use the value, and `also`.
+/// Sets `to` if this lane will use the value and `also` holds.
 void test_needed(Workspace& workspace, sass::Pred to, Needed needed, sass::Pred also = sass::PT);
 /// Copies a register, or a pair for a wide type.
 void move_number(Workspace& workspace, sass::Number type, sass::Reg to, sass::Reg from);
 
-/// The pair `to` = the generic address of offset 0 of shared, local or constant memory.
+/// Sets the pair `to` to the generic address of offset 0 of shared, local or constant memory.
 void emit_window(Workspace& workspace, sass::Reg to, Condition::Space space);
 
-/// Replaces the address in the pair `value` by what is there, in the lanes where it is a good one. Changes the pair
-/// `spare`.
+/// Replaces the address in the pair `value` by what it points at, in the lanes where it is valid. Changes pair `spare`.
 void emit_checked_load(Workspace& workspace, const Condition& load, sass::Reg value, sass::Reg spare, Needed needed);
-/// The load, if it is of a constant bank at an offset that is known to be good. False if nothing was emitted.
+/// Emits the load if it reads a constant bank at an offset that is known to be valid. Returns whether it did.
 bool emit_known_load(Workspace& workspace, const Condition& load, sass::Reg to);
 
 struct Division {
@@ -42,8 +39,17 @@ struct Division {
   sass::Reg divisor;   ///< a pair, which is changed
   sass::Reg spare;     ///< a pair; two pairs for 64-bit integers
 };
-/// Exact. A lane is undecided if it divides an integer by zero, or divides doubles of which one is finite, not zero,
-/// and outside 2^-500 to 2^500.
+/// Emits an exact division. A lane is undecided if it divides an integer by zero, or if it divides doubles and one of
+/// them is finite, not zero, and outside 2^-500 to 2^500.
 void emit_division(Workspace& workspace, const Division& division, Needed needed);
+
+// The steps that look for a bug. A kernel has thousands of them, so each is short, and shortest when all is well. Each
+// leaves its answer in P0, may change its own operands too, and never sets kUndecided.
+
+/// Emits a Condition::Operation::kBadAccess. It also changes the pair `address + 2`, which may hold `executes`.
+void emit_access_check(Workspace& workspace, const Condition& check, sass::Reg address, Needed executes);
+
+/// Emits a Condition::Operation::kFloatError, whose operands are in three pairs from `first` on.
+void emit_float_check(Workspace& workspace, const Condition& check, sass::Number type, sass::Reg first);
 
 }  // namespace warpstop::rewrite

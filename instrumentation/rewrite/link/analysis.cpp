@@ -46,17 +46,17 @@ class Analyzer {
     check_attributes(linked_.kernel);
     found_.sets_stack_pointer = has_stack_pointer(linked_);
     found_.unbounded_stack = linked_.kernel.stack_size == cubin::Kernel::kUnboundedStack;
-    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+    for (KernelOffset offset = 0; offset < linked_.size(); offset += kInstructionSize) {
       found_.site_for.emplace_back(offset);
       note_resources(linked_.at(offset));
       note_cooperation(offset);
       check_support(offset);
     }
-    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) note_control_flow(offset);
+    for (KernelOffset offset = 0; offset < linked_.size(); offset += kInstructionSize) note_control_flow(offset);
     for (const LinkedKernel::PointerTarget& target : linked_.pointer_targets)
       found_.indirect_targets.insert(target.offset);
     for (const auto& [start, section] : linked_.layout) mark_padding(start, section);
-    for (const uint32_t indirect_target : found_.indirect_targets) check_branch_target(indirect_target);
+    for (const KernelOffset indirect_target : found_.indirect_targets) check_branch_target(indirect_target);
     for (const int64_t target : branch_targets_) check_branch_target(target);
     found_.branch_targets.insert(branch_targets_.begin(), branch_targets_.end());
     find_spares();
@@ -64,7 +64,7 @@ class Analyzer {
   }
 
  private:
-  std::optional<uint32_t>& site_for(uint32_t offset) { return found_.site_for.at(offset / kInstructionSize); }
+  std::optional<KernelOffset>& site_for(KernelOffset offset) { return found_.site_for.at(offset / kInstructionSize); }
 
   void note_resources(sass::Instruction instruction) {
     found_.has_break |= sass::kind_of(instruction) == Kind::kBreak;
@@ -74,7 +74,7 @@ class Analyzer {
       found_.untracked_queues.set(static_cast<size_t>(*queue));
   }
 
-  void note_cooperation(uint32_t offset) {
+  void note_cooperation(KernelOffset offset) {
     using sass::Cooperation;
     const sass::Instruction instruction = linked_.at(offset);
     if (sass::kind_of(instruction) == Kind::kBlockBarrier) {
@@ -92,7 +92,7 @@ class Analyzer {
     }
   }
 
-  void check_support(uint32_t offset) const {
+  void check_support(KernelOffset offset) const {
     const sass::Instruction instruction = linked_.at(offset);
     if (const auto feature = sass::unsupported_feature(instruction)) throw Refusal("it uses {}", *feature);
     const Kind kind = sass::kind_of(instruction);
@@ -108,7 +108,7 @@ class Analyzer {
     }
   }
 
-  void note_control_flow(uint32_t offset) {
+  void note_control_flow(KernelOffset offset) {
     const sass::Instruction instruction = linked_.at(offset);
     if (sass::is_call(instruction) && offset + kInstructionSize < linked_.size()) {
       found_.indirect_targets.insert(offset + kInstructionSize);
@@ -143,7 +143,7 @@ class Analyzer {
       join_stack_change(offset);
   }
 
-  void note_jump_table(uint32_t offset) {
+  void note_jump_table(KernelOffset offset) {
     const auto table = linked_.jump_tables.find(offset);
     if (table == linked_.jump_tables.end()) {
       throw Refusal("the cubin does not list the targets of the indirect branch at {}", linked_.describe(offset));
@@ -152,7 +152,7 @@ class Analyzer {
   }
 
   /// An optimized kernel holds a private copy of each function that it may call through a pointer.
-  void note_callees(uint32_t offset) {
+  void note_callees(KernelOffset offset) {
     found_.unbounded_stack = true;
     const uint32_t section = linked_.address_at(offset).section;
     bool any = false;
@@ -164,15 +164,15 @@ class Analyzer {
     if (!any) throw Refusal("the cubin does not name the targets of the indirect call at {}", linked_.describe(offset));
   }
 
-  void join_span(uint32_t start, uint32_t end) {
-    for (uint32_t inside = start + kInstructionSize; inside < end; inside += kInstructionSize) {
+  void join_span(KernelOffset start, KernelOffset end) {
+    for (KernelOffset inside = start + kInstructionSize; inside < end; inside += kInstructionSize) {
       site_for(inside) = site_for(start);
     }
   }
 
-  /// The first instruction before `offset` that is not plain or that `wanted` picks; 0 if there is none.
+  /// Returns the nearest instruction before `offset` that is not plain or that `wanted` picks, or 0 if there is none.
   template <typename Wanted>
-  uint32_t look_back(uint32_t offset, Wanted wanted) const {
+  KernelOffset look_back(KernelOffset offset, Wanted wanted) const {
     while (offset > 0) {
       offset -= kInstructionSize;
       if (sass::kind_of(linked_.at(offset)) != Kind::kPlain || wanted(linked_.at(offset))) break;
@@ -181,8 +181,8 @@ class Analyzer {
   }
 
   /// BAR.RED leaves its result in state that only B2R can reach. Lanes that do not need it may exit in between.
-  void join_reduction(uint32_t result) {
-    uint32_t barrier = result;
+  void join_reduction(KernelOffset result) {
+    KernelOffset barrier = result;
     do {
       barrier = look_back(barrier, [](sass::Instruction) { return false; });
     } while (barrier > 0 && sass::kind_of(linked_.at(barrier)) == Kind::kExit);
@@ -192,9 +192,9 @@ class Analyzer {
     join_span(barrier, result + kInstructionSize);
   }
 
-  /// Only a later load's scoreboard can tell that one without any has landed.
-  void join_texture_loads(uint32_t untracked) {
-    for (uint32_t offset = untracked; offset < linked_.size(); offset += kInstructionSize) {
+  /// A texture load with no scoreboard is known to have ended only when a later load with a scoreboard has.
+  void join_texture_loads(KernelOffset untracked) {
+    for (KernelOffset offset = untracked; offset < linked_.size(); offset += kInstructionSize) {
       const sass::Instruction instruction = linked_.at(offset);
       if (sass::kind_of(instruction) != Kind::kPlain) break;
       if (sass::is_texture_load(instruction) && sass::has_write_scoreboard(instruction)) {
@@ -204,22 +204,22 @@ class Analyzer {
     throw Refusal("nothing tells when the texture or surface load at {} has ended", linked_.describe(untracked));
   }
 
-  void join_stack_change(uint32_t aligning) {
-    const uint32_t change = look_back(aligning, sass::writes_stack_pointer);
+  void join_stack_change(KernelOffset aligning) {
+    const KernelOffset change = look_back(aligning, sass::writes_stack_pointer);
     if (sass::stack_effect(linked_.at(change)) == sass::StackEffect::kComputed) {
       join_span(change, aligning + kInstructionSize);
     }
   }
 
   /// A section ends with a branch to itself and some NOPs, which nothing reaches.
-  void mark_padding(uint32_t start, cubin::CodeAddress section) {
-    const auto end = static_cast<uint32_t>(start + linked_.cubin->sections()[section.section].data.size());
-    uint32_t last = end - kInstructionSize;
+  void mark_padding(KernelOffset start, cubin::CodeAddress section) {
+    const auto end = static_cast<KernelOffset>(start + linked_.cubin->sections()[section.section].data.size());
+    KernelOffset last = end - kInstructionSize;
     while (last > start && sass::is_nop(linked_.at(last))) last -= kInstructionSize;
     const sass::Instruction instruction = linked_.at(last);
     const bool loops = sass::kind_of(instruction) == Kind::kBranch &&
                        sass::target_of(*linked_.architecture, instruction, last) == last;
-    for (uint32_t offset = last + (loops ? 0 : kInstructionSize); offset < end; offset += kInstructionSize) {
+    for (KernelOffset offset = last + (loops ? 0 : kInstructionSize); offset < end; offset += kInstructionSize) {
       site_for(offset).reset();
     }
   }
@@ -259,10 +259,10 @@ class Analyzer {
 
 }  // namespace
 
-uint32_t collective_end(const LinkedKernel& linked, uint32_t start) {
-  for (uint32_t offset = start + kInstructionSize; offset < linked.size(); offset += kInstructionSize) {
+KernelOffset collective_end(const LinkedKernel& linked, KernelOffset start) {
+  for (KernelOffset offset = start + kInstructionSize; offset < linked.size(); offset += kInstructionSize) {
     const Kind kind = sass::kind_of(linked.at(offset));
-    const uint32_t next = offset + kInstructionSize;
+    const KernelOffset next = offset + kInstructionSize;
     if (kind == Kind::kEndCollective && sass::target_of(*linked.architecture, linked.at(start), start) == next)
       return next;
     if (kind != Kind::kPlain && kind != Kind::kBlockBarrier && kind != Kind::kBarrierResult) break;

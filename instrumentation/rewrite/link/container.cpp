@@ -16,8 +16,8 @@ using cubin::AttributeId;
 constexpr uint32_t kInfoType = SHT_LOPROC, kCallGraphType = SHT_LOPROC + 1;
 constexpr uint32_t kBarrierFlagsShift = 20;
 
-/// Some attributes list places where the driver may patch, as records that begin with a code offset. How many words
-/// such a record has; 0 for any other attribute.
+/// Some attributes list places that the driver may patch, as records that begin with a code offset. This returns the
+/// number of words in such a record, or 0 for any other attribute.
 size_t offset_record_words(AttributeId id) {
   constexpr uint8_t kEmulatedAtomics = 0x2e;
   constexpr std::array<uint8_t, 12> kPlainLists{0x1c, 0x1d, 0x25, 0x27, 0x28, 0x2d, 0x31, 0x3a, 0x46, 0x47, 0x57, 0x59};
@@ -53,16 +53,17 @@ class ContainerWriter {
   }
 
  private:
-  uint32_t displaced(uint32_t offset) const {
+  /// Where an instruction of the kernel is in the shadow, as the number that the cubin holds.
+  uint32_t displaced(KernelOffset offset) const {
     const auto found = rewritten_.displaced.find(offset);
-    return found == rewritten_.displaced.end() ? offset : found->second;
+    return found == rewritten_.displaced.end() ? offset : static_cast<uint32_t>(found->second);
   }
 
   uint32_t add_info(std::string_view name) {
     return out_.add_section(name, {.sh_type = kInfoType, .sh_link = cubin::Writer::kSymbolTable, .sh_addralign = 4});
   }
 
-  /// The notes that name the toolkit and the target. They refer to each other.
+  /// Copies the notes that name the toolkit and the architecture. They refer to each other by section index.
   void copy_notes() {
     std::map<uint32_t, uint32_t> copies;
     for (const std::string_view name : {".note.nv.tkinfo", ".note.nv.cuinfo", ".note.nv.cuver", ".nv.compat"}) {
@@ -90,10 +91,10 @@ class ContainerWriter {
     out_.add_section_symbol(text_);
   }
 
-  /// A copy of the header of a constant bank or of shared memory, tied to the new code if it was tied to the old.
+  /// Copies the header of a constant bank or of shared memory, and ties it to the new code if it was tied to the old.
   Elf64_Shdr header_like(uint32_t index) const {
     Elf64_Shdr header = original_.sections()[index].header;
-    // An unlinked object has other types, and room in the file for shared memory.
+    // An unlinked object has other section types, and keeps shared memory's bytes in the file.
     header.sh_type = original_.sections()[index].constant_bank() ? SHT_PROGBITS : SHT_NOBITS;
     header.sh_info = header.sh_info == linked_.kernel.section ? text_ : 0;
     return header;
@@ -127,7 +128,7 @@ class ContainerWriter {
     imports_[symbol] = out_.add_symbol(original_.symbols()[symbol].name, original_.symbols()[symbol].entry);
   }
 
-  /// By these the driver knows that the code leaves room for the reserved part of shared memory, and uses how much.
+  /// These symbols tell the driver that the code allows for the reserved part of shared memory, and how much it uses.
   void add_reserved_shared() {
     for (const std::string_view name : {".nv.reservedSmem.offset0", ".nv.reservedSmem.cap"}) {
       const cubin::Symbol* symbol = original_.find_symbol(name);
@@ -178,13 +179,14 @@ class ContainerWriter {
             of_kernel(AttributeId::kMinStackSize, rewritten_.stack_size)};
   }
 
-  /// None for an attribute that no longer holds, or that is written anew.
+  /// Adapts an attribute to the shadow. Returns none for one that no longer holds, or that is written anew.
   std::optional<Attribute> carry_over(Attribute attribute) const {
     std::vector<uint32_t> words = attribute.words();
     if (const size_t step = offset_record_words(attribute.id)) {
       for (size_t at = 0; at < words.size(); at += step) words[at] = displaced(words[at]);
-      if (attribute.id == AttributeId::kExitOffsets)
-        words.insert(words.end(), rewritten_.exits.begin(), rewritten_.exits.end());
+      if (attribute.id == AttributeId::kExitOffsets) {
+        for (const ShadowOffset added : rewritten_.exits) words.push_back(static_cast<uint32_t>(added));
+      }
       return Attribute::of_words(attribute.id, words);
     }
     switch (attribute.id) {
@@ -226,7 +228,7 @@ class ContainerWriter {
     return all;
   }
 
-  /// Four lists, each begun by a marker. Only the first, of direct calls, has anything in it.
+  /// Builds the call graph: four lists, each begun by a marker. Only the first, of direct calls, has entries.
   Bytes calls() const {
     Bytes graph;
     for (const uint32_t marker : {-1U, -2U, -3U, -4U}) {

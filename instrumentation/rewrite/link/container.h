@@ -2,21 +2,21 @@
 
 #include <map>
 
-#include "instrumentation/rewrite/link/linked_kernel.h"
+#include "instrumentation/rewrite/link/shadow_spec.h"
 
 namespace warpstop::rewrite {
 
-/// A program's code after rewriting, and what the driver must know of the changes.
+/// A kernel's code after rewriting, and what the driver must know of the changes.
 struct Rewritten {
   std::vector<sass::Instruction> code;
-  std::map<uint32_t, uint32_t> displaced;  ///< where each displaced instruction went
-  std::vector<uint32_t> exits;             ///< the added EXIT instructions
+  std::map<KernelOffset, ShadowOffset> displaced;  ///< where each displaced instruction went
+  std::vector<ShadowOffset> exits;                 ///< the added EXIT instructions
   uint32_t registers = 0;
   uint32_t frame_size = 0;
   uint32_t stack_size = 0;  ///< as in cubin::Kernel
 };
 
-/// A cubin with the one kernel and no variables. Its size does not depend on what else the original holds.
+/// Writes a cubin with the one kernel and no variables. Its size does not depend on what else the original holds.
 Bytes write_container(const LinkedKernel& linked, const Rewritten& rewritten);
 
 }  // namespace warpstop::rewrite

@@ -25,7 +25,7 @@ bool is_call_relocation(const Relocation& relocation) {
   return relocation.type == RelocationType::kCall || relocation.type == RelocationType::kCallBeforeSm90;
 }
 
-/// The driver's own functions hold no sites. These ones return soon, and keep no state that a stop could split.
+/// The driver's functions hold no sites. The ones allowed here return soon, and keep no state that a stop could split.
 void check_import(const cubin::Symbol& symbol) {
   constexpr std::array<std::string_view, 4> kHarmless{"vprintf", "malloc", "free", "__assertfail"};
   if (std::ranges::find(kHarmless, symbol.name) != kHarmless.end()) return;
@@ -53,7 +53,7 @@ class Linker {
       relocate(next->second.section, next->first);
     copy_banks();
     list_windows();
-    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+    for (KernelOffset offset = 0; offset < linked_.size(); offset += kInstructionSize) {
       if (sass::is_absolute_return(linked_.at(offset))) {
         sass::make_return_relative(*linked_.architecture, instruction(offset), offset);
       }
@@ -65,41 +65,41 @@ class Linker {
  private:
   sass::Instruction& instruction(uint64_t offset) { return linked_.code.at(offset / kInstructionSize); }
 
-  uint32_t place(uint32_t index) {
+  KernelOffset place(uint32_t index) {
     if (const auto placed = starts_.find(index); placed != starts_.end()) return placed->second;
     const cubin::Section& section = cubin_.sections()[index];
     if (!section.is_code() || section.data.empty() || section.data.size() % kInstructionSize != 0) {
       throw Error("malformed cubin: {} is not code", printable(section.name));
     }
-    const uint32_t start = linked_.size();
+    const KernelOffset start = linked_.size();
     linked_.code.resize(linked_.code.size() + section.data.size() / kInstructionSize);
     std::ranges::copy(section.data, reinterpret_cast<std::byte*>(&instruction(start)));
     linked_.layout[start] = {index, 0};
     return starts_[index] = start;
   }
 
-  uint32_t place(const cubin::Symbol& symbol, int64_t addend) {
+  KernelOffset place(const cubin::Symbol& symbol, int64_t addend) {
     const uint64_t offset = symbol.entry.st_value + addend;
-    const uint32_t start = place(symbol.section());
+    const KernelOffset start = place(symbol.section());
     if (offset >= cubin_.sections()[symbol.section()].data.size() || offset % kInstructionSize != 0) {
       throw Error("malformed cubin: a relocation points outside {}", printable(symbol.name));
     }
     return start + static_cast<uint32_t>(offset);
   }
 
-  void relocate(uint32_t section, uint32_t start) {
+  void relocate(uint32_t section, KernelOffset start) {
     const uint64_t size = cubin_.sections()[section].data.size();
     for (const Relocation& relocation : cubin_.relocations(section)) {
       if (relocation.offset >= size) throw Error("malformed cubin: a relocation lies outside its section");
       relocate_instruction(start + static_cast<uint32_t>(relocation.offset), relocation);
     }
-    for (uint32_t offset = start; offset < start + size; offset += kInstructionSize) {
+    for (KernelOffset offset = start; offset < start + size; offset += kInstructionSize) {
       if (sass::kind_of(linked_.at(offset)) == sass::Kind::kAbsoluteIndirectCall) place_pointer_targets();
     }
     for (const uint32_t companion : cubin_.companions(section)) read_companion(companion, section, start);
   }
 
-  void relocate_instruction(uint32_t offset, const Relocation& relocation) {
+  void relocate_instruction(KernelOffset offset, const Relocation& relocation) {
     const cubin::Symbol& symbol = cubin_.symbols()[relocation.symbol];
     if (is_call_relocation(relocation) && symbol.is_defined()) {
       linked_.internal_calls[offset] = place(symbol, relocation.addend);
@@ -152,7 +152,7 @@ class Linker {
     }
   }
 
-  void read_companion(uint32_t companion, uint32_t owner, uint32_t start) {
+  void read_companion(uint32_t companion, uint32_t owner, KernelOffset start) {
     const cubin::Section& section = cubin_.sections()[companion];
     if (const std::optional<unsigned> bank = section.constant_bank()) {
       if (owner != linked_.kernel.section) throw Refusal("a function that it calls has its own constant bank");
@@ -162,7 +162,7 @@ class Linker {
     for (const cubin::Attribute& attribute : cubin::parse_attributes(section.data)) {
       if (attribute.id != cubin::AttributeId::kIndirectBranchTargets) continue;
       for (ByteReader reader(attribute.payload, "jump table"); !reader.at_end();) {
-        std::vector<uint32_t>& targets = linked_.jump_tables[start + reader.read<uint32_t>()];
+        std::vector<KernelOffset>& targets = linked_.jump_tables[start + reader.read<uint32_t>()];
         reader.read<uint32_t>();
         for (auto count = reader.read<uint32_t>(); count > 0; --count)
           targets.push_back(start + reader.read<uint32_t>());
@@ -187,10 +187,10 @@ class Linker {
     }
   }
 
-  /// All kernels of a module share the bank of addresses. What only the others refer to is no concern of this one.
+  /// All kernels of a module share the bank of addresses. This lists the words that this kernel reads, if known.
   std::optional<std::set<uint64_t>> used_address_slots() const {
     std::set<uint64_t> slots;
-    for (uint32_t offset = 0; offset < linked_.size(); offset += kInstructionSize) {
+    for (KernelOffset offset = 0; offset < linked_.size(); offset += kInstructionSize) {
       if (!sass::may_read_bank(*linked_.architecture, linked_.at(offset), kAddressBank)) continue;
       const auto constant = sass::constant_read(*linked_.architecture, linked_.through(offset));
       if (!constant) return std::nullopt;
@@ -224,8 +224,8 @@ class Linker {
     if (bindings_.grid_workspace) windows_[architecture.grid_workspace] = std::rotl(*bindings_.grid_workspace, 32);
   }
 
-  /// The constant that an instruction reads. The copies of the grid's workspace for each size of cluster count as one.
-  std::optional<sass::Constant> constant_at(uint32_t offset) const {
+  /// Returns the constant that an instruction reads. The grid workspace's copies for each cluster size count as one.
+  std::optional<sass::Constant> constant_at(KernelOffset offset) const {
     const sass::Architecture& architecture = *linked_.architecture;
     if (const auto known = sass::constant_read(*linked_.architecture, linked_.through(offset))) return known;
     const std::optional<sass::Constant> base = sass::constant_base(*linked_.architecture, linked_.at(offset));
@@ -237,7 +237,7 @@ class Linker {
 
   /// The driver moves a launch's parameters and a module's constants, yet pointers to them may be held across a stop.
   /// So code that asks bank 0 where they are is given addresses that do not move.
-  void pin_window(uint32_t offset) {
+  void pin_window(KernelOffset offset) {
     const std::optional<sass::Constant> constant = constant_at(offset);
     if (!constant || constant->bank != 0) return;
     const uint32_t end = constant->offset + sass::constant_size(linked_.at(offset));
@@ -265,14 +265,14 @@ class Linker {
   const cubin::Cubin& cubin_;
   const Bindings& bindings_;
   std::map<uint32_t, uint32_t> starts_;
-  std::map<uint32_t, uint64_t> windows_;  ///< by their place in bank 0
+  std::map<uint32_t, uint64_t> windows_;  ///< keyed by offset in bank 0
   std::map<uint64_t, uint32_t> pinned_;
   bool pointer_targets_placed_ = false;
 };
 
 }  // namespace
 
-std::optional<uint32_t> LinkedKernel::offset_of(cubin::CodeAddress address) const {
+std::optional<KernelOffset> LinkedKernel::offset_of(cubin::CodeAddress address) const {
   for (const auto& [start, section] : layout) {
     if (section.section != address.section) continue;
     const bool valid = address.offset < cubin->sections()[address.section].data.size();
@@ -281,12 +281,12 @@ std::optional<uint32_t> LinkedKernel::offset_of(cubin::CodeAddress address) cons
   return std::nullopt;
 }
 
-cubin::CodeAddress LinkedKernel::address_at(uint32_t offset) const {
+cubin::CodeAddress LinkedKernel::address_at(KernelOffset offset) const {
   const auto& [start, section] = *std::prev(layout.upper_bound(offset));
   return section + (offset - start);
 }
 
-std::string LinkedKernel::describe(uint32_t offset) const {
+std::string LinkedKernel::describe(KernelOffset offset) const {
   const cubin::CodeAddress address = address_at(offset);
   const std::string_view name = cubin->sections()[address.section].name.substr(std::size(".text"));
   return fmt::format("{}+{:#x}", printable(name), address.offset);

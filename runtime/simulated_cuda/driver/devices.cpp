@@ -1,6 +1,6 @@
 // What the simulated devices say of themselves.
 
-#include "runtime/device/simulated_card.h"
+#include "runtime/device/device.h"
 #include "runtime/simulated_cuda/driver/entry.h"
 #include "runtime/simulated_cuda/driver/system.h"
 

@@ -155,7 +155,8 @@ Action hsetp2(Decoder& d) {
   return [compare = half_comparison(d, HalfMode(d, kComparesBfloat16)), both = d.bit(kAndsHalves),
           out = PredicatePair(d)](Warp& warp) {
     const auto [low, high] = compare(warp);
-    both ? out.write(warp, low & high, ~(low & high)) : out.write(warp, low, high);
+    if (both) return out.write(warp, low & high, ~(low & high));
+    out.write(warp, low, high);
   };
 }
 

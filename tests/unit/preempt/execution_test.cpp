@@ -87,7 +87,7 @@ TEST_SUITE("any-device") {
   }
 }
 
-TEST_CASE("a stop just before an instruction that parks a value loses nothing") {
+TEST_CASE("a stop just before an instruction that spills a value to the pc loses nothing") {
   const Trial trial("simulator/waiting.sm_90.cubin", "count_arrivals", {{1}, {32}});
   REQUIRE(std::ranges::any_of(Execution(trial.launch).code().spec().linked.code, sass::spills_to_pc));
   check_verifies(trial);
