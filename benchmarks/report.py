@@ -61,12 +61,15 @@ def cells(row: Json) -> list[str]:
         return [amount(row["plain"], "s"), amount(details["interruptible"], "x"), ours, amount(details["around"], "s")]
     if row["table"] == "growth":
         return [amount(row["details"]["usual"], row["unit"]), ours]
+    if row["table"] == "memcheck":
+        return [other_amount(row), ours, speed_up(row), verdict(row)]
     return [amount(row["plain"], row["unit"]), other_amount(row), ours, speed_up(row), verdict(row)]
 
 
 HEADINGS = {
     "main": ["Measure", "Plain", "cuda-gdb", "warpstop", "Speed-up", "Target"],
     "kernels": ["Kernel", "Plain", "Interruptible", "False condition", "On the host"],
+    "memcheck": ["Measure", "compute-sanitizer's memcheck", "`catch memory`", "Speed-up", "Target"],
     "growth": ["Usual size, and measure", "Usual", "At ten times the size"],
 }
 

@@ -63,8 +63,8 @@ def memcheck(bench: Bench) -> Iterator[Row]:
 
     ours = slowdown(run(program, bench.injected(catch="memory")))
     theirs = slowdown(run(["compute-sanitizer", "--tool", "memcheck", *program]))
-    measure = f"Kernel time under `catch memory`, mean of {len(HOT_LINES)} (beside it, compute-sanitizer's memcheck)"
-    yield Row("memcheck", measure, "x", ours, theirs / 2, other=Figure(theirs))
+    measure = f"Kernel time as a multiple of its plain time: geometric mean of {len(HOT_LINES)} kernels"
+    yield Row("memcheck", measure, "x", ours, theirs / 2, other=Figure(theirs), table="memcheck")
 
 
 def slicing_rows(bench: Bench, name: str, waves: int, seconds: int, grid: str) -> Iterator[Row]:
