@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "runtime/symbols/paths.h"
 #include "support/error.h"
@@ -20,6 +21,13 @@ fs::path substituted(const std::string& path, const std::vector<Sources::Substit
     if (!rest.empty() && *rest.begin() != "..") return (to / rest).lexically_normal();
   }
   return path;
+}
+
+/// CuPy compiles a kernel from a temporary file, named after the cubin in its cache. It can keep a copy beside that.
+std::optional<fs::path> copy_in_cupy_cache(const fs::path& recorded) {
+  if (!recorded.native().ends_with(".cubin.cu")) return std::nullopt;
+  const char *cache = std::getenv("CUPY_CACHE_DIR"), *home = std::getenv("HOME");
+  return (cache != nullptr ? cache : fs::path(home != nullptr ? home : "") / ".cupy/kernel_cache") / recorded.filename();
 }
 
 std::vector<std::string> printable_lines(std::string_view text) {
@@ -48,9 +56,15 @@ fs::path Sources::find(const SourceFile& file) const {
       tail = tail.lexically_relative(*tail.begin());
     }
   }
+  const std::optional<fs::path> cached = copy_in_cupy_cache(wanted);
+  if (cached) candidates.push_back(*cached);
   // Only regular files: a cubin may name anything, and reading a pipe or a device would never end.
   for (const fs::path& candidate : candidates) {
     if (std::error_code ignored; fs::is_regular_file(candidate, ignored)) return tidy_path(candidate);
+  }
+  if (cached) {
+    throw Error("CuPy did not keep this kernel's source. Delete {} and run again with CUPY_CACHE_SAVE_CUDA_SOURCE=1",
+                printable(fs::path(*cached).replace_extension().string()));
   }
   throw Error(R"(cannot find {}; "directory DIR" or "set substitute-path FROM TO" says where it is now)",
               printable(wanted.string()));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "tests/unit/symbols/fixture.h"
 
@@ -49,6 +50,17 @@ TEST_CASE("a moved file is found through directories and substitutions") {
   sources.directories = {folder.path};
   CHECK(sources.line(line) == "right");
   CHECK_THROWS_AS(sources.read({folder.path / "src"}), Error);
+}
+
+TEST_CASE("the source of a kernel that CuPy compiled is found in its cache") {
+  const Folder folder;
+  const SourceLine line{{"/tmp/since deleted/0a1b.cubin.cu"}, 1};
+  setenv("CUPY_CACHE_DIR", folder.path.c_str(), 1);
+  Sources sources;
+  CHECK_THROWS_WITH_AS(sources.read(line.file), doctest::Contains("0a1b.cubin and run again"), Error);
+  folder.write("0a1b.cubin.cu", "kept");
+  CHECK(sources.line(line) == "kept");
+  unsetenv("CUPY_CACHE_DIR");
 }
 
 TEST_CASE("a file that changed since the build is noticed") {
