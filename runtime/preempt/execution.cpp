@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <thread>
 #include <utility>
 
 #include "runtime/preempt/cache.h"
@@ -82,7 +83,7 @@ struct Execution::Impl {
     StopRequester requester = StopRequester::kNobody;
     std::optional<Clock::time_point> requested_at;
     while (!has_left(run.shadow().shadow)) {
-      if (poll && poll()) requester = StopRequester::kCaller;
+      if (wants_stop(poll)) requester = StopRequester::kCaller;
       if (requester == StopRequester::kNobody && Clock::now() >= due) requester = StopRequester::kSlice;
       if (requester == StopRequester::kNobody || requested_at) continue;
       requested_at = Clock::now();
@@ -104,9 +105,32 @@ struct Execution::Impl {
     }
   }
 
+  /// A poll that runs out of memory must not leave a running kernel behind.
+  static bool wants_stop(const Poll& poll) {
+    try {
+      return poll && poll();
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
+
+  /// Repeats a fetch from the save area until the host has memory for it. The device keeps the state meanwhile.
+  template <typename Fetch>
+  auto fetch_until_done(const Poll& poll, const Fetch& fetch) {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+      try {
+        return fetch();
+      } catch (const std::bad_alloc&) {
+        reserve.reset();
+      }
+      wants_stop(poll);  // the caller goes on serving its other work
+    }
+  }
+
   /// Handles the shadow's exit. Returns none if the shadow is to be launched again from the save area.
-  std::optional<Outcome> after_exit(ShadowLaunch& run, StopRequester requester, unsigned& skipped_stops) {
-    run.area().download();
+  std::optional<Outcome> after_exit(ShadowLaunch& run, const Plan& plan, const Poll& poll, StopRequester requester,
+                                    unsigned& skipped_stops) {
+    fetch_until_done(poll, [&] { run.area().download(); });
     const bool sliced = requester == StopRequester::kSlice && run.area().control().hit == 0;
     const bool skipped = skipped_stops > 0 && requester != StopRequester::kCaller;
     if ((sliced || skipped) && run.prepare_relaunch()) {
@@ -120,11 +144,12 @@ struct Execution::Impl {
       launch.device->read(*options.grid_workspace, writable_bytes_of(run.area().control().grid_workspace));
     }
     try {
-      Outcome outcome = run.collect();
+      // A selection cannot go on past its stop, since the rest of the launch is only on the host.
+      Outcome outcome = plan.only ? fetch_until_done(poll, [&] { return run.collect(); }) : run.collect();
       residency.slices += sliced && !outcome.finished ? 1 : 0;
       return outcome;
     } catch (const std::bad_alloc&) {
-      if (!run.relaunch_uncollected()) throw;
+      run.relaunch_uncollected();
     }
     ++residency.stops_missed;
     run.area().upload(stop.parameters);
@@ -133,13 +158,18 @@ struct Execution::Impl {
 
   /// Runs until the state is back on the host. Returns none if that is for a reason that the caller need not see.
   std::optional<Outcome> run_once(const Plan& plan, const Poll& poll) {
+    if (plan.only && !reserve) {
+      const uint64_t slots = kernel->spec().slot.size() * launch.shape.cluster.volume();
+      reserve = std::make_unique_for_overwrite<std::byte[]>(slots + (2 << 20));
+    }
     ShadowLaunch run(launch, *kernel, *scratch, stop, plan, !started && !has_held_blocks);
     upload(run, plan);
     unsigned skipped_stops = plan.skipped_stops;
     StopRequester requester = launch_and_wait(run, plan, poll);
     std::optional<Outcome> outcome;
     try {
-      while (!(outcome = after_exit(run, requester, skipped_stops))) requester = launch_and_wait(run, plan, poll);
+      while (!(outcome = after_exit(run, plan, poll, requester, skipped_stops)))
+        requester = launch_and_wait(run, plan, poll);
     } catch (const device::Fault&) {
       throw;
     } catch (const std::exception& error) {
@@ -166,6 +196,7 @@ struct Execution::Impl {
   state::Stop stop;
   bool started = false, has_held_blocks = false;
   Residency residency;
+  std::unique_ptr<std::byte[]> reserve;  ///< host memory that is freed when a selection's fetch finds no other
 };
 
 Execution::Execution(device::Launch launch, const Options& options)

@@ -188,15 +188,13 @@ bool ShadowLaunch::prepare_relaunch() {
   return true;
 }
 
-bool ShadowLaunch::relaunch_uncollected() {
-  if (plan_.only) return false;
+void ShadowLaunch::relaunch_uncollected() {
   stop_.blocks.clear();
-  if (prepare_relaunch()) return true;
+  if (prepare_relaunch()) return;
   const std::vector<const DirectoryEntry*> saved = saved_entries();
   if (spec_.keeps_records()) ready_records(saved);
   area_.prepare_relaunch(saved, /*start_deferred=*/false);
   starts_the_rest_ = false;
-  return true;
 }
 
 void ShadowLaunch::ready_records(std::span<const DirectoryEntry* const> saved) {

@@ -19,11 +19,11 @@ class ShadowLaunch {
   /// Sets the area up to be launched again without copying the slots to the host, and returns whether that is possible.
   /// Hits are lost, and the stop is out of date until collect().
   bool prepare_relaunch();
-  /// Brings the stop up to date.
+  /// Brings the stop up to date. For a selection it may be called again after it has thrown.
   Outcome collect();
-  /// Does what prepare_relaunch() does, after collect() has run out of memory, and fails only for a selection. The
-  /// stop's blocks are dropped, since the device has them all.
-  bool relaunch_uncollected();
+  /// Does what prepare_relaunch() does, after collect() has run out of memory. The stop's blocks are dropped, so the
+  /// device must have them all: this is not for a selection.
+  void relaunch_uncollected();
 
  private:
   struct Fetched;

@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <new>
+
 #include "instrumentation/rewrite/link/shadow_spec.h"
 #include "instrumentation/sass/assembler.h"
 #include "instrumentation/sass/cooperation.h"
@@ -32,6 +34,7 @@ struct RoutineCall {
 struct Sabotage {
   std::function<bool(const ShadowSpec&, const RoutineCall&)> removes_call;
   std::function<void(const rewrite::SlotLayout&, std::span<uint32_t> slot)> change_slot;
+  std::function<void()> before_read;
 };
 
 class SabotagedDevice : public device::Device {
@@ -45,6 +48,7 @@ class SabotagedDevice : public device::Device {
 
   /// The control block is the first thing that the host reads after a stop.
   void read(device::Address from, std::span<std::byte> to) override {
+    if (sabotage_.before_read) sabotage_.before_read();
     real_->read(from, to);
     if (!sabotage_.change_slot || to.size() != sizeof(rewrite::Control)) return;
     rewrite::Control control;
@@ -154,6 +158,42 @@ TEST_SUITE("any-device") {
 TEST_CASE("a lost order of divergent paths is caught") {
   check_caught("corpus/calls.O3.cubin", "divergent_recursion",
                clearing(offsetof(rewrite::WarpRecord, divergence_stack)));
+}
+
+TEST_CASE("a step whose fetches run out of host memory loses nothing") {
+  const auto results = [](const Trial& trial) {
+    Bytes bytes(trial.out.range().size);
+    trial.device->read(trial.out.start(), bytes);
+    return bytes;
+  };
+  const Trial plain("corpus/shapes.O3.cubin", "hot_loop");
+  device::run_untouched(plain.launch);
+
+  // A step reads the control block, the directory and the slot. The `spared` first reads succeed, and the next two
+  // fail.
+  for (int spared = 0; spared < 3; ++spared) {
+    Trial trial("corpus/shapes.O3.cubin", "hot_loop");
+    int reads = 0;
+    bool stepping = false;
+    const auto run_short = [&] {
+      if (stepping && ++reads > spared && reads <= spared + 2) throw std::bad_alloc();
+    };
+    trial.launch.device = std::make_shared<SabotagedDevice>(trial.launch, Sabotage{.before_read = run_short});
+    Execution execution(trial.launch);
+    Plan step;
+    for (const cubin::CodeAddress address : execution.trap_addresses()) step.traps.push_back({address});
+    const ThreadId thread = execution.run(step, nullptr).hits.at(0).thread;
+    const cubin::CodeAddress before = execution.stop().find_thread(thread)->pc;
+
+    step.only = {thread.block};
+    stepping = true;
+    CHECK_FALSE(execution.run(step, []() -> bool { throw std::bad_alloc(); }).hits.empty());
+    stepping = false;
+    CHECK(reads > spared + 2);
+    CHECK(before < execution.stop().find_thread(thread)->pc);
+    CHECK(execution.run({}, nullptr).finished);
+    CHECK(results(trial) == results(plain));
+  }
 }
 
 TEST_CASE("each kind of sync site is needed") {
