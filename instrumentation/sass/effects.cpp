@@ -1,5 +1,8 @@
 #include "instrumentation/sass/effects.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "instrumentation/sass/decode.h"
 #include "instrumentation/sass/encoding.h"
 
@@ -31,6 +34,24 @@ bool has_no_general_result(Instruction instruction) {
                                     kRed,      kRedg,    kCctl,          op::kMembar,      op::kErrbar, kDepbar,
                                     kFchk,     kPreexit, kAcqbulk,       kElect,           op::kR2p,    op::kNop,
                                     op::kBssy, op::kBpt, op::kBmovWrite, op::kRpcmovWrite, op::kLdcu});
+}
+
+constexpr unsigned kLoad256 = 0x17e;
+
+/// Returns how many channels a texture read gives, or 0 for any other instruction. Two go to each destination.
+unsigned texture_channels(Instruction instruction) {
+  constexpr Field kChannels{72, 4};
+  return is_operation_between(instruction, 0x160, 0x171) ? std::popcount(instruction.get(kChannels)) : 0;
+}
+
+/// Returns the most registers that a result may have, if it is of a kind whose many forms are not decoded, and else 0.
+unsigned widest_result(unsigned sm, Instruction instruction) {
+  constexpr unsigned kHmma884 = 0x236, kImma = 0x237, kHmma = 0x23c, kBmma = 0x23d, kDmma = 0x23f, kQmma = 0x27a;
+  if (is_operation(instruction, {kDmma})) return 8;
+  if (is_operation(instruction, {kImma, kHmma, kBmma, kQmma})) return 4;
+  if (is_operation_between(instruction, 0x197, 0x19a)) return 4;  // SULD
+  const bool is_atomic = is_operation_between(instruction, 0x18a, 0x18d) || is_operation(instruction, {0x1a8, 0x1a9});
+  return is_atomic || (sm < 80 && is_operation(instruction, {kHmma884})) ? 2 : 0;
 }
 
 }  // namespace
@@ -90,14 +111,28 @@ std::optional<Copy> copy_of(Instruction instruction) {
 }
 
 unsigned destination_count(unsigned sm, Instruction instruction) {
-  constexpr unsigned kLd = 0x980, kFirstWideConversion = 0x110, kLastWideConversion = 0x113;
+  constexpr unsigned kLd = 0x980, kLdsm = 0x83b, kFirstWideConversion = 0x110, kLastWideConversion = 0x113;
+  constexpr Field kMatrices{72, 2};
   if (is_operation(instruction, {kLd, op::kLdg, op::kLdl, op::kLds, op::kLdc}))
     return register_count(width_of(instruction));
-  if (is_operation(instruction, {op::kMov})) return 1 + instruction.get(kPairedMove);
+  if (is_operation(instruction, {op::kMov, op::kCs2r})) return 1 + instruction.get(kPairedMove);
+  if (is_operation(instruction, {kLdsm})) return 1U << instruction.get(kMatrices);
+  if (is_operation(instruction, {kLoad256})) return 4;
+  if (const unsigned channels = texture_channels(instruction)) return std::min(channels, 2U);
+  if (const unsigned widest = widest_result(sm, instruction)) {
+    // A result of two registers begins at an even one, and a longer result at a multiple of four.
+    const uint64_t first = instruction.get(field::kDestination);
+    return first % 4 == 0 ? widest : first % 2 == 0 ? 2 : 1;
+  }
   if (sm >= 100 && is_operation(instruction, {op::kIadd})) return 1 + instruction.get(kPairedAddition);
   if (is_operation_between(instruction, kFirstWideConversion, kLastWideConversion))
     return instruction.get(kConvertedSize) == 3 ? 2 : 1;
   return is_operation(instruction, {op::kImadWide, op::kDadd, op::kDmul, op::kDfma}) ? 2 : 1;
+}
+
+bool is_in_second_destination(Instruction instruction, Reg reg) {
+  const unsigned count = is_operation(instruction, {kLoad256}) ? 4 : std::max(texture_channels(instruction), 2U) - 2;
+  return reg.number - instruction.get(field::kSourceC) < count;
 }
 
 unsigned kept_bytes(Instruction instruction) {

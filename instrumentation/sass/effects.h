@@ -30,8 +30,11 @@ struct Copy {
   unsigned words = 1;
 };
 std::optional<Copy> copy_of(Instruction instruction);
-/// How many registers it may change, from destination_of() on. Matrix and texture instructions are not covered.
+/// Returns how many registers it may change, from destination_of() on. For matrix products, atomics and surface loads
+/// that is an upper bound.
 unsigned destination_count(unsigned sm, Instruction instruction);
+/// Whether a register is in the second destination, which texture reads and 256-bit loads have.
+bool is_in_second_destination(Instruction instruction, Reg reg);
 /// A mask of the bytes of its destination that it leaves as they are, as when it packs a 16-bit value.
 unsigned kept_bytes(Instruction instruction);
 

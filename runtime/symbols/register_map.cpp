@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "instrumentation/sass/effects.h"
+
 namespace warpstop::symbols {
 
 std::optional<Piece> decode_machine_register(uint64_t code) {
@@ -64,8 +66,10 @@ bool RegisterMap::is_overwritten(const Entry& entry, std::string_view name, cubi
     if (!entry.covers(offset) || offset == entry.start || seen[number]) continue;
     seen[number] = true;
     const Behaviour& before = flow.behaviour(number);
-    if (before.overwrites && entry.piece.number - *before.overwrites < before.overwritten_count &&
-        (bytes & ~before.kept_bytes) != 0) {
+    const bool in_first = before.overwrites && entry.piece.number - *before.overwrites < before.overwritten_count;
+    const bool in_second =
+        sass::is_in_second_destination(flow.code()[number], {static_cast<uint8_t>(entry.piece.number)});
+    if ((in_first && (bytes & ~before.kept_bytes) != 0) || in_second) {
       if (std::ranges::count(map_.ptx().code(address.section).statement_of(number).results, name) == 0) return true;
     } else {
       pending.insert(pending.end(), flow.predecessors(number).begin(), flow.predecessors(number).end());
