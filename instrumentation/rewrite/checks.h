@@ -15,6 +15,9 @@
 
 namespace warpstop::rewrite {
 
+/// The `value` of a Condition::Operation::kFloatError has its sass::Rounding from this bit up, above the errors.
+constexpr unsigned kRoundingShift = 2;
+
 template <typename Site>
 struct CheckSites {
   std::vector<Site> sites;

@@ -175,10 +175,12 @@ void Arithmetic::fused(Reg to, Reg a, Reg b, Reg c, bool negate_product) {
   emit_double(instruction, {to, 2}, {{a, 2}, {b, 2}, {c, 2}});
 }
 
-void Arithmetic::fused_add(Number type, Reg to, Reg a, Reg b, Reg c) {
+void Arithmetic::fused_add(Number type, Reg to, Reg a, Reg b, Reg c, Rounding rounding) {
   constexpr unsigned kFfma = 0x223;
-  if (is_wide(type)) return fused_add(to, a, b, c);
-  as_.emit(Assembler::with_operands(kFfma, 0, to, a, b).set(field::kSourceC, c.number), Timing::kQuick, to, {a, b, c});
+  Instruction instruction = Assembler::with_operands(is_wide(type) ? op::kDfma : kFfma, 0, to, a, b);
+  instruction.set(field::kSourceC, c.number).set(kRoundingField, static_cast<uint64_t>(rounding));
+  if (is_wide(type)) return emit_double(instruction, {to, 2}, {{a, 2}, {b, 2}, {c, 2}});
+  as_.emit(instruction, Timing::kQuick, to, {a, b, c});
 }
 
 void Arithmetic::load_constant(Reg to, uint32_t bank, Reg offset, Width width) {

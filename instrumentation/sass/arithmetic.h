@@ -1,6 +1,7 @@
 #pragma once
 
 #include "instrumentation/sass/assembler.h"
+#include "instrumentation/sass/floats.h"
 
 namespace warpstop::sass {
 
@@ -40,7 +41,7 @@ class Arithmetic {
   /// Good to about 22 bits. For doubles it reads and writes only the high words of the pairs.
   void approximate_reciprocal(Number type, Reg to, Reg from);
   /// to = c + a * b, rounded once.
-  void fused_add(Number type, Reg to, Reg a, Reg b, Reg c);
+  void fused_add(Number type, Reg to, Reg a, Reg b, Reg c, Rounding rounding = Rounding::kNearest);
   /// Doubles, rounded once: to = c + a * b, and to = c - a * b.
   void fused_add(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, false); }
   void fused_subtract(Reg to, Reg a, Reg b, Reg c) { fused(to, a, b, c, true); }

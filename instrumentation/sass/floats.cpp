@@ -85,7 +85,7 @@ class FloatDecoder {
 
   std::optional<FloatOperation> rounded(FloatOperation operation) const {
     if (operation.format == Format::kFloat && bits(77) != 0) return std::nullopt;  // .SAT
-    operation.rounds_to_nearest = bits(78, 2) == 0;
+    operation.rounding = static_cast<Rounding>(get(kRoundingField));
     return operation;
   }
 

@@ -13,6 +13,10 @@
 
 namespace warpstop::sass {
 
+/// In the order of the instructions' own field.
+enum class Rounding : uint8_t { kNearest, kDown, kUp, kTowardZero };
+constexpr Field kRoundingField{78, 2};
+
 /// Where a call's first argument and its result are.
 constexpr Reg kFirstArgument{4};
 
@@ -50,7 +54,7 @@ struct FloatOperation {
   Format format = Format::kFloat;  ///< of the operands. The approximations read only the high word of a double
   std::vector<FloatOperand> operands;
   int scale = 0;  ///< a product is multiplied by two to this power
-  bool rounds_to_nearest = true;
+  Rounding rounding = Rounding::kNearest;
 };
 
 /// None for any other instruction, and for one that clamps its result.

@@ -54,12 +54,20 @@ Failures division_failures(const Argument& a, const Argument& b) {
           terms::both(a.below(kInfinite), terms::comparison(terms::Operation::kLess, std::move(most), a.value))};
 }
 
-Failures function_failures(Function function, const std::vector<Condition>& operands) {
+/// Whether a double is finite, and becomes an infinity as a float.
+Condition narrowing_overflows(const Argument& x, sass::Rounding rounding) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  if (rounding == sass::Rounding::kUp) return x.between(kLargest, kInfinite);
+  if (rounding == sass::Rounding::kDown) return x.between(-kInfinite, -kLargest);
+  return x.magnitude().between(std::nextafter(0x1p128 - 0x1p103, 0.0), kInfinite);
+}
+
+Failures function_failures(const FloatOperation& operation, const std::vector<Condition>& operands) {
   const Argument x{operands[0]};
   // The approximations take a subnormal float for zero.
   const double tiny =
       is_wide(x.value.type) ? std::numeric_limits<double>::denorm_min() : std::numeric_limits<float>::min();
-  switch (function) {
+  switch (operation.function) {
     case Function::kDivide: return division_failures(x.magnitude(), Argument{operands[1]}.magnitude());
     case Function::kReciprocal: return {{}, x.magnitude().below(tiny)};
     case Function::kReciprocalRoot:
@@ -68,7 +76,7 @@ Failures function_failures(Function function, const std::vector<Condition>& oper
     case Function::kRoot: return {x.below(0), {}};
     case Function::kExp2: return {{}, x.between(std::nextafter(128.0F, 0.0F), kInfinite)};
     case Function::kExp: return {{}, x.between(std::log(std::numeric_limits<double>::max()), kInfinite)};
-    case Function::kNarrow: return {{}, x.magnitude().between(std::nextafter(0x1p128 - 0x1p103, 0.0), kInfinite)};
+    case Function::kNarrow: return {{}, narrowing_overflows(x, operation.rounding)};
     default: return {x.magnitude().is(kInfinite), {}};  // the sine and the cosine
   }
 }
@@ -82,7 +90,8 @@ Condition arithmetic_failure(const FloatOperation& operation, std::vector<Condit
     operands[1] =
         terms::apply(terms::Operation::kMultiply, operands[1], float_constant(type, std::exp2(operation.scale)));
   }
-  return {terms::Operation::kFloatError, errors, std::move(operands), terms::Type::kS32};
+  const uint64_t rounding = static_cast<uint64_t>(operation.rounding) << kRoundingShift;
+  return {terms::Operation::kFloatError, errors | rounding, std::move(operands), terms::Type::kS32};
 }
 
 /// These helpers divide floats with no FCHK before them, so nothing shows both operands.
@@ -231,13 +240,13 @@ class FloatFinder {
     // Unoptimized code negates by adding to zero.
     const FloatOperand& first = operation.operands[0];
     if (operation.function == Function::kAdd && first.value == sass::RZ.number) return std::nullopt;
-    const bool overflows = infinities_ && operation.rounds_to_nearest;
+    const bool overflows = infinities_ && operation.rounding != sass::Rounding::kTowardZero;
     if (operation.function <= Function::kMultiplyAdd) {
       const uint64_t errors =
           (overflows ? Condition::kByOverflow : 0) | (is_in_approximation(offset) ? 0 : Condition::kByNan);
       return errors == 0 ? std::nullopt : std::optional(arithmetic_failure(operation, operands, errors));
     }
-    Failures failures = function_failures(operation.function, operands);
+    Failures failures = function_failures(operation, operands);
     if (!overflows || !failures.infinity) return failures.nan;
     return failures.nan ? terms::either(std::move(*failures.nan), std::move(*failures.infinity)) : failures.infinity;
   }

@@ -125,7 +125,7 @@ void emit_float_check(Workspace& w, const Condition& check, Number type, Reg fir
   const Reg result = w.x, difference = w.address;
   const Pred not_finite = P2, new_nan = P3;
   const Label decided = w.code.label();
-  math.fused_add(type, result, first, first + 2, first + 4);
+  math.fused_add(type, result, first, first + 2, first + 4, static_cast<Rounding>(check.value >> kRoundingShift));
   math.subtract(type, difference, result, result);
   math.compare(type, not_finite, difference, Compare::kNotEqual, difference);
   w.branch_unless_any(not_finite, decided);

@@ -80,3 +80,14 @@ NARROWING(double_to_half, double, "cvt.rn.f16.f64", "d")
 NARROWING(int_to_half, int, "cvt.rn.f16.s32", "r")
 
 KERNEL(elsewhere, float) { atomicAdd(out + threadIdx.x, __fdiv_ru(x[threadIdx.x], k)); }
+
+// `k` is the largest float. Only the operations that round away from zero make an infinity of it.
+KERNEL(directed, float) {
+  const float big = threadIdx.x == 21 ? k : 0.0F, more = x[threadIdx.x];
+  out[threadIdx.x] = __fadd_rd(big, more);
+  out[32 + threadIdx.x] = __fmul_ru(-big, more);
+  out[64 + threadIdx.x] = __fmul_rz(big, more);
+  out[96 + threadIdx.x] = __fadd_ru(big, more);
+  out[128 + threadIdx.x] = __double2float_rd(-1.00000001 * out[threadIdx.x]);
+  out[160 + threadIdx.x] = __double2float_rz(__dadd_ru(threadIdx.x == 3 ? 0x1.fffffffffffffp1023 : 0.0, more));
+}
