@@ -16,7 +16,7 @@ constexpr unsigned kF2i = 0x305, kI2f = 0x306, kF2fWide = 0x310, kF2iWide = 0x31
 constexpr Field kNegatedB{63, 1}, kNegatedA{72, 1}, kNegatedC{75, 1};
 constexpr Field kFloatCompare{76, 4}, kLowerComparison{68, 4}, kExtendsComparison{72, 1}, kSignedComparison{73, 1};
 constexpr Field kSignedResult{72, 1}, kSignedSource{74, 1}, kResultSize{75, 2}, kSourceSize{84, 2};
-constexpr unsigned kNotEqualOrUnordered = 13, kExclusiveOr = 0x3c;
+constexpr unsigned kNotEqualOrUnordered = 13;
 
 constexpr Reg kUnused{0};
 
@@ -74,11 +74,6 @@ void Arithmetic::multiply(Number type, Reg to, Reg a, Source b, Reg spare) {
     as_.multiply_add_wide(to, a, b, RZ);
     as_.add(to + 1, to + 1, spare);
   }
-}
-
-void Arithmetic::bit_xor(Reg to, Reg a, Source b) {
-  as_.emit(Assembler::with_operands(op::kLop3, 0x078e00ff, to, a, b).set(field::kLookupTable, kExclusiveOr),
-           Timing::kQuick, to, {a, b.reg});
 }
 
 void Arithmetic::funnel_shift(uint64_t modifiers, Reg to, Reg low, Source count, Reg high) {

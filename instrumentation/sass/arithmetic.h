@@ -22,7 +22,6 @@ class Arithmetic {
   void subtract(Number type, Reg to, Reg a, Source b, Pred guard = PT) { add_signed(type, to, a, b, true, guard); }
   /// A 64-bit integer product overwrites `spare`.
   void multiply(Number type, Reg to, Reg a, Source b, Reg spare = RZ);
-  void bit_xor(Reg to, Reg a, Source b);
   /// A count from the type's width up shifts every bit out.
   void shift_left(Number type, Reg to, Reg a, Source count);
   void shift_right(Number type, Reg to, Reg a, Source count);

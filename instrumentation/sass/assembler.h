@@ -66,6 +66,7 @@ class Assembler {
   void multiply_add_wide(Reg to, Reg a, Source b, Reg c);
   void bit_and(Reg to, Reg a, Source b);
   void bit_or(Reg to, Reg a, Source b);
+  void bit_xor(Reg to, Reg a, Source b);
   void shift_left(Reg to, Reg a, Source count);
   void shift_right(Reg to, Reg a, Source count);
   void count_bits(Reg to, Reg a);
@@ -75,7 +76,8 @@ class Assembler {
   /// to = (a compare b) && also.
   void compare(Pred to, Reg a, Compare compare, Source b, Pred also = PT);
   void any(Pred to, Pred of);
-  void active_lanes(Reg to);
+  /// Sets `to` to the mask of the active lanes in which a predicate holds.
+  void active_lanes(Reg to, Pred holds = PT);
   void save_predicates(Reg to);
   void restore_predicates(Reg from);
 

@@ -104,11 +104,6 @@ Instruction with_short_sleep(Instruction instruction) {
       .set(field::kImmediate, kNanoseconds);
 }
 
-void lanes_with(Assembler& code, Reg to, Pred holds) {
-  Instruction vote = Assembler::with_operands(op::kVote, 0x000e0100, to, Reg{0}, Reg{0});
-  code.emit(vote.set(field::kPredicateIn, holds.encoded()), Timing::kSlow, to);
-}
-
 void fence_block(Assembler& code) { code.emit({op::kMembar, 0}, Timing::kBranch); }
 
 void fence_proxies(Assembler& code) {

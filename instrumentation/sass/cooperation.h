@@ -50,8 +50,6 @@ Instruction committed(Instruction product);
 /// A thread may sleep for milliseconds until an mbarrier completes. This makes such a sleep short, and leaves all else.
 Instruction with_short_sleep(Instruction instruction);
 
-/// `to` = the active lanes in which a predicate holds.
-void lanes_with(Assembler& code, Reg to, Pred holds);
 /// Orders this thread's accesses as the rest of its block sees them.
 void fence_block(Assembler& code);
 /// Orders ordinary accesses to shared memory with those of the copy engine and the tensor cores.

@@ -10,7 +10,7 @@ namespace {
 constexpr uint64_t kAlways = 0x03800000;  // the second predicate of a branch-unit instruction is PT
 constexpr uint64_t kUniformOperand = 0x08000000;
 constexpr uint32_t kAllPredicates = 0x7f;
-constexpr unsigned kAnd = 0xc0, kOr = 0xfc;
+constexpr unsigned kAnd = 0xc0, kOr = 0xfc, kXor = 0x3c;
 
 Instruction memory_access(unsigned opcode, uint64_t modifiers, Reg to, At at, Reg value) {
   ensure(at.offset >= -(1 << 23) && at.offset < (1 << 23), "a memory offset does not fit");
@@ -75,6 +75,8 @@ void Assembler::bit_and(Reg to, Reg a, Source b) { emit(logic(kAnd, to, a, b), T
 
 void Assembler::bit_or(Reg to, Reg a, Source b) { emit(logic(kOr, to, a, b), Timing::kQuick, to, {a, b.reg}); }
 
+void Assembler::bit_xor(Reg to, Reg a, Source b) { emit(logic(kXor, to, a, b), Timing::kQuick, to, {a, b.reg}); }
+
 void Assembler::shift_left(Reg to, Reg a, Source count) {
   emit(with_operands(op::kShf, 0x6ff, to, a, count), Timing::kQuick, to, {a, count.reg});
 }
@@ -104,8 +106,9 @@ void Assembler::any(Pred to, Pred of) {
   emit(instruction.set(field::kPredicateOut, to.number).set(field::kPredicateIn, of.encoded()), Timing::kSlow);
 }
 
-void Assembler::active_lanes(Reg to) {
-  emit(with_operands(op::kVote, 0x038e0100, to, kNone, kNone), Timing::kSlow, to);
+void Assembler::active_lanes(Reg to, Pred holds) {
+  emit(with_operands(op::kVote, 0x000e0100, to, kNone, kNone).set(field::kPredicateIn, holds.encoded()), Timing::kSlow,
+       to);
 }
 
 void Assembler::save_predicates(Reg to) {

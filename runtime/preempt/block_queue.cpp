@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "runtime/preempt/block_modes.h"
-
 namespace warpstop::preempt {
 
 bool BlockQueue::launch_is_stopping() {

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "runtime/device/sparse_launcher.h"
-#include "runtime/preempt/block_modes.h"
 #include "runtime/preempt/block_queue.h"
 
 namespace warpstop::preempt {

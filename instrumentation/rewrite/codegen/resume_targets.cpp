@@ -2,7 +2,6 @@
 // host adds nothing to a slot, a kernel can resume from a slot that has never left the device.
 
 #include "instrumentation/rewrite/codegen/routines.h"
-#include "instrumentation/sass/cooperation.h"
 
 namespace warpstop::rewrite {
 namespace {
@@ -123,7 +122,7 @@ class ResumeTargets : Emitter {
     a_.when(!kLive).mov(state_, number_of(LaneState::kExited));
     for (unsigned number = 0; number < kLaneStatePlanes; ++number) {
       test_bits(P0, state_, 1U << number);
-      lanes_with(a_, w_.x, P0);
+      a_.active_lanes(w_.x, P0);
       a_.store_global(plane(number), w_.x);
     }
   }
@@ -135,7 +134,7 @@ class ResumeTargets : Emitter {
     a_.mov(bit, 1U);
     const Label next = a_.label_here();
     test_bits(P0, group, bit);
-    lanes_with(a_, w_.x, P0);
+    a_.active_lanes(w_.x, P0);
     a_.bit_and(w_.x, w_.x, live_);
     a_.subtract(live_, live_, w_.x);
     a_.when(P0).mov(live_, w_.x);

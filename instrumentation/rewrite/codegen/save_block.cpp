@@ -67,7 +67,7 @@ void note_exit(Workspace& w) {
     a.read(w.x, lane_state_plane(plane));
     a.bit_or(live, live, w.x);
   }
-  lanes_with(a, w.x, kExiting);
+  a.active_lanes(w.x, kExiting);
   a.compare(P1, live, Compare::kEqual, w.x);
   find_record(w);
   warp_bit(w, w.x, w.y);
@@ -80,7 +80,7 @@ void count_exits(Workspace& w, Label others_remain) {
   const Pred leader = P1;
   find_record(w);
   elect_leader(w, leader, w.x, w.y);
-  lanes_with(a, w.y, kExiting);
+  a.active_lanes(w.y, kExiting);
   a.count_bits(w.y, w.y);
   a.when(leader).atomic_add(w.x, field_at(w.address, offsetof(BlockRecord, exited_threads)), w.y);
   a.add(w.x, w.x, w.y);

@@ -143,7 +143,7 @@ void read_own_arrivals(Workspace& w) {
   find_record(w);
   a.load_global(w.temp + 2, {w.address}, Width::k128);
   warp_bit(w, w.y, w.x);
-  Arithmetic(a, kCarry).bit_xor(w.x, w.temp + 2, w.temp + 3);
+  a.bit_xor(w.x, w.temp + 2, w.temp + 3);
   a.bit_and(w.x, w.x, w.y);
   a.compare(P1, w.x, Compare::kNotEqual, 0U);
 }
@@ -239,7 +239,7 @@ void wait_for_cluster(Workspace& w) {
     const Label again = a.label_here(), all_there = a.label();
     a.load_global(quad, {w.address}, Width::k128);
     arithmetic.select(w.x, quad, quad + 1, P1);
-    arithmetic.bit_xor(w.x, w.x, flip);
+    a.bit_xor(w.x, w.x, flip);
     a.bit_or(w.x, w.x, exited);
     a.bit_or(w.x, w.x, absent);
     a.compare(P0, w.x, Compare::kNotEqual, ~0U);

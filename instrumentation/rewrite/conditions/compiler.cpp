@@ -191,7 +191,7 @@ class ConditionCompiler : Emitter {
   void bitwise(Operation operation, Reg a, Source b) {
     if (operation == Operation::kAnd) return a_.bit_and(a, a, b);
     if (operation == Operation::kOr) return a_.bit_or(a, a, b);
-    math_.bit_xor(a, a, b);
+    a_.bit_xor(a, a, b);
   }
 
   /// Every lane computes both arms and keeps one. The test's pair also holds whether the present arm is needed.

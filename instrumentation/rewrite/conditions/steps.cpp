@@ -124,7 +124,7 @@ class Divider : Emitter {
     math_.compare(d_.type, P0, d_.divisor, Compare::kEqual, RZ);
     give_up_where(P0);
     if (is_signed(d_.type)) {
-      math_.bit_xor(sign, top_word(d_.dividend), d_.remainder ? RZ : top_word(d_.divisor));
+      a_.bit_xor(sign, top_word(d_.dividend), d_.remainder ? RZ : top_word(d_.divisor));
       negate_if_negative(d_.dividend, top_word(d_.dividend));
       negate_if_negative(d_.divisor, top_word(d_.divisor));
     }

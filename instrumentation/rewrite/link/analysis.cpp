@@ -38,6 +38,26 @@ bool has_stack_pointer(const LinkedKernel& linked) {
                                            sass::Constant{0, linked.architecture->stack_top};
 }
 
+/// Whether an instruction may continue anywhere, or may write to shared memory at any later time.
+bool is_opaque(sass::Instruction instruction) {
+  const Kind kind = sass::kind_of(instruction);
+  return sass::is_call(instruction) || sass::is_async_copy(instruction) || kind == Kind::kIndirectBranch ||
+         kind == Kind::kReturn;
+}
+
+/// Returns the instructions that a thread may execute next. An unconditional block barrier has none here.
+std::vector<KernelOffset> successors(const LinkedKernel& linked, KernelOffset offset) {
+  const sass::Instruction instruction = linked.at(offset);
+  const Kind kind = sass::kind_of(instruction);
+  if (kind == Kind::kBlockBarrier && sass::guard_of(instruction) == sass::PT) return {};
+  std::vector<KernelOffset> next;
+  if (kind == Kind::kBranch || kind == Kind::kCollective)
+    next.push_back(sass::target_of(*linked.architecture, instruction, offset));
+  if ((kind != Kind::kBranch && kind != Kind::kExit) || sass::is_conditional(instruction))
+    next.push_back(offset + kInstructionSize);
+  return next;
+}
+
 class Analyzer {
  public:
   explicit Analyzer(const LinkedKernel& linked) : linked_(linked) {}
@@ -271,5 +291,26 @@ KernelOffset collective_end(const LinkedKernel& linked, KernelOffset start) {
 }
 
 Analysis analyze(const LinkedKernel& linked) { return Analyzer(linked).run(); }
+
+std::set<KernelOffset> exits_after_shared_writes(const LinkedKernel& linked) {
+  std::vector<KernelOffset> pending;
+  for (KernelOffset offset = 0; offset < linked.size(); offset += kInstructionSize) {
+    if (sass::may_write_shared(linked.at(offset))) pending.push_back(offset);
+  }
+  const bool everywhere = std::ranges::any_of(linked.code, is_opaque);
+  std::vector<bool> reached(linked.code.size(), everywhere);
+  while (!pending.empty()) {
+    const KernelOffset offset = pending.back();
+    pending.pop_back();
+    if (offset >= linked.size() || reached[offset / kInstructionSize]) continue;
+    reached[offset / kInstructionSize] = true;
+    std::ranges::copy(successors(linked, offset), std::back_inserter(pending));
+  }
+  std::set<KernelOffset> exits;
+  for (KernelOffset offset = 0; offset < linked.size(); offset += kInstructionSize) {
+    if (reached[offset / kInstructionSize] && sass::kind_of(linked.at(offset)) == Kind::kExit) exits.insert(offset);
+  }
+  return exits;
+}
 
 }  // namespace warpstop::rewrite

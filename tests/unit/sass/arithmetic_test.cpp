@@ -59,8 +59,8 @@ struct ArithmeticForms : Listing {
   }
 
   void bits_and_comparisons() {
-    math.bit_xor(to, x, y), gives("LOP3.LUT R10, R20, R30, RZ, 0x3c, !PT");
-    math.bit_xor(to, x, 9U), gives("LOP3.LUT R10, R20, 0x9, RZ, 0x3c, !PT");
+    a.bit_xor(to, x, y), gives("LOP3.LUT R10, R20, R30, RZ, 0x3c, !PT");
+    a.bit_xor(to, x, 9U), gives("LOP3.LUT R10, R20, 0x9, RZ, 0x3c, !PT");
     math.shift_left(kU64, to, x, y), gives("SHF.L.U64.HI R11, R20, R30, R21", "SHF.L.U32 R10, R20, R30, RZ");
     math.shift_right(kU64, to, x, 7U), gives("SHF.R.U64 R10, R20, 0x7, R21", "SHF.R.U32.HI R11, RZ, 0x7, R21");
     math.shift_right(kS64, to, x, y), gives("SHF.R.S64 R10, R20, R30, R21", "SHF.R.S32.HI R11, RZ, R30, R21");

@@ -12,7 +12,7 @@ struct CooperationForms : Listing {
   using Listing::Listing;
 
   void emit() {
-    lanes_with(a, Reg{8}, !P2), gives("VOTE.ANY R8, PT, !P2");
+    a.active_lanes(Reg{8}, !P2), gives("VOTE.ANY R8, PT, !P2");
     fence_block(a), gives("MEMBAR.SC.CTA");
     a.copy(without_effect(Instruction(0, 0x000fe20000000000))), gives("NOP");
     counting_barrier(a, 2, Reg{8}, 3);
