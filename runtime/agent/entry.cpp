@@ -4,10 +4,12 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <new>
 
 #include "runtime/agent/agent.h"
 #include "runtime/agent/cuda_launches.h"
 #include "runtime/agent/launch_counting.h"
+#include "support/memory_reserve.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {
@@ -35,8 +37,13 @@ void summarize_without_cuda() {
       .report(fmt::format("No kernel has run: {} never initialized CUDA.", program_invocation_name));
 }
 
+void on_out_of_memory() {
+  if (!free_memory_reserve()) throw std::bad_alloc();
+}
+
 /// Starts no thread and opens no socket: a preloaded library also lands in shells and tools that never use CUDA.
 __attribute__((constructor)) void on_library_load() {
+  std::set_new_handler(on_out_of_memory);  // of this library's own copy of the C++ library, not of the program's
   const Log log;
   try {
     claim_injection(log);

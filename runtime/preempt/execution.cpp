@@ -9,6 +9,7 @@
 #include "runtime/preempt/shadow_launch.h"
 #include "runtime/preempt/slots.h"
 #include "support/exceptions.h"
+#include "support/memory_reserve.h"
 
 namespace warpstop::preempt {
 
@@ -116,12 +117,12 @@ struct Execution::Impl {
 
   /// Repeats a fetch from the save area until the host has memory for it. The device keeps the state meanwhile.
   template <typename Fetch>
-  auto fetch_until_done(const Poll& poll, const Fetch& fetch) {
+  static auto fetch_until_done(const Poll& poll, const Fetch& fetch) {
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
       try {
         return fetch();
       } catch (const std::bad_alloc&) {
-        reserve.reset();
+        free_memory_reserve();
       }
       wants_stop(poll);  // the caller goes on serving its other work
     }
@@ -158,10 +159,7 @@ struct Execution::Impl {
 
   /// Runs until the state is back on the host. Returns none if that is for a reason that the caller need not see.
   std::optional<Outcome> run_once(const Plan& plan, const Poll& poll) {
-    if (plan.only && !reserve) {
-      const uint64_t slots = kernel->spec().slot.size() * launch.shape.cluster.volume();
-      reserve = std::make_unique_for_overwrite<std::byte[]>(slots + (2 << 20));
-    }
+    if (!keep_memory_reserve() && plan.only) throw std::bad_alloc();
     ShadowLaunch run(launch, *kernel, *scratch, stop, plan, !started && !has_held_blocks);
     upload(run, plan);
     unsigned skipped_stops = plan.skipped_stops;
@@ -196,7 +194,6 @@ struct Execution::Impl {
   state::Stop stop;
   bool started = false, has_held_blocks = false;
   Residency residency;
-  std::unique_ptr<std::byte[]> reserve;  ///< host memory that is freed when a selection's fetch finds no other
 };
 
 Execution::Execution(device::Launch launch, const Options& options)

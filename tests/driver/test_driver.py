@@ -276,3 +276,12 @@ def test_no_host_memory_for_a_stop(bench, mode, word):
         debugger = run_to_end(bench, f"memory {mode} {blocks}", f"break {line_of(word, HERE)}", "run", env=env)
         assert [end["data"]["outcome"] for end in debugger.events("launch-ended")] == ["finished"], "the launch's end"
         expect_refusals(debugger, "the host has no memory")
+
+
+def test_no_host_memory_at_any_point_of_a_step(bench):
+    if is_sanitized(bench):
+        pytest.skip("a sanitizer has its own allocator")
+    env = {"LD_PRELOAD": str(bench.folder / "libshort_of_memory.so"), "FAIL_ANYWHERE": "1"}
+    steps = ["next", "reverse-next", "stepi", "reverse-stepi"] * 20
+    debugger = run_to_end(bench, "memory no_host_memory 2", "tbreak reverses", "run", *steps, env=env)
+    assert debugger.errors.count("an allocation failed") > 20
