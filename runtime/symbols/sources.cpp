@@ -27,7 +27,8 @@ fs::path substituted(const std::string& path, const std::vector<Sources::Substit
 std::optional<fs::path> copy_in_cupy_cache(const fs::path& recorded) {
   if (!recorded.native().ends_with(".cubin.cu")) return std::nullopt;
   const char *cache = std::getenv("CUPY_CACHE_DIR"), *home = std::getenv("HOME");
-  return (cache != nullptr ? cache : fs::path(home != nullptr ? home : "") / ".cupy/kernel_cache") / recorded.filename();
+  return (cache != nullptr ? cache : fs::path(home != nullptr ? home : "") / ".cupy/kernel_cache") /
+         recorded.filename();
 }
 
 std::vector<std::string> printable_lines(std::string_view text) {
