@@ -9,7 +9,7 @@ set(generated ${PROJECT_BINARY_DIR}/packaging)
 add_custom_command(OUTPUT ${generated}/warpstop.1 DEPENDS warpstop ${packaging}/warpstop.1.in ${packaging}/man_page.cmake
                    COMMAND ${CMAKE_COMMAND} -DWARPSTOP=$<TARGET_FILE:warpstop> -DVERSION=${PROJECT_VERSION}
                            -DOUTPUT=${generated}/warpstop.1 -P ${packaging}/man_page.cmake VERBATIM)
-add_custom_target(product ALL DEPENDS warpstop libwarpstop warpstop-self-test simulated_cuda ${generated}/warpstop.1)
+add_custom_target(product ALL DEPENDS layers warpstop libwarpstop warpstop-self-test simulated_cuda ${generated}/warpstop.1)
 add_library(warpstop::warpstop ALIAS libwarpstop)
 set_target_properties(libwarpstop PROPERTIES EXPORT_NAME warpstop)
 

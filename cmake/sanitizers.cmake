@@ -34,7 +34,7 @@ if(WARPSTOP_SANITIZE OR WARPSTOP_SANITIZE_THREADS)
   set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_LIST_DIR}/sanitizer_options.cmake)
 endif()
 
-# warpstop_cold(TARGET): its time goes into compiling the JSON library, and not into running.
+# warpstop_cold(TARGET): its time goes into compiling templates, and not into running.
 function(warpstop_cold target)
   target_compile_options(${target} PRIVATE $<$<BOOL:${SANITIZED}>:-O0>)
 endfunction()

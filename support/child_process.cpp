@@ -13,6 +13,13 @@
 #include "support/files.h"
 
 namespace warpstop {
+
+std::vector<char*> null_terminated(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
 namespace {
 
 class MemoryFile {
@@ -30,12 +37,6 @@ class MemoryFile {
  private:
   int descriptor_;
 };
-
-std::vector<char*> null_terminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
-  return pointers;
-}
 
 pid_t spawn_with_files(ChildProgram& program, const MemoryFile& input, const MemoryFile& output) {
   posix_spawn_file_actions_t files;

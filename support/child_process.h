@@ -27,4 +27,7 @@ struct ChildOutput {
 /// because that process may ignore SIGCHLD, or collect the child first.
 ChildOutput run_child(ChildProgram program);
 
+/// As execve() takes them.
+std::vector<char*> null_terminated(std::vector<std::string>& words);
+
 }  // namespace warpstop

@@ -17,4 +17,16 @@ inline std::string message_of(const std::exception& error) {
   return error.what();
 }
 
+/// Undoes a temporary change, however its scope is left.
+template <typename Action>
+class OnLeaving {
+ public:
+  explicit OnLeaving(Action action) : action_(std::move(action)) {}
+  OnLeaving(const OnLeaving&) = delete;
+  ~OnLeaving() { action_(); }
+
+ private:
+  Action action_;
+};
+
 }  // namespace warpstop

@@ -94,4 +94,39 @@ std::string did_you_mean(const std::vector<std::string>& names) {
   return text.empty() ? text : text + "?";
 }
 
+std::string comma_list(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
+  return text;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
+}
+
+std::string prefixed_lines(std::string_view prefix, std::string_view text) {
+  std::string lines;
+  while (!text.empty()) lines.append(prefix).append(take_line(text)).push_back('\n');
+  return lines;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
+
+std::string coordinates_text(Dim3 at) { return fmt::format("({},{},{})", at.x, at.y, at.z); }
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
+}
+
+std::string_view last_word(std::string_view text) {
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '$' || c == ':'; };
+  size_t start = text.size();
+  while (start > 0 && in_word(text[start - 1])) --start;
+  return text.substr(start);
+}
+
 }  // namespace warpstop

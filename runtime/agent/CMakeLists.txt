@@ -1,7 +1,6 @@
-warpstop_layer(agent USES warpstop_commands warpstop_intercept)
+warpstop_layer(agent USES warpstop_protocol warpstop_cuda_launches)
 warpstop_cold(warpstop_agent)
 target_include_directories(warpstop_agent PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(warpstop_agent PUBLIC WARPSTOP_VERSION="${PROJECT_VERSION}")
 
 # The entry points belong to the shared library alone: the CLI links this layer too, and must not inject itself.
 get_target_property(sources warpstop_agent SOURCES)

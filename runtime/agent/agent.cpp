@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <thread>
 
-#include "runtime/commands/launch_tally.h"
 #include "support/signals.h"
 
 namespace warpstop::agent {
@@ -41,23 +40,23 @@ bool Agent::started() {
 Agent::Agent()
     : configuration_(read_configuration()),
       log_(configuration_),
-      service_(*this),
+      service_(*this, commands::perform_line),
       server_(service_,
               [this] {
                 run();  // a CLI that died before `run` must not hold the program for ever
                 note_client_left();
               }),
-      pilot_(service_, server_, configuration_, log_) {
+      unattended_(service_, server_, configuration_, log_) {
   open_socket();
   // A CLI has read the same variables, and sends their commands along with its own.
   has_cli_ = connect_to_cli();
   std::thread([this] {
     try {
       if (!has_cli_) {
-        pilot_.run_script(configuration_.startup);
+        unattended_.run_script(configuration_.startup);
         run();
       }
-      pilot_.tend_stops();
+      unattended_.tend_stops();
     } catch (const std::exception& error) {
       log_.write(LogLevel::kError, error.what());
       run();
@@ -91,20 +90,19 @@ void Agent::watch_process() {
 
 void Agent::open_socket() {
   try {
-    const auto path = socket_of(getpid());
+    const auto path = protocol::socket_of(getpid());
     server_.listen(path);
     log_.write(LogLevel::kInfo, "Listening on " + path.string());
   } catch (const std::exception& error) {
     log_.write(LogLevel::kError, fmt::format("`warpstop attach` will not work: {}", error.what()));
-    pilot_.never_wait();
+    unattended_.never_wait();
   }
 }
 
 bool Agent::connect_to_cli() {
   if (configuration_.cli_socket.empty()) return false;
-  service_.announce_numbers();
   try {
-    Descriptor socket = connect_to(configuration_.cli_socket);
+    protocol::Descriptor socket = protocol::connect_to(configuration_.cli_socket);
     if (!socket) return false;  // it has quit
     server_.adopt(std::move(socket));
     return true;
@@ -120,15 +118,15 @@ void Agent::note_client_left() {
     log_.report(
         fmt::format("The CLI has gone, and this process runs on. To debug it, run: warpstop attach {}", getpid()));
   }
-  pilot_.invite();
+  unattended_.invite();
 }
 
 void Agent::report_failed_start(const std::string& reason) {
   const std::string message = "The program runs without the debugger: " + reason;
   if (!started()) return Log().report(message);
   Agent& agent = get();
-  agent.service_.launches().doubt(reason);
-  if (agent.server_.attached()) return agent.service_.undebugged(message);
+  agent.service_.program().launches().doubt(reason);
+  if (agent.server_.attached()) return agent.service_.program().notice({.message = message, .undebugged = true});
   Log().report(message);
 }
 
@@ -136,7 +134,7 @@ void Agent::end(int status) {
   try {
     // Only a client that attached needs the status: the CLI that started a program learns it as its parent.
     const bool cli_is_waiting = has_cli_ && getppid() == first_parent_;
-    service_.program_exited(server_.attached() && !cli_is_waiting ? std::optional(status) : std::nullopt);
+    service_.program().program_exited(server_.attached() && !cli_is_waiting ? std::optional(status) : std::nullopt);
     server_.finish();
   } catch (const std::exception& error) {
     log_.write(LogLevel::kError, error.what());

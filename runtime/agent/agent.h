@@ -9,15 +9,15 @@
 
 #include "runtime/agent/configuration.h"
 #include "runtime/agent/log.h"
-#include "runtime/agent/pilot.h"
 #include "runtime/agent/server.h"
-#include "runtime/commands/service.h"
+#include "runtime/agent/unattended_client.h"
+#include "runtime/debugger/service.h"
 
 namespace warpstop::agent {
 
 /// The debugger inside a program. A process has one, which is never destroyed: other threads may launch kernels until
 /// the very end. A forked child leaves its parent's alone, and starts its own if it needs one.
-class Agent final : private control::Host {
+class Agent final : private debugger::Host {
  public:
   /// Starts it on first use, and returns once the breakpoints of the environment, or of the CLI that started the
   /// program, are in place. Throws an Error if it cannot start.
@@ -26,8 +26,8 @@ class Agent final : private control::Host {
   /// Says that the program's launches cannot be intercepted: to the CLI if there is one, and else on standard error.
   static void report_failed_start(const std::string& reason);
 
-  commands::Service& service() { return service_; }
-  Pilot& pilot() { return pilot_; }
+  debugger::Service& service() { return service_; }
+  UnattendedClient& unattended() { return unattended_; }
   const Configuration& configuration() const { return configuration_; }
 
  private:
@@ -53,9 +53,9 @@ class Agent final : private control::Host {
   std::condition_variable released_;
   bool running_ = false;  ///< until `run`, the thread that started the agent is held
 
-  commands::Service service_;
+  debugger::Service service_;
   Server server_;
-  Pilot pilot_;
+  UnattendedClient unattended_;
 };
 
 }  // namespace warpstop::agent

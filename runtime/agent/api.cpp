@@ -1,7 +1,7 @@
-#include <nlohmann/json.hpp>
 
 #include "runtime/agent/agent.h"
-#include "runtime/agent/protocol.h"
+#include "runtime/commands/render/render.h"
+#include "runtime/protocol/messages.h"
 #include "warpstop/warpstop.h"
 
 namespace warpstop::agent {
@@ -11,7 +11,8 @@ thread_local std::string api_error;
 
 /// Owns the strings that the C structure points to.
 struct OwnedOutput : warpstop_output {
-  explicit OwnedOutput(const commands::Output& output) : owned_text(output.text), owned_json(to_line(*output.data)) {
+  OwnedOutput(const std::string& coloured, std::string data)
+      : owned_text(commands::without_styles(coloured)), owned_json(std::move(data)) {
     text = owned_text.c_str();
     json = owned_json.c_str();
   }
@@ -32,24 +33,25 @@ T guarded_call(T on_failure, Body body) {
   }
 }
 
-commands::Result execute_or_throw(std::string_view prefix, const char* text) {
-  const Script script = parse_script(text == nullptr ? "" : text);
+/// The text is command lines or, with a `command`, that command's arguments.
+api::Output execute_or_throw(const char* text, std::string_view command = {}) {
+  commands::Script script = commands::parse_script(text == nullptr ? "" : text);
   if (script.empty()) throw Error("the text is empty");
-  commands::Result result;
-  for (const ScriptLine& line : script) {
-    result = Agent::get().pilot().execute(std::string(prefix) + line.text);
-    if (!result.ok()) throw Error("{}", result.error);
+  commands::Dialogue dialogue;
+  api::Output output;
+  for (commands::ScriptLine& line : script) {
+    line.command = command;
+    output = Agent::get().unattended().execute(dialogue, line);
+    if (output.failure) throw api::Failure(*output.failure);
   }
-  if (result.more) {
-    while (result.more) result = Agent::get().pilot().execute("end");  // or it would swallow the next calls
-    throw Error("{}", kListHasNoEnd);
-  }
-  return result;
+  if (output.more) throw Error("{}", commands::kListHasNoEnd);
+  return output;
 }
 
 }  // namespace
 }  // namespace warpstop::agent
 
+using namespace warpstop;
 using namespace warpstop::agent;
 
 const char* warpstop_version() { return WARPSTOP_VERSION; }
@@ -57,22 +59,26 @@ const char* warpstop_version() { return WARPSTOP_VERSION; }
 const char* warpstop_last_error() { return api_error.c_str(); }
 
 int warpstop_break(const char* location) {
-  return guarded_call(-1, [&] { return execute_or_throw("break ", location).data->at("number").get<int>(); });
+  return guarded_call(
+      -1, [&] { return static_cast<int>(std::get<api::Breakpoint>(execute_or_throw(location, "break").data).number); });
 }
 
 warpstop_output* warpstop_command(const char* line) {
-  return guarded_call<warpstop_output*>(nullptr, [&] { return new OwnedOutput(execute_or_throw("", line)); });
+  return guarded_call<warpstop_output*>(nullptr, [&] {
+    const api::Output output = execute_or_throw(line);
+    return new OwnedOutput(output.text, protocol::data_text(output.data));
+  });
 }
 
 void warpstop_free(warpstop_output* output) { delete static_cast<OwnedOutput*>(output); }
 
 int warpstop_on_stop(warpstop_stop_handler handler, void* context) {
   return guarded_call(-1, [&] {
-    const auto call = [=](const warpstop::commands::Event& stop) {
-      const OwnedOutput output(stop);
+    const auto call = [=](const api::Event& stop) {
+      const OwnedOutput output(commands::render(stop), protocol::data_text(stop));
       handler(&output, context);
     };
-    Agent::get().pilot().set_stop_handler(handler != nullptr ? Pilot::StopHandler(call) : nullptr);
+    Agent::get().unattended().set_stop_handler(handler != nullptr ? UnattendedClient::StopHandler(call) : nullptr);
     return 0;
   });
 }

@@ -6,9 +6,8 @@
 #include <array>
 #include <cstring>
 
-#include "runtime/commands/block.h"
-#include "runtime/commands/slice_commands.h"
-#include "runtime/commands/table.h"
+#include "runtime/commands/parse/block.h"
+#include "runtime/commands/parse/table.h"
 #include "runtime/preempt/self_test.h"
 #include "support/error.h"
 #include "support/process.h"
@@ -19,33 +18,33 @@ namespace warpstop::agent {
 namespace {
 
 void read_kernels_variable(Configuration& configuration, std::string_view value) {
-  configuration.startup.push_back({fmt::format("set kernels {}", value), "WARPSTOP_KERNELS"});
+  configuration.startup.push_back({std::string(value), "WARPSTOP_KERNELS", "set kernels"});
 }
 
 void read_slice_variable(Configuration& configuration, std::string_view value) {
-  commands::parse_slice(value);
-  configuration.startup.push_back({fmt::format("set slice {}", value), "WARPSTOP_SLICE_MS"});
+  commands::command_table().find("", "set slice").command->parse(value);
+  configuration.startup.push_back({std::string(value), "WARPSTOP_SLICE_MS", "set slice"});
 }
 
 void read_break_variable(Configuration& configuration, std::string_view value) {
-  for (const std::string& location : split_at_semicolons(value)) {
-    configuration.startup.push_back({"break " + location, "WARPSTOP_BREAK"});
+  for (const std::string& location : commands::split_at_semicolons(value)) {
+    configuration.startup.push_back({location, "WARPSTOP_BREAK", "break"});
   }
 }
 
 void read_catch_variable(Configuration& configuration, std::string_view value) {
-  for (const std::string& kind : split_at_semicolons(value)) {
-    configuration.startup.push_back({"catch " + kind, "WARPSTOP_CATCH"});
+  for (const std::string& kind : commands::split_at_semicolons(value)) {
+    configuration.startup.push_back({kind, "WARPSTOP_CATCH", "catch"});
   }
 }
 
 void read_script_variable(Configuration& configuration, std::string_view value) {
-  const Script script = read_script(expand_file_name(value));
+  const commands::Script script = commands::read_script(expand_file_name(value));
   configuration.startup.insert(configuration.startup.end(), script.begin(), script.end());
 }
 
 void read_on_stop_variable(Configuration& configuration, std::string_view value) {
-  std::vector<std::string> lines = split_at_semicolons(value);
+  std::vector<std::string> lines = commands::split_at_semicolons(value);
   if (lines.empty()) throw Error("it holds no command");
   for (const std::string& line : lines) {
     if (commands::Block::opened_by(line)) throw Error("it cannot hold a block, such as \"{}\"", line);
@@ -75,7 +74,7 @@ void read_devices_variable(Configuration& configuration, std::string_view value)
 void read_summary_variable(Configuration& configuration, std::string_view value) {
   configuration.summary = value == "1" || value == "on";
   if (!configuration.summary && value != "0" && value != "off") throw Error("expected 1, on, 0 or off");
-  if (configuration.summary) configuration.startup.push_back({"set summary on", "WARPSTOP_SUMMARY"});
+  if (configuration.summary) configuration.startup.push_back({"on", "WARPSTOP_SUMMARY", "set summary"});
 }
 
 void read_log_variable(Configuration& configuration, std::string_view value) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/agent/script.h"
+#include "runtime/commands/parse/script.h"
 
 namespace warpstop::agent {
 
@@ -19,7 +19,7 @@ constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 /// What the WARPSTOP_* variables say. docs/configuration.md describes them.
 struct Configuration {
   /// The commands that the variables stand for. Those of WARPSTOP_SCRIPT come last.
-  Script startup;
+  commands::Script startup;
   /// What to do at a stop before resuming it. It may end with "wait", which leaves the stop as it is.
   std::vector<std::string> on_stop{"wait"};
   std::optional<std::vector<int>> devices;

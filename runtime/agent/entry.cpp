@@ -7,8 +7,7 @@
 #include <new>
 
 #include "runtime/agent/agent.h"
-#include "runtime/agent/cuda_launches.h"
-#include "runtime/agent/launch_counting.h"
+#include "runtime/cuda/launches/cuda_launches.h"
 #include "support/memory_reserve.h"
 #include "warpstop/warpstop.h"
 
@@ -64,8 +63,8 @@ extern "C" WARPSTOP_API int InitializeInjection() {
   using namespace warpstop::agent;
   try {
     Agent& agent = Agent::get();
-    count_cuda_launches(agent.service());
-    intercept_cuda_launches(agent.service(), agent.configuration().devices);
+    warpstop::cuda::feed_launches(agent.service(), agent.configuration().devices,
+                                  [](auto& text) { Log().report(text); });
   } catch (const std::exception& error) {
     Agent::report_failed_start(error.what());
   }

@@ -1,4 +1,5 @@
 #include "runtime/agent/log.h"
+#include "support/words.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,7 +12,7 @@ namespace warpstop::agent {
 
 Log::Log(const Configuration& configuration) : level_(configuration.log_level) {
   if (configuration.log_file.empty()) return;
-  file_ = Descriptor(open(configuration.log_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  file_ = protocol::Descriptor(open(configuration.log_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file_) report(fmt::format("WARPSTOP_LOG: cannot open {}: {}", configuration.log_file, std::strerror(errno)));
 }
 
@@ -21,13 +22,7 @@ void Log::write(LogLevel level, std::string_view message) const {
 
 void Log::report(std::string_view text) const {
   // The prefix tells these lines from the program's, and one write keeps them together among those of other processes.
-  const std::string prefix = fmt::format("warpstop[{}]: ", getpid());
-  std::string lines;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    lines.append(prefix).append(text.substr(0, end)).push_back('\n');
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  const std::string lines = prefixed_lines(fmt::format("warpstop[{}]: ", getpid()), text);
   for (std::string_view rest = lines; !rest.empty();) {
     const ssize_t count = ::write(file_ ? file_.get() : STDERR_FILENO, rest.data(), rest.size());
     if (count < 0 && errno != EINTR) return;

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "runtime/agent/configuration.h"
-#include "runtime/agent/socket.h"
+#include "runtime/protocol/socket.h"
 
 namespace warpstop::agent {
 
@@ -22,7 +22,7 @@ class Log {
 
  private:
   LogLevel level_ = LogLevel::kWarning;
-  Descriptor file_;
+  protocol::Descriptor file_;
 };
 
 }  // namespace warpstop::agent

@@ -8,8 +8,8 @@
 #include <new>
 #include <thread>
 
-#include "runtime/agent/channel.h"
-#include "runtime/agent/protocol.h"
+#include "runtime/commands/dialogue.h"
+#include "runtime/protocol/channel.h"
 
 namespace warpstop::agent {
 namespace {
@@ -22,24 +22,25 @@ constexpr size_t kBacklogThatDrops = 64 << 20;
 }  // namespace
 
 struct Server::Client {
-  explicit Client(Descriptor socket) : channel(std::move(socket)) {}
+  explicit Client(protocol::Descriptor socket) : channel(std::move(socket)) {}
 
   bool may_ask() const { return open_requests < kMostOpenRequests && channel.unsent() < kBacklogThatPauses; }
   bool has_more_to_ask() const { return !refused && !(channel.input_ended() && channel.unread() == 0); }
   bool is_over() const { return lost || (!has_more_to_ask() && open_requests == 0 && channel.unsent() == 0); }
 
-  Channel channel;
-  std::optional<commands::Service::ClientId> id;  ///< none until it has been greeted
+  protocol::Channel channel;
+  std::optional<debugger::Service::ClientId> id;  ///< none until it has been greeted
+  commands::Dialogue dialogue;                    ///< for the control thread alone
   unsigned open_requests = 0;
   bool attached = false;
   bool refused = false;  ///< it gets what is queued, and is then dropped
   bool lost = false;
 };
 
-Server::Server(commands::Service& service, std::function<void()> on_left)
+Server::Server(debugger::Service& service, std::function<void()> on_left)
     : service_(service),
       on_left_(std::move(on_left)),
-      wakeup_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event descriptor")),
+      wakeup_(protocol::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event descriptor")),
       thread_([this] { serve(); }) {}
 
 Server::~Server() {
@@ -60,7 +61,7 @@ void Server::listen(const std::filesystem::path& path) {
   wake();
 }
 
-void Server::adopt(Descriptor socket) {
+void Server::adopt(protocol::Descriptor socket) {
   const std::lock_guard lock(mutex_);
   clients_.emplace_back(std::make_shared<Client>(std::move(socket)))->attached = true;
   ++attached_;
@@ -121,7 +122,7 @@ void Server::wait_for_sockets(std::unique_lock<std::mutex>& lock) {
   std::vector<pollfd> waits{{wakeup_.get(), POLLIN}, {listener_ ? listener_->descriptor() : -1, POLLIN}};
   for (const ClientRef& client : clients_) {
     const bool reads = client->may_ask() && !client->refused && !client->channel.input_ended() &&
-                       client->channel.unread() <= kLongestRequest;
+                       client->channel.unread() <= protocol::kLongestRequest;
     const bool writes = client->channel.unsent() > 0;
     waits.push_back({client->channel.descriptor(), static_cast<short>((reads ? POLLIN : 0) | (writes ? POLLOUT : 0))});
   }
@@ -140,7 +141,7 @@ void Server::wait_for_sockets(std::unique_lock<std::mutex>& lock) {
   }
   if (listener_ && waits[1].revents != 0) {
     errno = 0;
-    Descriptor socket = listener_->accept();
+    protocol::Descriptor socket = listener_->accept();
     const bool out_of_descriptors = !socket && (errno == EMFILE || errno == ENFILE);
     if (socket) admit(std::move(socket));
     if (out_of_descriptors) progress_.wait_for(lock, std::chrono::milliseconds(50));  // or poll() would spin
@@ -148,7 +149,7 @@ void Server::wait_for_sockets(std::unique_lock<std::mutex>& lock) {
 }
 
 /// When there is no room, the oldest client that has never made a request gives way: idlers must not lock users out.
-void Server::admit(Descriptor socket) {
+void Server::admit(protocol::Descriptor socket) {
   if (clients_.size() >= kMostClients) {
     const auto idle = std::ranges::find_if(clients_, [](const ClientRef& client) { return !client->attached; });
     if (idle == clients_.end()) return;
@@ -158,16 +159,18 @@ void Server::admit(Descriptor socket) {
 }
 
 void Server::greet(const ClientRef& client) {
-  post(*client, hello_message(service_.stopped()), false);
-  client->id = service_.connect([this, &to = *client](const auto& event) { post(to, event_message(event), false); });
+  post(*client, protocol::hello_message(service_.stopped()), false);
+  client->id =
+      service_.connect([this, &to = *client](const auto& event) { post(to, protocol::event_message(event), false); });
 }
 
 std::optional<std::string> Server::next_request(Client& client) {
   const std::lock_guard lock(mutex_);
   if (client.refused || !client.may_ask()) return std::nullopt;
   auto line = client.channel.next_line();
-  if ((line ? line->size() : client.channel.unread()) > kLongestRequest) {
-    client.channel.queue(error_message({}, fmt::format("a request is limited to {} bytes", kLongestRequest)));
+  if ((line ? line->size() : client.channel.unread()) > protocol::kLongestRequest) {
+    const api::Failure failure(api::ErrorKind::kSyntax, "a request is limited to {} bytes", protocol::kLongestRequest);
+    client.channel.queue(protocol::reply_message({}, {.failure = failure}));
     client.refused = true;
     return std::nullopt;
   }
@@ -178,28 +181,31 @@ std::optional<std::string> Server::next_request(Client& client) {
 void Server::handle(const ClientRef& client, const std::string& line) {
   std::optional<int64_t> id;
   try {
-    const Request request = parse_request(line, id);
+    const protocol::Request request = protocol::read_request(line, id);
     if (!std::exchange(client->attached, true)) ++attached_;
-    dispatch(client, request);
+    dispatch(client, id.value_or(0), request);
   } catch (const Error& error) {
-    post(*client, error_message(id, error.what()), true);
+    post(*client, protocol::reply_message(id, {.failure = api::Failure::from(error)}), true);
   }
 }
 
-void Server::dispatch(const ClientRef& client, const Request& request) {
-  const int64_t id = request.id;
-  switch (request.method) {
-    case Request::Method::kCommand:
-      return service_.submit(
-          *client->id, request.line,
-          [this, client, id](auto& result) { post(*client, result_message(id, result), true); }, request.least_number);
-    case Request::Method::kComplete:
-      return service_.complete(
-          request.line, [this, client, id](auto& lines) { post(*client, completions_message(id, lines), true); });
-    case Request::Method::kVerify: service_.verify_launches(request.verify); break;
-    case Request::Method::kAttach: break;
+void Server::dispatch(const ClientRef& client, int64_t id, const protocol::Request& request) {
+  const auto answer_with = [=, this](auto message_for) {
+    return [=, this](const auto& result) { post(*client, message_for(id, result), true); };
+  };
+  if (const auto* typed = std::get_if<api::Request>(&request)) {
+    service_.submit(*client->id, *typed, answer_with(protocol::reply_message));
+  } else if (const auto* command = std::get_if<protocol::CommandLine>(&request)) {
+    const auto run = [client, line = command->line](const api::Call& call) {
+      return client->dialogue.take({line}, call);
+    };
+    service_.submit(*client->id, run, answer_with(protocol::result_message), commands::interrupts(command->line));
+  } else if (const auto* partial = std::get_if<protocol::CompleteLine>(&request)) {
+    const auto complete = [line = partial->line](const api::Call& call) { return commands::complete(line, call); };
+    service_.submit(*client->id, complete, answer_with(protocol::completions_message));
+  } else {
+    post(*client, protocol::reply_message(id, {}), true);
   }
-  post(*client, done_message(id), true);
 }
 
 void Server::drop(const ClientRef& client) {

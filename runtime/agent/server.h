@@ -9,24 +9,23 @@
 #include <optional>
 #include <thread>
 
-#include "runtime/agent/socket.h"
-#include "runtime/commands/service.h"
+#include "runtime/debugger/service.h"
+#include "runtime/protocol/messages.h"
+#include "runtime/protocol/socket.h"
 
 namespace warpstop::agent {
-
-struct Request;
 
 /// Serves a Service over the protocol of docs/protocol.md, on a thread of its own. No client can hold up the program
 /// or another client: one that floods is read no faster than it is answered, and one that stops reading is dropped.
 class Server {
  public:
   /// `on_left` is called, on the server's thread, when an attached client has gone.
-  explicit Server(commands::Service& service, std::function<void()> on_left = {});
+  explicit Server(debugger::Service& service, std::function<void()> on_left = {});
   ~Server();
 
   void listen(const std::filesystem::path& path);
   /// Serves a socket that is connected already. Its client counts as attached.
-  void adopt(Descriptor socket);
+  void adopt(protocol::Descriptor socket);
 
   /// Whether any client has made a request. One that only reads the greeting is not attached.
   bool attached() const { return attached_ > 0; }
@@ -46,24 +45,24 @@ class Server {
   void serve();
   void serve_clients();
   void wait_for_sockets(std::unique_lock<std::mutex>& lock);
-  void admit(Descriptor socket);
+  void admit(protocol::Descriptor socket);
   void greet(const ClientRef& client);
   std::optional<std::string> next_request(Client& client);
   void handle(const ClientRef& client, const std::string& line);
-  void dispatch(const ClientRef& client, const Request& request);
+  void dispatch(const ClientRef& client, int64_t id, const protocol::Request& request);
   void drop(const ClientRef& client);
   void post(Client& client, const std::string& message, bool answers_request);
   void wake();
 
-  commands::Service& service_;
+  debugger::Service& service_;
   std::function<void()> on_left_;
-  Descriptor wakeup_;
+  protocol::Descriptor wakeup_;
   std::atomic<int> attached_ = 0;
 
   // The service's callbacks take this mutex, so it is never held across a call to the service.
   std::mutex mutex_;
   std::condition_variable progress_;
-  std::optional<Listener> listener_;
+  std::optional<protocol::Listener> listener_;
   std::list<ClientRef> clients_;
   bool ending_ = false;
 

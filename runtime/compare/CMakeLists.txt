@@ -1,1 +1,1 @@
-warpstop_layer(compare USES warpstop_preempt warpstop_expression warpstop_snapshot)
+warpstop_layer(compare USES warpstop_api warpstop_preempt warpstop_expression warpstop_snapshot)

@@ -121,7 +121,8 @@ std::optional<Difference> difference(std::string buffer, Element element, ByteVi
     return (std::isnan(x) && std::isnan(y)) || (std::isfinite(x - y) && std::abs(x - y) <= step * allowed);
   };
 
-  Difference found{std::move(buffer), element, guessed, first.size() / element.size, 0, true};
+  Difference found{{std::move(buffer), element.name(), 0, 0, first.size() / element.size, {}, true, {}, guessed},
+                   element};
   for (uint64_t index = 0; index < found.elements; ++index) {
     const uint64_t a = bits_at(first, element, index), b = bits_at(second, element, index);
     if (a == b) continue;
@@ -130,8 +131,7 @@ std::optional<Difference> difference(std::string buffer, Element element, ByteVi
     found.last_bits &= !first_gross;
   }
   const uint64_t a = bits_at(first, element, found.index), b = bits_at(second, element, found.index);
-  found.first = value_text(element, a);
-  found.second = value_text(element, b);
+  found.values = {value_text(element, a), value_text(element, b)};
   found.ulps = ulps_between(element, a, b);
   return found;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/api/checks.h"
 #include "support/bytes.h"
 
 namespace warpstop::compare {
@@ -21,18 +22,8 @@ struct Element {
   bool operator==(const Element&) const = default;
 };
 
-/// How two versions of a buffer differ.
-struct Difference {
-  std::string buffer;
+struct Difference : api::Difference {
   Element element;
-  bool guessed = false;  ///< the element's type was told from the values
-  uint64_t elements = 0, differing = 0;
-  bool last_bits = false;  ///< floats, and all as close as rounding leaves them
-
-  // The first element that is further apart than that; or else the first that differs.
-  uint64_t index = 0;
-  std::string first, second;
-  std::optional<uint64_t> ulps;  ///< for floats, unless one is a NaN
 };
 
 /// None if they are the same. Where one is longer, the rest of it does not count.

@@ -26,8 +26,12 @@ struct Range {
 /// A kernel went wrong on the device: a bad address, a trap, a deadlock. Its launch is lost.
 class Fault : public Error {
  public:
+  /// A GPU reports a trap as kUnspecified.
+  enum class Kind : uint8_t { kOther, kBadAddress, kMisalignedAddress, kAssertion, kTrap, kUnspecified, kTimeout };
+
   using Error::Error;
 
+  Kind kind = Kind::kOther;
   /// The place of the fault, if the device can tell. The address is in the cubin of the module that was launched.
   std::optional<cubin::CodeAddress> address;
   std::optional<ThreadId> thread;

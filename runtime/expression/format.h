@@ -7,10 +7,8 @@
 
 namespace warpstop::expression {
 
-constexpr std::string_view kFormatLetters = "xduotzcafs";
-
 struct Format {
-  char letter = 0;  ///< one of kFormatLetters, as in `print/x`; 0 for the type's own form
+  char letter = 0;  ///< as in `print/x`; 0 for the type's own form
   /// `print` shows the type before a pointer or a reference; `info locals` does not.
   bool pointer_type = false;
   uint64_t most_elements = 200;  ///< of arrays and strings, in the whole value

@@ -117,12 +117,13 @@ struct Execution::Impl {
 
   /// Repeats a fetch from the save area until the host has memory for it. The device keeps the state meanwhile.
   template <typename Fetch>
-  static auto fetch_until_done(const Poll& poll, const Fetch& fetch) {
+  auto fetch_until_done(const Poll& poll, const Fetch& fetch) {
+    const OnLeaving done([&] { residency.waits_for_memory = false; });
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
       try {
         return fetch();
       } catch (const std::bad_alloc&) {
-        free_memory_reserve();
+        residency.waits_for_memory = !free_memory_reserve();
       }
       wants_stop(poll);  // the caller goes on serving its other work
     }

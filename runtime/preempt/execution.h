@@ -55,8 +55,9 @@ struct Outcome {
 
 /// How a launch has used the device so far.
 struct Residency {
-  uint64_t slices = 0;                  ///< times that it left only because its slice was over
-  uint64_t stops_missed = 0;            ///< times that it had to go on, as the host had no memory for its threads
+  uint64_t slices = 0;            ///< times that it left only because its slice was over
+  uint64_t stops_missed = 0;      ///< times that it had to go on, as the host had no memory for its threads
+  bool waits_for_memory = false;  ///< its state is on the device, until the host has room for it. The poll may throw
   std::chrono::microseconds longest{};  ///< its longest stay, from the launch call until the host saw it end
   std::optional<std::chrono::microseconds> leaving;  ///< how long it took to leave when it was last asked to
 };

@@ -8,8 +8,8 @@
 #include <map>
 #include <mutex>
 
-#include "instrumentation/driver/driver.h"
 #include "instrumentation/sass/architecture.h"
+#include "runtime/cuda/driver/driver.h"
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"

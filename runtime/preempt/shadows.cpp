@@ -100,6 +100,7 @@ device::Fault in_original_code(const device::Fault& fault, const rewrite::Linked
                     offset ? fmt::format("at {},", linked.describe(*offset)) : "in code that warpstop added,");
   }
   device::Fault translated("{}", message);
+  translated.kind = fault.kind;
   translated.thread = fault.thread;
   if (offset) translated.address = linked.address_at(*offset);
   return translated;

@@ -17,10 +17,6 @@ struct VerifyRequest {
   /// Is called with a note on why a plain run may never end, worded to follow the kernel's name.
   std::function<void(const std::string&)> remark;
   Cache* cache = nullptr;  ///< to keep save areas from one launch to the next
-
-  // These two choose which of a program's launches to verify. verify() itself does not look at them.
-  std::optional<uint32_t> launches;  ///< only so many of each kernel
-  std::vector<std::string> skipped;  ///< patterns of kernels
 };
 
 struct VerifyReport {

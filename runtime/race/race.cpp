@@ -9,11 +9,13 @@
 #include "runtime/preempt/driver_state.h"
 #include "runtime/preempt/rewinding.h"
 #include "runtime/race/schedule.h"
+#include "support/exceptions.h"
 
 namespace warpstop::race {
 namespace {
 
-using Verdict = Report::Verdict;
+using Request = api::FindRaces;
+using Verdict = api::RaceVerdict;
 
 // Memory that is never written starts as one of these bytes. The second makes a sizeable number in every type.
 constexpr uint8_t kCleared = 0, kGarbage = 0x4b;
@@ -51,7 +53,7 @@ class RaceFinder {
       report_.verdict = report_.seed ? Verdict::kRace : Verdict::kUnwritten;
       report_.reason = fmt::format("it faults: {}", fault.what());
     } catch (const std::exception& failure) {
-      report_ = {.verdict = Verdict::kRefused, .reason = failure.what()};
+      report_ = {.verdict = Verdict::kRefused, .reason = message_of(failure)};
     }
     try {
       if (plain) plain->restore();
@@ -83,7 +85,7 @@ class RaceFinder {
     if (!rerun({.filling = kCleared})) return;
     const std::unique_ptr<device::Checkpoint> cleared = checkpoint();
     const auto is_racy_when_cleared = [&] {
-      try_schedules({std::max(request.runs, Request().runs), request.seed}, kCleared, *cleared);
+      try_schedules({.runs = std::max(request.runs, Request().runs), .seed = request.seed}, kCleared, *cleared);
       return report_.verdict == Verdict::kRace;
     };
     // Garbage could cause a fault, so it is not tried on a kernel that is known to be racy.
@@ -184,7 +186,7 @@ Report find_races(const device::Launch& launch, const symbols::Symbols& symbols,
     throw;
   } catch (const std::exception& failure) {
     run_plain(launch, start);
-    return {.verdict = Verdict::kRefused, .reason = failure.what()};
+    return {.verdict = Verdict::kRefused, .reason = message_of(failure)};
   }
   return finder->run(request);
 }

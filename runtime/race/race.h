@@ -6,21 +6,8 @@
 
 namespace warpstop::race {
 
-struct Request {
-  uint32_t runs = 6;
-  uint64_t seed = 1;  ///< of the first run; each further run has the next
-};
-
 struct Report {
-  enum class Verdict : uint8_t {
-    kSame,
-    kRounding,   ///< atomics come in another order, which changes the last bits of floats
-    kRace,       ///< outputs depend on the schedule in more than that, or the kernel faults or hangs under one
-    kUnwritten,  ///< they depend on what registers, shared or local memory held before the launch
-    kRefused,
-  };
-
-  Verdict verdict = Verdict::kSame;
+  api::RaceVerdict verdict = api::RaceVerdict::kSame;
   uint32_t runs = 0;
   std::optional<uint64_t> seed;                  ///< of the run that showed it
   std::vector<compare::Difference> differences;  ///< the first value is the usual one
@@ -37,7 +24,7 @@ struct Start {
 /// Runs a launch under seeded schedules, and compares all memory with that of a plain run.
 /// Unless it faults, memory is left as one plain run leaves it: the caller must not run the launch again.
 /// Throws Fault if the plain run faults.
-Report find_races(const device::Launch& launch, const symbols::Symbols& symbols, const Request& request,
+Report find_races(const device::Launch& launch, const symbols::Symbols& symbols, const api::FindRaces& request,
                   const Start& start = {});
 
 }  // namespace warpstop::race

@@ -5,11 +5,10 @@
 
 #include "runtime/simulator/occupancy.h"
 #include "support/text.h"
+#include "support/words.h"
 
 namespace warpstop::simulator {
 namespace {
-
-std::string coordinates(Dim3 at) { return fmt::format("({},{},{})", at.x, at.y, at.z); }
 
 /// Constant bank 0, as the driver fills it.
 struct LaunchBank {
@@ -225,11 +224,11 @@ void Grid::fail(std::string_view what, const Warp& warp, unsigned lane, Address 
     place = fmt::format(" at {}+{:#x},", printable(section.substr(std::string_view(".text.").size())), at.offset);
     if (&code->cubin() == program_->cubin().get()) address = at;
   }
-  KernelFault fault("{},{} block {}, thread {}", what, place, coordinates(warp.block().coordinates()),
-                    coordinates(shape.block.unflatten(thread.thread)));
+  device::Fault fault("{},{} block {}, thread {}", what, place, coordinates_text(warp.block().coordinates()),
+                      coordinates_text(shape.block.unflatten(thread.thread)));
   fault.address = address;
   fault.thread = thread;
-  fault.cause = cause;
+  fault.kind = cause;
   throw fault;
 }
 

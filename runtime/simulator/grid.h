@@ -6,12 +6,6 @@
 
 namespace warpstop::simulator {
 
-struct KernelFault : device::Fault {
-  using Fault::Fault;
-
-  Cause cause = Cause::kOther;
-};
-
 /// A running launch: it starts clusters as room allows, and gives their warps turns of random length in random order.
 class Grid {
  public:
@@ -24,7 +18,7 @@ class Grid {
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
 
-  /// Runs about that many warp instructions; true once every block has ended. Throws KernelFault.
+  /// Runs about that many warp instructions; true once every block has ended. Throws device::Fault.
   bool run(uint64_t instructions);
 
  private:

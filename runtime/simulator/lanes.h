@@ -53,8 +53,7 @@ LaneMask lanes_where(F holds) {
   return lanes;
 }
 
-/// The kinds of fault that a driver gives errors of their own.
-enum class Cause : uint8_t { kOther, kBadAddress, kMisalignedAddress, kAssertion };
+using Cause = device::Fault::Kind;
 
 /// What went wrong in one lane of the running instruction. The grid adds the place and makes it a device::Fault.
 class LaneError : public Error {

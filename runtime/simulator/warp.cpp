@@ -153,7 +153,8 @@ std::byte* Warp::locate_in_cluster(unsigned lane, Address address, uint32_t size
   const auto blocks = block_.cluster().blocks();
   if (rank >= blocks.size() || offset + size > shared_.size()) return nullptr;
   if (blocks[rank]->has_exited()) {
-    throw LaneError(lane, "shared address {:#x} is in block {} of the cluster, which has exited", address, rank);
+    throw LaneError(lane, "shared address {:#x} is in block {} of the cluster, which has exited", address, rank)
+        .caused_by(Cause::kBadAddress);
   }
   return &blocks[rank]->shared()[offset];
 }

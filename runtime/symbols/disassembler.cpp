@@ -26,9 +26,7 @@ Listing read_listing(std::string_view output, std::string_view section_name) {
   Listing listing;
   bool inside = false;
   while (!output.empty()) {
-    const size_t length = std::min(output.find('\n'), output.size() - 1) + 1;
-    std::string_view line = trim(output.substr(0, length));
-    output.remove_prefix(length);
+    std::string_view line = trim(take_line(output));
     const auto offset = static_cast<uint32_t>(listing.instructions.size() * sass::kInstructionSize);
     const std::string_view first = take_word(line);
     if (first == ".section") inside = line.substr(0, line.find(',')) == section_name;

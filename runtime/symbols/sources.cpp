@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "support/words.h"
 
 namespace warpstop::symbols {
 namespace {
@@ -32,15 +33,8 @@ std::optional<fs::path> copy_in_cupy_cache(const fs::path& recorded) {
 }
 
 std::vector<std::string> printable_lines(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::vector<std::string> lines;
-  while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    lines.push_back(printable(line));
-  }
+  for (text = without_byte_order_mark(text); !text.empty();) lines.push_back(printable(take_line(text)));
   return lines;
 }
 

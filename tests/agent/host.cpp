@@ -13,7 +13,6 @@
 #include <warpstop/warpstop.hpp>
 
 #include "runtime/agent/agent.h"
-#include "runtime/commands/launch_tally.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
 
@@ -22,11 +21,11 @@ namespace {
 using namespace warpstop;
 
 void launch_saxpy() {
-  static std::atomic<control::ModuleId> last_module = 0;
-  const control::ModuleId module = ++last_module;
+  static std::atomic<debugger::ModuleId> last_module = 0;
+  const debugger::ModuleId module = ++last_module;
   auto cubin = test::load_cubin("agent/saxpy.cubin");
-  commands::Service& service = agent::Agent::get().service();
-  service.module_loaded(module, [=] { return cubin; });
+  debugger::ProgramPort& port = agent::Agent::get().service().program();
+  port.module_loaded(module, [=] { return cubin; });
 
   std::vector<float> values(32);
   std::iota(values.begin(), values.end(), 0.0F);
@@ -42,8 +41,10 @@ void launch_saxpy() {
 
   device::Launch launch{device, device->load(cubin), "saxpy", {.block = {32}}};
   append(launch.parameters, bytes_of(parameters));
-  service.launches().count(launch.kernel, commands::LaunchTally::kSimulator, launch.shape);
-  if (!(service.armed() && service.wants(module, launch.kernel) && service.debug(launch))) run_untouched(launch);
+  port.launches().count(launch.kernel, {}, launch.shape);
+  const device::Disposition decision =
+      port.armed() ? port.classify(module, launch.kernel) : device::Disposition::kUntouched;
+  if (decision == device::Disposition::kUntouched || !port.run({launch, decision})) run_untouched(launch);
   device->read(y.start(), bytes);
   fmt::print("y[5] = {}\n", values[5]);
 }
@@ -63,7 +64,13 @@ void fail_to_intercept() {
   agent::Agent::get();
   agent::Agent::report_failed_start("CUPTI was not found");
 }
-void refuse_launch() { agent::Agent::get().service().refuse("saxpy", "its stream is being captured"); }
+void refuse_launch() { agent::Agent::get().service().program().refuse("saxpy", "its stream is being captured"); }
+
+void report_bad_access() {
+  device::Fault fault("an illegal memory access was encountered");
+  fault.kind = device::Fault::Kind::kBadAddress;
+  agent::Agent::get().service().program().report_fault(fault);
+}
 
 void fork_and_launch() {
   const pid_t child = fork();
@@ -105,7 +112,7 @@ int main(int count, char** words) try {
       {"api", use_api},
       {"own-break", [] { fmt::print("own breakpoint {}\n", set_breakpoint("nowhere.cu:1")); }},
       {"no-cupti", fail_to_intercept},
-      {"fault", [] { agent::Agent::get().service().report_fault("an illegal memory access was encountered"); }},
+      {"fault", report_bad_access},
       {"refuse", refuse_launch},
       {"fork", fork_and_launch},
       {"signal", wait_for_own_signal},

@@ -98,6 +98,28 @@ def test_each_method_of_the_protocol(box):
     finish_from_the_cli(box, program)
 
 
+def test_a_typed_request_names_its_thread_and_leaves_the_focus(box):
+    program = stopped_host(box)
+    client = Client(box, program)
+
+    def evaluate(**scope: object) -> dict:
+        return client.ask({"id": 1, "method": "evaluate", "expression": "threadIdx.x", "scope": scope})
+
+    assert evaluate(thread={"block": [0, 0, 0], "thread": [9, 0, 0]})["data"]["value"] == "9"
+    assert (evaluate()["data_type"], evaluate()["data"]["value"]) == ("Value", "5")
+    assert evaluate(thread={"block": [0, 0, 0], "thread": [5000, 0, 0]})["error_kind"] == "not-found"
+    assert evaluate(frame=99)["error_kind"] == "not-found"
+    assert evaluate(frame="top")["error_kind"] == "syntax"
+    finish_from_the_cli(box, program)
+
+
+def test_memory_is_not_read_without_a_stop(box):
+    program = box.start(host(box), "start", "serve")
+    program.expect("ready")
+    reply = Client(box, program).ask({"id": 1, "method": "access-memory", "address": "0x1000", "size": 4})
+    assert reply["error_kind"] == "not-stopped"
+
+
 def test_malformed_requests_get_errors(box):
     program = stopped_host(box)
     client = Client(box, program)

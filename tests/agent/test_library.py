@@ -80,6 +80,14 @@ def test_stop_commands_run_at_every_stop(box):
         in_order(finished.stderr, STORE, "$1 = 10", "WARPSTOP_ON_STOP: ", "$2 = 59", STORE, "$3 = 10", "$4 = 59")
 
 
+def test_stop_commands_that_step_run_once_at_each_stop(box):
+    env = {"WARPSTOP_BREAK": IN_THREAD_5, "WARPSTOP_ON_STOP": "stepi; print i"}
+    finished = box.run(host(box), "launch", "launch", **env)
+    assert finished.stdout == RESULT * 2
+    assert finished.stderr.count(" = 5\n") == 2
+    assert "WARPSTOP_ON_STOP: " not in finished.stderr
+
+
 def test_stop_commands_can_kill(box):
     env = {"WARPSTOP_BREAK": STORE, "WARPSTOP_ON_STOP": "backtrace; kill"}
     finished = box.run(host(box), "launch", status=-signal.SIGKILL, **env)

@@ -96,6 +96,15 @@ def test_threads_are_grouped_and_picked(box):
     assert (editor.move("next"), editor.evaluate("threadIdx.x").result) == (line_of("after"), "3")
 
 
+def test_reading_a_callers_variables_leaves_the_selected_frame(box):
+    editor = stopped_at(box, "call")
+    editor.ask("setFunctionBreakpoints", breakpoints=[{"name": "doubled"}])
+    editor.break_at()
+    editor.move("continue", "breakpoint")
+    assert "i" in editor.children(editor.scope("Locals", level=1))
+    in_order(editor.ask("evaluate", expression="frame", context="repl").result, "#0", "doubled")
+
+
 def test_the_console_takes_expressions_and_commands(box):
     editor = stopped_at(box, "call")
     assert editor.evaluate("i", "repl").result == "70"

@@ -33,10 +33,5 @@ endfunction()
 fuzzer(cubin USES warpstop_cubin)
 fuzzer(debug_information USES warpstop_expression)
 fuzzer(expression USES warpstop_expression)
-fuzzer(protocol USES warpstop_support)
+fuzzer(protocol USES warpstop_protocol)
 fuzzer(snapshot USES warpstop_snapshot)
-
-# The library's layer would bring all the others with it.
-target_sources(fuzz_protocol PRIVATE ../../runtime/agent/protocol.cpp ../../runtime/agent/script.cpp)
-target_compile_definitions(fuzz_protocol PRIVATE WARPSTOP_VERSION="${PROJECT_VERSION}")
-warpstop_cold(fuzz_protocol)

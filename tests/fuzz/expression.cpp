@@ -1,3 +1,4 @@
+#include "runtime/api/values.h"
 #include "runtime/expression/evaluator.h"
 #include "runtime/expression/format.h"
 #include "tests/fuzz/fuzz.h"
@@ -42,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     fuzz::attempt([&] { describe_type(evaluator.type_of(parsed, {}, {})); });
     const Value value = evaluator.evaluate(parsed, {}, {});
     format_value(value);
-    for (const char letter : kFormatLetters) format_value(value, {.letter = letter});
+    for (const char letter : api::kFormatLetters) format_value(value, {.letter = letter});
   });
   return 0;
 }

@@ -1,21 +1,21 @@
-#include "runtime/agent/protocol.h"
-
-#include "runtime/agent/script.h"
+#include "runtime/commands/dialogue.h"
+#include "runtime/protocol/messages.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace warpstop;
   // Mutations seldom leave JSON whole, so the input is also taken as a command file.
-  for (const agent::ScriptLine& line : agent::parse_script(fuzz::text_at(data, size), "file")) {
-    agent::split_at_semicolons(line.text);
+  for (const commands::ScriptLine& line : commands::parse_script(fuzz::text_at(data, size), "file")) {
+    commands::split_at_semicolons(line.text);
+    commands::perform_line(line.text, [](const api::Request&) { return api::Reply(); });
   }
   std::optional<int64_t> id;
   std::string reply;
   try {
-    const agent::Request request = agent::parse_request(fuzz::text_at(data, size), id);
-    reply = agent::completions_message(request.id, agent::split_at_semicolons(request.line));
+    const protocol::Request request = protocol::read_request(fuzz::text_at(data, size), id);
+    reply = protocol::request_message(id.value_or(0), request);
   } catch (const Error& error) {
-    reply = agent::error_message(id, error.what());
+    reply = protocol::reply_message(id, {.failure = api::Failure::from(error)});
   }
   ensure(reply.find('\n') == std::string::npos, "a reply is not one line");
   return 0;

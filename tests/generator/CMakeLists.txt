@@ -29,7 +29,7 @@ add_custom_target(generated_kernels ALL DEPENDS ${files_0})
 add_custom_target(gpu_test_data DEPENDS ${all_files}) # only the GPU's tests need the other batches
 
 add_executable(check_generated check.cpp)
-target_link_libraries(check_generated PRIVATE warpstop_preempt warpstop_simulator warpstop_device)
+target_link_libraries(check_generated PRIVATE warpstop_preempt warpstop_simulator warpstop_cuda_device)
 
 warpstop_pytest(generated --sample=3 --seeds=1,2,3)
 foreach(sm IN LISTS WARPSTOP_THOROUGH_ARCHS)

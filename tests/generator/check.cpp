@@ -4,7 +4,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
 #include "runtime/preempt/verify.h"
 #include "runtime/simulator/simulator.h"
 #include "support/files.h"

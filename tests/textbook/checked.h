@@ -6,28 +6,28 @@
 
 #include <cstdlib>
 
-#include "runtime/commands/service.h"
+#include "runtime/commands/dialogue.h"
+#include "runtime/commands/render/render.h"
+#include "runtime/debugger/service.h"
 
 namespace warpstop::test {
 
 inline const char* requested_catch() { return std::getenv("TEST_CATCH"); }
 
 inline void run_checked(const device::Launch& launch) {
-  struct Running : control::Host {
+  struct Running : debugger::Host {
     bool running() override { return true; }
-    void run() override {}
-    void kill() override {}
-    void detach() override {}
   } host;
   std::string said;
-  commands::Service service(host);
-  const auto ignore = [](const commands::Result&) {};
-  const commands::Service::ClientId client = service.connect([&](const commands::Event& event) {
-    said += event.text;
-    if (event.kind == "held") service.submit(client, "kill", ignore);
+  debugger::Service service(host, commands::perform_line);
+  const auto ignore = [](const api::Reply&) {};
+  const debugger::Service::ClientId client = service.connect([&](const api::Event& event) {
+    said += commands::render(event);
+    if (std::holds_alternative<api::Held>(event)) service.submit(client, api::Execute{api::Action::kKill}, ignore);
   });
-  service.submit(client, std::string("catch ") + requested_catch(), ignore);
-  CHECK(service.debug(launch));
+  service.submit(client, api::SetBreakpoint{.catches = {{api::named<api::CatchKind>(requested_catch()).value()}}},
+                 ignore);
+  CHECK(service.program().run({launch}));
   CHECK(said == "");
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/textbook/checked.h"
 #include "tests/unit/test_device.h"

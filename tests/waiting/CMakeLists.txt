@@ -12,7 +12,7 @@ foreach(sm 75 86 120)
   warpstop_cubin(${folder}/barriers.sm_${sm}.cubin barriers.cu -arch=sm_${sm} -O3)
   list(APPEND cubins ${folder}/barriers.sm_${sm}.cubin)
 endforeach()
-warpstop_test(waiting USES warpstop_preempt warpstop_simulator DEPENDS ${cubins})
+warpstop_test(waiting USES warpstop_cuda_device warpstop_preempt warpstop_simulator DEPENDS ${cubins})
 
 warpstop_cuda_program(${folder}/launches launches.cu ${hopper} -O3 -lineinfo)
 add_custom_target(waiting_launches DEPENDS ${folder}/launches)

@@ -4,10 +4,10 @@ find_library(LIBEDIT edit REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(warpstop ${sources})
 target_include_directories(warpstop SYSTEM PRIVATE ${CLI11_INCLUDE})
-target_link_libraries(warpstop PRIVATE warpstop_agent warpstop_simulator cuda_headers ${LIBEDIT})
-target_link_options(warpstop PRIVATE LINKER:--export-dynamic-symbol=mmap*) # see saved_addresses.cpp
+target_link_libraries(warpstop PRIVATE warpstop_agent warpstop_cuda_addresses warpstop_simulator cuda_headers ${LIBEDIT})
+target_link_options(warpstop PRIVATE LINKER:--export-dynamic-symbol=mmap*) # see runtime/cuda/addresses
 target_compile_options(warpstop PRIVATE -O1) # nothing here is hot, and it halves the time to compile
 warpstop_cold(warpstop)
 
-# Nearly all of a file's time goes into the JSON library, so a few large units compile in a fraction of the time.
+# The files are small and share heavy headers, so a few large units compile in a fraction of the time.
 set_target_properties(warpstop PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)

@@ -10,38 +10,36 @@
 
 #include "runtime/agent/configuration.h"
 #include "support/exceptions.h"
+#include "tools/cli/checks/differences.h"
+#include "tools/cli/connections/debuggee.h"
 #include "tools/cli/dap/adapter.h"
-#include "tools/cli/differences.h"
 #include "tools/cli/doctor/doctor.h"
+#include "tools/cli/launchers/signals.h"
 #include "tools/cli/prompt.h"
 #include "tools/cli/ranks/reach.h"
-#include "tools/cli/signals.h"
-#include "tools/cli/target.h"
 
 namespace warpstop::cli {
 namespace {
 
-/// Runs the user's lines on a target, and prints their results.
+/// Runs the user's lines on a debuggee, and prints their results.
 class Conversation {
  public:
-  Conversation(Target& target, const Printer& printer) : target_(target), printer_(printer) {}
+  Conversation(Debuggee& debuggee, const Printer& printer) : debuggee_(debuggee), printer_(printer) {}
 
-  void run(const agent::ScriptLine& line) {
-    command_ = continues_ ? command_ + "\n" + line.text : line.text;
+  void run(const commands::ScriptLine& line) {
+    command_ = continues_ ? command_ + "\n" + line.text : line.shown();
     if (!continues_) origin_ = line.origin;
-    const bool quits = !continues_ && (line.text == "quit" || line.text == "q");  // even if no debugger answers
-    const commands::Result result = quits ? success("quit") : target_.execute(line.text);
+    const Result result = debuggee_.execute(line);
     printer_.result(command_, origin_, result);
-    target_.batch_status().note(result);
     continues_ = result.more;
     failed_ |= !result.ok();
     over_ = result.ok() && result.command == "quit";
   }
 
-  void run(const agent::Script& script, bool echo) {
-    for (const agent::ScriptLine& line : script) {
+  void run(const commands::Script& script, bool echo) {
+    for (const commands::ScriptLine& line : script) {
       if (over_) return;
-      if (echo) printer_.echo(fmt::format("{}{}\n", prompt_text(continues_), line.text));
+      if (echo) printer_.echo(fmt::format("{}{}\n", prompt_text(continues_), line.shown()));
       run(line);
     }
   }
@@ -50,29 +48,28 @@ class Conversation {
     while (!over_) {
       const auto line = prompt.read(continues_);
       if (!line) return;
-      if (!line->empty() || !continues_) run(agent::ScriptLine{*line});
+      if (!line->empty() || !continues_) run(commands::ScriptLine{*line});
     }
   }
 
   /// A block that lacks its `end` has swallowed the commands after it.
   void close() {
-    if (!continues_) return;
-    while (continues_) continues_ = target_.execute("end").more;
-    printer_.result(command_, origin_, failure("commands", agent::kListHasNoEnd));
+    if (!debuggee_.drop_block()) return;
+    printer_.result(command_, origin_, {{failure(api::ErrorKind::kSyntax, commands::kListHasNoEnd), "commands"}});
     failed_ = true;
   }
 
   bool failed() const { return failed_; }
 
  private:
-  Target& target_;
+  Debuggee& debuggee_;
   const Printer& printer_;
   std::string command_, origin_;  ///< of a whole block
   bool continues_ = false, failed_ = false, over_ = false;
 };
 
 /// The commands that the environment gives, and then those of the command line.
-agent::Script first_commands(const Options& options, const Printer& printer) {
+commands::Script first_commands(const Options& options, const Printer& printer) {
   const agent::Configuration configuration = agent::read_configuration();
   for (const std::string& problem : configuration.problems) fmt::print(stderr, "warpstop: {}\n", problem);
   if (options.mode == Options::Mode::kAttach || options.mode == Options::Mode::kRanks) {
@@ -80,19 +77,20 @@ agent::Script first_commands(const Options& options, const Printer& printer) {
   }
 
   if (!configuration.only_waits()) printer.notice("WARPSTOP_ON_STOP has no effect while the CLI is connected.");
-  agent::Script script = configuration.startup;
+  commands::Script script = configuration.startup;
   script.insert(script.end(), options.commands.begin(), options.commands.end());
-  const auto only_observes = [](const agent::ScriptLine& line) {
+  const auto only_observes = [](const commands::ScriptLine& line) {
     return line.origin == "WARPSTOP_SUMMARY" || line.origin == "WARPSTOP_CATCH";
   };
-  if (options.verify || (options.batch && std::ranges::all_of(script, only_observes))) script.push_back({"run"});
+  if (options.verify || (options.batch && std::ranges::all_of(script, only_observes)))
+    script.push_back({.command = "run"});
   return script;
 }
 
 int conclude_verification(const Verdicts& verdicts, bool run_failed, const Printer& printer) {
-  verdicts.print_summary(printer);
-  if (verdicts.count("different") > 0) return kFailed;
-  return verdicts.count("same") == 0 || run_failed ? kInconclusive : 0;
+  printer.report("summary", verdicts, verdicts.text());
+  if (verdicts.different > 0) return kFailed;
+  return verdicts.same == 0 || run_failed ? kInconclusive : 0;
 }
 
 int conclude_batch(const BatchStatus& batch, int programs_status, bool command_failed) {
@@ -100,23 +98,24 @@ int conclude_batch(const BatchStatus& batch, int programs_status, bool command_f
   if (!gap.empty()) std::fprintf(stderr, "warpstop: not all that was asked for was debugged. %s\n", gap.c_str());
   if (command_failed) return kFailed;
   if (programs_status != 0) return programs_status;
-  if (batch.saw_bug()) return kFailed;
+  if (batch.saw_bug) return kFailed;
   return gap.empty() ? 0 : kInconclusive;
 }
 
 int debug(const Options& options, Printer& printer) {
-  const agent::Script script = first_commands(options, printer);
+  const commands::Script script = first_commands(options, printer);
   // Never destroyed: a kernel that cannot be stopped may keep its threads busy until the process ends.
-  static Target& target = *open_target(options, printer).release();
-  Conversation conversation(target, printer);
-  if (options.summary) conversation.run(agent::ScriptLine{"set summary on", "--summary"});
+  static Debuggee& debuggee = *open_debuggee(options, printer).release();
+  if (options.verify) ask(debuggee.call, *options.verify);
+  Conversation conversation(debuggee, printer);
+  if (options.summary) conversation.run(commands::ScriptLine{"on", "--summary", "set summary"});
   conversation.run(script, options.echo && !options.json);
-  if (!options.batch) conversation.run(*open_prompt(target, printer, options.json));
+  if (!options.batch) conversation.run(*open_prompt(debuggee, printer, options.json));
   conversation.close();
 
-  const int status = target.finish();
-  if (options.verify) return conclude_verification(target.verdicts(), status != 0 || conversation.failed(), printer);
-  return options.batch ? conclude_batch(target.batch_status(), status, conversation.failed()) : 0;
+  const int status = debuggee.finish();
+  if (options.verify) return conclude_verification(debuggee.verdicts(), status != 0 || conversation.failed(), printer);
+  return options.batch ? conclude_batch(debuggee.batch_status(), status, conversation.failed()) : 0;
 }
 
 int act(const Options& options, Printer& printer) {

@@ -203,7 +203,7 @@ void read_verify(const TypedOptions& typed, Options& options) {
   if (options.verify->sample == 0U) throw Error("--sample must be at least 1");
   if (!typed.launches.empty()) options.verify->launches = parse_number(typed.launches, "--launches");
   if (options.verify->launches == 0U) throw Error("--launches must be at least 1");
-  options.verify->skipped = typed.skipped;
+  options.verify->skip = typed.skipped;
 }
 
 /// Takes `verify`, `race` or `compare` off the front of the target.
@@ -231,7 +231,7 @@ void read_check(const TypedOptions& typed, Options& options) {
   if (options.race && options.race->runs == 0) throw Error("--runs must be at least 1");
   // The simulator's own schedule stays the same, so that a seed repeats what it has shown.
   if (options.race) options.device.seed = 0;
-  if (!typed.kernels.empty()) options.commands.push_back({"set kernels " + typed.kernels, "--kernels"});
+  if (!typed.kernels.empty()) options.commands.push_back({typed.kernels, "--kernels", "set kernels"});
   options.batch = true;
 }
 
@@ -239,9 +239,9 @@ void read_commands(const CLI::App& app, const TypedOptions& typed, Options& opti
   auto command = typed.commands.begin();
   auto file = typed.files.begin();
   for (const CLI::Option* option : app.parse_order()) {
-    agent::Script more;
-    if (option->check_lname("ex")) more = agent::parse_script(*command++);
-    if (option->check_lname("command")) more = agent::read_script(*file++);
+    commands::Script more;
+    if (option->check_lname("ex")) more = commands::parse_script(*command++);
+    if (option->check_lname("command")) more = commands::read_script(*file++);
     options.commands.insert(options.commands.end(), more.begin(), more.end());
   }
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/agent/script.h"
-#include "runtime/preempt/verify.h"
+#include "runtime/api/checks.h"
+#include "runtime/commands/parse/script.h"
 #include "support/error.h"
 #include "support/grid.h"
 
@@ -36,11 +36,6 @@ struct KernelOptions {
   std::filesystem::path dump;  ///< empty for none
 };
 
-struct RaceOptions {
-  uint32_t runs = 6;
-  uint64_t seed = 1;
-};
-
 struct AttachOptions {
   std::vector<int> processes;                     ///< none for all
   std::vector<std::vector<std::string>> bridges;  ///< the commands of --via, in words
@@ -56,8 +51,8 @@ struct Options {
   AttachOptions attach;
   std::vector<std::string> examined;  ///< the files of `doctor`
 
-  std::optional<preempt::VerifyRequest> verify;
-  std::optional<RaceOptions> race;
+  std::optional<api::Verify> verify;
+  std::optional<api::FindRaces> race;
   /// For `compare`: two programs, with their arguments in `program`, or two cubins.
   std::vector<std::string> builds;
   /// Whether launches are to be checked, with no user to stop for.
@@ -67,7 +62,7 @@ struct Options {
   std::function<void()> start_again;
 
   DeviceChoice device;
-  agent::Script commands;  ///< of -ex and -x, in order
+  commands::Script commands;  ///< of -ex and -x, in order
   bool batch = false;
   bool json = false;
   bool echo = false;

@@ -8,8 +8,8 @@
 #include <cwchar>
 #include <queue>
 
-#include "runtime/agent/protocol.h"
-#include "runtime/commands/text.h"
+#include "runtime/commands/render/text.h"
+#include "runtime/protocol/messages.h"
 #include "support/words.h"
 
 namespace warpstop::cli {
@@ -18,27 +18,28 @@ namespace {
 enum class Key : uint8_t { kByte, kCtrlC, kEnd };
 
 /// One byte at a time, because the rest of standard input may be meant for the program.
-Key read_input_byte(Target& target, char& byte, const std::function<void()>& after_events = {}) {
+Key read_input_byte(Debuggee& debuggee, char& byte, const std::function<void()>& after_events = {}) {
   while (true) {
-    const Target::Wakeup wakeup = target.wait(STDIN_FILENO);
+    const Debuggee::Wakeup wakeup = debuggee.wait(STDIN_FILENO);
     if (after_events) after_events();
-    if (wakeup == Target::Wakeup::kCtrlC) return Key::kCtrlC;
-    if (wakeup == Target::Wakeup::kInput) return ::read(STDIN_FILENO, &byte, 1) == 1 ? Key::kByte : Key::kEnd;
+    if (wakeup == Debuggee::Wakeup::kCtrlC) return Key::kCtrlC;
+    if (wakeup == Debuggee::Wakeup::kInput) return ::read(STDIN_FILENO, &byte, 1) == 1 ? Key::kByte : Key::kEnd;
   }
 }
 
 class PipedPrompt final : public Prompt {
  public:
-  explicit PipedPrompt(Target& target) : target_(target) {}
+  explicit PipedPrompt(Debuggee& debuggee) : debuggee_(debuggee) {}
 
   std::optional<std::string> read(bool) override {
     std::string text;
     for (bool at_end = false; ready_.empty() && !at_end;) {
       char byte = '\n';
-      at_end = read_input_byte(target_, byte) != Key::kByte;
-      if (text.size() <= agent::kLongestRequest) text += byte;  // a longer line is refused whatever it holds
+      at_end = read_input_byte(debuggee_, byte) != Key::kByte;
+      if (text.size() <= protocol::kLongestRequest) text += byte;  // a longer line is refused whatever it holds
       if (byte != '\n' || (trim(text).ends_with('\\') && !at_end)) continue;
-      for (agent::ScriptLine& line : agent::parse_script(std::exchange(text, {}))) ready_.push(std::move(line.text));
+      for (commands::ScriptLine& line : commands::parse_script(std::exchange(text, {})))
+        ready_.push(std::move(line.text));
     }
     if (ready_.empty()) return std::nullopt;
     std::string line = std::move(ready_.front());
@@ -47,13 +48,13 @@ class PipedPrompt final : public Prompt {
   }
 
  private:
-  Target& target_;
+  Debuggee& debuggee_;
   std::queue<std::string> ready_;  ///< one newline can end several commands, as when the others end in CR
 };
 
 class TerminalPrompt final : public Prompt {
  public:
-  TerminalPrompt(Target& target, Printer& printer) : target_(target), printer_(printer) {
+  TerminalPrompt(Debuggee& debuggee, Printer& printer) : debuggee_(debuggee), printer_(printer) {
     std::setlocale(LC_CTYPE, "");
     if (MB_CUR_MAX == 1) std::setlocale(LC_CTYPE, "C.UTF-8");  // or accents could not be typed
     editor_ = el_init("warpstop", stdin, stdout, stderr);
@@ -123,7 +124,7 @@ class TerminalPrompt final : public Prompt {
   int read_character(wchar_t* character) {
     for (std::mbstate_t state{};;) {
       char byte = 0;
-      const Key key = read_input_byte(target_, byte, [this] { show(); });
+      const Key key = read_input_byte(debuggee_, byte, [this] { show(); });
       cancelled_ = key == Key::kCtrlC;
       if (key != Key::kByte) return -1;
       const size_t length = std::mbrtowc(character, &byte, 1, &state);
@@ -135,7 +136,7 @@ class TerminalPrompt final : public Prompt {
   unsigned char complete() {
     const LineInfo* info = el_line(editor_);
     const std::string typed(info->buffer, info->cursor);
-    std::vector<std::string> lines = target_.complete(typed);
+    std::vector<std::string> lines = commands::complete(typed, debuggee_.call);
     std::erase_if(lines, [&](const std::string& line) { return !line.starts_with(typed); });
     if (lines.empty()) return CC_REFRESH_BEEP;
 
@@ -147,7 +148,7 @@ class TerminalPrompt final : public Prompt {
       el_insertstr(editor_, shared.c_str() + typed.size());
       return CC_REFRESH;
     }
-    list(lines, typed.size() - commands::last_word(typed).size());
+    list(lines, typed.size() - last_word(typed).size());
     return CC_REDISPLAY;
   }
 
@@ -162,7 +163,7 @@ class TerminalPrompt final : public Prompt {
     if (lines.size() > kMostListed) fmt::print("and {} more\n", lines.size() - kMostListed);
   }
 
-  Target& target_;
+  Debuggee& debuggee_;
   Printer& printer_;
   EditLine* editor_ = nullptr;
   History* history_ = history_init();
@@ -174,9 +175,9 @@ class TerminalPrompt final : public Prompt {
 
 }  // namespace
 
-std::unique_ptr<Prompt> open_prompt(Target& target, Printer& printer, bool json) {
-  if (json || isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return std::make_unique<PipedPrompt>(target);
-  return std::make_unique<TerminalPrompt>(target, printer);
+std::unique_ptr<Prompt> open_prompt(Debuggee& debuggee, Printer& printer, bool json) {
+  if (json || isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return std::make_unique<PipedPrompt>(debuggee);
+  return std::make_unique<TerminalPrompt>(debuggee, printer);
 }
 
 }  // namespace warpstop::cli

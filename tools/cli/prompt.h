@@ -4,13 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "tools/cli/target.h"
+#include "tools/cli/connections/debuggee.h"
 
 namespace warpstop::cli {
 
 constexpr const char* prompt_text(bool continues) { return continues ? ">" : "(warpstop) "; }
 
-/// Where commands come from once -ex and -x are done. While it waits, the target's events are still printed.
+/// Where commands come from once -ex and -x are done. While it waits, the debuggee's events are still printed.
 class Prompt {
  public:
   virtual ~Prompt() = default;
@@ -20,6 +20,6 @@ class Prompt {
 };
 
 /// With line editing, history and completion on a terminal; else standard input is read as a command file is.
-std::unique_ptr<Prompt> open_prompt(Target& target, Printer& printer, bool json);
+std::unique_ptr<Prompt> open_prompt(Debuggee& debuggee, Printer& printer, bool json);
 
 }  // namespace warpstop::cli

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <random>
 
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
 #include "runtime/preempt/self_test.h"
 #include "runtime/preempt/verify.h"
 #include "runtime/simulator/simulator.h"

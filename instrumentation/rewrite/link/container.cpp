@@ -1,7 +1,6 @@
 #include "instrumentation/rewrite/link/container.h"
 
 #include <algorithm>
-#include <set>
 
 #include "instrumentation/cubin/writer.h"
 #include "instrumentation/rewrite/rewriter.h"

@@ -4,7 +4,6 @@
 #include "runtime/simulated_cuda/driver/memory.h"
 #include "runtime/simulated_cuda/driver/module.h"
 #include "runtime/simulated_cuda/driver/stream.h"
-#include "runtime/simulator/grid.h"
 
 namespace warpstop::simulated_cuda {
 namespace {
@@ -16,11 +15,11 @@ struct ContextStack {
 };
 thread_local ContextStack context_stack;
 
-CUresult result_for(simulator::Cause cause) {
+CUresult result_for(device::Fault::Kind cause) {
   switch (cause) {
-    case simulator::Cause::kBadAddress: return CUDA_ERROR_ILLEGAL_ADDRESS;
-    case simulator::Cause::kMisalignedAddress: return CUDA_ERROR_MISALIGNED_ADDRESS;
-    case simulator::Cause::kAssertion: return CUDA_ERROR_ASSERT;
+    case device::Fault::Kind::kBadAddress: return CUDA_ERROR_ILLEGAL_ADDRESS;
+    case device::Fault::Kind::kMisalignedAddress: return CUDA_ERROR_MISALIGNED_ADDRESS;
+    case device::Fault::Kind::kAssertion: return CUDA_ERROR_ASSERT;
     default: return CUDA_ERROR_LAUNCH_FAILED;
   }
 }
@@ -69,8 +68,8 @@ Progress Context::run(const Task::Step& step, uint64_t instructions) {
   try {
     return step(instructions);
   } catch (const std::exception& error) {
-    const auto* of_kernel = dynamic_cast<const simulator::KernelFault*>(&error);
-    fault = of_kernel != nullptr ? result_for(of_kernel->cause) : CUDA_ERROR_LAUNCH_FAILED;
+    const auto* of_kernel = dynamic_cast<const device::Fault*>(&error);
+    fault = of_kernel != nullptr ? result_for(of_kernel->kind) : CUDA_ERROR_LAUNCH_FAILED;
     system().flush_printed();
     report(error.what());
     return Progress::kDone;

@@ -2,7 +2,6 @@
 
 #include <cfloat>
 #include <numbers>
-#include <utility>
 
 #include "runtime/simulator/instructions/families.h"
 #include "runtime/simulator/instructions/float_format.h"

@@ -98,7 +98,8 @@ Action exit_lanes(Decoder& d) {
 Action bpt(Decoder& d) {
   d.expect(kBptMode, 3);  // .TRAP
   d.ignore(kBptCode);
-  return [](Warp&) { throw Error("the kernel trapped"); };
+  return
+      [](Warp& warp) { throw LaneError(first_lane(warp.executing()), "the kernel trapped").caused_by(Cause::kTrap); };
 }
 
 // What .RELIABLE and .RECONVERGENT change is not known. Compiled code runs correctly without them.

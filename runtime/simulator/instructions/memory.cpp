@@ -70,7 +70,8 @@ Action load_constant(Decoder& d, Source index, Source constant) {
       const uint32_t offset = (indexes[lane] + constant.index) & 0xffff;
       if (offset != fetched) {
         if (offset % size.bytes != 0)
-          throw LaneError(lane, "misaligned address {:#x} in a {}-byte constant load", offset, size.bytes);
+          throw LaneError(lane, "misaligned address {:#x} in a {}-byte constant load", offset, size.bytes)
+              .caused_by(Cause::kMisalignedAddress);
         warp.read_constant(constant.bank, offset, std::span(bytes).first(size.bytes));
         fetched = offset;
       }

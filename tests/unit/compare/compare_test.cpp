@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "runtime/compare/parting.h"
+#include "runtime/compare/first_difference.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
 
@@ -74,8 +74,8 @@ TEST_CASE("distances in ULPs") {
   CHECK(differ<float>("f32", {1}, {std::nextafter(1.0F, 0.0F)}).ulps == 1);
   CHECK(differ<float>("f32", {-0x1p-149F}, {0x1p-148F}).ulps == 3);
   CHECK(differ<double>("f64", {1}, {2}).ulps == uint64_t{1} << 52);
-  CHECK(differ<uint16_t>("f16", {0x3c00}, {0x3c02}).second == "1.0019531");
-  CHECK(differ<uint16_t>("bf16", {0x3f80}, {0xbf80}).second == "-1");
+  CHECK(differ<uint16_t>("f16", {0x3c00}, {0x3c02}).values[1] == "1.0019531");
+  CHECK(differ<uint16_t>("bf16", {0x3f80}, {0xbf80}).values[1] == "-1");
   CHECK(!differ<float>("f32", {1}, {NAN}).ulps);
   CHECK(!differ<int8_t>("i8", {1}, {-1}).ulps);
 }
@@ -102,7 +102,7 @@ TEST_CASE("garbage around results is no difference") {
     program.offset(program.filled(1.0F));
   });
   CHECK(found.pairs == 2);
-  CHECK(!found.parting);
+  CHECK(!found.first_difference);
 }
 
 TEST_CASE("the first launch whose inputs agree is reported") {
@@ -111,11 +111,11 @@ TEST_CASE("the first launch whose inputs agree is reported") {
     program.multiply_add(program.filled(second ? 2.0F : 5.0F), program.filled(3.0F), program.garbage());
     program.offset(program.filled(1.0F));
   });
-  REQUIRE(found.parting);
-  CHECK(found.parting->number == 1);
-  CHECK(found.parting->inputs_agree());
+  REQUIRE(found.first_difference);
+  CHECK(found.first_difference->number == 1);
+  CHECK(found.first_difference->inputs_agree());
   CHECK(found.unpaired[1].size() == 1);
-  CHECK(found.parting->launch.buffers[0].element == "f32");
+  CHECK(found.first_difference->launch.buffers[0].element == "f32");
 }
 
 TEST_CASE("a pointer to an array's end or to a variable is the same wherever those are") {
@@ -140,8 +140,8 @@ TEST_CASE("memory that was never written shows as an input") {
       in_place ? program.offset(program.garbage())
                : program.multiply_add(program.garbage(), program.filled(3.0F), program.filled(0.0F));
     });
-    REQUIRE(found.parting);
-    CHECK(found.parting->input.value().buffer == "arg0");
+    REQUIRE(found.first_difference);
+    CHECK(found.first_difference->input.value().buffer == "arg0");
   }
 }
 

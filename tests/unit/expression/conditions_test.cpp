@@ -7,7 +7,7 @@
 #include <random>
 
 #include "instrumentation/rewrite/conditions/pre_checks.h"
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
 #include "runtime/expression/evaluator.h"
 #include "runtime/expression/survey.h"
 #include "runtime/preempt/cache.h"

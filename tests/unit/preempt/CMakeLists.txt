@@ -1,7 +1,7 @@
 warpstop_cubin(${TEST_DATA}/preempt/special.cubin special.cu -arch=sm_90a -O3)
 warpstop_cubin(${TEST_DATA}/preempt/unlinked.cubin unlinked.cu -arch=sm_90 -O3 --relocatable-device-code=true)
 warpstop_cubin(${TEST_DATA}/preempt/blackwell.cubin blackwell.cu -gencode arch=compute_100a,code=sm_100a -O3)
-warpstop_test(preempt USES warpstop_preempt warpstop_simulator warpstop_symbols
+warpstop_test(preempt USES warpstop_cuda_device warpstop_preempt warpstop_simulator warpstop_symbols
               DEPENDS ${TEST_DATA}/preempt/special.cubin ${TEST_DATA}/preempt/unlinked.cubin
                       ${TEST_DATA}/preempt/blackwell.cubin)
 add_dependencies(test_preempt corpus test_simulator)

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/test_data.h"
 #include "tests/unit/test_device.h"

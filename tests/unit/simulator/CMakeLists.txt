@@ -9,7 +9,7 @@ foreach(arch 86 90a 100a)
   warpstop_cubin(${folder}/waiting.sm_${sm}.cubin waiting.cu -arch=sm_${arch} -O3)
   list(APPEND cubins ${folder}/waiting.sm_${sm}.cubin)
 endforeach()
-warpstop_test(simulator USES warpstop_simulator DEPENDS ${cubins})
+warpstop_test(simulator USES warpstop_cuda_device warpstop_simulator DEPENDS ${cubins})
 set_target_properties(test_simulator PROPERTIES UNITY_BUILD ON)
 
 add_test(NAME simulator_gpu COMMAND test_simulator --test-suite=waiting)

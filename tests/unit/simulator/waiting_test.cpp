@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
 #include "runtime/simulator/simulator.h"
 #include "tests/unit/kernel_runner.h"
 #include "tests/unit/test_device.h"

@@ -1,6 +1,6 @@
 #include "tools/cli/dap/adapter.h"
 
-#include "runtime/commands/text.h"
+#include "runtime/commands/render/text.h"
 #include "support/words.h"
 #include "tools/cli/dap/breakpoints.h"
 #include "tools/cli/dap/memory.h"
@@ -9,6 +9,8 @@
 
 namespace warpstop::cli::dap {
 namespace {
+
+using api::Action;
 
 Json capabilities() {
   Json all{{"exceptionBreakpointFilters",
@@ -25,20 +27,21 @@ Json capabilities() {
 }
 
 /// The protocol's "stopped" event for one of the debugger's.
-Json stop_body(const Json& stop) {
-  static const std::map<std::string, std::string> kReasons{
-      {"breakpoint", "breakpoint"}, {"watchpoint", "data breakpoint"},
-      {"catchpoint", "exception"},  {"error", "exception"},
-      {"interrupt", "pause"},       {"launch", "entry"}};
-  const auto reason = kReasons.find(stop.value("reason", ""));
-  Json body{{"reason", reason == kReasons.end() ? "step" : reason->second}, {"hitBreakpointIds", Json::array()}};
-  if (stop.contains("error")) body["text"] = stop["error"];
-  for (const Json& hit : stop.value("breakpoints", Json::array())) {
-    if (!hit.contains("from_snapshot")) body["hitBreakpointIds"].push_back(hit.at("number"));
-    if (hit.contains("error")) body["text"] = hit["error"];
-    if (hit.contains("caught")) body["text"] = hit["caught"].value("message", "");
+Json stop_body(const api::Stopped& stop) {
+  using enum api::StopReason;
+  static const std::map<api::StopReason, std::string> kReasons{
+      {kBreakpoint, "breakpoint"}, {kWatchpoint, "data breakpoint"},
+      {kCatchpoint, "exception"},  {kError, "exception"},
+      {kInterrupt, "pause"},       {kLaunch, "entry"}};
+  Json body{{"reason", kReasons.contains(stop.reason) ? kReasons.at(stop.reason) : "step"},
+            {"hitBreakpointIds", Json::array()}};
+  api::Text text = stop.error;
+  for (const api::Hit& hit : stop.breakpoints) {
+    if (!hit.from_snapshot) body["hitBreakpointIds"].push_back(hit.number);
+    if (hit.error) text = hit.error;
+    if (hit.caught) text = hit.caught->message;
   }
-  if (body.contains("text")) body["description"] = body["text"];
+  if (text) body.update({{"text", *text}, {"description", *text}});
   return body;
 }
 
@@ -48,15 +51,15 @@ class Session {
   Session(Wire& wire, const Json& client, bool attach, const Json& configuration)
       : wire_(wire),
         invalidates_(client.value("supportsInvalidatedEvent", false)),
-        debuggee_(attach, configuration),
-        places_(debuggee_, client) {
-    stops_on_entry_ = debuggee_.debugs() && configuration.value("stopOnEntry", false);
+        launch_(attach, configuration),
+        places_(launch_, client) {
+    stops_on_entry_ = launch_.debugs() && configuration.value("stopOnEntry", false);
     variables_.on_pick = [this] { pick(); };
-    if (stops_on_entry_) debuggee_.ask("set cuda break_on_launch application");
+    if (stops_on_entry_) launch_.ask(api::Settings{.break_on_launch = true});
     queued_.emplace_back("initialized", Json::object());
   }
 
-  Target& target() { return debuggee_.target(); }
+  Debuggee& debuggee() { return launch_.debuggee(); }
 
   Json serve(const std::string& command, const Json& arguments) {
     const auto handler = handlers_.find(command);
@@ -67,9 +70,9 @@ class Session {
   void send_events() {
     for (auto& [name, body] : std::exchange(queued_, {})) wire_.send_event(name, std::move(body));
     do {
-      while (const auto event = debuggee_.next_event()) translate(*event);
-      if (target().lost() || failed_to_start_) terminate();
-    } while (report_stop());  // which runs commands, and so may bring more events
+      while (const auto event = launch_.next_event()) translate(*event);
+      if (debuggee().lost() || failed_to_start_) terminate();
+    } while (report_stop());  // which makes requests, and so may bring more events
   }
 
  private:
@@ -80,26 +83,26 @@ class Session {
     return [&part, request](const Json& arguments) { return (part.*request)(arguments); };
   }
 
-  /// `fine` is the command for the granularity of instructions.
-  Handler motion(const char* command, const char* fine) {
+  /// `fine` is the action for the granularity of instructions.
+  Handler motion(Action action, Action fine) {
     return [=, this](const Json& arguments) {
-      threads_.select_thread(arguments.at("threadId"));
-      return resume(arguments.value("granularity", "") == "instruction" ? fine : command);
+      threads_.select(threads_.thread_in(arguments));
+      return execute(arguments.value("granularity", "") == "instruction" ? fine : action);
     };
   }
 
-  Json resume(std::string_view command) {
-    debuggee_.ask(fmt::format("{} &", command));
-    return {{"allThreadsContinued", true}};
+  Json execute(Action action) {
+    launch_.ask(api::Execute{.action = action, .background = true});
+    return action == Action::kInterrupt ? Json::object() : Json{{"allThreadsContinued", true}};
   }
 
   Json start(const Json&) {
     if (std::exchange(configured_, true)) return Json::object();
     try {
-      if (debuggee_.needs_starting()) {
-        debuggee_.ask("run &");
-      } else if (!debuggee_.debugs()) {
-        debuggee_.ask("continue &");  // a snapshot
+      if (launch_.needs_starting()) {
+        execute(Action::kRun);
+      } else if (!launch_.debugs()) {
+        execute(Action::kContinue);  // a snapshot
       }
     } catch (const Error&) {
       failed_to_start_ = true;
@@ -113,26 +116,23 @@ class Session {
     const std::string line(trim(arguments.at("expression").get<std::string>()));
     const bool in_console = arguments.value("context", "") == "repl";
     if (in_console && invalidates_) queued_.emplace_back("invalidated", Json{{"areas", {"variables"}}});
-    const auto match = in_console ? find_command(line) : std::nullopt;
+    const auto match = in_console ? commands::command_table().try_find(line) : std::nullopt;
+    const commands::Command* command = match ? match->command : nullptr;
     try {
       return variables_.evaluate(arguments);
     } catch (const Error&) {
-      if (!match) throw;
+      if (command == nullptr) throw;
     }
-    return run_command(line, *match->command);
-  }
-
-  Json run_command(const std::string& line, const commands::Command& command) {
-    if (command.flow == commands::Flow::kTakesLines || command.name == "detach") {
-      throw Error("\"{}\" cannot be used in the editor's console.", command.name);
+    if (command->name == "detach" || commands::Block::opened_by(line)) {
+      throw Error("\"{}\" cannot be used in the editor's console.", command->name);
     }
-    const bool waits = command.flow == commands::Flow::kRuns && !line.ends_with('&');
-    const commands::Result result =
-        command.name == "wait" ? success("wait") : target().execute(waits ? line + " &" : line);
-    if (!result.ok()) throw Error("{}", result.error);
+    threads_.select(threads_.frame_in(arguments));  // commands act on the focus
+    const Result result = debuggee().execute({line}, /*in_background=*/true);
+    if (result.failure) throw api::Failure(*result.failure);
     for (Json& body : removals()) queued_.emplace_back("breakpoint", std::move(body));
-    if (result.data && result.data->value("switched", false)) pick();
-    return {{"result", result.text.substr(0, result.text.find_last_not_of('\n') + 1)}, {"variablesReference", 0}};
+    if (const auto* selection = result.as<api::Selection>(); selection != nullptr && selection->switched) pick();
+    const std::string text = commands::without_styles(result.text);
+    return {{"result", text.substr(0, text.find_last_not_of('\n') + 1)}, {"variablesReference", 0}};
   }
 
   /// The bodies of the events that take deleted breakpoints out of the editor.
@@ -147,13 +147,15 @@ class Session {
   Json complete(const Json& arguments) {
     const auto row = arguments.contains("line") ? std::optional(arguments["line"].get<int64_t>()) : std::nullopt;
     const std::string typed = places_.text_before(arguments.at("text").get<std::string>(), row, arguments.at("column"));
-    const size_t word = commands::last_word(typed).size();
+    const std::string_view word = last_word(typed);
+    const api::Scope scope = threads_.frame_in(arguments);
+    const api::Reply reply = debuggee().call(api::CompleteWord{scope, api::Subject::kExpression, typed});
+    std::set<std::string> labels;
+    if (const auto* found = reply.as<api::Words>()) labels.insert(found->words.begin(), found->words.end());
+    for (const std::string& line : commands::complete(typed, debuggee().call, scope))
+      labels.insert(line.substr(typed.size() - word.size()));
     Json targets = Json::array();
-    for (const std::string prefix : {"output ", ""}) {
-      for (const std::string& line : target().complete(prefix + typed)) {
-        targets.push_back({{"label", line.substr(prefix.size() + typed.size() - word)}});
-      }
-    }
+    for (const std::string& label : labels) targets.push_back({{"label", label}});
     return {{"targets", std::move(targets)}};
   }
 
@@ -165,21 +167,21 @@ class Session {
                                          {"allThreadsStopped", true}});
   }
 
-  void translate(const commands::Event& event) {
-    const Json& data = *event.data;
-    if (event.kind == "stopped") last_stop_ = data;
-    if (event.kind == "resumed" || event.kind == "held" || event.kind == "launch-ended" || event.kind == "exited")
-      leave_stop();
-    if (event.kind == "exited" || event.kind == "stopped") wire_.flush_output();
-    if (event.kind == "breakpoint") {
-      if (const auto now = breakpoints_.describe(data.at("number")))
+  void translate(const ShownEvent& shown) {
+    const auto* stop = std::get_if<api::Stopped>(&shown.event);
+    const auto* exit = std::get_if<api::Exited>(&shown.event);
+    if (api::is_one_of<api::Resumed, api::Held, api::LaunchEnded, api::Exited>(shown.event)) leave_stop();
+    if (exit != nullptr || stop != nullptr) wire_.flush_output();
+    if (const auto* changed = std::get_if<api::BreakpointChanged>(&shown.event)) {
+      if (const auto now = breakpoints_.describe(changed->number))
         wire_.send_event("breakpoint", {{"reason", "changed"}, {"breakpoint", *now}});
     }
-    const bool editor_shows_it = event.kind == "stopped" && !stop_body(data).contains("text");
-    if (!event.text.empty() && !editor_shows_it)
-      wire_.send_event("output", {{"category", "console"}, {"output", event.text}});
-    if (event.kind != "exited") return;
-    wire_.send_event("exited", {{"exitCode", data.value("status", 0)}});
+    const bool editor_shows_it = stop != nullptr && !stop_body(*stop).contains("text");
+    if (!shown.text.empty() && !editor_shows_it) {
+      wire_.send_event("output", {{"category", "console"}, {"output", commands::without_styles(shown.text)}});
+    }
+    if (exit == nullptr) return;
+    wire_.send_event("exited", {{"exitCode", exit->status.value_or(0)}});
     terminate();
   }
 
@@ -192,10 +194,10 @@ class Session {
 
   /// By state, not by event: when one process of a program resumes, another may have been stopped for long.
   bool report_stop() {
-    if (!configured_ || threads_.stopped() || !target().stopped()) return false;
-    Json body = stop_body(last_stop_);
+    if (!configured_ || threads_.stopped() || debuggee().stop() == nullptr) return false;
+    Json body = stop_body(*debuggee().stop());
     try {
-      if (std::exchange(stops_on_entry_, false)) debuggee_.ask("set cuda break_on_launch none");
+      if (std::exchange(stops_on_entry_, false)) launch_.ask(api::Settings{.break_on_launch = false});
       stopped_thread_ = threads_.show_focus();
     } catch (const Error& error) {  // another client has resumed it
       wire_.send_event("output", {{"category", "console"}, {"output", fmt::format("{}\n", error.what())}});
@@ -214,13 +216,12 @@ class Session {
   Wire& wire_;
   const bool invalidates_;
   bool stops_on_entry_ = false, configured_ = false, failed_to_start_ = false, terminated_ = false;
-  Debuggee debuggee_;
+  Launch launch_;
   Places places_;
-  Breakpoints breakpoints_{debuggee_, places_};
-  Threads threads_{debuggee_, places_};
-  Variables variables_{debuggee_, threads_};
+  Threads threads_{launch_, places_};
+  Breakpoints breakpoints_{launch_, places_, threads_};
+  Variables variables_{launch_, threads_};
   std::vector<std::pair<std::string, Json>> queued_;
-  Json last_stop_ = Json::object();
   int64_t stopped_thread_ = Threads::kRunningGpu;
 
   const std::map<std::string, Handler> handlers_{
@@ -231,13 +232,13 @@ class Session {
       {"setDataBreakpoints", to(breakpoints_, &Breakpoints::set_on_data)},
       {"setExceptionBreakpoints", to(breakpoints_, &Breakpoints::set_catches)},
       {"dataBreakpointInfo", to(variables_, &Variables::data_breakpoint_info)},
-      {"continue", [this](const Json&) { return resume("continue"); }},
-      {"reverseContinue", [this](const Json&) { return resume("reverse-continue"); }},
-      {"pause", [this](const Json&) { return debuggee_.ask("interrupt &"); }},
-      {"next", motion("next", "nexti")},
-      {"stepIn", motion("step", "stepi")},
-      {"stepOut", motion("finish", "finish")},
-      {"stepBack", motion("reverse-next", "reverse-stepi")},
+      {"continue", [this](const Json&) { return execute(Action::kContinue); }},
+      {"reverseContinue", [this](const Json&) { return execute(Action::kReverseContinue); }},
+      {"pause", [this](const Json&) { return execute(Action::kInterrupt); }},
+      {"next", motion(Action::kNext, Action::kNexti)},
+      {"stepIn", motion(Action::kStep, Action::kStepi)},
+      {"stepOut", motion(Action::kFinish, Action::kFinish)},
+      {"stepBack", motion(Action::kReverseNext, Action::kReverseStepi)},
       {"threads", to(threads_, &Threads::list)},
       {"stackTrace", to(threads_, &Threads::stack_trace)},
       {"scopes", to(variables_, &Variables::scopes)},
@@ -247,9 +248,9 @@ class Session {
       {"evaluate", to(*this, &Session::evaluate)},
       {"completions", to(*this, &Session::complete)},
       {"source", to(places_, &Places::source)},
-      {"disassemble", to(places_, &Places::disassemble)},
-      {"readMemory", [this](const Json& arguments) { return read_memory(debuggee_, arguments); }},
-      {"writeMemory", [this](const Json& arguments) { return write_memory(debuggee_, arguments); }},
+      {"disassemble", [this](const Json& arguments) { return places_.disassemble(arguments, threads_.last_seen()); }},
+      {"readMemory", [this](const Json& arguments) { return read_memory(launch_, threads_.last_seen(), arguments); }},
+      {"writeMemory", [this](const Json& arguments) { return write_memory(launch_, threads_.last_seen(), arguments); }},
   };
 };
 
@@ -272,12 +273,12 @@ class Adapter {
  private:
   /// False when the editor has gone.
   bool take_input() {
-    const bool readable = !session_ || session_->target().wait(wire_.input()) == Target::Wakeup::kInput;
+    const bool readable = !session_ || session_->debuggee().wait(wire_.input()) == Debuggee::Wakeup::kInput;
     return !readable || wire_.receive();
   }
 
   void finish() {
-    if (!std::exchange(over_, true) && session_) session_->target().finish();
+    if (!std::exchange(over_, true) && session_) session_->debuggee().finish();
   }
 
   void answer(const Json& request) {

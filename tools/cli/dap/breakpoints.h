@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/dap/places.h"
+#include "tools/cli/dap/threads.h"
 
 namespace warpstop::cli::dap {
 
@@ -8,7 +8,7 @@ namespace warpstop::cli::dap {
 /// they keep their counts and their addresses.
 class Breakpoints {
  public:
-  Breakpoints(Debuggee& debuggee, Places& places) : debuggee_(debuggee), places_(places) {}
+  Breakpoints(Launch& launch, Places& places, Threads& threads) : launch_(launch), places_(places), threads_(threads) {}
 
   // Requests.
   Json set_in_source(const Json& arguments);
@@ -24,21 +24,23 @@ class Breakpoints {
 
  private:
   struct Wanted {
-    std::string command;
-    std::string hits;  ///< the number of the first hit that stops; may be empty
-
+    api::Location location;
+    std::optional<api::Catch> catches;
+    std::string condition;
+    std::string hits;   ///< the number of the first hit that stops; may be empty
+    std::string error;  ///< why it cannot be set, if that is plain already
     bool operator==(const Wanted&) const = default;
   };
   struct Set {
     std::string group;
     Wanted wanted;
   };
-  Json replace(const std::string& group, const Json& requests,
-               const std::function<std::string(const Json&)>& command_for);
+  Json replace(const std::string& group, const Json& requests, const std::function<Wanted(const Json&)>& read);
   uint32_t add(const std::string& group, const Wanted& wanted);
 
-  Debuggee& debuggee_;
+  Launch& launch_;
   Places& places_;
+  Threads& threads_;
   std::map<uint32_t, Set> set_;
 };
 

@@ -1,6 +1,5 @@
 #include "tools/cli/dap/file_uri.h"
 
-#include <algorithm>
 #include <cctype>
 
 #include "support/error.h"

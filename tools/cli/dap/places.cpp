@@ -25,28 +25,27 @@ std::string instruction_address(size_t function, int64_t offset) {
 
 }  // namespace
 
-Places::Places(Debuggee& debuggee, const Json& client)
-    : debuggee_(debuggee),
+Places::Places(Launch& launch, const Json& client)
+    : launch_(launch),
       first_line_(client.value("linesStartAt1", true) ? 1 : 0),
       first_column_(client.value("columnsStartAt1", true) ? 1 : 0),
       uses_uris_(client.value("pathFormat", "path") == "uri") {}
 
-Json Places::location(const Json& place) {
-  if (!place.contains("line")) return Json::object();
-  const std::string compiled = place.at("path"), path = debuggee_.editors_path(compiled);
-  Json source{{"name", place.at("file")}, {"path", uses_uris_ && path.starts_with('/') ? to_file_uri(path) : path}};
+Json Places::location(const api::Place& place) {
+  if (!place.line) return Json::object();
+  const std::string compiled = place.path.value_or(""), path = launch_.editors_path(compiled);
+  Json source{{"name", place.file.value_or("")},
+              {"path", uses_uris_ && path.starts_with('/') ? to_file_uri(path) : path}};
   // The debugger may have the text all the same: from a snapshot, or by `directory`.
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
     source["sourceReference"] = index_among(absent_sources_, compiled) + 1;
   }
-  return {{"source", std::move(source)},
-          {"line", place["line"].get<int64_t>() - 1 + first_line_},
-          {"column", first_column_}};
+  return {{"source", std::move(source)}, {"line", *place.line - 1 + first_line_}, {"column", first_column_}};
 }
 
 std::string Places::compiled_path(const Json& source) const {
   const std::string path = source.value("path", Json()).is_string() ? source.value("path", "") : "";
-  if (!path.empty()) return debuggee_.compiled_path(uses_uris_ ? from_file_uri(path) : path);
+  if (!path.empty()) return launch_.compiled_path(uses_uris_ ? from_file_uri(path) : path);
   if (!source.contains("sourceReference")) throw Error("A source needs \"path\" or \"sourceReference\".");
   return absent_source(source["sourceReference"]);
 }
@@ -75,9 +74,10 @@ std::string Places::text_before(std::string_view text, std::optional<int64_t> li
 
 Json Places::source(const Json& arguments) {
   const std::string path = absent_source(arguments.at("sourceReference"));
-  const Json listing = debuggee_.ask(fmt::format("list \"{}\":1,{}", path, INT32_MAX));
+  const api::Location first{api::LocationKind::kLine, path, 1}, last{api::LocationKind::kLine, path, INT32_MAX};
+  const api::Listing listing = launch_.ask(api::ListSource{api::ListedLines::kRange, first, last});
   std::string content;
-  for (const Json& line : listing.at("lines")) content += line.value("text", "") + '\n';
+  for (const api::SourceLine& line : listing.lines) content += line.text.value_or("") + '\n';
   return {{"content", content}};
 }
 
@@ -94,12 +94,12 @@ Places::Instruction Places::instruction_at(const std::string& reference, int64_t
   return {range - 1, static_cast<int64_t>(address - range * kFunctionRange)};
 }
 
-std::string Places::instruction_location(const std::string& reference, int64_t distance) const {
+api::Location Places::instruction_location(const std::string& reference, int64_t distance) const {
   const Instruction at = instruction_at(reference, distance);
-  return fmt::format("{}+{:#x}", functions_[at.function], at.offset);
+  return {api::LocationKind::kOffset, functions_[at.function], at.offset};
 }
 
-Json Places::disassemble(const Json& arguments) {
+Json Places::disassemble(const Json& arguments, const api::Scope& scope) {
   const int64_t count = arguments.at("instructionCount");
   if (count > kMostInstructions) throw Error("At most {} instructions are shown at once.", kMostInstructions);
   const int64_t distance = arguments.value("offset", 0) + kInstructionBytes * arguments.value("instructionOffset", 0);
@@ -107,16 +107,15 @@ Json Places::disassemble(const Json& arguments) {
   const std::string name = functions_[function];
 
   // Overloads share a name; the one that is meant is the one that the thread is in.
-  const Json dump = debuggee_.ask(fmt::format("disassemble {}+0x0", name));
-  const auto is_current = [](const Json& each) {
-    return std::ranges::any_of(each["instructions"], [](const Json& one) { return one.contains("current"); });
-  };
-  const auto current = std::find_if(dump.at("functions").begin(), dump["functions"].end(), is_current);
+  const auto all = launch_.ask(api::Disassemble{scope, {api::LocationKind::kOffset, name}}).functions;
+  const auto current = std::ranges::find_if(all, [](const api::FunctionCode& each) {
+    return std::ranges::any_of(each.instructions, &api::Instruction::current);
+  });
   std::map<int64_t, Json> code;
-  for (const Json& each : (current == dump["functions"].end() ? dump["functions"].at(0) : *current)["instructions"]) {
-    Json& shown = code[each["offset"]] = {{"instruction", each["text"]}, {"symbol", name}};
-    if (!each.contains("source")) continue;
-    const Json where = location(each["source"]);
+  for (const api::Instruction& each : (current == all.end() ? all.at(0) : *current).instructions) {
+    Json& shown = code[each.offset] = {{"instruction", each.text}, {"symbol", name}};
+    if (!each.source) continue;
+    const Json where = location({.file = each.source->file, .path = each.source->path, .line = each.source->line});
     shown.update({{"location", where["source"]}, {"line", where["line"]}});
   }
 

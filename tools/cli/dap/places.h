@@ -1,16 +1,16 @@
 #pragma once
 
-#include "tools/cli/dap/debuggee.h"
+#include "tools/cli/dap/launch.h"
 
 namespace warpstop::cli::dap {
 
 /// Turns the debugger's places into the protocol's sources, lines and instruction addresses, and back.
 class Places {
  public:
-  Places(Debuggee& debuggee, const Json& client);
+  Places(Launch& launch, const Json& client);
 
   /// A place's "source", "line" and "column"; none of them if it has no line.
-  Json location(const Json& place);
+  Json location(const api::Place& place);
   int64_t debuggers_line(int64_t in_editor) const { return in_editor - first_line_ + 1; }
   /// The path that a request's "source" was compiled under.
   std::string compiled_path(const Json& source) const;
@@ -19,12 +19,12 @@ class Places {
 
   /// Editors want numbers for instructions, so each function is given a range of its own.
   std::string instruction_reference(const std::string& pc);
-  /// `scale+0x40`, for a reference that was given out and a distance from it in bytes.
-  std::string instruction_location(const std::string& reference, int64_t distance) const;
+  /// For a reference that was given out and a distance from it in bytes.
+  api::Location instruction_location(const std::string& reference, int64_t distance) const;
 
   // Requests.
   Json source(const Json& arguments);
-  Json disassemble(const Json& arguments);
+  Json disassemble(const Json& arguments, const api::Scope& scope);
 
  private:
   struct Instruction {
@@ -34,7 +34,7 @@ class Places {
   const std::string& absent_source(size_t reference) const;
   Instruction instruction_at(const std::string& reference, int64_t distance) const;
 
-  Debuggee& debuggee_;
+  Launch& launch_;
   int64_t first_line_, first_column_;
   bool uses_uris_;
   std::vector<std::string> functions_, absent_sources_;

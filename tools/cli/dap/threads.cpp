@@ -2,99 +2,84 @@
 
 #include <algorithm>
 
-#include "runtime/commands/places.h"
-#include "runtime/commands/text.h"
+#include "runtime/commands/render/render.h"
 
 namespace warpstop::cli::dap {
 
-int64_t Threads::id_of(const Json& block, const Json& thread) {
-  const Json wanted{{"block", block}, {"thread", thread}};
-  const auto index = std::ranges::find(threads_, wanted) - threads_.begin();
-  if (index == std::ssize(threads_)) threads_.push_back(wanted);
+int64_t Threads::id_of(const api::Thread& thread) {
+  const auto index = std::ranges::find(threads_, thread) - threads_.begin();
+  if (index == std::ssize(threads_)) threads_.push_back(thread);
   return kFirstThread + index;
 }
 
 int64_t Threads::show_focus() {
-  const Json focus = debuggee_.ask("cuda").at("focus");
-  note_selection(id_of(focus.at("block"), focus.at("thread")));
-  if (std::ranges::count(shown_, selected_) == 0) shown_.push_back(selected_);
-  return selected_;
+  const int64_t id = id_of(launch_.ask(api::SelectThread()).focus);
+  if (std::ranges::count(shown_, id) == 0) shown_.push_back(id);
+  last_seen_ = {};
+  return id;
 }
 
 void Threads::forget_stop() {
   shown_.clear();
-  backtraces_.clear();
   frames_.clear();
+  last_seen_ = {};
 }
 
-void Threads::move_focus(int64_t id) {
+api::Scope Threads::thread_in(const Json& arguments) const {
+  const int64_t id = arguments.at("threadId");
   if (!stopped()) throw Error("No kernel is stopped.");
   if (id < kFirstThread || id - kFirstThread >= std::ssize(threads_)) throw Error("There is no thread {}.", id);
-  if (id == selected_) return;
-  debuggee_.ask("cuda " + commands::thread_text(threads_[id - kFirstThread]));
-  note_selection(id);
+  return {threads_[id - kFirstThread]};
 }
 
-void Threads::note_selection(int64_t id) {
-  selected_ = id;
-  const Json frames = debuggee_.ask("backtrace").at("frames");
-  depth_ = frames.size();
-  backtraces_.try_emplace(id, frames);
+api::Scope Threads::frame_in(const Json& arguments) {
+  const int64_t id = arguments.value("frameId", int64_t{0});
+  if (id != 0 && !frames_.contains(id)) throw Error("Frame {} is not one of the present stop.", id);
+  return id == 0 ? api::Scope() : last_seen_ = frames_[id];
 }
 
-const Json& Threads::frames_of(int64_t id) {
-  if (!backtraces_.contains(id)) move_focus(id);
-  return backtraces_.at(id);
-}
-
-void Threads::select_thread(int64_t id) {
-  move_focus(id);
-  debuggee_.ask(fmt::format("frame {}", depth_ - std::min(depth_, frames_of(id).size())));
-}
-
-void Threads::select_frame(int64_t id) {
-  const auto frame = frames_.find(id);
-  if (frame == frames_.end()) throw Error("Frame {} is not one of the present stop.", id);
-  move_focus(frame->second.thread);
-  debuggee_.ask(fmt::format("frame {}", depth_ - std::min(depth_, frame->second.callers + 1)));
+void Threads::select(const api::Scope& scope) {
+  if (!scope.thread) return;
+  const auto [block, thread] = *scope.thread;
+  launch_.ask(api::SelectThread{
+      {{api::Axis::kBlock, {block.x, block.y, block.z}}, {api::Axis::kThread, {thread.x, thread.y, thread.z}}}});
+  if (scope.frame > 0) launch_.ask(api::SelectFrame{scope.frame});
 }
 
 Json Threads::list(const Json&) {
   if (!stopped()) return {{"threads", Json::array({{{"id", kRunningGpu}, {"name", "GPU"}}})}};
-  std::vector<std::pair<int64_t, std::string>> rows;
-  rows.reserve(shown_.size());
-  for (const int64_t id : shown_) rows.emplace_back(id, "");
-  const Json census = debuggee_.ask("info cuda threads");
-  for (const Json& group : census.at("groups").at("items")) {
-    const Json& range = group.at("ranges").at("items").at(0);
-    const int64_t id = id_of(range.at("blocks").at("from"), range.at("threads").at("items").at(0).at("from"));
-    auto row = std::ranges::find(rows, id, &std::pair<int64_t, std::string>::first);
-    if (row == rows.end()) row = rows.emplace(rows.end(), id, "");
-    row->second =
-        fmt::format(": first of {} ({}) in {}", commands::counted(group.at("threads"), "thread"),
-                    group.value("state", ""), commands::without_styles(commands::place_text(group.at("place"))));
+  std::vector<int64_t> ids = shown_;
+  std::map<int64_t, std::string> groups;
+  for (const api::ThreadGroups all = launch_.ask(api::ListThreads());
+       const api::ThreadGroup& group : all.groups.items) {
+    const api::ThreadRange& first = group.ranges.items.at(0);
+    const int64_t id = id_of({first.blocks.from, first.threads.items.at(0).from});
+    if (std::ranges::count(ids, id) == 0) ids.push_back(id);
+    groups[id] = fmt::format(": first of {} ({}) in {}", counted(group.threads, "thread"), name_of(group.state),
+                             commands::without_styles(commands::place_text(group.place)));
   }
   Json threads = Json::array();
-  for (const auto& [id, group] : rows)
-    threads.push_back({{"id", id}, {"name", commands::thread_text(threads_[id - kFirstThread]) + group}});
+  for (const int64_t id : ids)
+    threads.push_back({{"id", id}, {"name", commands::thread_text(threads_[id - kFirstThread]) + groups[id]}});
   return {{"threads", std::move(threads)}};
 }
 
 Json Threads::stack_trace(const Json& arguments) {
-  const int64_t thread = arguments.at("threadId");
-  const Json all = thread == kRunningGpu ? Json::array() : frames_of(thread);
+  if (arguments.at("threadId") == kRunningGpu) return {{"stackFrames", Json::array()}, {"totalFrames", 0}};
+  const api::Scope scope = thread_in(arguments);
+  const std::vector<api::Frame> all = launch_.ask(api::ListFrames{scope}).frames;
   const size_t first = arguments.value("startFrame", 0U), count = arguments.value("levels", 0U);
   Json frames = Json::array();
   for (size_t level = first; level < all.size() && (count == 0 || level < first + count); ++level) {
-    const Json& frame = all[level];
-    frames_[++last_frame_] = {thread, all.size() - 1 - level};
-    const std::string name = frame.contains("kernel") ? commands::without_styles(commands::kernel_text(frame["kernel"]))
-                                                      : frame.value("function", "");
+    const api::Frame& frame = all[level];
+    frames_[++last_frame_] = {scope.thread, level};
+    const std::string name =
+        frame.kernel ? commands::without_styles(commands::kernel_text(*frame.kernel)) : frame.function;
     frames.push_back({{"id", last_frame_},
-                      {"name", name + (frame.value("inlined", false) ? " [inlined]" : "")},
+                      {"name", name + (frame.inlined ? " [inlined]" : "")},
                       {"line", 0},
                       {"column", 0},
-                      {"instructionPointerReference", places_.instruction_reference(frame.at("pc"))}});
+                      {"instructionPointerReference", places_.instruction_reference(frame.pc)}});
     frames.back().update(places_.location(frame));
   }
   return {{"stackFrames", std::move(frames)}, {"totalFrames", all.size()}};

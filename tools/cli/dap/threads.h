@@ -8,7 +8,7 @@ namespace warpstop::cli::dap {
 /// those that the user has picked, and one for each group of threads that are at the same place.
 class Threads {
  public:
-  Threads(Debuggee& debuggee, Places& places) : debuggee_(debuggee), places_(places) {}
+  Threads(Launch& launch, Places& places) : launch_(launch), places_(places) {}
 
   /// Adds the debugger's thread in focus to the list, and gives its id. Call it at each stop and each pick.
   int64_t show_focus();
@@ -16,11 +16,15 @@ class Threads {
   void forget_stop();
   bool stopped() const { return !shown_.empty(); }
 
-  /// Move the debugger's focus. They throw an Error if the id is not one of this stop.
-  void select_thread(int64_t id);
-  void select_frame(int64_t id);
-  /// The "block" and "thread" that the focus is on.
-  const Json& selected() const { return threads_.at(selected_ - kFirstThread); }
+  /// The thread of a request's "threadId", and the frame of its "frameId", if it has one. They throw an Error if the id
+  /// is not one of this stop.
+  api::Scope thread_in(const Json& arguments) const;
+  api::Scope frame_in(const Json& arguments);
+  /// Some requests name no thread, though they need one. They mean the frame that the editor last asked about.
+  const api::Scope& last_seen() const { return last_seen_; }
+  void note_seen(const api::Scope& scope) { last_seen_ = scope; }
+  /// Moves the debugger's focus, which only what the user does to a thread may do.
+  void select(const api::Scope& scope);
 
   // Requests.
   Json list(const Json& arguments);
@@ -31,24 +35,15 @@ class Threads {
 
  private:
   static constexpr int64_t kFirstThread = 2;
-  struct Frame {
-    int64_t thread = 0;
-    size_t callers = 0;  ///< a level would not do: a change of focus can bring hidden inlined frames to light
-  };
+  int64_t id_of(const api::Thread& thread);
 
-  int64_t id_of(const Json& block, const Json& thread);
-  const Json& frames_of(int64_t id);
-  void move_focus(int64_t id);
-  void note_selection(int64_t id);
-
-  Debuggee& debuggee_;
+  Launch& launch_;
   Places& places_;
-  std::vector<Json> threads_;  ///< by id, which a thread keeps from stop to stop
+  std::vector<api::Thread> threads_;  ///< by id, which a thread keeps from stop to stop
   std::vector<int64_t> shown_;
-  std::map<int64_t, Json> backtraces_;
-  std::map<int64_t, Frame> frames_;
-  int64_t last_frame_ = 0, selected_ = 0;
-  size_t depth_ = 0;  ///< of the selected thread's calls
+  std::map<int64_t, api::Scope> frames_;
+  api::Scope last_seen_;
+  int64_t last_frame_ = 0;
 };
 
 }  // namespace warpstop::cli::dap

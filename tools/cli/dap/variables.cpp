@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/commands/breakpoint_data.h"
-#include "runtime/commands/places.h"
-#include "runtime/commands/values.h"
+#include "runtime/api/values.h"
+#include "runtime/commands/parse/arguments.h"
+#include "runtime/commands/render/render.h"
 #include "runtime/expression/tokens.h"
 #include "support/words.h"
 #include "tools/cli/dap/memory.h"
@@ -16,17 +16,8 @@ namespace {
 constexpr uint64_t kMostChildren = 1000;  // for an editor that does not ask for them page by page
 constexpr const char* kWhereHint = "edit to go to the first thread in which a condition holds";
 
-bool wants_hex(const Json& arguments) { return arguments.value("format", Json::object()).value("hex", false); }
-
-std::string output_command(const Json& arguments, const std::string& expression) {
-  return fmt::format("output{} {}", wants_hex(arguments) ? "/x" : "", expression);
-}
-
-/// Throws an Error if the text is no expression. It may begin with a format, as after `print`.
-bool changes_anything(std::string_view text) {
-  text = trim(text);
-  commands::take_format(text);
-  return commands::assigns(commands::parse_expression(text).root());
+api::Format format_in(const Json& arguments) {
+  return arguments.value("format", Json::object()).value("hex", false) ? 'x' : api::Format();
 }
 
 /// In brackets, unless `.member` or `[index]` can follow it as it is.
@@ -48,43 +39,32 @@ int64_t Variables::add_node(Node node) {
   return last_node_;
 }
 
-Variables::Node Variables::enter(const Json& arguments) {
+Variables::Node Variables::node_in(const Json& arguments) {
   const auto node = nodes_.find(arguments.at("variablesReference"));
   if (node == nodes_.end()) throw Error("That variable is not one of the present stop.");
-  if (node->second.frame != 0) threads_.select_frame(node->second.frame);
+  threads_.note_seen(node->second.scope);
   return node->second;
-}
-
-int64_t Variables::enter_frame(const Json& arguments) {
-  const int64_t frame = arguments.value("frameId", int64_t{0});
-  if (frame != 0) threads_.select_frame(frame);
-  return frame;
 }
 
 std::string Variables::expression_of(const Node& parent, const std::string& name) {
   if (parent.kind == Node::Kind::kRegisters) return "$" + name;
   if (parent.kind != Node::Kind::kValue) return name;
-  if (parent.value.contains("members")) return as_operand(parent.expression) + "." + name;
+  if (parent.value.members_) return as_operand(parent.expression) + "." + name;
   return as_operand(parent.expression) + name;
 }
 
-Json Variables::variable(int64_t frame, const std::string& expression, const Json& value) {
-  Json shown{{"value", value.at("value")},
-             {"type", value.value("type", "")},
-             {"evaluateName", expression},
-             {"variablesReference", 0}};
-  bool has_parts = !value.value("members", Json::array()).empty() || value.value("elements", uint64_t{0}) > 0;
-  if (value.contains("elements")) shown["indexedVariables"] = value["elements"];
-  if (value.contains("pointer")) {
-    shown["memoryReference"] = memory_reference(value["pointer"]);
-    has_parts = value["pointer"]["size"] != 0;
-  }
-  if (has_parts) shown["variablesReference"] = add_node({Node::Kind::kValue, frame, expression, value});
+Json Variables::variable(const api::Scope& scope, const std::string& expression, const api::Value& value) {
+  Json shown{{"value", value.value}, {"type", value.type}, {"evaluateName", expression}, {"variablesReference", 0}};
+  if (value.elements) shown["indexedVariables"] = *value.elements;
+  if (value.pointer) shown["memoryReference"] = memory_reference(*value.pointer);
+  const bool has_parts =
+      value.pointer ? value.pointer->size != 0 : value.elements > 0 || (value.members_ && !value.members_->empty());
+  if (has_parts) shown["variablesReference"] = add_node({Node::Kind::kValue, scope, expression, value});
   return shown;
 }
 
 Json Variables::scopes(const Json& arguments) {
-  const int64_t frame = enter_frame(arguments);
+  const api::Scope frame = threads_.frame_in(arguments);
   const auto scope = [&](const char* name, Node::Kind kind) {
     return Json{
         {"name", name}, {"variablesReference", add_node({kind, frame})}, {"expensive", kind == Node::Kind::kRegisters}};
@@ -96,26 +76,16 @@ Json Variables::scopes(const Json& arguments) {
   return {{"scopes", std::move(list)}};
 }
 
-/// Only `output` takes a format, so the value is read again if the request has one.
-Json Variables::formatted(const Json& arguments, const std::string& expression, Json value) {
-  if (!wants_hex(arguments)) return value;
-  const commands::Result result = debuggee_.target().execute(output_command(arguments, expression));
-  return result.ok() ? *result.data : value;
-}
-
-Json Variables::locals(int64_t frame, const Json& arguments) {
+Json Variables::locals(const api::Scope& scope, api::Format format) {
   Json list = Json::array();
   std::set<std::string> seen;
-  for (const char* command : {"info locals", "info args"}) {  // innermost first
-    const Json listing = debuggee_.ask(command);
-    for (const Json& value : listing.at("variables")) {
-      const std::string name = value.at("name");
-      if (seen.insert(name).second) {
-        list.push_back(variable(frame, name, formatted(arguments, name, value)));
-        list.back()["name"] = name;
-      } else {  // no expression reaches it
-        list.push_back(plain_variable(fmt::format("{} (hidden, {})", name, list.size()), value.at("value")));
-      }
+  for (const bool arguments : {false, true}) {  // innermost first
+    for (const api::Variables all = launch_.ask(api::ListVariables{scope, arguments, format});
+         const api::Value& value : all.variables) {
+      const std::string name = value.name.value_or("");
+      const bool is_hidden = !seen.insert(name).second;  // then no expression reaches it
+      list.push_back(is_hidden ? plain_variable(name, value.value) : variable(scope, name, value));
+      list.back()["name"] = is_hidden ? fmt::format("{} (hidden, {})", name, list.size() - 1) : name;
     }
   }
   return list;
@@ -124,99 +94,109 @@ Json Variables::locals(int64_t frame, const Json& arguments) {
 Json Variables::parts(const Node& node, const Json& arguments) {
   const std::string filter = arguments.value("filter", "");
   std::vector<std::string> names;
-  if (filter != "indexed") names = node.value.value("members", names);
-  if (filter != "indexed" && node.value.contains("pointer")) names = {"[0]"};
+  if (filter != "indexed")
+    names = node.value.pointer ? std::vector<std::string>{"[0]"} : node.value.members_.value_or(names);
   const uint64_t first = arguments.value("start", uint64_t{0}), asked = arguments.value("count", uint64_t{0});
-  const uint64_t elements = filter == "named" ? 0 : node.value.value("elements", uint64_t{0});
+  const uint64_t elements = filter == "named" ? 0 : node.value.elements.value_or(0);
   for (uint64_t index = first; index < elements && index - first < (asked == 0 ? kMostChildren : asked); ++index) {
     names.push_back(fmt::format("[{}]", index));
   }
   Json list = Json::array();
   for (const std::string& name : names) {
     const std::string expression = expression_of(node, name);
-    const commands::Result result = debuggee_.target().execute(output_command(arguments, expression));
-    list.push_back(result.ok() ? variable(node.frame, expression, *result.data)
-                               : plain_variable(name, fmt::format("<error: {}>", result.error)));
+    try {
+      list.push_back(
+          variable(node.scope, expression, launch_.ask(api::Evaluate{node.scope, expression, format_in(arguments)})));
+    } catch (const Error& error) {
+      list.push_back(plain_variable(name, fmt::format("<error: {}>", error.what())));
+    }
     list.back()["name"] = name;
   }
   return list;
 }
 
 Json Variables::children(const Json& arguments) {
-  const Node node = enter(arguments);
+  const Node node = node_in(arguments);
   Json list = Json::array();
-  if (node.kind == Node::Kind::kLocals) list = locals(node.frame, arguments);
+  if (node.kind == Node::Kind::kLocals) list = locals(node.scope, format_in(arguments));
   if (node.kind == Node::Kind::kValue) list = parts(node, arguments);
   if (node.kind == Node::Kind::kThread) {
-    for (const char* name : {"block", "thread"})
-      list.push_back(plain_variable(name, commands::coordinates_text(threads_.selected()[name])));
-    list.push_back(plain_variable("where", kWhereHint));
+    const api::Thread at = node.scope.thread ? *node.scope.thread : launch_.ask(api::SelectThread()).focus;
+    list = {plain_variable("block", coordinates_text(at.block)), plain_variable("thread", coordinates_text(at.thread)),
+            plain_variable("where", kWhereHint)};
   }
   if (node.kind == Node::Kind::kRegisters) {
-    const Json listing = debuggee_.ask("info registers");
-    for (const Json& each : listing.at("registers"))
-      list.push_back(plain_variable(each.at("name"), each.value("hex", "<not saved>")));
+    for (const api::Registers all = launch_.ask(api::ListRegisters{node.scope});
+         const api::Value& each : all.registers) {
+      list.push_back(plain_variable(each.name.value_or(""), each.hex.value_or("<not saved>")));
+    }
   }
   return {{"variables", std::move(list)}};
 }
 
 Json Variables::evaluate(const Json& arguments) {
-  const int64_t frame = enter_frame(arguments);
-  const std::string expression = arguments.at("expression");
+  const std::string typed = arguments.at("expression");
+  std::string_view text = trim(typed);
+  const api::Format format = commands::take_format(text);
   // An editor evaluates hovers and watches, and the parts of a result, unasked and again and again.
-  const bool assigns = changes_anything(expression);
-  if (assigns && arguments.value("context", "repl") != "repl") throw Error("Only the debug console can assign.");
-  Json shown = variable(frame, expression, debuggee_.ask(output_command(arguments, expression)));
-  if (assigns) shown["variablesReference"] = 0;
-  shown["result"] = shown["value"];
-  return shown;
+  const api::Evaluate request{
+      threads_.frame_in(arguments), std::string(text), format ? format : format_in(arguments),
+      arguments.value("context", "repl") == "repl" ? api::Assignment::kAllowed : api::Assignment::kRefused};
+  try {
+    const api::Value value = launch_.ask(request);
+    Json shown = variable(request.scope, request.expression, value);
+    if (value.assigned) shown["variablesReference"] = 0;
+    shown["result"] = value.value;
+    return shown;
+  } catch (const api::Failure& failure) {
+    if (failure.kind == api::ErrorKind::kRefused) throw Error("Only the debug console can assign.");
+    throw;
+  }
 }
 
-Json Variables::pick_thread(const std::string& name, const std::string& value) {
+Json Variables::pick_thread(const api::Scope& from, const std::string& name, std::string_view value) {
+  Json answer{{"value", value}};
   if (name == "where") {
-    const Json survey = debuggee_.ask("across 1 if " + value);
-    if (survey.at("threads") == 0) throw Error("That holds in no saved thread.");
-    const Json& first = survey.contains("rows") ? survey["rows"].at(0) : survey.at("summary").at("min").at("first");
-    debuggee_.ask("cuda " + commands::thread_text(first));
+    const api::Survey survey = launch_.ask(api::SurveyThreads{from, "1", std::string(value)});
+    if (survey.threads == 0) throw Error("That holds in no saved thread.");
+    threads_.select({survey.rows ? survey.rows->at(0) : survey.summary.value().min.value().first});
   } else {
-    debuggee_.ask(fmt::format("cuda {} {}", name, value));
+    const api::Axis axis = name == "block" ? api::Axis::kBlock : api::Axis::kThread;
+    value = trim(value);
+    const api::SelectThread request{{{axis, commands::take_coordinates(value)}}};
+    if (!value.empty()) throw Error("Give up to three coordinates, as in 1,0,0.");
+    threads_.select(from);
+    const api::Thread now = launch_.ask(request).focus;
+    answer["value"] = coordinates_text(axis == api::Axis::kBlock ? now.block : now.thread);
   }
   on_pick();
-  return {{"value", name == "where" ? value : commands::coordinates_text(threads_.selected().at(name))}};
+  return answer;
+}
+
+Json Variables::assign(const api::Scope& scope, const std::string& expression, const Json& arguments) {
+  const std::string assignment = fmt::format("{} = {}", expression, arguments.at("value").get<std::string>());
+  return variable(scope, expression,
+                  launch_.ask(api::Evaluate{scope, assignment, format_in(arguments), api::Assignment::kRequired}));
 }
 
 Json Variables::set_variable(const Json& arguments) {
-  const Node node = enter(arguments);
-  if (node.kind == Node::Kind::kThread) return pick_thread(arguments.at("name"), arguments.at("value"));
-  return set_expression({{"frameId", node.frame},
-                         {"expression", expression_of(node, arguments.at("name"))},
-                         {"value", arguments.at("value")},
-                         {"format", arguments.value("format", Json::object())}});
+  const Node node = node_in(arguments);
+  if (node.kind != Node::Kind::kThread) return assign(node.scope, expression_of(node, arguments.at("name")), arguments);
+  return pick_thread(node.scope, arguments.at("name"), arguments.at("value").get<std::string>());
 }
 
 Json Variables::set_expression(const Json& arguments) {
-  const int64_t frame = enter_frame(arguments);
-  const std::string expression = arguments.at("expression"), value = arguments.at("value");
-  const Json stored = debuggee_.ask(fmt::format("set variable {} = {}", expression, value));
-  return variable(frame, expression, formatted(arguments, expression, stored));
+  return assign(threads_.frame_in(arguments), arguments.at("expression"), arguments);
 }
 
 Json Variables::data_breakpoint_info(const Json& arguments) {
-  std::string expression = arguments.at("name");
-  if (arguments.value("variablesReference", int64_t{0}) != 0) {
-    expression = expression_of(enter(arguments), expression);
-  } else {
-    enter_frame(arguments);
-  }
-  const auto locate = [&] { return debuggee_.ask(fmt::format("output &({})", expression)); };
-  const auto can_be_watched = [&] {
-    try {
-      return !changes_anything(expression) && locate().value("pointer", Json::object()).value("space", "") != "local";
-    } catch (const Error&) {
-      return false;
-    }
-  };
-  if (!can_be_watched()) {
+  const bool is_child = arguments.value("variablesReference", int64_t{0}) != 0;
+  const Node parent = is_child ? node_in(arguments) : Node{Node::Kind::kLocals, threads_.frame_in(arguments)};
+  const std::string expression = expression_of(parent, arguments.at("name"));
+  const api::Reply reply =
+      launch_.debuggee().call(api::Evaluate{parent.scope, "&(" + expression + ")", {}, api::Assignment::kRefused});
+  const auto* address = reply.as<api::Value>();
+  if (address == nullptr || (address->pointer && address->pointer->space == api::Space::kLocal)) {
     return {{"dataId", nullptr}, {"description", fmt::format("{} is not in global or shared memory.", expression)}};
   }
   return {{"dataId", expression}, {"description", expression}, {"accessTypes", {"write", "read", "readWrite"}}};

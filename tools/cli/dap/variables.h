@@ -7,7 +7,7 @@ namespace warpstop::cli::dap {
 /// The tree of scopes and values. Each node is an expression in a frame, so the debugger does all the evaluating.
 class Variables {
  public:
-  Variables(Debuggee& debuggee, Threads& threads) : debuggee_(debuggee), threads_(threads) {}
+  Variables(Launch& launch, Threads& threads) : launch_(launch), threads_(threads) {}
 
   /// Nodes are good for one stop only.
   void forget_stop() { nodes_.clear(); }
@@ -23,28 +23,25 @@ class Variables {
   Json data_breakpoint_info(const Json& arguments);
 
  private:
-  // NOLINTNEXTLINE(bugprone-exception-escape): moving JSON asserts only that the library's own state is sound.
   struct Node {
     enum class Kind : uint8_t { kLocals, kThread, kRegisters, kValue };
 
     Kind kind = Kind::kValue;
-    int64_t frame = 0;  ///< 0 for the debugger's selected one
+    api::Scope scope;
     std::string expression;
-    Json value;
+    api::Value value;
   };
 
   int64_t add_node(Node node);
-  /// Gives a node, with its frame selected.
-  Node enter(const Json& arguments);
-  int64_t enter_frame(const Json& arguments);
+  Node node_in(const Json& arguments);
   static std::string expression_of(const Node& parent, const std::string& name);
-  Json variable(int64_t frame, const std::string& expression, const Json& value);
-  Json formatted(const Json& arguments, const std::string& expression, Json value);
-  Json locals(int64_t frame, const Json& arguments);
+  Json variable(const api::Scope& scope, const std::string& expression, const api::Value& value);
+  Json locals(const api::Scope& scope, api::Format format);
   Json parts(const Node& node, const Json& arguments);
-  Json pick_thread(const std::string& name, const std::string& value);
+  Json assign(const api::Scope& scope, const std::string& expression, const Json& arguments);
+  Json pick_thread(const api::Scope& from, const std::string& name, std::string_view value);
 
-  Debuggee& debuggee_;
+  Launch& launch_;
   Threads& threads_;
   std::map<int64_t, Node> nodes_;
   int64_t last_node_ = 0;

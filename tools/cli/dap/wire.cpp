@@ -5,11 +5,9 @@
 #include <pty.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
 #include <thread>
 
-#include "runtime/agent/protocol.h"
-#include "runtime/agent/script.h"
+#include "runtime/commands/parse/script.h"
 #include "support/error.h"
 #include "support/signals.h"
 #include "support/words.h"
@@ -21,20 +19,20 @@ constexpr size_t kLongestHeader = 4096, kLongestMessage = 16 << 20;
 constexpr int kDeepestMessage = 64;
 
 /// A terminal rather than a pipe, so that a program's lines appear when they are printed.
-agent::Descriptor capture(int stream) {
+protocol::Descriptor capture(int stream) {
   int near = -1, far = -1;
   termios raw{};
   cfmakeraw(&raw);
-  agent::checked(openpty(&near, &far, nullptr, &raw, nullptr), "make a terminal for the program's output");
+  protocol::checked(openpty(&near, &far, nullptr, &raw, nullptr), "make a terminal for the program's output");
   fcntl(near, F_SETFD, FD_CLOEXEC);
   fcntl(near, F_SETFL, O_NONBLOCK);
-  dup2(agent::Descriptor(far).get(), stream);
-  return agent::Descriptor(near);
+  dup2(protocol::Descriptor(far).get(), stream);
+  return protocol::Descriptor(near);
 }
 
 size_t content_length(std::string_view header) {
   constexpr std::string_view kField = "Content-Length:";
-  for (const agent::ScriptLine& line : agent::parse_script(header)) {
+  for (const commands::ScriptLine& line : commands::parse_script(header)) {
     if (strncasecmp(line.text.c_str(), kField.data(), kField.size()) != 0) continue;
     return parse_number(trim(std::string_view(line.text).substr(kField.size())), "Content-Length", kLongestMessage);
   }
@@ -44,11 +42,11 @@ size_t content_length(std::string_view header) {
 }  // namespace
 
 Wire::Wire()
-    : input_(agent::duplicate(STDIN_FILENO)),
-      output_(agent::duplicate(STDOUT_FILENO)),
-      standard_error_(agent::duplicate(STDERR_FILENO)),
+    : input_(protocol::duplicate(STDIN_FILENO)),
+      output_(protocol::duplicate(STDOUT_FILENO)),
+      standard_error_(protocol::duplicate(STDERR_FILENO)),
       captures_{{{"stdout", capture(STDOUT_FILENO)}, {"stderr", capture(STDERR_FILENO)}}} {
-  dup2(agent::Descriptor(open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
+  dup2(protocol::Descriptor(open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
   sigset_t broken_pipe;
   sigemptyset(&broken_pipe);
   sigaddset(&broken_pipe, SIGPIPE);
@@ -85,7 +83,7 @@ std::optional<Json> Wire::next_message() {
 void Wire::send(Json message) {
   const std::lock_guard lock(mutex_);
   message["seq"] = ++last_sequence_;
-  const std::string body = agent::to_line(message);
+  const std::string body = protocol::to_line(message);
   const std::string framed = fmt::format("Content-Length: {}\r\n\r\n{}", body.size(), body);
   for (std::string_view rest = framed; !rest.empty();) {
     pollfd ready{output_.get(), POLLOUT};

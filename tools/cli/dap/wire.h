@@ -5,12 +5,12 @@
 #include <optional>
 #include <string>
 
-#include "runtime/agent/socket.h"
-#include "runtime/commands/output.h"
+#include "runtime/protocol/json.h"
+#include "runtime/protocol/socket.h"
 
 namespace warpstop::cli::dap {
 
-using commands::Json;
+using protocol::Json;
 
 /// The editor's end: messages of the Debug Adapter Protocol on what were standard input and output.
 ///
@@ -36,12 +36,12 @@ class Wire {
  private:
   struct Capture {
     const char* category = nullptr;
-    agent::Descriptor source;
+    protocol::Descriptor source;
     std::string unsent;
   };
   void forward_output(bool all);
 
-  agent::Descriptor input_, output_, standard_error_;
+  protocol::Descriptor input_, output_, standard_error_;
   std::string received_;
   std::recursive_mutex mutex_;
   int64_t last_sequence_ = 0;

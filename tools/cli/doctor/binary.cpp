@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "instrumentation/sass/architecture.h"
-#include "runtime/commands/text.h"
 #include "runtime/preempt/self_test.h"
 #include "runtime/symbols/names.h"
 #include "runtime/symbols/symbols.h"
@@ -85,7 +84,7 @@ DeviceCode read_device_code(const fs::path& file) {
 
 std::string kernel_list(const std::set<std::string>& kernels) {
   constexpr size_t kMostNamed = 8;
-  std::string list = commands::counted(kernels.size(), "kernel") + ":";
+  std::string list = counted(kernels.size(), "kernel") + ":";
   size_t named = 0;
   for (const std::string& symbol : kernels) {
     if (named == kMostNamed) return fmt::format("{} and {} more", list, kernels.size() - named);

@@ -6,8 +6,8 @@
 #include <future>
 #include <thread>
 
-#include "instrumentation/driver/driver.h"
-#include "runtime/device/cuda_device.h"
+#include "runtime/cuda/device/cuda_device.h"
+#include "runtime/cuda/driver/driver.h"
 
 namespace warpstop::cli::doctor {
 namespace {

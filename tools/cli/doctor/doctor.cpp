@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <fstream>
 
-#include "instrumentation/driver/driver.h"
-#include "instrumentation/intercept/cupti_library.h"
-#include "instrumentation/intercept/intercept.h"
 #include "instrumentation/sass/architecture.h"
 #include "runtime/agent/configuration.h"
-#include "runtime/agent/socket.h"
+#include "runtime/cuda/driver/driver.h"
+#include "runtime/cuda/intercept/cupti_library.h"
+#include "runtime/cuda/intercept/intercept.h"
 #include "runtime/preempt/self_test.h"
+#include "runtime/protocol/socket.h"
 #include "support/toolkit.h"
 #include "support/words.h"
 
@@ -90,7 +90,7 @@ void check_installation(Findings& findings) {
 
 void check_environment(Findings& findings) {
   try {
-    findings.ok("sockets", agent::socket_directory());
+    findings.ok("sockets", protocol::socket_directory());
   } catch (const Error& error) {
     findings.problem("sockets", error.what(), "Set WARPSTOP_SOCKET_DIR to a folder that only you can enter.");
   }

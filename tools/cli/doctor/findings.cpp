@@ -2,13 +2,25 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "runtime/commands/events.h"
-#include "runtime/commands/text.h"
+#include "runtime/commands/render/text.h"
 #include "support/text.h"
 
 namespace warpstop::cli::doctor {
+
+namespace {
+
+struct Finding {
+  std::string subject, check, level, state;
+  api::Text remedy;
+  WARPSTOP_MEMBERS(subject, check, level, state, remedy)
+};
+
+struct Totals {
+  unsigned problems = 0, notes = 0;
+  WARPSTOP_MEMBERS(problems, notes)
+};
+
+}  // namespace
 
 void Findings::about(std::string subject) {
   heading_ = fmt::format("{}{}\n", subject_.empty() ? "" : "\n", printable(subject));
@@ -27,21 +39,17 @@ void Findings::problem(const std::string& check, const std::string& state, const
 
 void Findings::add(std::string_view level, const std::string& check, const std::string& state,
                    const std::string& remedy) {
-  commands::Json data{{"subject", subject_}, {"check", check}, {"level", level}, {"state", state}};
   std::string mark = fmt::format("{:<7}", level);
   if (level == "problem") mark = commands::styled(commands::Style::kAlert, mark);
   std::string text = fmt::format("{}  {}  {:<15}  {}\n", std::exchange(heading_, {}), mark, check, printable(state));
-  if (!remedy.empty()) {
-    data["remedy"] = remedy;
-    text += fmt::format("{:28}{}\n", "", printable(remedy));
-  }
-  printer_.event({commands::make_output(std::move(data), std::move(text)), "finding"});
+  if (!remedy.empty()) text += fmt::format("{:28}{}\n", "", printable(remedy));
+  printer_.report("finding", Finding{subject_, check, std::string(level), state, api::unless_empty(remedy)}, text);
 }
 
 int Findings::conclude() const {
-  printer_.event("summary", {{"problems", problems_}, {"notes", notes_}},
-                 fmt::format("\n{}, {}.\n", problems_ == 0 ? "No problems" : commands::counted(problems_, "problem"),
-                             commands::counted(notes_, "note")));
+  printer_.report("summary", Totals{problems_, notes_},
+                  fmt::format("\n{}, {}.\n", problems_ == 0 ? "No problems" : counted(problems_, "problem"),
+                              counted(notes_, "note")));
   return problems_ == 0 ? 0 : 1;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tools/cli/printer.h"
+#include "tools/cli/output/printer.h"
 
 namespace warpstop::cli::doctor {
 

@@ -19,8 +19,8 @@ constexpr size_t kLongestStrayLine = 1 << 20;
 
 }  // namespace
 
-void Multiplexer::add(const std::string& name, agent::Descriptor socket) {
-  connections_.try_emplace(name, Connection{agent::Channel(std::move(socket))});
+void Multiplexer::add(const std::string& name, protocol::Descriptor socket) {
+  connections_.try_emplace(name, Connection{protocol::Channel(std::move(socket))});
 }
 
 void Multiplexer::announce(unsigned bridges) {
@@ -32,7 +32,7 @@ void Multiplexer::queue(std::string_view name, char kind, std::string_view data)
   frames_.push_back(fmt::format("{}{} {}{}\n", kFrameMark, name, kind, data));
 }
 
-void Multiplexer::forward_lines(const std::string& name, agent::Channel& channel) {
+void Multiplexer::forward_lines(const std::string& name, protocol::Channel& channel) {
   channel.receive();
   while (const auto line = channel.next_line()) {
     std::string_view rest = *line;

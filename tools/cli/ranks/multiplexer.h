@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "runtime/agent/channel.h"
+#include "runtime/protocol/channel.h"
 
 namespace warpstop::cli {
 
@@ -15,11 +15,11 @@ namespace warpstop::cli {
 class Multiplexer {
  public:
   /// The streams may be pipes, and may block.
-  Multiplexer(agent::Descriptor input, agent::Descriptor output)
+  Multiplexer(protocol::Descriptor input, protocol::Descriptor output)
       : input_(std::move(input)), output_(std::move(output)) {}
 
   /// Carries a connection from now on. Its name has no spaces.
-  void add(const std::string& name, agent::Descriptor socket);
+  void add(const std::string& name, protocol::Descriptor socket);
   /// The bridge's opening: it announces its connections, and how many bridges share its streams.
   void announce(unsigned bridges);
 
@@ -35,17 +35,17 @@ class Multiplexer {
 
  private:
   struct Connection {
-    agent::Channel channel;
+    protocol::Channel channel;
     std::string partial_line;
     bool closing = false;  ///< it has ended on the other side
   };
 
   void queue(std::string_view name, char kind, std::string_view data = {});
   void take_frame(std::string_view line);
-  void forward_lines(const std::string& name, agent::Channel& channel);
+  void forward_lines(const std::string& name, protocol::Channel& channel);
 
-  agent::Channel input_;
-  agent::Descriptor output_;
+  protocol::Channel input_;
+  protocol::Descriptor output_;
   std::deque<std::string> frames_;
   std::map<std::string, Connection, std::less<>> connections_;
 };

@@ -1,16 +1,12 @@
 #include "tools/cli/ranks/rank_set.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "runtime/commands/events.h"
-#include "support/error.h"
+#include "runtime/commands/render/render.h"
 #include "support/text.h"
 #include "support/words.h"
 
 namespace warpstop::cli {
-
-using commands::Json;
 
 namespace {
 
@@ -30,29 +26,30 @@ size_t join_group(std::vector<Alike<Said>>& groups, std::string key, unsigned ra
   while (start < groups.size() && groups[start].key != key) ++start;
   if (start == groups.size()) groups.push_back({std::move(key), &said});
   Alike<Said>& group = groups[start];
-  if constexpr (std::is_same_v<Said, commands::Event>) group.identical &= said.text == group.said->text;
+  if constexpr (std::is_same_v<Said, ShownEvent>) group.identical &= said.text == group.said->text;
   group.ranks.insert(rank);
   if (rank == *group.ranks.begin()) group.said = &said;
   return start;
 }
 
 std::string labelled(const RankSet& ranks, std::string_view text) {
-  std::string lines;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    lines += fmt::format("[{}] {}\n", ranks_text(ranks), text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
+  return prefixed_lines(fmt::format("[{}] ", ranks_text(ranks)), text);
 }
 
 /// The texts of stops at one place still differ, in their pointers if in nothing else.
-std::string likeness(const commands::Event& event) {
-  const Json& data = *event.data;
-  if (event.kind != "stopped" || event.text.empty() || !data.contains("place")) return event.kind + event.text;
-  return Json{data["reason"], data["place"], data["kernel"]["symbol"]}.dump(-1, ' ', false,
-                                                                            Json::error_handler_t::replace);
+std::string likeness(const ShownEvent& shown) {
+  const auto* stop = std::get_if<api::Stopped>(&shown.event);
+  if (stop == nullptr || stop->silent || !stop->place) return fmt::format("{} {}", shown.event.index(), shown.text);
+  return fmt::format("{} {} {} {}", name_of(stop->reason), stop->kernel.symbol, stop->place->pc,
+                     commands::place_text(*stop->place));
 }
+
+struct RankReply : api::Reply {
+  unsigned rank = 0;
+  WARPSTOP_MEMBERS(rank)
+};
+
+WARPSTOP_LIST(RankReplies, RankReply, ranks);
 
 }  // namespace
 
@@ -93,42 +90,39 @@ std::string states_text(const std::map<unsigned, std::string>& states) {
   return text;
 }
 
-commands::Result merge_results(const std::map<unsigned, commands::Result>& results) {
-  std::vector<Alike<commands::Result>> groups;
-  Json each_rank = Json::array();
-  commands::Result merged;
-  for (const auto& [rank, result] : results) {
-    join_group(groups, result.text + '\0' + result.error, rank, result);
-    each_rank.push_back({{"rank", rank}, {"ok", result.ok()}, {"data", result.data ? *result.data : Json::object()}});
-    if (!result.ok()) each_rank.back()["error"] = result.error;
-    if (!result.command.empty()) merged.command = result.command;
-    merged.more |= result.more;
+Result merge_results(const std::map<unsigned, api::Output>& replies) {
+  const auto error_in = [](const api::Reply& reply) { return reply.failure ? reply.failure->what() : ""; };
+  std::vector<Alike<api::Output>> groups;
+  RankReplies each;
+  for (const auto& [rank, reply] : replies) {
+    join_group(groups, reply.text + '\0' + error_in(reply), rank, reply);
+    each.ranks.push_back({reply, rank});
   }
-  std::string text;
+  Result merged;
+  merged.set_data(each);
+  std::string errors;
   for (const auto& group : groups) {
-    text += labelled(group.ranks, group.said->coloured);
-    merged.error += labelled(group.ranks, group.said->error);
+    merged.text += labelled(group.ranks, group.said->text);
+    errors += labelled(group.ranks, error_in(*group.said));
+    if (group.said->failure) merged.failure = {group.said->failure->kind, "{}", errors.substr(0, errors.size() - 1)};
   }
-  if (!merged.ok()) merged.error.pop_back();
-  static_cast<commands::Output&>(merged) = commands::make_output({{"ranks", std::move(each_rank)}}, std::move(text));
   return merged;
 }
 
-std::vector<commands::Event> merge_events(const std::vector<std::pair<unsigned, commands::Event>>& events) {
-  std::vector<Alike<commands::Event>> groups;
+std::vector<ShownEvent> merge_events(const std::vector<std::pair<unsigned, ShownEvent>>& events) {
+  std::vector<Alike<ShownEvent>> groups;
   std::map<unsigned, size_t> next_group;
   for (const auto& [rank, event] : events) {
     next_group[rank] = join_group(groups, likeness(event), rank, event, next_group[rank]) + 1;
   }
-  std::vector<commands::Event> merged;
-  for (const auto& group : groups) {
-    Json data = *group.said->data;
-    data["ranks"] = group.ranks;
-    const std::string& text = group.said->coloured;
-    const std::string shown = group.identical ? labelled(group.ranks, text)
-                                              : labelled(group.ranks, "Stopped at the same place. The first of them:") +
-                                                    labelled({*group.ranks.begin()}, text);
-    merged.push_back({commands::make_output(std::move(data), shown), group.said->kind});
+  std::vector<ShownEvent> merged;
+  merged.reserve(groups.size());
+  for (const auto& [key, said, ranks, identical] : groups) {
+    merged.push_back({said->event,
+                      identical ? labelled(ranks, said->text)
+                                : labelled(ranks, "Stopped at the same place. The first of them:") +
+                                      labelled({*ranks.begin()}, said->text),
+                      ranks});
   }
   return merged;
 }

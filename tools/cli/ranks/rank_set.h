@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/commands/output.h"
+#include "tools/cli/output/printer.h"
 
 namespace warpstop::cli {
 
@@ -21,8 +21,8 @@ std::string ranks_text(const RankSet& ranks);
 std::string states_text(const std::map<unsigned, std::string>& states);
 
 /// One result for a command that went to several ranks. It has failed if any of them has.
-commands::Result merge_results(const std::map<unsigned, commands::Result>& results);
+Result merge_results(const std::map<unsigned, api::Output>& replies);
 /// Makes one event of those that are alike, and keeps the order of each rank's own. Stops at one place are alike.
-std::vector<commands::Event> merge_events(const std::vector<std::pair<unsigned, commands::Event>>& events);
+std::vector<ShownEvent> merge_events(const std::vector<std::pair<unsigned, ShownEvent>>& events);
 
 }  // namespace warpstop::cli

@@ -10,7 +10,7 @@
 #include "support/signals.h"
 #include "support/text.h"
 #include "support/words.h"
-#include "tools/cli/child.h"
+#include "tools/cli/launchers/child.h"
 #include "tools/cli/ranks/multiplexer.h"
 
 namespace warpstop::cli {
@@ -19,7 +19,8 @@ namespace {
 std::vector<Reached> reach_here(const std::vector<pid_t>& processes) {
   std::vector<Reached> reached;
   for (const pid_t process : processes) {
-    if (auto socket = agent::connect_to(agent::socket_of(process))) reached.push_back({"", process, std::move(socket)});
+    if (auto socket = protocol::connect_to(protocol::socket_of(process)))
+      reached.push_back({"", process, std::move(socket)});
   }
   return reached;
 }
@@ -28,10 +29,10 @@ std::unique_ptr<Multiplexer> start_bridge(std::vector<std::string> command) {
   // The hosts of a cluster share their files more often than the PATH of a login without a terminal.
   if (command.back() != "bridge")
     command.insert(command.end(), {std::filesystem::read_symlink("/proc/self/exe"), "bridge"});
-  auto [near, far] = agent::socket_pair();
-  agent::checked(fcntl(far.get(), F_SETFL, 0), "make a stream wait");
+  auto [near, far] = protocol::socket_pair();
+  protocol::checked(fcntl(far.get(), F_SETFL, 0), "make a stream wait");
   const Child launcher(std::move(command), {}, Child::CtrlC::kIgnored, far.get());
-  agent::Descriptor output = agent::duplicate(near.get());
+  protocol::Descriptor output = protocol::duplicate(near.get());
   return std::make_unique<Multiplexer>(std::move(near), std::move(output));
 }
 
@@ -52,7 +53,7 @@ void reach_through(std::unique_ptr<Multiplexer> bridge, const std::string& launc
       return other.host == process.host && other.process == process.process;
     };
     if (std::ranges::any_of(reached, is_same)) return;
-    auto [near, far] = agent::socket_pair();
+    auto [near, far] = protocol::socket_pair();
     bridge->add(name, std::move(far));
     process.socket = std::move(near);
     reached.push_back(std::move(process));
@@ -73,7 +74,7 @@ void reach_through(std::unique_ptr<Multiplexer> bridge, const std::string& launc
 std::vector<Reached> reach_processes(const AttachOptions& options, const Printer& printer) {
   const std::vector<pid_t>& named = options.processes;
   std::vector<Reached> reached;
-  if (options.bridges.empty()) reached = reach_here(named.empty() ? agent::processes_with_sockets() : named);
+  if (options.bridges.empty()) reached = reach_here(named.empty() ? protocol::processes_with_sockets() : named);
 
   std::vector<std::unique_ptr<Multiplexer>> bridges;  // all are started first, so that their logins overlap
   std::ranges::transform(options.bridges, std::back_inserter(bridges), start_bridge);
@@ -95,11 +96,11 @@ std::vector<Reached> reach_processes(const AttachOptions& options, const Printer
 void serve_bridge() {
   std::signal(SIGPIPE, SIG_IGN);
   std::array<char, 256> host{};
-  agent::checked(gethostname(host.data(), host.size() - 1), "learn the name of this host");
+  protocol::checked(gethostname(host.data(), host.size() - 1), "learn the name of this host");
   std::ranges::replace(host, ' ', '_');
 
-  Multiplexer bridge(agent::duplicate(STDIN_FILENO), agent::duplicate(STDOUT_FILENO));
-  for (Reached& each : reach_here(agent::processes_with_sockets())) {
+  Multiplexer bridge(protocol::duplicate(STDIN_FILENO), protocol::duplicate(STDOUT_FILENO));
+  for (Reached& each : reach_here(protocol::processes_with_sockets())) {
     bridge.add(fmt::format("{}:{}", host.data(), each.process), std::move(each.socket));
   }
   const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");

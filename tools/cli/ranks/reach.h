@@ -2,9 +2,9 @@
 
 // Finding the processes that `warpstop attach` names, on this host and through bridges.
 
-#include "runtime/agent/socket.h"
+#include "runtime/protocol/socket.h"
 #include "tools/cli/options.h"
-#include "tools/cli/printer.h"
+#include "tools/cli/output/printer.h"
 
 namespace warpstop::cli {
 
@@ -12,7 +12,7 @@ namespace warpstop::cli {
 struct Reached {
   std::string host;  ///< empty unless a bridge leads to it
   pid_t process = 0;
-  agent::Descriptor socket;
+  protocol::Descriptor socket;
 };
 
 /// Connects to the processes that the options name, or to all if they name none. Throws an Error if one that is named

@@ -1,1 +1,0 @@
-warpstop_layer(intercept USES warpstop_driver warpstop_cubin)

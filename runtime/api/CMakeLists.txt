@@ -1,0 +1,1 @@
+warpstop_layer(api USES warpstop_support)

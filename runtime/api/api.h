@@ -1,0 +1,159 @@
+// All that a client can ask of the debugger, and all that it is told. The command language, the Debug Adapter Protocol
+// and the socket protocol are written in these terms, and know nothing else of the debugger.
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "runtime/api/checks.h"
+#include "runtime/api/running.h"
+
+namespace warpstop::api {
+
+using Request =
+    std::variant<SetBreakpoint, SetCondition, ListBreakpoints, ChangeBreakpoints, LastNumber, Remedy, Execute, Settings,
+                 UseSlices, UseRecording, CountLaunches, SaveSnapshot, Verify, FindRaces, LogLaunches, SelectThread,
+                 SelectFrame, ListFrames, ListThreads, ListBlocks, ListWarps, ListKernels, ListDevices, Evaluate,
+                 TypeOf, ListVariables, ListRegisters, Examine, AccessMemory, SurveyThreads, UseDisplays, ListSource,
+                 FindPlaces, CurrentSource, UseDirectories, UseSubstitutions, Disassemble, ListModules, CompleteWord>;
+
+struct CommandHelp {
+  std::string name, topic, usage, summary, help;
+  std::vector<std::string> aliases;
+  WARPSTOP_MEMBERS(name, topic, usage, summary, help, aliases)
+};
+
+/// The result of `help`, which the command language answers itself.
+struct Help {
+  std::optional<CommandHelp> command;
+  std::optional<std::vector<CommandHelp>> commands;
+  WARPSTOP_MEMBERS(command, commands)
+};
+
+using Result = std::variant<Done, Breakpoint, BreakpointList, ChangedBreakpoints, Numbered, Remedied, RunState,
+                            Settings, Slicing, Recording, LaunchCounts, Snapshot, FindRaces, LogLaunches, Selection,
+                            SelectedFrame, Backtrace, ThreadGroups, Blocks, Warps, Kernels, Devices, Value, Type,
+                            Variables, Registers, MemoryDump, MemoryBytes, Survey, Displays, Listing, Places,
+                            SourceFile, Directories, Substitutions, Disassembly, Modules, Words, Help>;
+
+WARPSTOP_ENUM(ErrorKind, '-',
+              kInvalid,      // the request means nothing here, as with an unknown name or a bad address
+              kSyntax,       // a command line or a message could not be read
+              kNotRunning,   // there is no program
+              kNotStopped,   // the request needs a stop
+              kNotFound,     // there is no such breakpoint, thread or frame
+              kNumberTaken,  // by another breakpoint
+              kRefused,      // an assignment where none is allowed
+              kInterrupted,  // by the user
+              kOutOfMemory,  // on the host
+              kInternal)
+
+/// An Error that a client can tell apart from others. Any other is kInvalid.
+class Failure : public Error {
+ public:
+  template <typename... Args>
+  Failure(ErrorKind of_kind, fmt::format_string<Args...> format, Args&&... args)
+      : Error(format, std::forward<Args>(args)...), kind(of_kind) {}
+
+  static Failure from(const std::exception& error);
+
+  ErrorKind kind;
+};
+
+struct Reply {
+  Result data;
+  std::optional<Failure> failure;
+
+  bool ok() const { return !failure; }
+  /// Null if it is of another type, as it is after a failure.
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&data);
+  }
+};
+
+/// How a client reaches a debugger. It returns when the request has been answered.
+using Call = std::function<Reply(const Request&)>;
+
+/// Gives a request's result, or throws its Failure.
+template <typename R>
+typename R::Result ask(const Call& call, const R& request) {
+  Reply reply = call(request);
+  if (reply.failure) throw Failure(*reply.failure);
+  return std::get<typename R::Result>(std::move(reply.data));
+}
+
+/// The stop lasts: no breakpoint's commands have resumed it.
+struct Held {
+  WARPSTOP_EVENT("held")
+};
+
+struct Resumed {
+  Kernel kernel;
+  WARPSTOP_EVENT("resumed", kernel)
+};
+
+WARPSTOP_ENUM(Outcome, '-', kFinished, kFaulted, kKilled)
+
+struct LaunchEnded : Residency {
+  Kernel kernel;
+  Outcome outcome = Outcome::kFinished;
+  std::optional<Thread> exited;  ///< the thread that was being stepped
+  Text error, advice;            ///< these and the next two are of a fault
+  std::optional<Thread> thread;
+  std::optional<Place> place;
+  WARPSTOP_EVENT("launch-ended", kernel, outcome, exited, error, advice, thread, place, slices, longest_stay_ms,
+                 leaving_ms)
+};
+
+/// What a command line has given. As an event, it is one of a breakpoint's commands.
+struct Output : Reply {
+  std::string command;  ///< its full name, such as "info breakpoints"; empty if the line named none
+  std::string text;     ///< whole lines, with a terminal's colour codes
+  Flag more;            ///< the next lines belong to this command, up to one that says `end`
+  WARPSTOP_EVENT("output", command, more)
+};
+
+struct Progress {
+  std::string task;
+  uint64_t done = 0, total = 0;
+  WARPSTOP_EVENT("progress", task, done, total)
+};
+
+struct Notice {
+  std::string message;
+  Flag undebugged;  ///< something that was wanted runs without the debugger
+  Flag faulted;     ///< a launch that was not debugged has faulted
+  WARPSTOP_EVENT("notice", message, undebugged, faulted)
+};
+
+struct Unbound {
+  uint32_t number = 0;
+  std::string location, reason;
+  std::vector<std::string> near;
+  WARPSTOP_MEMBERS(number, location, reason, near)
+};
+
+struct Exited {
+  std::optional<int> status;
+  std::vector<Unbound> unbound;
+  std::optional<IgnoreCounts> ignore;  ///< those that are left
+  LaunchCounts summary;
+  Flag shows_summary;
+  std::optional<int> pid, signal;  ///< only the CLI that started the program knows these
+  WARPSTOP_EVENT("exited", status, unbound, ignore, summary, shows_summary, pid, signal)
+};
+
+using Event = std::variant<Notice, Stopped, Held, Resumed, LaunchEnded, BreakpointChanged, Numbered, Output, Verified,
+                           Raced, Progress, Exited>;
+
+template <typename... Kinds>
+bool is_one_of(const auto& variant) {
+  return (std::holds_alternative<Kinds>(variant) || ...);
+}
+
+/// Whether a request is of that action, and an event of that change.
+bool is(const Request& request, Action action);
+bool is(const Event& event, BreakpointChange change);
+
+}  // namespace warpstop::api

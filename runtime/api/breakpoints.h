@@ -1,0 +1,137 @@
+// Breakpoints, catchpoints and watchpoints. They share their numbers, and the requests that change them.
+#pragma once
+
+#include "runtime/api/values.h"
+
+namespace warpstop::api {
+
+WARPSTOP_ENUM(BreakpointType, '-', kBreakpoint, kCatchpoint, kWatchpoint)
+WARPSTOP_ENUM(CatchKind, '-', kMemory, kNan, kAssert, kHang, kWatch, kRwatch, kAwatch)
+
+inline bool is_watch(CatchKind kind) { return kind >= CatchKind::kWatch; }
+
+/// What a catchpoint or a watchpoint waits for.
+struct Catch {
+  CatchKind kind = CatchKind::kMemory;
+  std::string kernels;     ///< a pattern; empty for all
+  bool infinities = true;  ///< for kNan
+  double seconds = 0;      ///< for kHang
+  std::string expression;  ///< for a watchpoint
+
+  static constexpr double kFewestSeconds = 0.001, kMostSeconds = 1e6;
+  static bool allows_seconds(double limit) { return limit >= kFewestSeconds && limit <= kMostSeconds; }
+  bool operator==(const Catch&) const = default;
+  WARPSTOP_MEMBERS(kind, kernels, infinities, seconds, expression)
+};
+
+struct Breakpoint {
+  uint32_t number = 0;
+  BreakpointType type = BreakpointType::kBreakpoint;
+  std::string location;              ///< for showing; of a catchpoint, the command that would set it
+  std::optional<Location> resolved;  ///< in a form that means the same in any process
+  bool enabled = true, temporary = false, pending = false;
+  uint64_t hits = 0, ignore = 0;
+  Text condition;
+  std::vector<std::string> commands;
+  std::vector<Place> sites;  ///< the first few of `site_count`
+  size_t site_count = 0;
+  Text reason;  ///< while it has never bound: why not, and what is `near`
+  std::optional<std::vector<std::string>> near;
+  // Of a catchpoint or a watchpoint.
+  std::optional<CatchKind> kind;
+  Text kernels, expression;
+  std::optional<double> seconds;
+  std::optional<Space> space;
+  std::optional<Hex> address;
+  std::optional<uint64_t> size;
+  WARPSTOP_MEMBERS(number, type, location, resolved, enabled, temporary, pending, hits, ignore, condition, commands,
+                   sites, site_count, reason, near, kind, kernels, expression, seconds, space, address, size)
+};
+
+/// Why a breakpoint is not bound and what is near, as sentences that each follow a space; or nothing.
+std::string miss_text(const std::string& reason, const std::vector<std::string>& near);
+
+struct SetBreakpoint {
+  Location location;
+  std::optional<Catch> catches;  ///< takes the place of the location
+  Text condition;
+  Flag temporary;
+  Scope scope;  ///< in which a watchpoint's address is taken
+  /// None for the next one. A client gives it so that a breakpoint has one number in all processes.
+  std::optional<uint32_t> number;
+  WARPSTOP_REQUEST("set-breakpoint", Breakpoint, location, catches, condition, temporary, scope, number)
+};
+
+struct SetCondition {
+  uint32_t number = 0;
+  Text condition;
+  WARPSTOP_REQUEST("set-condition", Breakpoint, number, condition)
+};
+
+/// One breakpoint, which must exist, or with `last` those that there are up to it.
+struct NumberRange {
+  uint32_t first = 0;
+  std::optional<uint32_t> last;
+  WARPSTOP_MEMBERS(first, last)
+};
+
+/// Empty for all breakpoints.
+using Numbers = std::vector<NumberRange>;
+
+WARPSTOP_LIST(BreakpointList, Breakpoint, breakpoints);
+
+struct ListBreakpoints {
+  Numbers numbers;
+  WARPSTOP_REQUEST("list-breakpoints", BreakpointList, numbers)
+};
+
+struct ChangedBreakpoints {
+  std::vector<uint32_t> numbers;
+  std::optional<uint32_t> number;  ///< the first of them, with an ignore count
+  std::optional<uint64_t> ignore;
+  std::optional<std::vector<std::string>> commands;
+  WARPSTOP_MEMBERS(numbers, number, ignore, commands)
+};
+
+struct ChangeBreakpoints {
+  Numbers numbers;
+  std::optional<Location> at;  ///< this or `newest` takes the place of the numbers
+  Flag newest, remove;
+  std::optional<bool> enabled;
+  std::optional<uint64_t> ignore;
+  std::optional<std::vector<std::string>> commands;  ///< lines of the command language, to run at each stop
+  WARPSTOP_REQUEST("change-breakpoints", ChangedBreakpoints, numbers, at, newest, remove, enabled, ignore, commands)
+};
+
+/// The highest number that a breakpoint has been given.
+struct Numbered {
+  uint32_t number = 0;
+  WARPSTOP_EVENT("numbered", number)
+};
+
+struct LastNumber {
+  Flag announce;  ///< from now on each new breakpoint gives that event, so that a client can avoid its number
+  WARPSTOP_REQUEST("last-number", Numbered, announce)
+};
+
+WARPSTOP_ENUM(BreakpointChange, '-', kBound, kMoved, kOnHost, kUnchecked, kStuck)
+
+struct BreakpointChanged {
+  BreakpointChange change = BreakpointChange::kBound;
+  uint32_t number = 0;
+  std::string message;
+  WARPSTOP_EVENT("breakpoint", change, number, message)
+};
+
+struct Remedied {
+  uint64_t threads = 0;
+  WARPSTOP_MEMBERS(threads)
+};
+
+/// Moves the threads that a stop has caught past their bad access, or gives the access another address.
+struct Remedy {
+  Text address;  ///< an expression, which is evaluated in each of them
+  WARPSTOP_REQUEST("remedy", Remedied, address)
+};
+
+}  // namespace warpstop::api

@@ -1,0 +1,25 @@
+// The kinds of argument that several commands take. Each function throws an Error that says what is wrong.
+#pragma once
+
+#include "runtime/api/api.h"
+
+namespace warpstop::commands {
+
+/// `function`, `function+0xOFFSET` (with or without gdb's `*`), `file:line`, `line`, `+2`, or nothing for where the
+/// selected frame is. Names may be in quotes.
+api::Location parse_location(std::string_view text);
+
+/// Parts `TEXT if EXPR`. A path in quotes may hold the word.
+std::pair<std::string_view, api::Text> split_condition(std::string_view text);
+
+/// `block (1,0,0) thread 5` or just `kernel`, as in cuda-gdb's focus commands: names in full, each with its numbers.
+std::vector<std::pair<std::string, std::vector<uint32_t>>> parse_focus(std::string_view text,
+                                                                       const std::vector<std::string>& names);
+
+/// `1,0,0` or `(1,0,0)`, with up to three numbers.
+std::vector<uint32_t> take_coordinates(std::string_view& text);
+
+/// Removes a leading `/x`, and gives its letter.
+api::Format take_format(std::string_view& arguments);
+
+}  // namespace warpstop::commands

@@ -1,4 +1,0 @@
-# Linked statically, so that the library needs no Boost where it runs and cannot clash with the program's.
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost REQUIRED COMPONENTS context)
-warpstop_layer(control USES warpstop_preempt warpstop_expression Boost::context)

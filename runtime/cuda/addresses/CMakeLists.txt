@@ -1,0 +1,1 @@
+warpstop_layer(cuda_addresses USES warpstop_cuda_device warpstop_snapshot)

@@ -1,0 +1,1 @@
+warpstop_layer(cuda_device USES warpstop_device warpstop_driver)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "runtime/cuda/driver/own_kernels.h"
+#include "runtime/device/device.h"
+
+namespace warpstop::device {
+
+/// Counts the GPU memory that the debugger holds. Each holder adds and subtracts its own share.
+using HeldBytes = std::shared_ptr<std::atomic<uint64_t>>;
+
+/// A checkpoint that is kept, compared and restored on the GPU, by kernels on `stream`. Null if that would leave too
+/// little memory free, or if kernels cannot reach one of the ranges.
+std::unique_ptr<Checkpoint> checkpoint_on_gpu(CUcontext context, CUstream stream, const driver::Helpers& helpers,
+                                              std::span<const Range> ranges, HeldBytes held);
+
+}  // namespace warpstop::device

@@ -1,0 +1,1 @@
+warpstop_layer(intercept USES warpstop_driver warpstop_device)

@@ -1,0 +1,187 @@
+#include "runtime/cuda/intercept/intercept.h"
+
+#include <array>
+
+#include "runtime/cuda/intercept/allocations.h"
+#include "runtime/cuda/intercept/arguments.h"
+#include "runtime/cuda/intercept/launch_watch.h"
+#include "runtime/cuda/intercept/out_of_memory.h"
+#include "runtime/cuda/intercept/subscription.h"
+#include "runtime/cuda/intercept/takeover.h"
+#include "support/error.h"
+
+namespace warpstop::intercept {
+namespace {
+
+constexpr auto kLoadingCalls = std::to_array<CUpti_CallbackId>(
+    {CALL(cuModuleLoad), CALL(cuModuleLoadData), CALL(cuModuleLoadDataEx), CALL(cuModuleLoadFatBinary),
+     CALL(cuLibraryGetModule), CALL(cuKernelGetFunction), CALL(cuLibraryLoadData), CALL(cuLibraryLoadFromFile)});
+
+constexpr auto kGraphLaunches = std::to_array<CUpti_CallbackId>({CALL(cuGraphLaunch), CALL(cuGraphLaunch_ptsz)});
+
+thread_local bool in_driver_callback = false;
+
+/// The module that one of kLoadingCalls has just given its caller. Null if the driver does not tell.
+CUmodule loaded_by(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+  CUmodule module = nullptr;
+  if (call == CALL(cuKernelGetFunction)) {
+    CU_TRY(cuFuncGetModule, &module, *arguments<cuKernelGetFunction_params>(data).pFunc);
+  } else if (call == CALL(cuLibraryLoadData) || call == CALL(cuLibraryLoadFromFile)) {
+    CU_TRY(cuLibraryGetModule, &module, *arguments<cuLibraryLoadData_params>(data).library);
+  } else {
+    module = *arguments<cuModuleLoad_params>(data).module;  // the first parameter of all the rest
+  }
+  return module;
+}
+
+class Interceptor {
+ public:
+  explicit Interceptor(Listener& listener)
+      : listener_(listener), legacy_(modules_), takeover_(listener, modules_, graphs_, captures_, legacy_) {}
+
+  Allocations allocations;
+
+  void on_resource(CUpti_CallbackId event, const CUpti_ResourceData& data) {
+    if (event == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return forget(data.context);
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    if (event == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+      for (const uint32_t id : modules_.remove(data.context, module.moduleId)) listener_.module_unloaded(id);
+    } else if (!driver::OwnCalls::in_progress()) {
+      const ByteView image = std::as_bytes(std::span(module.pCubin, module.cubinSize));
+      listener_.module_loaded(modules_.add(data.context, module.moduleId, image));
+    }
+  }
+
+  void on_entry(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+    takeover_.gate.pass(call, data);
+    if (const std::optional<LaunchCall> launch = LaunchCall::of(call, data)) {
+      on_launch(call, data, *launch);
+    } else if (is_among(call, kGraphLaunches)) {
+      listener_.graph_launched();
+      if (listener_.armed()) takeover_.on_graph_launch(call, data);
+    } else if (is_among(call, kLoadingCalls)) {
+      Modules::begin_loading();
+    } else {
+      allocations.note_entry(call, data);
+      captures_.note_entry(call, data);
+      graphs_.note_entry(call, data);
+    }
+  }
+
+  void on_exit(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+    make_up_for_debugger(listener_, call, data);
+    takeover_.on_exit(result_of(data));
+    watch_result(listener_, call, result_of(data));
+    if (is_among(call, LaunchCall::calls())) return watch_launch_end(listener_, result_of(data));
+    Gate::correct_result(data);
+    captures_.note_exit(call, data);
+    allocations.note_exit(call, data, /*in_stream_order=*/listener_.armed());
+    if (result_of(data) == CUDA_SUCCESS) on_success(call, data);
+  }
+
+  /// The program's call goes on untouched, but what the debugger knows of the program may now be incomplete.
+  void admit(const std::exception& failure) {
+    try {
+      listener_.explain("", fmt::format("A call of the program could not be followed: {}", failure.what()));
+    } catch (const std::exception&) {
+      // There is not even memory for the message.
+    }
+  }
+
+ private:
+  void on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& launch) {
+    watch_launch_begin(listener_, data, launch, captures_.any());
+    if (!listener_.armed()) return;
+    takeover_.on_launch(call, data, launch);
+    for (unsigned part = 1; part < launch.parts; ++part) {
+      if (const auto other = LaunchCall::of(call, data, part)) takeover_.on_launch(call, data, *other);
+    }
+  }
+
+  void on_success(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+    graphs_.note_success(call, data);
+    legacy_.note(call, data);
+    note_green_context(call, data);
+    if (graphs_.has_memory_nodes() && is_among(call, kGraphLaunches)) note_graph_memory(data);
+    if (Modules::has_loaded() && is_among(call, kLoadingCalls)) modules_.end_loading(loaded_by(call, data));
+  }
+
+  /// Such a graph is always left to the driver, so the call still names it.
+  void note_graph_memory(const CUpti_CallbackData& data) {
+    const auto& given = arguments<cuGraphLaunch_params>(data);
+    CUstream stream = meant_stream(given.hStream, data);
+    const std::shared_ptr<const Graph> graph = graphs_.find(given.hGraph);
+    if (graph && !is_being_captured(stream))
+      allocations.note_graph_launch(graph->memory(), Queue::of(data, stream).owner);
+  }
+
+  void forget(CUcontext context) {
+    for (const uint32_t id : modules_.remove(context, std::nullopt)) listener_.module_unloaded(id);
+    allocations.forget(context);
+    listener_.context_destroyed(context);
+    takeover_.stand_ins.forget(context);
+  }
+
+  Listener& listener_;
+  Modules modules_;
+  Graphs graphs_;
+  Captures captures_;
+  LegacyLaunches legacy_;
+  Takeover takeover_;
+};
+
+// Never destroyed: the driver calls back until the process is gone.
+Interceptor* interceptor = nullptr;
+
+void on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+  StandIns::serve_self_test(call, data);
+  if (driver::OwnCalls::in_progress()) return;
+  if (data.callbackSite == CUPTI_API_ENTER) return interceptor->on_entry(call, data);
+  interceptor->on_exit(call, data);
+}
+
+void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  const bool nested = in_driver_callback;
+  try {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      interceptor->on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+    } else if (!nested) {
+      in_driver_callback = true;
+      on_driver_call(id, *static_cast<const CUpti_CallbackData*>(data));
+    }
+  } catch (const std::exception& failure) {
+    interceptor->admit(failure);
+  }
+  in_driver_callback = nested;
+}
+
+void subscribe_with(CUpti_CallbackFunc callback) {
+  constexpr std::array<CUpti_CallbackId, 1> kForSelfTest{CALL(cuStreamQuery)};
+  subscribe(
+      callback,
+      joined({kForSelfTest, kLoadingCalls, kGraphLaunches, LaunchCall::calls(), LegacyLaunches::calls(),
+              Allocations::calls(), Graphs::calls(), Captures::calls(), green_context_calls(), memory_calls(),
+              waiting_calls()}),
+      std::to_array<CUpti_CallbackId>({CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}));
+}
+
+}  // namespace
+
+void start(Listener& listener) {
+  ensure(interceptor == nullptr, "interception is started twice");
+  driver::require_recent_driver();
+  interceptor = new Interceptor(listener);
+  subscribe_with(on_callback);
+}
+
+void try_subscribing() {
+  subscribe_with([](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {});
+  unsubscribe();
+}
+
+std::vector<std::pair<uint64_t, uint64_t>> allocations(CUcontext context) {
+  return interceptor->allocations.usable_in(context);
+}
+
+}  // namespace warpstop::intercept

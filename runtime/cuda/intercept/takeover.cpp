@@ -1,0 +1,298 @@
+// Which launches are taken over, and what takes their place. How they then run is in takeover_job.cpp.
+
+#include "runtime/cuda/intercept/takeover.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/cuda/driver/launching.h"
+#include "runtime/cuda/intercept/arguments.h"
+#include "runtime/cuda/intercept/subscription.h"
+#include "runtime/cuda/intercept/takeover_job.h"
+#include "support/error.h"
+
+namespace warpstop::intercept {
+namespace {
+
+using device::Disposition;
+using driver::OwnCalls;
+
+constexpr const char* kHeldForEvent =
+    "is still running. Its launch records an event, so the thread that made it is held until it ends. If it waits for "
+    "that thread, it never will.";
+constexpr const char* kHeldForCupti =
+    "is still running. CUPTI is older than the program, and does not report all its calls, so the thread that made the "
+    "launch is held until it ends. If it waits for that thread, name a newer CUPTI in WARPSTOP_CUPTI.";
+
+/// The kernels of the call that this thread is in, with reasons, that run untouched if the driver accepts the call.
+thread_local std::vector<std::pair<std::string, std::string>> left_in_doubt;
+
+/// An event, unlike synchronizing the stream, also waits for what the stream is implicitly ordered after.
+std::shared_ptr<CUevent_st> mark_turn(const Queue& queue) {
+  return {queue.record_event(), [](CUevent event) { CU_TRY(cuEventDestroy, event); }};
+}
+
+Queue valid_queue(const CUpti_CallbackData& data, CUstream stream) {
+  const Queue queue = Queue::of(data, stream);
+  if (queue.context == nullptr) throw InvalidLaunch("its stream has no context");
+  return queue;
+}
+
+/// Changing contexts is too slow to do at every launch that needs none.
+template <typename Action>
+auto in_owner(const Queue& queue, const Action& action) {
+  std::optional<driver::CurrentContext> current;
+  if (!queue.is_current) current.emplace(queue.owner);
+  return action();
+}
+
+cubin::Kernel code_of(const Function& function) {
+  if (!function.image) throw Refusal("several loaded modules could be its own, so its code is not known");
+  return function.image->cubin()->kernel(function.name);
+}
+
+Launch launch_of(const Function& function, const cubin::Kernel& kernel, const LaunchShape& given, Bytes parameters,
+                 CUcontext context, std::optional<uint32_t> partition, Disposition disposition) {
+  parameters.resize(kernel.parameter_size);
+  const LaunchShape shape =
+      accepted_shape(function.handle, declared_shape(function.handle, kernel, given, parameters), partition);
+  return {context, function.module, function.image->cubin(), function.name, shape, std::move(parameters), disposition};
+}
+
+/// The grids of such a launch meet in memory that only the driver knows, by functions of the device's runtime.
+void check_grid_is_alone(const LaunchCall& given, const cubin::Cubin& cubin) {
+  if (given.form != LaunchCall::Form::kMultiDevice) return;
+  const auto joins_grids = [](const cubin::Symbol& symbol) { return symbol.name.find("cudaCG") != std::string::npos; };
+  if (given.parts > 1 || std::ranges::any_of(cubin.symbols(), joins_grids)) {
+    throw Refusal("it is part of one cooperative launch on several devices");
+  }
+}
+
+/// The gate can hold only the calls that CUPTI reports. A program of CUDA 13 synchronizes by one that CUPTI 12 does
+/// not.
+bool escapes_gate(const Function& function) {
+  constexpr cubin::AttributeId kToolkitVersion{0x37};
+  if (is_reported(CALL(cuCtxSynchronize_v2)) || driver::cuda_version() < 13000) return false;
+  const cubin::Kernel kernel = code_of(function);
+  const cubin::Attribute* version = cubin::find_attribute(kernel.attributes, kToolkitVersion);
+  return version == nullptr || version->word(0) >= 130;
+}
+
+}  // namespace
+
+/// In the function's context, by which the listener knows its device.
+Disposition Takeover::classify(const Function& function) {
+  return !function.image ? Disposition::kSynchronous : listener_.classify(function.image->id, function.name);
+}
+
+/// The gate may have closed while this thread waited for the stream.
+void Takeover::claim(CUpti_CallbackId call, const CUpti_CallbackData& data, const Queue& queue, bool exclusive) {
+  claims.claim(queue.owner, queue.stream, exclusive);
+  while (!gate.is_open_for(call, data)) {
+    claims.release();
+    gate.pass(call, data);
+    claims.claim(queue.owner, queue.stream, exclusive);
+  }
+}
+
+/// Any failure but a Refusal may mean that the call is wrong. The driver then rejects it, and nothing has been missed.
+void Takeover::pass_over(std::string_view kernel, const std::exception& cause) {
+  if (dynamic_cast<const Refusal*>(&cause) != nullptr) return listener_.refused(kernel, cause.what());
+  left_in_doubt.emplace_back(kernel, cause.what());
+}
+
+void Takeover::on_exit(CUresult result) {
+  claims.release();
+  for (const auto& [kernel, reason] : std::exchange(left_in_doubt, {})) {
+    if (result == CUDA_SUCCESS) listener_.refused(kernel, reason);
+  }
+}
+
+/// False if the stream is being captured. Its launches are then debugged when their graph is launched.
+bool Takeover::runs_at_once(const Queue& queue) {
+  if (captures_.is_for_graphics(queue.stream)) throw Refusal("its stream is captured for a graphics library");
+  // The driver rejects work in the legacy stream while a stream that is ordered with it is being captured.
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const OwnCalls own(queue.context);
+  CU(cuStreamIsCapturing, queue.stream, &status);
+  return status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void Takeover::on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& given) {
+  std::shared_ptr<const Function> function;
+  try {
+    if (is_being_captured(given.stream) && !captures_.is_for_graphics(given.stream)) {
+      // If this launch loads a module, only now can that be told from others that have the same kernels.
+      if (data.context != nullptr) modules_.identify(owner_of(data.context), given.kernel.function);
+      return;
+    }
+    const Queue queue = valid_queue(data, given.stream);
+    function = modules_.identify(queue.owner, given.kernel.function);
+    const Disposition disposition = in_owner(queue, [&] { return classify(*function); });
+    claim(call, data, queue, disposition != Disposition::kUntouched);
+    if (disposition != Disposition::kUntouched) take_launch(given, function, queue, disposition);
+  } catch (const std::exception& error) {
+    const char* symbol = data.symbolName != nullptr ? data.symbolName : "";
+    pass_over(function ? function->name.c_str() : symbol, error);
+  }
+}
+
+void Takeover::take_launch(const LaunchCall& given, const std::shared_ptr<const Function>& function, const Queue& queue,
+                           Disposition disposition) {
+  if (!runs_at_once(queue)) return;
+  const cubin::Kernel kernel = code_of(*function);
+  if (owner_of(function->image->context) != queue.owner) throw InvalidLaunch("its stream is of another context");
+  check_grid_is_alone(given, *function->image->cubin());
+  KernelCall call = given.kernel;
+  if (given.form == LaunchCall::Form::kLegacy) legacy_.complete(call, function);
+  call.check(kernel);
+  // The usual stand-in is loaded only once the stream's earlier work has ended, on a thread that may be held up.
+  const bool usual = queue.is_current && given.form == LaunchCall::Form::kUsual;
+  CUfunction stand_in = usual ? nullptr : tried_stand_in(given, *function, queue);
+
+  const OwnCalls own(queue.owner);
+  const Launch launch = launch_of(*function, kernel, call.shape, call.parameters(kernel.parameters), queue.owner,
+                                  queue.partition(), disposition);
+  const auto job = std::make_shared<Job>();
+  job->hold = {function->name, StreamOfThread::of(queue), disposition == Disposition::kExclusive};
+  job->holds_thread = given.records_events() ? kHeldForEvent : escapes_gate(*function) ? kHeldForCupti : nullptr;
+  job->turn = mark_turn(queue);
+  job->run = [this, launch](std::function<void()> on_start) { return listener_.run(launch, std::move(on_start)); };
+  if (perform(job)) given.replace_with(usual ? stand_ins.kernels(queue.owner).nothing : stand_in);
+}
+
+/// Drivers differ in which handles they take from a thread whose context is not the stream's. Once the kernel has run
+/// it is too late to find out, so the stand-in is launched beforehand, from this thread as it is.
+CUfunction Takeover::tried_stand_in(const LaunchCall& given, const Function& function, const Queue& queue) {
+  CUfunction stand_in = nullptr, tried = nullptr;
+  {
+    const OwnCalls own(queue.owner);
+    stand_in = stand_ins.kernel(queue.owner, given.form, function.handle != given.kernel.function);
+    tried = given.form == LaunchCall::Form::kLegacy ? stand_ins.kernels(queue.owner).nothing : stand_in;
+  }
+  CU(cuLaunchKernel, tried, 1, 1, 1, 1, 1, 1, 0, queue.stream, nullptr, nullptr);
+  return stand_in;
+}
+
+void Takeover::on_graph_launch(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+  auto& given = arguments<cuGraphLaunch_params>(data);
+  std::vector<std::string> wanted(1);  // until its kernels are known, any of them may be
+  try {
+    CUstream stream = meant_stream(given.hStream, data);
+    if (is_being_captured(stream)) return;
+    const Queue queue = valid_queue(data, stream);
+    const std::shared_ptr<const Graph> graph = graphs_.find(given.hGraph);
+    if (!graph) throw Error("the instantiation of its CUDA graph was not seen");
+    std::vector<Node> nodes;
+    for (const Graph::Step* step : graph->steps()) {
+      const auto* kernel = std::get_if<Graph::Kernel>(step);
+      nodes.emplace_back(step, kernel != nullptr ? modules_.identify(queue.owner, kernel->function) : nullptr);
+    }
+    Disposition disposition = Disposition::kSynchronous;
+    wanted = in_owner(queue, [&] { return wanted_kernels(nodes, disposition); });
+    if (graph->is_incomplete()) wanted.emplace_back();
+    claim(call, data, queue, !wanted.empty());
+    if (graph->hides_kernels() || graphs_.has_device_graphs()) {
+      listener_.explain("", graph->hides_kernels() ? "Kernels inside a CUDA graph's conditional nodes run untouched."
+                                                   : "CUDA graphs that are launched from the device run untouched.");
+    }
+    if (!wanted.empty()) take_graph(given, graph, nodes, queue, wanted.front(), disposition);
+  } catch (const std::exception& error) {
+    for (const std::string& name : wanted) pass_over(name, error);
+  }
+}
+
+std::vector<std::string> Takeover::wanted_kernels(std::span<const Node> nodes, Disposition& most) {
+  std::vector<std::string> names;
+  for (const auto& [step, function] : nodes) {
+    const Disposition disposition = function ? classify(*function) : Disposition::kUntouched;
+    if (disposition != Disposition::kUntouched) names.push_back(function->name);
+    most = std::max(most, disposition);
+  }
+  return names;
+}
+
+void Takeover::take_graph(cuGraphLaunch_params& given, const std::shared_ptr<const Graph>& graph,
+                          const std::vector<Node>& nodes, const Queue& queue, std::string_view first_wanted,
+                          Disposition disposition) {
+  if (!runs_at_once(queue)) return;
+  CUgraphExec empty = nullptr;
+  {
+    const OwnCalls own(queue.owner);
+    check_graph(*graph, nodes, queue.owner);
+    empty = stand_ins.graph(queue.owner);
+  }
+  if (!queue.is_current) CU(cuGraphLaunch, empty, queue.stream);  // as in tried_stand_in()
+
+  const OwnCalls own(queue.context);
+  // An upload waits for earlier launches of the same graph in other streams, as this launch must.
+  CU(cuGraphUpload, given.hGraph, queue.stream);
+  const auto job = std::make_shared<Job>();
+  job->hold = {std::string(first_wanted), StreamOfThread::of(queue), disposition == Disposition::kExclusive};
+  const auto escapes = [](const Node& node) { return node.second && node.second->image && escapes_gate(*node.second); };
+  if (std::ranges::any_of(nodes, escapes)) job->holds_thread = kHeldForCupti;
+  if (graph->records_events()) job->holds_thread = kHeldForEvent;
+  job->turn = mark_turn(queue);
+  job->run = [this, graph, nodes, disposition, context = queue.owner](const std::function<void()>& on_start) {
+    CUstream own_stream = nullptr;
+    CU(cuStreamCreate, &own_stream, CU_STREAM_NON_BLOCKING);
+    on_start();
+    run_nodes(nodes, context, own_stream, disposition);
+    CU_TRY(cuStreamDestroy, own_stream);
+    return true;
+  };
+  if (perform(job)) given.hGraph = empty;
+}
+
+/// Once its first node has run, a graph can no longer be left to the driver.
+void Takeover::check_graph(const Graph& graph, std::span<const Node> nodes, CUcontext context) const {
+  if (!graph.obstacle().empty()) throw Refusal("its CUDA graph {}", graph.obstacle());
+  if (graphs_.has_device_graphs()) throw Refusal("the program has a CUDA graph that is launched from the device");
+  for (const auto& [step, function] : nodes) {
+    if (!function) continue;
+    if (function->image && owner_of(function->image->context) != context) {
+      throw Refusal("its CUDA graph has kernels of another context");
+    }
+    try {
+      accepted_shape(function->handle, std::get<Graph::Kernel>(*step).shape);
+    } catch (const InvalidLaunch&) {
+      throw Refusal("its CUDA graph has a kernel that could not be launched by itself");
+    }
+  }
+}
+
+void Takeover::run_nodes(std::span<const Node> nodes, CUcontext context, CUstream stream, Disposition disposition) {
+  try {
+    for (const auto& [step, function] : nodes) {
+      const auto* kernel = std::get_if<Graph::Kernel>(step);
+      // Asked again, since a stop in an earlier node may have changed the breakpoints.
+      const bool wanted = function && classify(*function) != Disposition::kUntouched;
+      // A copy from pageable memory reads it at once.
+      if (wanted || kernel == nullptr) CU(cuStreamSynchronize, stream);
+      if (kernel == nullptr) {
+        if (const auto& operation = std::get<Graph::Operation>(*step)) operation(stream);
+      } else if (!wanted || !debug_node(*kernel, *function, context, disposition)) {
+        driver::launch(function->handle, kernel->shape, stream, kernel->parameters);
+      }
+    }
+    CU(cuStreamSynchronize, stream);
+  } catch (const std::exception& error) {
+    listener_.explain("", fmt::format("A CUDA graph could not be run to its end: {}", error.what()));
+    CU_TRY(cuLaunchKernel, stand_ins.kernels(context).fail, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
+    CU_TRY(cuStreamSynchronize, stream);
+  }
+}
+
+bool Takeover::debug_node(const Graph::Kernel& kernel, const Function& function, CUcontext context,
+                          Disposition disposition) {
+  try {
+    return listener_.run(
+        launch_of(function, code_of(function), kernel.shape, kernel.parameters, context, std::nullopt, disposition),
+        nullptr);
+  } catch (const std::exception& error) {
+    listener_.refused(function.name, error.what());
+    return false;
+  }
+}
+
+}  // namespace warpstop::intercept

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "runtime/cuda/intercept/captures.h"
+#include "runtime/cuda/intercept/gate.h"
+#include "runtime/cuda/intercept/graphs.h"
+#include "runtime/cuda/intercept/launch_call.h"
+#include "runtime/cuda/intercept/legacy_launches.h"
+#include "runtime/cuda/intercept/stand_ins.h"
+#include "runtime/cuda/intercept/stream_claims.h"
+
+namespace warpstop::intercept {
+
+/// Hands the launches that the listener wants over to it, and has the driver launch a stand-in.
+///
+/// The program's thread waits meanwhile, so everything that it does next comes after the launch. A launch that runs for
+/// long may be waiting for that very thread, which is then let go, as far as the gate allows.
+class Takeover {
+ public:
+  Takeover(Listener& listener, Modules& modules, Graphs& graphs, Captures& captures, LegacyLaunches& legacy)
+      : gate(listener), listener_(listener), modules_(modules), graphs_(graphs), captures_(captures), legacy_(legacy) {}
+
+  Gate gate;
+  StreamClaims claims;
+  StandIns stand_ins;
+
+  /// Each takes a call of the program as it begins.
+  void on_launch(CUpti_CallbackId call, const CUpti_CallbackData& data, const LaunchCall& given);
+  void on_graph_launch(CUpti_CallbackId call, const CUpti_CallbackData& data);
+  /// Takes any call as it ends. A launch that was left to the driver in doubt is reported if the driver has accepted
+  /// it.
+  void on_exit(CUresult result);
+
+ private:
+  struct Job;
+  /// A graph's step, with its kernel if it is one.
+  using Node = std::pair<const Graph::Step*, std::shared_ptr<const Function>>;
+
+  device::Disposition classify(const Function& function);
+  void claim(CUpti_CallbackId call, const CUpti_CallbackData& data, const Queue& queue, bool exclusive);
+  void pass_over(std::string_view kernel, const std::exception& cause);
+  bool runs_at_once(const Queue& queue);
+  void take_launch(const LaunchCall& given, const std::shared_ptr<const Function>& function, const Queue& queue,
+                   device::Disposition disposition);
+  CUfunction tried_stand_in(const LaunchCall& given, const Function& function, const Queue& queue);
+  std::vector<std::string> wanted_kernels(std::span<const Node> nodes, device::Disposition& most);
+  void take_graph(cuGraphLaunch_params& given, const std::shared_ptr<const Graph>& graph,
+                  const std::vector<Node>& nodes, const Queue& queue, std::string_view first_wanted,
+                  device::Disposition disposition);
+  void check_graph(const Graph& graph, std::span<const Node> nodes, CUcontext context) const;
+  void run_nodes(std::span<const Node> nodes, CUcontext context, CUstream stream, device::Disposition disposition);
+  bool debug_node(const Graph::Kernel& kernel, const Function& function, CUcontext context,
+                  device::Disposition disposition);
+  bool perform(const std::shared_ptr<Job>& job);
+  bool wait_or_let_go(const std::shared_ptr<Job>& job);
+  void work(Job& job);
+  void watch(Job& job);
+  void check_alone();
+
+  Listener& listener_;
+  Modules& modules_;
+  Graphs& graphs_;
+  Captures& captures_;
+  LegacyLaunches& legacy_;
+};
+
+}  // namespace warpstop::intercept

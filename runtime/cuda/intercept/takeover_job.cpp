@@ -1,0 +1,110 @@
+// Runs a launch that has been taken over on a thread of its own, while the program's thread waits or goes on.
+
+#include "runtime/cuda/intercept/takeover_job.h"
+
+#include <thread>
+#include <utility>
+
+#include "runtime/cuda/intercept/wait_timer.h"
+#include "support/error.h"
+#include "support/signals.h"
+
+namespace warpstop::intercept {
+namespace {
+
+constexpr std::chrono::milliseconds kLongestHeldThread{200};
+
+void in_background(std::function<void()> task) {
+  const SignalsBlocked for_new_thread;
+  std::thread(std::move(task)).detach();
+}
+
+constexpr const char* kWaitsForOthers =
+    "is held up until the program's other kernels end, even those of other streams: the driver loads no code before. "
+    "If one of them waits for this kernel or for its host thread, it never will. Run again with that one in "
+    "\"set kernels\", so that they take turns.";
+
+}  // namespace
+
+/// On the program's thread. True if the launch has run, or is sure to.
+bool Takeover::perform(const std::shared_ptr<Job>& job) {
+  in_background([this, job] { work(*job); });
+
+  try {
+    if (wait_or_let_go(job)) return true;
+  } catch (const std::exception&) {
+    // With no memory or thread to spare it can still wait. Giving up would have the driver run the kernel again.
+  }
+  std::unique_lock lock(job->mutex);
+  job->changed.wait(lock, [&] { return job->ended; });
+  if (job->failure) std::rethrow_exception(job->failure);
+  return job->ran;
+}
+
+/// True if the job goes on behind the gate, and false if it has ended.
+bool Takeover::wait_or_let_go(const std::shared_ptr<Job>& job) {
+  WaitTimer timer(listener_);
+  bool needs_a_word = true;
+  std::unique_lock lock(job->mutex);
+  while (!job->changed.wait_for(lock, WaitTimer::kTick, [&] { return job->ended; })) {
+    const auto waited = timer.waited();
+    if (job->started && job->holds_thread == nullptr && !job->hold.whole_context && waited > kLongestHeldThread) {
+      in_background([this, job] { watch(*job); });
+      job->ticket = gate.close(job->hold);
+      return true;
+    }
+    // Verifying takes as long as it takes.
+    if (waited < WaitTimer::kLong || (job->begun && job->hold.whole_context)) continue;
+    if (!std::exchange(needs_a_word, false)) continue;
+    const char* explanation = job->started && job->holds_thread != nullptr ? job->holds_thread : kWaitsForOthers;
+    lock.unlock();
+    listener_.explain(job->hold.kernel, explanation);
+    lock.lock();
+  }
+  return false;
+}
+
+void Takeover::work(Job& job) {
+  const auto set = [&job](bool& flag) {
+    const std::lock_guard lock(job.mutex);
+    flag = true;
+  };
+  try {
+    const driver::OwnCalls own(job.hold.stream.context);
+    driver::check(CU_TRY(cuEventSynchronize, std::exchange(job.turn, nullptr).get()),
+                  "earlier work in its stream failed");
+    stand_ins.kernels(job.hold.stream.context);
+    if (job.hold.whole_context) {
+      job.ticket = gate.close(job.hold);
+      check_alone();
+    }
+    set(job.begun);
+    job.ran = job.run([&] { set(job.started); });
+  } catch (const std::exception&) {
+    job.failure = std::current_exception();
+  }
+  const std::lock_guard lock(job.mutex);
+  if (job.ticket) gate.open(*job.ticket);
+  job.ended = true;
+  job.changed.notify_all();
+}
+
+/// For as long as a job outlasts its call. Each resume may need new code.
+void Takeover::watch(Job& job) {
+  const auto has_ended = [&job] {
+    std::unique_lock lock(job.mutex);
+    return job.changed.wait_for(lock, 10 * WaitTimer::kTick, [&] { return job.ended; });
+  };
+  while (!has_ended()) {
+    if (listener_.stopped() || listener_.answers_within(WaitTimer::kLong) || listener_.stopped()) continue;
+    return listener_.explain(job.hold.kernel, kWaitsForOthers);
+  }
+}
+
+/// With the gate closed, no capture can begin and no work can be added.
+void Takeover::check_alone() {
+  if (captures_.any()) throw Refusal("another stream is being captured, and waiting for the GPU would break that");
+  CU(cuCtxSynchronize);
+}
+
+}  // namespace warpstop::intercept

@@ -1,0 +1,1 @@
+warpstop_layer(cuda_launches USES warpstop_debugger warpstop_intercept warpstop_cuda_device)

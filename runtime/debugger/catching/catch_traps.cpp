@@ -1,0 +1,276 @@
+#include "runtime/debugger/catching/catch_traps.h"
+
+#include <algorithm>
+
+#include "runtime/debugger/breakpoints/location.h"
+#include "runtime/debugger/catching/own_frame.h"
+#include "runtime/expression/format.h"
+#include "support/text.h"
+
+namespace warpstop::debugger {
+namespace {
+
+/// Spares the host the threads that fail a catchpoint's own condition, where the GPU can test it.
+std::optional<rewrite::Condition> narrowed(const rewrite::GuardedSite& site, const expression::Expression& condition,
+                                           Target& target, const expression::History& history) {
+  using rewrite::Condition;
+  const cubin::CodeAddress address = target.code().address_at(site.offset);
+  try {
+    const std::vector<symbols::SourceFrame> frames = target.symbols().frames_at(address);
+    const auto own = std::ranges::find_if_not(frames, is_cudas_own);
+    if (own == frames.end() && target.symbols().level() != symbols::DebugLevel::kNone) return site.condition;
+    const symbols::Scope scope{address, static_cast<unsigned>(own == frames.end() ? 0 : own - frames.begin())};
+    Condition test = expression::lower(condition, target.symbols(), *target.launch().module, target.launch().kernel,
+                                       scope, &history);
+    if (!site.condition) return test;
+    const Condition::Type type = test.type;
+    test = Condition::of(Condition::Operation::kSelect, type, *site.condition, std::move(test),
+                         Condition::constant(type, 0));
+    return rewrite::why_not_compilable(test) ? site.condition : test;
+  } catch (const Error&) {
+    return site.condition;
+  }
+}
+
+std::string unchecked_text(uint32_t number, const Check::Unchecked& unchecked, Target& target) {
+  std::string list;
+  for (const auto& [what, offsets] : unchecked) {
+    const cubin::CodeAddress first = target.code().address_at(offsets.front());
+    list += fmt::format("{}{} ({}, {} {})", list.empty() ? "" : "; ", what, offsets.size(),
+                        offsets.size() == 1 ? "at" : "from", printable(target.symbols().describe(first)));
+  }
+  return fmt::format("Unchecked by {}: {}.", number == 0 ? "catch assert" : fmt::format("catchpoint {}", number), list);
+}
+
+/// The thread that others may be waiting for: the first that was executing, or else the first of all.
+std::optional<ThreadId> likely_culprit(Target& target) {
+  for (const auto& [index, block] : target.stop().blocks) {
+    for (ThreadId id{index, 0}; id.thread < block.threads.size(); ++id.thread) {
+      const bool running = (block.warps[id.warp()].running >> id.lane() & 1) != 0;
+      if (running && block.threads[id.thread].status == state::ThreadStatus::kReady) return id;
+    }
+  }
+  return target.nearest_live_thread();
+}
+
+void locate_finding(Finding& finding, Target& target, ThreadId thread) {
+  try {
+    const auto [level, frame] = programs_frame(target, thread);
+    finding.frame = level;
+    finding.scope = frame.scope;
+  } catch (const Error&) {  // damaged debug information must not hide the stop
+    finding.scope = {target.stop().find_thread(thread)->pc};
+  }
+}
+
+/// Counts a hit. False if it is to be ignored.
+bool count_catch(Breakpoint& breakpoint, bool must_show) {
+  ++breakpoint.hits;
+  if (breakpoint.ignore == 0 || must_show) return true;
+  --breakpoint.ignore;
+  return false;
+}
+
+}  // namespace
+
+bool Breakpoint::catches_in(std::string_view kernel) const {
+  if (!enabled || !catchpoint) return false;
+  if (const auto& watched = catchpoint->watched; watched && watched->shared) return watched->kernel == kernel;
+  return catchpoint->kernels.empty() || matches_kernel(catchpoint->kernels, kernel);
+}
+
+RunClock::Clock::duration RunClock::elapsed() {
+  if (!started_) started_ = Clock::now();
+  return Clock::now() - *started_;
+}
+
+void RunClock::leave_out(Clock::duration waited) {
+  if (started_) *started_ += waited;
+}
+
+DeviceMemory& CatchState::memory_of(const std::shared_ptr<device::Device>& device) {
+  std::erase_if(devices_, [](const auto& known) { return !known.first->alive(); });
+  return devices_[device];
+}
+
+/// The hits of one run, gathered by catchpoint.
+class CatchTraps::Verdicts {
+ public:
+  Verdicts(Target& target, expression::History history)
+      : target_(target),
+        history_(std::move(history)),
+        evaluator_(target.symbols(), target.stop(), *target.launch().device, *target.launch().module, &history_) {}
+
+  void weigh(Catch& owner, size_t site, ThreadId thread, Breakpoint& breakpoint) {
+    if (!owner.check->confirms(site, thread, evaluator_.spaces())) return;
+    std::string error;
+    try {
+      if (owner.condition && !holds(owner, thread)) return;
+    } catch (const Error& failure) {
+      error = failure.what();
+    }
+    // A copy makes two accesses.
+    const auto known = stops_.find(owner.number);
+    if (known != stops_.end() && known->second.caught.back() == thread) return;
+    if (!count_catch(breakpoint, !error.empty())) return;
+    BreakpointHit& stop = stops_[owner.number];
+    stop.caught.push_back(thread);
+    if (++stop.threads > 1 && (error.empty() || !stop.error.empty())) return;
+    stop.number = owner.number;
+    stop.temporary = breakpoint.temporary;
+    stop.commands = breakpoint.commands;
+    stop.thread = thread;
+    stop.error = std::move(error);
+    stop.finding = owner.check->describe(site, thread, evaluator_.spaces());
+    locate_finding(*stop.finding, target_, thread);
+  }
+
+  std::vector<BreakpointHit> take() {
+    std::vector<BreakpointHit> all;
+    all.reserve(stops_.size());
+    for (auto& [number, stop] : stops_) all.push_back(std::move(stop));
+    return all;
+  }
+
+ private:
+  bool holds(Catch& owner, ThreadId thread) {
+    owner.check->define_variables(history_);
+    const expression::Value value =
+        evaluator_.evaluate(*owner.condition, thread, programs_frame(target_, thread).second);
+    if (!value.unavailable.empty()) throw Error("A value that it needs is unavailable: {}.", value.unavailable);
+    if (!value.type->is_scalar()) throw Error("Its value is not a number.");
+    return expression::number_in(value) != 0;
+  }
+
+  Target& target_;
+  expression::History history_;  ///< a copy, for `$old` and `$new`
+  expression::Evaluator evaluator_;
+  std::map<uint32_t, BreakpointHit> stops_;
+};
+
+CatchTraps::CatchTraps(Breakpoints& breakpoints, Target& target, expression::History& history, CatchState& catch_state,
+                       bool asserts, const Tell& tell)
+    : target_(target), history_(history), clock_(catch_state.clock_of(target)) {
+  for (auto& [number, breakpoint] : breakpoints) {
+    if (!breakpoint.catches_in(target.launch().kernel)) continue;
+    asserts &= breakpoint.catchpoint->kind != api::CatchKind::kAssert;
+    add(breakpoint, catch_state, tell);
+  }
+  if (asserts) add({0, make_assert_check(target)}, tell);
+  if (map_) follow_heap();
+}
+
+void CatchTraps::add(Breakpoint& breakpoint, CatchState& catch_state, const Tell& tell) {
+  Catchpoint& wanted = *breakpoint.catchpoint;
+  const uint32_t number = breakpoint.number;
+  switch (wanted.kind) {
+    case api::CatchKind::kMemory:
+      if (!map_) map_.emplace(target_, catch_state.memory_of(target_.launch().device));
+      return add({number, make_memory_check(target_, *map_), breakpoint.condition}, tell);
+    case api::CatchKind::kNan:
+      return add({number, make_nan_check(target_, wanted.infinities), breakpoint.condition}, tell);
+    case api::CatchKind::kAssert: return add({number, make_assert_check(target_), breakpoint.condition}, tell);
+    case api::CatchKind::kHang:
+      if (!deadline_ || wanted.seconds < deadline_->seconds) deadline_ = {number, wanted.seconds};
+      return;
+    default: break;
+  }
+  if (!wanted.watched) {
+    wanted.watched = find_watched_at_launch(*wanted.parsed, target_, history_);
+    if (!wanted.watched) return;
+    breakpoint.ever_bound = true;
+    tell({api::BreakpointChange::kBound, number,
+          fmt::format("Pending watchpoint {} ({}) is now bound.", number, printable(wanted.expression))});
+  }
+  add({number, make_watch_check(target_, wanted), condition_after_write(breakpoint)}, tell);
+}
+
+void CatchTraps::add(Catch added, const Tell& tell) {
+  Check& check = *added.check;
+  if (!check.unchecked.empty()) {
+    tell({api::BreakpointChange::kUnchecked, added.number, unchecked_text(added.number, check.unchecked, target_)});
+  }
+  for (size_t index = 0; index < check.sites.size(); ++index) {
+    rewrite::GuardedSite& site = check.sites[index];
+    add_trap(site.offset,
+             added.condition ? narrowed(site, *added.condition, target_, history_) : std::move(site.condition),
+             {Purpose::Kind::kCheck, catches_.size(), index});
+  }
+  catches_.push_back(std::move(added));
+}
+
+void CatchTraps::add_trap(uint32_t offset, std::optional<rewrite::Condition> condition, Purpose purpose) {
+  traps_.push_back({target_.code().address_at(offset), std::move(condition)});
+  purposes_.push_back(purpose);
+}
+
+void CatchTraps::follow_heap() {
+  const rewrite::KernelCode code = target_.code();
+  for (rewrite::GuardedSite& call : rewrite::find_driver_calls(code, "malloc")) {
+    add_trap(call.offset, std::move(call.condition), {Purpose::Kind::kMalloc});
+    add_trap(call.offset + sass::kInstructionSize, {}, {Purpose::Kind::kMallocReturn});
+  }
+  for (rewrite::GuardedSite& call : rewrite::find_driver_calls(code, "free")) {
+    add_trap(call.offset, std::move(call.condition), {Purpose::Kind::kFree});
+  }
+}
+
+void CatchTraps::note_heap_call(const preempt::Hit& hit) {
+  const Purpose::Kind kind = purposes_[hit.trap].kind;
+  if (kind == Purpose::Kind::kCheck) return;
+  const uint64_t value = register_pair(target_.stop(), hit.thread, sass::kFirstArgument);
+  if (kind == Purpose::Kind::kMalloc) map_->malloc_called(hit.thread, value);
+  if (kind == Purpose::Kind::kMallocReturn) map_->malloc_returned(hit.thread, value);
+  if (kind == Purpose::Kind::kFree) map_->free_called(value);
+}
+
+void CatchTraps::prepare() {
+  if (!map_) return;
+  map_->refresh();
+  map_->upload();
+}
+
+bool CatchTraps::overdue() {
+  const RunClock::Clock::duration elapsed = clock_.elapsed();
+  return deadline_ && elapsed >= std::chrono::duration<double>(deadline_->seconds);
+}
+
+std::optional<BreakpointHit> CatchTraps::judge_hang(Breakpoints& breakpoints) {
+  if (!deadline_ || !overdue()) return std::nullopt;
+  clock_.reset();
+  const auto found = breakpoints.find(deadline_->number);
+  const std::optional<ThreadId> thread = likely_culprit(target_);
+  if (found == breakpoints.end() || !thread || !count_catch(found->second, false)) return std::nullopt;
+  BreakpointHit hit{deadline_->number, found->second.temporary, 1, *thread, 0, "", found->second.commands};
+  hit.finding =
+      Finding{{api::CatchKind::kHang, fmt::format("The kernel has run for {} s without ending.", deadline_->seconds)}};
+  locate_finding(*hit.finding, target_, *thread);
+  return hit;
+}
+
+std::vector<BreakpointHit> CatchTraps::judge(std::span<const preempt::Hit> hits, Breakpoints& breakpoints) {
+  std::vector<preempt::Hit> own;
+  std::ranges::copy_if(hits, std::back_inserter(own),
+                       [&](const preempt::Hit& hit) { return hit.trap < purposes_.size(); });
+  std::vector<BreakpointHit> stops;
+  if (!own.empty()) {
+    for (const preempt::Hit& hit : own) note_heap_call(hit);
+    if (map_) map_->refresh();
+    for (Catch& each : catches_) each.check->begin();
+    Verdicts verdicts(target_, history_);
+    Breakpoint unnumbered;
+    for (const preempt::Hit& hit : own) {
+      const Purpose& purpose = purposes_[hit.trap];
+      if (purpose.kind != Purpose::Kind::kCheck) continue;
+      Catch& owner = catches_[purpose.owner];
+      const auto found = breakpoints.find(owner.number);  // it may have gone while the kernel ran
+      if (owner.number != 0 && (found == breakpoints.end() || !found->second.enabled)) continue;
+      verdicts.weigh(owner, purpose.site, hit.thread, owner.number == 0 ? unnumbered : found->second);
+    }
+    stops = verdicts.take();
+  }
+  if (auto hang = judge_hang(breakpoints)) stops.push_back(std::move(*hang));
+  return stops;
+}
+
+}  // namespace warpstop::debugger

@@ -1,0 +1,165 @@
+#include "runtime/debugger/catching/memory_map.h"
+
+#include <algorithm>
+
+#include "instrumentation/rewrite/checks.h"
+
+namespace warpstop::debugger {
+namespace {
+
+device::Address end_of(device::Range range) { return range.start + range.size; }
+
+/// Where ranges share a page, or their pages a guess, the largest has it.
+std::unique_ptr<rewrite::RangeTable> guesses_for(std::vector<rewrite::Bounds> ranges) {
+  using rewrite::RangeTable;
+  auto table = std::make_unique<RangeTable>();
+  std::ranges::sort(ranges, {}, [](rewrite::Bounds bounds) { return bounds.end - bounds.start; });
+  for (const rewrite::Bounds bounds : ranges) {
+    const uint64_t first = bounds.start >> RangeTable::kPageBits, last = (bounds.end - 1) >> RangeTable::kPageBits;
+    for (uint64_t page = first; page <= std::min(last, first + RangeTable::kGuesses); ++page) {
+      table->guesses[page % RangeTable::kGuesses] = bounds;
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+void DeviceMemory::note_freed(Region region) {
+  constexpr size_t kMostFreed = 1024;
+  region.freed = true;
+  freed.push_front(region);
+  if (freed.size() > kMostFreed) freed.pop_back();
+}
+
+MemoryMap::MemoryMap(Target& target, DeviceMemory& memory) : target_(target), memory_(memory) {
+  const device::Launch& launch = target.launch();
+  const auto idle = std::ranges::find_if(memory.tables, [](const auto& table) { return table.use_count() == 1; });
+  table_ = idle != memory.tables.end() ? *idle : memory.tables.emplace_back(std::make_shared<DeviceMemory::Table>());
+  if (!table_->head) table_->head.emplace(launch.device, sizeof(rewrite::RangeTable));
+  // A stop may have wound memory back, the table with it.
+  if (target.execution().started()) table_->uploaded.clear();
+
+  fixed_.push_back({{target.execution().parameter_copy(), launch.parameters.size()}, Region::Kind::kParameters});
+  if (launch.shape.cooperative) fixed_.push_back({target.execution().grid_workspace(), Region::Kind::kParameters});
+  for (const cubin::Variable& variable : target.stop().cubin->variables()) {
+    if (const std::optional<device::Range> range = launch.module->variable(variable.symbol->name)) {
+      fixed_.push_back({*range, Region::Kind::kVariable, variable.symbol->name});
+    }
+  }
+}
+
+std::vector<device::Range> MemoryMap::program_allocations() const {
+  std::vector<device::Range> all = target_.execution().program_allocations();
+  for (const auto& table : memory_.tables) {
+    if (table->head) std::erase(all, table->head->range());
+    if (table->ranges) std::erase(all, table->ranges->range());
+  }
+  return all;
+}
+
+void MemoryMap::refresh() {
+  const std::vector<device::Range> before = std::exchange(memory_.allocations, program_allocations());
+  for (const device::Range range : before) {
+    if (!std::ranges::binary_search(memory_.allocations, range)) memory_.note_freed({range});
+  }
+  std::vector<Region> all = fixed_;
+  for (const device::Range range : memory_.allocations) all.push_back({range});
+  for (const auto& [start, size] : memory_.heap) all.push_back({{start, size}, Region::Kind::kHeapBlock});
+  std::ranges::stable_sort(all, {}, [](const Region& region) { return region.range.start; });
+  regions_.clear();
+  for (const Region& region : all) {
+    if (region.range.size == 0) continue;
+    if (regions_.empty() || region.range.start >= end_of(regions_.back().range)) {
+      regions_.push_back(region);
+    } else {
+      device::Range& last = regions_.back().range;
+      last.size = std::max(end_of(last), end_of(region.range)) - last.start;
+    }
+  }
+  unknown_page_.reset();
+}
+
+void MemoryMap::upload() {
+  std::vector<rewrite::Bounds> all{{}};
+  for (const Region& region : regions_) all.push_back({region.range.start, end_of(region.range)});
+  if (all == table_->uploaded) return;
+  const std::shared_ptr<device::Device>& device = target_.launch().device;
+  const ByteView bytes = std::as_bytes(std::span(all));
+  if (!table_->ranges || table_->ranges->range().size < bytes.size()) {
+    table_->ranges.emplace(device, round_up(2 * bytes.size(), 4096));
+  }
+  const auto head = guesses_for({all.begin() + 1, all.end()});
+  head->ranges = table_->ranges->start();
+  head->count = all.size();
+  device->write(head->ranges, bytes);
+  device->write(table(), bytes_of(*head));
+  table_->uploaded = std::move(all);
+}
+
+const Region* MemoryMap::overlapping(device::Range range) const {
+  const auto after =
+      std::ranges::lower_bound(regions_, end_of(range), {}, [](const Region& region) { return region.range.start; });
+  return after != regions_.begin() && end_of(after[-1].range) > range.start ? &after[-1] : nullptr;
+}
+
+/// The driver may answer with the arena that a known allocation was cut from, or with one of the debugger's buffers.
+bool MemoryMap::learn(device::Address address) {
+  constexpr unsigned kPageBits = 8;  // no allocation is aligned to less
+  if (unknown_page_ == address >> kPageBits) return false;
+  device::Device& device = *target_.launch().device;
+  const std::optional<device::Range> range = device.find_allocation(address);
+  if (!range || overlapping(*range) != nullptr || std::ranges::count(device.allocations(), *range) != 0) {
+    unknown_page_ = address >> kPageBits;
+    return false;
+  }
+  fixed_.push_back({*range});
+  refresh();
+  return true;
+}
+
+bool MemoryMap::allows(const ThreadAccess& access) {
+  if (!access.is_aligned()) return false;
+  const uint64_t last = access.address + access.used - 1;
+  if (access.space == expression::Space::kShared) {
+    const rewrite::SharedBounds bounds = rewrite::shared_bounds(target_.code());
+    return last >= bounds.start && last < bounds.end;
+  }
+  if (access.space == expression::Space::kLocal) {
+    const state::Stop& stop = target_.stop();
+    const uint32_t stack_pointer =
+        stop.blocks.at(access.thread.block).reg(access.thread.thread, sass::kStackPointer.number);
+    return last >= stack_pointer && last < stop.windows.stack_top;
+  }
+  return overlapping({last, 1}) != nullptr || (learn(last) && overlapping({last, 1}) != nullptr);
+}
+
+std::optional<Region> MemoryMap::nearest(device::Address address) const {
+  if (const Region* holder = overlapping({address, 1})) return *holder;
+  const auto freed =
+      std::ranges::find_if(memory_.freed, [&](const Region& region) { return region.range.contains(address); });
+  if (freed != memory_.freed.end()) return *freed;
+  std::optional<Region> best;
+  const auto distance = [&](const Region& region) {
+    return address < region.range.start ? region.range.start - address : address - end_of(region.range);
+  };
+  for (const Region& region : regions_) {
+    // The copy of the parameters lies among the program's allocations, but few kernels ever point at it.
+    if (region.kind != Region::Kind::kParameters && (!best || distance(region) < distance(*best))) best = region;
+  }
+  return best;
+}
+
+void MemoryMap::malloc_called(ThreadId thread, uint64_t size) { memory_.requests[{target_.number(), thread}] = size; }
+
+void MemoryMap::malloc_returned(ThreadId thread, device::Address block) {
+  const auto request = memory_.requests.extract({target_.number(), thread});
+  if (request && block != 0) memory_.heap[block] = request.mapped();
+}
+
+void MemoryMap::free_called(device::Address block) {
+  if (const auto gone = memory_.heap.extract(block))
+    memory_.note_freed({{block, gone.mapped()}, Region::Kind::kHeapBlock});
+}
+
+}  // namespace warpstop::debugger

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "instrumentation/rewrite/range_table.h"
+#include "runtime/debugger/catching/thread_access.h"
+
+namespace warpstop::debugger {
+
+/// A piece of global memory that the program may use.
+struct Region {
+  /// kParameters includes where a cooperative launch's blocks meet.
+  enum class Kind : uint8_t { kAllocation, kHeapBlock, kVariable, kParameters };
+
+  device::Range range;
+  Kind kind = Kind::kAllocation;
+  std::string_view symbol;  ///< of a variable
+  bool freed = false;
+};
+
+/// What is known of one device's memory from one launch to the next.
+struct DeviceMemory {
+  /// A RangeTable and its ranges. A shadow holds the table's address, so it is kept for the next launch.
+  struct Table {
+    std::optional<device::Buffer> head, ranges;
+    std::vector<rewrite::Bounds> uploaded;
+  };
+
+  std::vector<std::shared_ptr<Table>> tables;  ///< one for each launch that is being checked at once
+  std::map<device::Address, uint64_t> heap;    ///< the blocks that kernels got from malloc
+  /// The sizes that threads in malloc asked for, by launch.
+  std::map<std::pair<uint64_t, ThreadId>, uint64_t> requests;
+  std::vector<device::Range> allocations;  ///< as last seen
+  std::deque<Region> freed;                ///< the latest
+
+  void note_freed(Region region);
+};
+
+/// The addresses that one launch may use.
+class MemoryMap {
+ public:
+  MemoryMap(Target& target, DeviceMemory& memory);
+
+  /// The address of a RangeTable.
+  device::Address table() const { return table_->head->start(); }
+  /// Looks at the allocations again.
+  void refresh();
+  /// Brings the table up to date. Nothing of the launch may be running.
+  void upload();
+
+  /// Whether an access is aligned and in bounds. For an address that the map lacks it asks the driver, since memory
+  /// also comes from other processes, devices and modules.
+  bool allows(const ThreadAccess& access);
+  /// The region that holds an address, even if it has been freed; or else the closest live one, if there is any.
+  std::optional<Region> nearest(device::Address address) const;
+
+  // The device heap is followed through the threads' calls.
+  void malloc_called(ThreadId thread, uint64_t size);
+  void malloc_returned(ThreadId thread, device::Address block);
+  void free_called(device::Address block);
+
+ private:
+  std::vector<device::Range> program_allocations() const;
+  const Region* overlapping(device::Range range) const;
+  bool learn(device::Address address);
+
+  Target& target_;
+  DeviceMemory& memory_;
+  std::shared_ptr<DeviceMemory::Table> table_;
+  std::vector<Region> fixed_;                    ///< variables, parameters, and what the driver told
+  std::vector<Region> regions_;                  ///< in order, and apart
+  std::optional<device::Address> unknown_page_;  ///< the last that the driver did not know
+};
+
+}  // namespace warpstop::debugger

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/debugger/history/memory_log.h"
+#include "runtime/debugger/launches/reports.h"
+
+namespace warpstop::debugger {
+
+/// A stop, as it was when the user left it.
+struct PastStop {
+  StopReport report;
+  ThreadId focus;
+  size_t frame = 0;  ///< as Target::stop_frame()
+  cubin::CodeAddress pc;
+  size_t depth = 0;  ///< how many frames there are from that one outwards
+};
+
+/// The earlier stops of a launch, and what it takes to go back to each: the old state of what has changed since.
+/// Failing to record never fails a command. It costs the history, and lost() then says why.
+///
+/// As a Memory it is the device's, with writes that can be taken back.
+class Timeline : public device::Memory {
+ public:
+  explicit Timeline(preempt::Execution& execution) : execution_(execution), log_(*execution.launch().device) {}
+
+  /// In bytes. With 0 nothing is recorded.
+  void set_budget(uint64_t budget);
+  /// Why the stop that is about to be left would not be recorded; none if it would.
+  std::optional<std::string> why_off();
+
+  /// The launch is about to leave a stop. `paused` says that it has been there long enough for others to write memory.
+  void leave(const std::function<PastStop()>& past, bool paused);
+  /// Call before a saved block is changed, by running or otherwise; with none, before any may be.
+  void keep(std::optional<uint64_t> block);
+  /// The launch has come to its next stop.
+  void arrive();
+
+  /// How many earlier stops there are. They are counted back from 1, the latest.
+  size_t size() const { return entries_.size(); }
+  const PastStop& past(size_t back) const { return entries_.at(entries_.size() - back).past; }
+  /// Restores threads and memory, and forgets the stops that came after.
+  PastStop go_back(size_t back);
+
+  /// Drops all earlier stops, and the copy of memory. The reason is for lost().
+  void forget(std::string reason);
+
+  uint64_t used() const { return log_.size() + entry_bytes_; }
+  /// Why there are no stops before the oldest, as a clause; empty if that is the launch's first.
+  const std::string& lost() const { return lost_; }
+
+  void read(device::Address from, std::span<std::byte> to) override;
+  void write(device::Address to, ByteView from) override;
+
+ private:
+  /// Undoes all that happened from leaving one stop until leaving the next.
+  struct Entry {
+    PastStop past;
+    state::Stop stop;  ///< with only the blocks that have changed, unless `has_all_blocks`
+    bool has_all_blocks = false;
+    std::vector<MemoryPatch> patches;
+    uint64_t bytes = 0;
+  };
+
+  std::vector<device::Range> memory_to_record() const;
+  std::optional<std::string> why_off(std::span<const device::Range> memory);
+  void record(const std::function<void()>& action);
+  void add(MemoryPatch patch);
+  void charge(uint64_t bytes);
+
+  preempt::Execution& execution_;
+  MemoryLog log_;
+  std::deque<Entry> entries_;
+  uint64_t budget_ = 0, entry_bytes_ = 0, dropped_ = 0;
+  bool running_ = false;
+  std::string lost_;
+  std::optional<std::optional<std::string>> irreversible_;  ///< found out when first needed
+};
+
+}  // namespace warpstop::debugger

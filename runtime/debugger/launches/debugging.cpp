@@ -1,0 +1,240 @@
+#include "runtime/debugger/launches/debugging.h"
+
+#include <algorithm>
+
+#include "runtime/debugger/breakpoints/breakpoint_traps.h"
+#include "runtime/debugger/describe.h"
+#include "runtime/debugger/history/timeline.h"
+#include "runtime/debugger/stepping/runner.h"
+#include "support/exceptions.h"
+
+namespace warpstop::debugger {
+namespace {
+
+/// The life of a debugged launch, which is one task from its start to its end.
+class LaunchTask {
+ public:
+  LaunchTask(Core& core, const Debugging::Observer& observer, QueuedLaunch& queued, Target& target)
+      : core_(core), observer_(observer), target_(target), control_{queued, target} {
+    const device::Device::Description device = target.launch().device->describe();
+    if (std::ranges::count(core.devices, device.ordinal, &device::Device::Description::ordinal) == 0) {
+      core.devices.push_back(device);
+    }
+    core.stops.add(control_);
+  }
+
+  ~LaunchTask() {
+    traps_.reset();
+    core_.catch_state.launch_ended(target_);
+    core_.stops.remove(control_);
+  }
+
+  LaunchEnd run() {
+    Runner runner(target_, [this](const RunPlan& plan) { return run_on_device(plan); });
+    for (std::optional<Motion> motion = Motion{}; motion;) {
+      std::optional<StopReport> report = next_stop(runner, *motion);
+      motion = report ? wait_in_stop(std::move(*report)) : std::nullopt;
+    }
+    return abandoned() ? LaunchEnd{api::Outcome::kKilled} : LaunchEnd{api::Outcome::kFinished, runner.exited()};
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool abandoned() const { return core_.queue.abandoned(control_.queued); }
+  bool interrupted() const { return core_.stops.interrupt_pending() || control_.interrupt; }
+
+  std::optional<StopReport> next_stop(Runner& runner, const Motion& motion) {
+    try {
+      target_.timeline().set_budget(core_.settings.history_budget);
+      if (saved_) return runner.open(*std::exchange(saved_, nullptr));
+      if (!target_.execution().started() && interrupted()) return runner.enter(api::StopReason::kInterrupt);
+      if (!target_.execution().started() && core_.settings.break_on_launch)
+        return runner.enter(api::StopReason::kLaunch);
+      return runner.perform(motion);
+    } catch (const device::Fault&) {
+      throw;
+    } catch (const std::exception& failure) {
+      if (!target_.execution().started()) throw;
+      target_.set_focus(target_.nearest_live_thread().value_or(target_.focus()));
+      return StopReport{.reason = api::StopReason::kError, .error = message_of(failure)};
+    }
+  }
+
+  std::shared_ptr<const BreakpointTraps> current_traps() {
+    if (traps_ && traps_version_ == core_.breakpoints.version()) return traps_;
+    traps_.reset();
+    traps_version_ = core_.breakpoints.version();
+    return traps_ =
+               std::make_shared<BreakpointTraps>(core_.breakpoints.all(), target_, core_.history, core_.catch_state,
+                                                 core_.settings.catch_assert && !control_.unattended,
+                                                 [this](const auto& news) { core_.reporter.publish_once(news); });
+  }
+
+  /// Short runs may never poll, and a step can be made of endlessly many.
+  void let_others_run() {
+    if (on_start_ && target_.execution().started()) std::exchange(on_start_, nullptr)();
+    core_.scheduler.yield();
+  }
+
+  void wait_for_device() {
+    let_others_run();
+    if (target_.execution().started() && core_.queue.overstays(control_.queued)) {
+      const Clock::time_point since = Clock::now();
+      core_.queue.go_to_back(control_.queued);
+      core_.catch_state.clock_of(target_).leave_out(Clock::now() - since);
+    }
+    core_.scheduler.wait_until([&] { return !core_.queue.suspended(); });
+  }
+
+  /// Lanes that the hardware holds at a sync reach no site, and nothing else can make them leave.
+  void report_if_stuck(Clock::duration waited) {
+    if (waited < std::chrono::seconds(3)) return;
+    core_.reporter.publish_once(api::BreakpointChanged{
+        api::BreakpointChange::kStuck, 0,
+        fmt::format("{} does not leave the GPU. Most likely lanes of one warp wait for each other at different syncs, "
+                    "such as __syncwarp() and __syncthreads(). Then only \"kill\" ends it.",
+                    shown_name(target_.launch().kernel))});
+  }
+
+  bool wait_for_memory() {
+    if (abandoned()) throw Error("it was given up while the host had no memory for it");
+    core_.reporter.publish_once(
+        api::Notice{shown_name(target_.launch().kernel) + " waits until the host has memory for its threads."});
+    return true;
+  }
+
+  preempt::Outcome run_and_poll(const RunPlan& wanted, const BreakpointTraps& traps) {
+    const device::Device::Description device = target_.launch().device->describe();
+    preempt::Plan plan{traps.traps(), wanted.filter, wanted.only, core_.settings.slice_on(device)};
+    plan.traps.reserve(plan.traps.size() + wanted.traps.size());
+    for (const cubin::CodeAddress address : wanted.traps) plan.traps.push_back({.address = address, .filtered = true});
+    traps.catches().prepare();
+    std::optional<Clock::time_point> asked;
+    control_.queued.on_device = true;
+    const OnLeaving off_device([&] { control_.queued.on_device = false; });
+    return target_.execution().run(plan, [&] {
+      let_others_run();
+      if (target_.execution().residency().waits_for_memory) return wait_for_memory();
+      const bool wanted_back = (wanted.interruptible && interrupted()) || traps.catches().overdue();
+      if (wanted_back && !asked) asked = Clock::now();
+      if (wanted_back) report_if_stuck(Clock::now() - *asked);
+      return wanted_back || abandoned() || traps_version_ != core_.breakpoints.version() ||
+             core_.queue.overstays(control_.queued) || core_.queue.suspended() ||
+             plan.slice != core_.settings.slice_on(device);
+    });
+  }
+
+  RunResult run_on_device(const RunPlan& plan) {
+    wait_for_device();
+    if (abandoned()) return {.launch_over = true};
+    if (plan.interruptible && interrupted() && target_.execution().started()) return {.interrupted = true};
+    const std::shared_ptr<const BreakpointTraps> traps = current_traps();
+    const preempt::Outcome outcome = run_and_poll(plan, *traps);
+    if (target_.execution().residency().stops_missed > 0) {
+      core_.reporter.refuse(target_.launch().kernel,
+                            "the host has no memory for its threads, so it went on where it should have stopped");
+    }
+    if (outcome.finished || abandoned()) return {.launch_over = true};
+    RunResult result{.interrupted = plan.interruptible && interrupted(),
+                     .hits = traps->judge(outcome.hits, core_.breakpoints.all())};
+    for (const preempt::Hit& hit : outcome.hits) {
+      if (hit.trap >= traps->traps().size()) result.arrived.push_back(hit.thread);
+    }
+    return result;
+  }
+
+  void note_stop(StopReport& report) {
+    target_.unremedied.clear();
+    for (const BreakpointHit& hit : report.hits) {
+      if (hit.temporary && hit.error.empty() && !hit.from_snapshot) core_.breakpoints.all().erase(hit.number);
+      if (hit.finding) target_.unremedied.insert(hit.finding->kind);
+      if (hit.finding && hit.thread == target_.focus()) target_.select_frame(hit.finding->frame);
+    }
+    core_.stops.pass_interrupt_on();
+    report.interrupted = std::exchange(control_.interrupt, false);
+    control_.stepping = false;
+    core_.catch_state.clock_of(target_).reset();
+    traps_.reset();  // a `$name` in a condition may get a new value
+    core_.breakpoints.changed();
+  }
+
+  /// Gives how to go on; none if the launch is given up.
+  std::optional<Motion> wait_in_stop(StopReport report) {
+    note_stop(report);
+    if (abandoned()) return std::nullopt;
+    if (std::exchange(control_.detached, false)) return Motion{};
+    std::optional<StopReport>& stop = control_.stop = std::move(report);
+    if (!core_.stops.focus_is_free()) {
+      core_.reporter.publish(
+          api::Notice{fmt::format("Kernel {0} ({1}) has stopped too. \"cuda kernel {0}\" switches to it.",
+                                  target_.number(), shown_name(target_.launch().kernel))});
+    }
+    while (stop) {
+      core_.scheduler.wait_until([&] { return !stop || core_.stops.focus_is_free(); });
+      if (!stop) break;
+      core_.stops.focus_on(control_);
+      observer_.stopped(*stop);
+      if (!stop) break;
+      for (BreakpointHit& hit : stop->hits) hit.commands.clear();  // it is shown again if the focus comes back
+    }
+    control_.queued.running_since = Clock::now();
+    return std::exchange(control_.motion, std::nullopt);
+  }
+
+  Core& core_;
+  const Debugging::Observer& observer_;
+  Target& target_;
+  LaunchControl control_;
+  std::function<void()> on_start_ = control_.queued.request.on_start;
+  const SavedStop* saved_ = control_.queued.request.saved.get();  ///< until it has begun there
+  std::shared_ptr<const BreakpointTraps> traps_;
+  uint64_t traps_version_ = 0;  ///< of the breakpoints
+};
+
+}  // namespace
+
+bool Debugging::armed() const {
+  const Settings& settings = core_.settings;
+  return settings.break_on_launch || !settings.kernels.empty() || settings.asks_for_slices() ||
+         core_.stops.interrupt_pending() ||
+         std::ranges::any_of(core_.breakpoints.all(), [](const auto& entry) { return entry.second.enabled; });
+}
+
+device::Disposition Debugging::classify(Module& module, std::string_view kernel) const {
+  const Settings& settings = core_.settings;
+  const bool wanted = settings.break_on_launch || core_.stops.interrupt_pending() ||
+                      (settings.kernels.empty() ? settings.asks_for_slices() : matches_any(settings.kernels, kernel)) ||
+                      core_.breakpoints.reaches(module, kernel);
+  return wanted ? device::Disposition::kSynchronous : device::Disposition::kUntouched;
+}
+
+bool Debugging::run(QueuedLaunch& queued, const std::shared_ptr<Module>& module) {
+  const LaunchRequest& request = queued.request;
+  const device::Launch& launch = request.launch;
+  std::optional<Target> target;
+  LaunchEnd end{api::Outcome::kFaulted};
+  try {
+    target.emplace(launch, module, launches_,
+                   request.saved ? request.saved->options : preempt::Options{.cache = &core_.cache});
+    if (module->reach.try_emplace(launch.kernel, target->execution().sections()).second)
+      core_.reporter.interest_changed();
+    if (!request.always && classify(*module, launch.kernel) == device::Disposition::kUntouched) return false;
+    ++launches_;
+    end = LaunchTask(core_, observer_, queued, *target).run();
+  } catch (const std::exception& failure) {
+    const auto* fault = dynamic_cast<const device::Fault*>(&failure);
+    // Once any of it has run, running the original as well would change the result.
+    if (!target || (fault == nullptr && !target->execution().started())) {
+      core_.reporter.refuse(launch.kernel, message_of(failure));
+      return false;
+    }
+    end.fault = fault != nullptr ? *fault : device::Fault("{}", message_of(failure));
+    // The program must not take an unfinished kernel for a finished one, whether or not the GPU saw anything wrong.
+    launch.device->fail_program();
+  }
+  observer_.ended(*target, end);
+  return true;
+}
+
+}  // namespace warpstop::debugger

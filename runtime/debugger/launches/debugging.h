@@ -1,0 +1,28 @@
+#pragma once
+
+#include "runtime/debugger/core.h"
+
+namespace warpstop::debugger {
+
+/// The handler that runs launches under the breakpoints, and stops them for the user.
+class Debugging final : public LaunchHandler {
+ public:
+  /// Called from a launch's task. They must not wait.
+  struct Observer {
+    std::function<void(const StopReport&)> stopped;  ///< the launch that is now in focus
+    std::function<void(Target&, const LaunchEnd&)> ended;
+  };
+
+  Debugging(Core& core, Observer observer) : core_(core), observer_(std::move(observer)) {}
+
+  bool armed() const override;
+  device::Disposition classify(Module& module, std::string_view kernel) const override;
+  bool run(QueuedLaunch& queued, const std::shared_ptr<Module>& module) override;
+
+ private:
+  Core& core_;
+  Observer observer_;
+  uint64_t launches_ = 0;
+};
+
+}  // namespace warpstop::debugger

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
+
+#include "runtime/debugger/host.h"
+#include "runtime/debugger/launches/launch_tally.h"
+
+namespace warpstop::debugger {
+
+struct Session;
+
+/// The debugger, as the debugged program's threads feed it. Any of them may use it, but not the control thread.
+class ProgramPort {
+ public:
+  explicit ProgramPort(Session& session);
+
+  /// `cubin` is called on the control thread, and only when a breakpoint or a request needs the module. It may throw an
+  /// Error, which becomes a notice. Both return at once.
+  void module_loaded(ModuleId module, CubinSource cubin);
+  void module_unloaded(ModuleId module);
+
+  /// Where the program counts every launch, for `info launches`.
+  LaunchTally& launches();
+
+  /// False while every launch is to run untouched: one atomic load.
+  bool armed() const { return armed_; }
+  /// What is to become of a launch of this kernel (its symbol). Answers are remembered until a breakpoint or a setting
+  /// changes; only the first call waits for the control thread.
+  device::Disposition classify(ModuleId module, std::string_view kernel);
+  /// Returns when the launch has ended. False means that nothing has run, and that the caller must launch the original.
+  /// If the module's cubin is not the very object that a loaded module's source gives, it counts as one more module.
+  bool run(const LaunchRequest& request);
+
+  /// False if the control thread is held up for that long, as it is while the driver waits for the whole GPU.
+  bool answers_within(std::chrono::milliseconds time);
+  /// Frees the memory that the debugger holds on some devices, history included, and does an action before any launch
+  /// takes it again.
+  void with_memory_given_back(std::span<const std::shared_ptr<device::Device>> devices,
+                              const std::function<void()>& action);
+
+  // These three tell every client something, and return at once.
+  void notice(api::Notice notice);
+  /// Once for each kernel and reason: it runs untouched.
+  void refuse(std::string kernel, std::string reason);
+  /// The program has been told of a fault on its device, which may have been reported already.
+  void report_fault(const device::Fault& fault);
+
+  /// Sends the "exited" event, and returns when the requests that wait for a stop have been answered.
+  void program_exited(std::optional<int> status = std::nullopt);
+
+ private:
+  Session& session_;
+  ModuleId next_own_module_ = ModuleId{1} << 63;
+  std::atomic<bool> armed_ = false;
+  std::mutex mutex_;
+  std::map<ModuleId, std::map<std::string, device::Disposition, std::less<>>> decisions_;
+};
+
+}  // namespace warpstop::debugger

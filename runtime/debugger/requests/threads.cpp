@@ -1,0 +1,146 @@
+// The listings of a stop's blocks, warps and threads.
+#include "runtime/debugger/requests/events.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/debugger/catching/waits.h"
+#include "runtime/debugger/describe.h"
+#include "runtime/debugger/requests/requests.h"
+#include "runtime/debugger/requests/viewpoint.h"
+
+namespace warpstop::debugger {
+namespace {
+
+// What a listing shows unless all is asked for.
+constexpr size_t kMostGroups = 24, kMostRangesOfBlocks = 3, kMostRanges = 4;
+
+static_assert(api::ThreadState::kConvergence == api::ThreadState(state::ThreadStatus::kAtConvergence));
+static_assert(api::BlockState::kFinished == api::BlockState(state::BlockStatus::kFinished));
+
+template <typename Item>
+auto shortened(const std::vector<Item>& items, size_t most, bool all, const auto& describe) {
+  api::Shortened<decltype(describe(items[0]))> shown{items.size()};
+  for (size_t i = 0; i < items.size() && (all || i < most); ++i) shown.items.push_back(describe(items[i]));
+  return shown;
+}
+
+api::Range range_in(Dim3 extent, IndexRange range) {
+  return {extent.unflatten(range.first), extent.unflatten(range.last)};
+}
+
+api::Shortened<api::Range> ranges_in(Dim3 extent, const IndexRanges& ranges, bool all) {
+  return shortened(ranges, kMostRanges, all, [&](IndexRange range) { return range_in(extent, range); });
+}
+
+ThreadId first_thread(const ThreadGroup& group) {
+  const ThreadRange& first = group.ranges.front();
+  return {first.blocks.first, static_cast<uint32_t>(first.threads.front().first)};
+}
+
+bool has_thread(const ThreadGroup& group, ThreadId thread) {
+  return std::ranges::any_of(group.ranges, [&](const ThreadRange& range) {
+    const auto holds_it = [&](IndexRange threads) {
+      return threads.first <= thread.thread && thread.thread <= threads.last;
+    };
+    return range.blocks.first <= thread.block && thread.block <= range.blocks.last &&
+           std::ranges::any_of(range.threads, holds_it);
+  });
+}
+
+/// The threads that the hardware does not hold, with those apart that wait for different mbarriers.
+std::vector<ThreadGroup> runnable_groups(Target& target, std::optional<uint64_t> block) {
+  std::vector<ThreadGroup> groups;
+  for (const ThreadGroup& group : group_threads(target.stop(), block)) {
+    if (group.status > state::ThreadStatus::kAtTrap) continue;
+    std::ranges::move(split_by_mbarrier(target, group), std::back_inserter(groups));
+  }
+  return groups;
+}
+
+/// `with_causes` adds what each group's first thread waits for, besides other threads.
+api::ThreadGroups describe_groups(Target& target, std::vector<ThreadGroup> groups, const api::ListThreads& request,
+                                  bool with_causes) {
+  const LaunchShape& shape = target.launch().shape;
+  const auto rank = [&](const ThreadGroup& group) {
+    return std::pair(has_thread(group, target.focus()), group.threads);
+  };
+  // If some must be left out, let it be the small ones.
+  if (groups.size() > kMostGroups && !request.all) std::ranges::stable_sort(groups, std::greater(), rank);
+  const auto describe_range = [&](const ThreadRange& range) {
+    api::ThreadRange shown{range_in(shape.grid, range.blocks), ranges_in(shape.block, range.threads, request.all)};
+    if (!range.awaited.empty()) shown.awaited = ranges_in(shape.block, range.awaited, request.all);
+    return shown;
+  };
+  const auto describe_group = [&](const ThreadGroup& group) {
+    // Among those that wait, a group that could run is one that keeps testing an mbarrier.
+    const bool at_mbarrier = request.waiting && group.status <= state::ThreadStatus::kAtTrap;
+    return api::ThreadGroup{
+        group.threads,
+        at_mbarrier ? api::ThreadState::kMbarrier : api::ThreadState(group.status),
+        has_thread(group, target.focus()),
+        place_of(target.symbols(), {group.pc}),
+        shortened(group.ranges, kMostRangesOfBlocks, request.all, describe_range),
+        api::unless_empty(with_causes || at_mbarrier ? what_it_awaits(target, first_thread(group)) : "")};
+  };
+  api::ThreadGroups shown{0, shortened(groups, kMostGroups, request.all, describe_group)};
+  for (const ThreadGroup& group : groups) shown.threads += group.threads;
+  return shown;
+}
+
+}  // namespace
+
+api::ThreadGroups all_waits(Target& target) {
+  std::vector<ThreadGroup> groups = runnable_groups(target, {});
+  std::ranges::move(group_waiters(target.stop(), {}), std::back_inserter(groups));
+  return describe_groups(target, std::move(groups), {}, /*with_causes=*/true);
+}
+
+api::ThreadGroups serve(Session& session, const api::ListThreads& request) {
+  Target& target = session.target();
+  std::optional<uint64_t> block;
+  if (request.block) block = saved_block_index(target.stop(), *request.block, target.focus().block);
+  if (!request.waiting) return describe_groups(target, group_threads(target.stop(), block), request, false);
+  std::vector<ThreadGroup> groups = group_waiters(target.stop(), block);
+  for (ThreadGroup& group : runnable_groups(target, block)) {
+    if (!awaited_mbarrier(target, first_thread(group)).empty()) groups.push_back(std::move(group));
+  }
+  return describe_groups(target, std::move(groups), request, false);
+}
+
+api::Blocks serve(Session& session, const api::ListBlocks& request) {
+  using enum state::BlockStatus;
+  const state::Stop& stop = session.target().stop();
+  const std::vector<BlockRange> ranges = group_blocks(stop);
+  api::Blocks list;
+  for (const state::BlockStatus status : {kFinished, kSaved, kNotStarted}) {
+    IndexRanges own;
+    uint64_t count = 0;
+    for (const BlockRange& range : ranges) count += range.status == status ? own.emplace_back(range.blocks).size() : 0;
+    list.states.push_back({api::BlockState(status), count, ranges_in(stop.shape.grid, own, request.all)});
+  }
+  return list;
+}
+
+api::Warps serve(Session& session, const api::ListWarps& request) {
+  Target& target = session.target();
+  const state::Stop& stop = target.stop();
+  const ThreadId focus = target.focus();
+  const uint64_t index = request.block ? saved_block_index(stop, *request.block, focus.block) : focus.block;
+  if (!stop.blocks.contains(index)) throw Error("No block is saved.");
+  const state::Block& block = stop.blocks.at(index);
+  api::Warps list{stop.shape.grid.unflatten(index)};
+  for (uint32_t number = 0; number < block.warps.size(); ++number) {
+    const state::Warp& warp = block.warps[number];
+    const LaneMask active = (warp.running & warp.live) != 0 ? warp.running & warp.live : warp.live;
+    list.warps.push_back({number, index == focus.block && number == focus.warp(), active, warp.live & ~active});
+    if (active == 0) continue;
+    const uint32_t first = number * kWarpSize + static_cast<uint32_t>(std::countr_zero(active));
+    list.warps.back().state = api::ThreadState(block.threads[first].status);
+    list.warps.back().first_active = stop.shape.block.unflatten(first);
+    list.warps.back().place = place_of(target.symbols(), {block.threads[first].pc});
+  }
+  return list;
+}
+
+}  // namespace warpstop::debugger

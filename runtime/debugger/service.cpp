@@ -1,0 +1,81 @@
+#include "runtime/debugger/service.h"
+
+#include "runtime/debugger/requests/events.h"
+
+namespace warpstop::debugger {
+
+struct Service::Parts {
+  struct Client {
+    std::function<void(const api::Event&)> on_event;
+    bool connected = true;
+  };
+
+  Parts(Host& host, RunCommand run_command) : session(scheduler, host, std::move(run_command)) {
+    session.reporter.publish = [this](const api::Event& event) {
+      stopped = session.stops.is_stopped();
+      // On a copy, since a callback may disconnect a client.
+      for (const auto& [id, client] : std::map(clients)) {
+        if (client->connected) client->on_event(event);
+      }
+    };
+  }
+
+  std::atomic<bool> stopped = false;
+  std::atomic<ClientId> last_client = 0;
+  std::map<ClientId, std::shared_ptr<Client>> clients;  ///< for the control thread alone
+  Session session;
+  ProgramPort program{session};
+  // Last, so that its tasks end before what they use is destroyed.
+  Scheduler scheduler{
+      [this](std::string_view failure) { session.reporter.publish(api::Notice{std::string(failure)}); }};
+};
+
+Service::Service(Host& host, RunCommand run_command) : parts_(std::make_unique<Parts>(host, std::move(run_command))) {}
+
+Service::~Service() {
+  parts_->scheduler.post([&session = parts_->session] {
+    session.stops.abandon();
+    ++session.waits_ended;
+  });
+}
+
+Service::ClientId Service::connect(std::function<void(const api::Event&)> on_event) {
+  const ClientId id = ++parts_->last_client;
+  parts_->scheduler.post(
+      [&parts = *parts_, id, client = std::make_shared<Parts::Client>(Parts::Client{std::move(on_event)})] {
+        parts.clients[id] = client;
+        if (!parts.session.stops.is_stopped()) return;
+        client->on_event(stopped_event(parts.session));
+        if (client->connected) client->on_event(api::Held());
+      });
+  return id;
+}
+
+void Service::disconnect(ClientId client) {
+  parts_->scheduler.call([&] {
+    if (const auto gone = parts_->clients.extract(client)) gone.mapped()->connected = false;
+  });
+}
+
+void Service::submit(ClientId client, const api::Request& request, const std::function<void(const api::Reply&)>& done) {
+  submit(
+      client, [request](const api::Call& call) { return call(request); }, done, is(request, api::Action::kInterrupt));
+}
+
+void Service::post(ClientId id, bool interrupts, std::function<void(const api::Call&, const bool&)> task) {
+  if (interrupts) ++parts_->session.interrupts_waiting;
+  parts_->scheduler.post(
+      [&clients = parts_->clients, &session = parts_->session, id, interrupts, task = std::move(task)] {
+        if (interrupts) --session.interrupts_waiting;
+        if (!clients.contains(id)) return;
+        const std::shared_ptr<Parts::Client> client = clients[id];
+        task([&](const api::Request& request) { return session.answer(request); }, client->connected);
+        if (const auto then = std::exchange(session.after_reply, nullptr)) then();
+      });
+}
+
+bool Service::stopped() const { return parts_->stopped; }
+
+ProgramPort& Service::program() { return parts_->program; }
+
+}  // namespace warpstop::debugger

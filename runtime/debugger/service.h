@@ -1,0 +1,52 @@
+#pragma once
+
+#include "runtime/api/api.h"
+#include "runtime/debugger/program_port.h"
+
+namespace warpstop::debugger {
+
+/// Runs one line of a breakpoint's commands. The debugger itself knows no command language.
+using RunCommand = std::function<api::Output(const std::string& line, const api::Call& call)>;
+
+/// The debugger, as its clients use it from any thread. All its state lives on one control thread, which this owns.
+///
+/// Callbacks run on the control thread, in the order in which things happened, and must not block. They may call the
+/// members of this class, which all return at once.
+class Service {
+ public:
+  using ClientId = uint64_t;
+
+  /// The host must outlive the service.
+  Service(Host& host, RunCommand run_command);
+  /// Gives up a launch that is still being debugged, as `kill` does, and ends the control thread.
+  ~Service();
+
+  /// Adds a client, which gets every event from now on; during a stop, first that stop.
+  ClientId connect(std::function<void(const api::Event&)> on_event);
+  /// Leaves a stop as it is. On another thread it waits until none of the client's callbacks runs any more.
+  void disconnect(ClientId client);
+
+  /// Runs `work(call)` as a task, and gives `done` its result. Tasks start in the order of their submission, and others
+  /// run while one waits for the program. One that `interrupts` cuts a long request short.
+  template <std::invocable<const api::Call&> Work, typename Done>
+  void submit(ClientId client, Work work, Done done, bool interrupts = false) {
+    post(client, interrupts, [=](const api::Call& call, const bool& connected) {
+      const auto result = work(call);
+      if (connected) done(result);
+    });
+  }
+  void submit(ClientId client, const api::Request& request, const std::function<void(const api::Reply&)>& done);
+
+  /// Whether a kernel is stopped now.
+  bool stopped() const;
+
+  ProgramPort& program();
+
+ private:
+  void post(ClientId client, bool interrupts, std::function<void(const api::Call&, const bool& connected)> task);
+
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace warpstop::debugger

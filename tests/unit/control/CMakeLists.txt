@@ -1,3 +1,0 @@
-warpstop_cubin(${TEST_DATA}/control/flow.cubin ../../e2e/control/flow.cu -arch=sm_90 -O3 -lineinfo)
-configure_file(${PROJECT_SOURCE_DIR}/docs/commands.md ${TEST_DATA}/control/commands.md COPYONLY)
-warpstop_test(control USES warpstop_commands warpstop_simulator DEPENDS ${TEST_DATA}/control/flow.cubin)

@@ -1,0 +1,118 @@
+#include "tools/cli/connections/debuggee.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "runtime/commands/render/render.h"
+#include "support/words.h"
+#include "tools/cli/launchers/signals.h"
+
+namespace warpstop::cli {
+
+bool ends_debugging(const api::Reply& reply) {
+  const auto* now = reply.as<api::RunState>();
+  return now != nullptr && (now->state == api::ProgramState::kKilled || now->state == api::ProgramState::kDetached);
+}
+
+std::unique_ptr<Debuggee> open_debuggee(const Options& options, const Printer& printer) {
+  if (options.mode == Options::Mode::kKernel || options.mode == Options::Mode::kOpen)
+    return open_kernel(options, printer);
+  if (options.mode == Options::Mode::kAttach) return open_process(options, printer);
+  if (options.mode == Options::Mode::kRanks) return open_ranks(options, printer);
+  return open_program(options, printer);
+}
+
+Debuggee::Debuggee(const Options& options, const Printer& printer)
+    : options_(options), printer_(printer), signals_(take_over_signals(!options.checks())) {}
+
+Result Debuggee::execute(const commands::ScriptLine& line, bool in_background) {
+  Result result;
+  const commands::Dialogue::Perform perform_it = [&](commands::Statement statement) {
+    statement.background |= in_background;
+    return result = perform(statement);
+  };
+  static_cast<api::Output&>(result) = dialogue_.take(line, perform_it);
+  const auto* breakpoint = result.as<api::Breakpoint>();
+  batch_status_.has_catchpoints |= breakpoint != nullptr && breakpoint->kind;
+  return result;
+}
+
+void Debuggee::perform_and_print(std::string_view command) {
+  printer_.result(command, {}, execute({.command = command}));
+}
+
+Peer& Debuggee::add_peer(protocol::Descriptor socket) {
+  Peer& peer = peers_.emplace_back(std::move(socket), [this](Peer& from, const api::Event& event) {
+    batch_status_.note(event);
+    on_event(from, event);
+  });
+  peer.submit(protocol::Attach());
+  return peer;
+}
+
+void Debuggee::on_event(Peer& peer, const api::Event& event) {
+  if (const auto* report = std::get_if<api::Verified>(&event)) {
+    verdicts_.add(*report);
+    // It might wait for its kernel for ever.
+    if (report->lost && options_.mode == Options::Mode::kProgram) peer.submit(api::Execute{api::Action::kKill});
+  }
+  // With nobody to press Ctrl-C, waiting for such a kernel would never end.
+  stuck_ |= options_.batch && is(event, api::BreakpointChange::kStuck);
+  if (!std::holds_alternative<api::Numbered>(event)) printer_.event(event);
+}
+
+bool Debuggee::lost() const { return std::ranges::all_of(peers_, &Peer::closed); }
+
+Debuggee::Wakeup Debuggee::wait(int input) {
+  std::vector<pollfd> waits{{input, POLLIN}, {signals_.get(), POLLIN}, {watched(), POLLIN}};
+  for (const Peer& peer : peers_) waits.push_back(peer.waits_for());
+  poll(waits.data(), waits.size(), longest_wait());
+
+  bool ctrl_c = false;
+  for (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0;) {
+    ctrl_c |= signal.ssi_signo == SIGINT;
+  }
+  for (Peer& peer : peers_) {
+    if (!peer.closed()) peer.pump();
+  }
+  after_wait();
+  if (ctrl_c) return Wakeup::kCtrlC;
+  return waits[0].revents != 0 ? Wakeup::kInput : Wakeup::kOther;
+}
+
+bool Debuggee::wait_until(const std::function<bool()>& done) {
+  std::shared_ptr<bool> hopeless;
+  while (!done()) {
+    if (stuck_ || (hopeless && *hopeless)) return false;
+    if (wait() != Wakeup::kCtrlC) continue;
+    if (hopeless) return done();
+    hopeless = std::make_shared<bool>(false);
+    interrupt(hopeless);
+  }
+  return true;
+}
+
+void Debuggee::interrupt(const std::shared_ptr<bool>& hopeless) {
+  const api::Request request = api::Execute{api::Action::kInterrupt};
+  current().submit(request, [this, hopeless, request](const api::Reply& reply) {
+    const std::string text(reply.failure ? reply.failure->what() : trim(commands::render(request, reply.data)));
+    if (!text.empty()) printer_.notice(text);
+    *hopeless = !reply.ok();
+  });
+}
+
+api::Reply Debuggee::ask_peer(Peer& peer, const api::Request& request) {
+  const auto answer = std::make_shared<std::optional<api::Reply>>();  // it may come after the user gave up
+  peer.submit(request, [this, &peer, answer](const api::Reply& reply) { on_reply(peer, answer->emplace(reply)); });
+  const auto done = [&] { return answer->has_value() || peer.closed(); };
+  while (std::holds_alternative<api::CompleteWord>(request) && !done()) {
+    if (wait() == Wakeup::kCtrlC) return gave_up();  // which is meant for the Tab, and not for the kernel
+  }
+  if (!wait_until(done)) return gave_up();
+  return std::move(*answer).value_or(failure(api::ErrorKind::kNotRunning, "The program has ended."));
+}
+
+}  // namespace warpstop::cli

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <list>
+
+#include "runtime/commands/dialogue.h"
+#include "runtime/protocol/client.h"
+#include "tools/cli/checks/batch_status.h"
+#include "tools/cli/checks/verdicts.h"
+#include "tools/cli/options.h"
+#include "tools/cli/output/printer.h"
+
+namespace warpstop::cli {
+
+/// The connection to one process's debugger.
+using Peer = protocol::Client;
+
+/// What the user debugs, reached through one or more peers. Only the main thread uses it, and it prints events as they
+/// arrive, whichever member is waiting.
+class Debuggee {
+ public:
+  /// Make it before any other thread: it takes over SIGCHLD and, unless it only checks launches, Ctrl-C.
+  Debuggee(const Options& options, const Printer& printer);
+  virtual ~Debuggee() = default;
+
+  /// Sends a request and waits for its reply. Ctrl-C interrupts the kernel, and a second one gives up waiting.
+  const api::Call call = [this](const api::Request& request) { return serve(request); };
+  /// The same for a line of the user's. With `in_background` it acts as if it ended in `&`.
+  virtual Result execute(const commands::ScriptLine& line, bool in_background = false);
+  /// See Dialogue::drop_block().
+  bool drop_block() { return dialogue_.drop_block(); }
+
+  enum class Wakeup : uint8_t { kOther, kInput, kCtrlC };
+  /// Waits for one thing to happen. `input` is a descriptor to watch as well.
+  Wakeup wait(int input = -1);
+
+  /// The stop that requests now go to; null if there is none.
+  const api::Stopped* stop() { return current().held() ? &current().last_stop() : nullptr; }
+  /// Whether there is nobody left to take requests.
+  bool lost() const;
+
+  /// Kills a program that the CLI started, or detaches from one that it did not. Gives the program's exit status if it
+  /// ended by itself, and else 0.
+  virtual int finish() = 0;
+
+  const Verdicts& verdicts() const { return verdicts_; }
+  BatchStatus& batch_status() { return batch_status_; }
+
+ protected:
+  virtual api::Reply serve(const api::Request& request) { return ask_peer(current(), request); }
+  virtual Result perform(const commands::Statement& statement) { return {commands::perform(statement, call)}; }
+  /// Does what a command with no arguments does, and prints its result.
+  void perform_and_print(std::string_view command);
+
+  Peer& add_peer(protocol::Descriptor socket);
+  /// The peer that requests go to.
+  virtual Peer& current() { return peers_.front(); }
+  api::Reply ask_peer(Peer& peer, const api::Request& request);
+  /// Waits as `call` does. False if the user gave up.
+  bool wait_until(const std::function<bool()>& done);
+
+  virtual void on_event(Peer& peer, const api::Event& event);
+  /// Sees what ask_peer() will give, before any event that comes after it.
+  virtual void on_reply(Peer& /*peer*/, const api::Reply& /*reply*/) {}
+  /// One more descriptor for wait() to watch, and what to do after each wait.
+  virtual int watched() const { return -1; }
+  virtual void after_wait() {}
+  /// In milliseconds, or -1 for no limit.
+  virtual int longest_wait() const { return -1; }
+  /// Asks the running kernels to stop. Sets `hopeless` if none will.
+  virtual void interrupt(const std::shared_ptr<bool>& hopeless);
+
+  const Options& options_;
+  const Printer& printer_;
+  std::list<Peer> peers_;
+
+ private:
+  protocol::Descriptor signals_;
+  commands::Dialogue dialogue_;
+  Verdicts verdicts_;
+  BatchStatus batch_status_;
+  bool stuck_ = false;
+};
+
+constexpr const char* kNeverRun = "Nothing was run. Add `-ex run`.";
+
+inline api::Reply failure(api::ErrorKind kind, std::string_view message) {
+  return {.failure = {{kind, "{}", message}}};
+}
+inline api::Reply gave_up() {
+  return failure(api::ErrorKind::kInterrupted, "No longer waiting. The program is still running.");
+}
+
+/// Whether a reply says that the process has been killed or detached from.
+bool ends_debugging(const api::Reply& reply);
+
+/// Opens what the options name, with one of the functions below.
+std::unique_ptr<Debuggee> open_debuggee(const Options& options, const Printer& printer);
+
+std::unique_ptr<Debuggee> open_ranks(const Options& options, const Printer& printer);
+std::unique_ptr<Debuggee> open_program(const Options& options, const Printer& printer);
+std::unique_ptr<Debuggee> open_kernel(const Options& options, const Printer& printer);
+std::unique_ptr<Debuggee> open_process(const Options& options, const Printer& printer);
+
+/// Prints the processes that open_process() could reach.
+void list_processes(const Options& options, const Printer& printer);
+
+}  // namespace warpstop::cli

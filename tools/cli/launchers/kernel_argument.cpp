@@ -1,0 +1,186 @@
+#include "tools/cli/launchers/kernel_argument.h"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <filesystem>
+#include <random>
+
+#include "runtime/compare/buffers.h"
+#include "runtime/expression/term.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+#include "support/words.h"
+
+namespace warpstop::cli {
+namespace {
+
+constexpr uint64_t kLargestBuffer = uint64_t{16} << 30;
+
+struct ElementType {
+  std::string_view name;
+  unsigned size;
+  unsigned precision = 0;  ///< bits in a float's significand; 0 for an integer
+
+  bool is_signed() const { return name[0] == 'i'; }
+};
+
+constexpr std::array<ElementType, 11> kElementTypes{{{"i8", 1},
+                                                     {"i16", 2},
+                                                     {"i32", 4},
+                                                     {"i64", 8},
+                                                     {"u8", 1},
+                                                     {"u16", 2},
+                                                     {"u32", 4},
+                                                     {"u64", 8},
+                                                     {"f16", 2, 11},
+                                                     {"f32", 4, 24},
+                                                     {"f64", 8, 53}}};
+
+const ElementType& element_type(std::string_view name) {
+  for (const ElementType& type : kElementTypes) {
+    if (type.name == name) return type;
+  }
+  throw Error("\"{}\" is not a type; there are i8, i16, i32, i64, u8, u16, u32, u64, f16, f32 and f64", name);
+}
+
+uint64_t float_bits(const ElementType& type, double value) {
+  if (type.size == 2) return expression::short_float_bits(value, 10);
+  return type.size == 4 ? std::bit_cast<uint32_t>(static_cast<float>(value)) : std::bit_cast<uint64_t>(value);
+}
+
+uint64_t parse_float_element(const ElementType& type, const std::string& text) {
+  char* end = nullptr;
+  errno = 0;
+  const double value = type.size == 4 ? std::strtof(text.c_str(), &end) : std::strtod(text.c_str(), &end);
+  const std::string_view rest = end;
+  if (end == text.c_str() || !(rest.empty() || rest == "f")) throw Error("\"{}\" is not a number", text);
+  const uint64_t bits = float_bits(type, value);
+  const bool overflowed = bits == float_bits(type, std::copysign(INFINITY, value));
+  if (overflowed && (errno == ERANGE || std::isfinite(value))) throw Error("{} does not fit in {}", text, type.name);
+  return bits;
+}
+
+uint64_t parse_element(const ElementType& type, std::string_view text) {
+  if (type.precision != 0) return parse_float_element(type, std::string(text));
+  const bool negative = text.starts_with('-');
+  const uint64_t size = parse_number(text.substr(negative || text.starts_with('+') ? 1 : 0), "the value", UINT64_MAX);
+  const uint64_t all_ones = UINT64_MAX >> (64 - 8 * type.size);
+  uint64_t most = negative ? 0 : all_ones;  // hexadecimal may give any bit pattern
+  if (type.is_signed() && !text.starts_with("0x")) most = all_ones / 2 + (negative ? 1 : 0);
+  if (size > most) throw Error("{} does not fit in {}", text, type.name);
+  return negative ? -size : size;
+}
+
+template <typename BitsAt>
+Bytes generate_elements(const ElementType& type, uint64_t count, BitsAt bits_at) {
+  Bytes bytes(count * type.size);
+  for (uint64_t at = 0; at < count; ++at) {
+    const uint64_t bits = bits_at(at);
+    std::memcpy(&bytes[at * type.size], &bits, type.size);
+  }
+  return bytes;
+}
+
+Bytes parse_elements(const ElementType& type, std::string_view list) {
+  Bytes bytes;
+  while (true) {
+    const size_t comma = list.find(',');
+    const uint64_t bits = parse_element(type, trim(list.substr(0, comma)));
+    append(bytes, bytes_of(bits).first(type.size));
+    if (comma == std::string_view::npos) return bytes;
+    list.remove_prefix(comma + 1);
+  }
+}
+
+/// A pipe or a device has no size, and may have no end.
+Bytes file_contents(const std::filesystem::path& path, uint64_t size) {
+  const auto check = [&](uint64_t found) {
+    if (found != size) throw Error("the file has {} bytes, and the buffer {}", found, size);
+  };
+  if (std::error_code ignored; is_regular_file(path, ignored)) check(file_size(path));
+  Bytes bytes = read_file(path, size);
+  check(bytes.size());
+  return bytes;
+}
+
+Bytes buffer_contents(const ElementType& type, uint64_t count, std::string_view value, size_t index) {
+  if (value == "iota") {
+    return generate_elements(
+        type, count, [&](uint64_t at) { return type.precision == 0 ? at : float_bits(type, static_cast<double>(at)); });
+  }
+  if (value == "random") {
+    std::mt19937_64 random(index);
+    const int precision = static_cast<int>(type.precision);
+    return generate_elements(type, count, [&](uint64_t) {
+      return precision == 0 ? random() : float_bits(type, std::ldexp(random() >> (64 - precision), -precision));
+    });
+  }
+  if (value.starts_with('@')) return file_contents(value.substr(1), count * type.size);
+  Bytes bytes = parse_elements(type, value);
+  if (bytes.size() == type.size) {
+    const uint64_t bits = parse_element(type, value);
+    return generate_elements(type, count, [&](uint64_t) { return bits; });
+  }
+  if (bytes.size() == count * type.size) return bytes;
+  throw Error("there are {} values for {} elements", bytes.size() / type.size, count);
+}
+
+/// Whether the user has given bits rather than numbers: a file, random or hexadecimal integers, or zeros.
+bool gives_bits(const ElementType& type, std::string_view value) {
+  if (value.starts_with('@') || (value == "random" && type.precision == 0)) return true;
+  while (true) {
+    const size_t comma = value.find(',');
+    const std::string_view element = trim(value.substr(0, comma));
+    if (element != "0" && !(type.precision == 0 && element.starts_with("0x"))) return false;
+    if (comma == std::string_view::npos) return true;
+    value.remove_prefix(comma + 1);
+  }
+}
+
+/// Integers of another width pass in a buffer or a struct, where packing them is common.
+void check_type(const ElementType& type, std::string_view value, bool is_buffer, const symbols::Type& declared) {
+  const auto mismatch = [&](std::string_view remedy) {
+    return Error("the parameter is `{}`, so write {}", printable(symbols::type_name(declared)), remedy);
+  };
+  const bool is_pointer = declared.kind == symbols::Type::Kind::kPointer;
+  if (is_buffer && declared.is_floating()) throw mismatch("a value, not a buffer");
+  if ((is_buffer && !is_pointer) || gives_bits(type, value)) return;
+  if (is_pointer && !is_buffer) {
+    if (type.name == "u64" || type.name == "i64") return;
+    throw mismatch("a buffer, or an address as u64");
+  }
+  const compare::Element wanted = compare::element_of(is_buffer ? *declared.target : declared);
+  const bool holds_any_bytes = is_buffer && wanted.size == 1;
+  if (wanted.kind == compare::Element::Kind::kUnknown || holds_any_bytes || wanted.name() == type.name) return;
+  const bool both_integers = type.precision == 0 && !wanted.is_floating();
+  if (both_integers && (wanted.size == type.size || !declared.is_integral())) return;
+  if (wanted.kind == compare::Element::Kind::kBfloat16) throw mismatch("its bits, as u16 in hexadecimal");
+  throw mismatch(fmt::format("{}, not {}; or give its bits in hexadecimal", wanted.name(), type.name));
+}
+
+}  // namespace
+
+KernelArgument parse_kernel_argument(std::string_view text, size_t index, const symbols::Type& declared) {
+  const size_t equals = text.find('=');
+  const bool has_value = equals != std::string_view::npos;
+  const std::string_view value = has_value ? trim(text.substr(equals + 1)) : "0";
+  const std::string_view left = trim(text.substr(0, equals));
+  const size_t bracket = left.find('[');
+  const ElementType& type = element_type(trim(left.substr(0, bracket)));
+  if (bracket == std::string_view::npos) {
+    if (!has_value) throw Error("write {0}=VALUE for a scalar or {0}[COUNT] for a buffer", type.name);
+    KernelArgument scalar{false, parse_elements(type, value)};
+    check_type(type, value, /*is_buffer=*/false, declared);
+    return scalar;
+  }
+  if (!left.ends_with(']')) throw Error("a buffer is written {}[COUNT]", type.name);
+  const std::string_view digits = trim(left.substr(bracket + 1, left.size() - bracket - 2));
+  const uint64_t count = parse_number(digits, "the count", kLargestBuffer / type.size);
+  if (count == 0) throw Error("a buffer needs at least one element; a null pointer is u64=0");
+  check_type(type, value, /*is_buffer=*/true, declared);
+  return {true, buffer_contents(type, count, value, index)};
+}
+
+}  // namespace warpstop::cli
