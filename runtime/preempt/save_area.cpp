@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "runtime/device/sparse_launcher.h"
-#include "runtime/preempt/block_queue.h"
 
 namespace warpstop::preempt {
 namespace {
@@ -18,7 +17,75 @@ using rewrite::DirectoryEntry;
 // For grids up to this size, one copy that includes the modes is quicker than three calls to the device.
 constexpr uint64_t kMostBlocksInOneCopy = 1 << 17;
 
+// A grid may have millions of blocks, so their rewrite::BlockMode is handled a word at a time.
+constexpr unsigned kModesPerWord = 16;
+constexpr uint32_t kLowBits = 0x55555555, kAllSkip = kLowBits, kAllStart = 0;
+static_assert(BlockMode::kStart == BlockMode{0} && BlockMode::kSkip == BlockMode{1});
+static_assert(BlockMode::kRestore == BlockMode{2});
+static_assert(BlockMode::kDeferred == BlockMode{3});
+
+/// Returns a mask with the low bit of each mode in the word that is kStart.
+constexpr uint32_t starting(uint32_t modes) { return ~(modes | modes >> 1) & kLowBits; }
+/// Returns such a mask for kRestore.
+constexpr uint32_t restoring(uint32_t modes) { return ~modes & modes >> 1 & kLowBits; }
+/// Returns such a mask for kDeferred.
+constexpr uint32_t deferred(uint32_t modes) { return modes & modes >> 1 & kLowBits; }
+
 }  // namespace
+
+/// The blocks of one launch that have work to do, for a device::SparseLauncher. It leaves out those that would only
+/// skip or defer themselves.
+class BlockQueue {
+ public:
+  /// With no `modes`, all blocks are to start. `flags` is the address of the launch's Control::flags.
+  BlockQueue(device::Memory& memory, device::Address flags, std::vector<uint32_t> modes, uint64_t grid_blocks)
+      : memory_(memory), flags_(flags), modes_(std::move(modes)), grid_blocks_(grid_blocks) {}
+
+  std::optional<uint64_t> next();
+  /// Marks the blocks that were left out because the launch was stopping, as they would have marked themselves.
+  void mark_deferred(std::span<uint32_t> modes) const;
+
+ private:
+  bool launch_is_stopping();
+
+  device::Memory& memory_;
+  device::Address flags_;
+  std::vector<uint32_t> modes_;
+  uint64_t grid_blocks_, cursor_ = 0;
+  std::optional<uint64_t> first_deferred_;
+};
+
+bool BlockQueue::launch_is_stopping() {
+  uint32_t flags = 0;
+  memory_.read(flags_, writable_bytes_of(flags));
+  return flags != 0;
+}
+
+std::optional<uint64_t> BlockQueue::next() {
+  while (cursor_ < grid_blocks_ && !(first_deferred_ && modes_.empty())) {
+    const uint32_t word = modes_.empty() ? kAllStart : modes_[cursor_ / kModesPerWord];
+    const uint32_t wanted = (restoring(word) | (first_deferred_ ? 0 : starting(word))) >> 2 * (cursor_ % kModesPerWord);
+    if (wanted == 0) {
+      cursor_ = round_up(cursor_ + 1, kModesPerWord);
+      continue;
+    }
+    const uint64_t block = cursor_ + std::countr_zero(wanted) / 2;
+    cursor_ = block + 1;
+    const bool restores = (restoring(word) >> 2 * (block % kModesPerWord) & 1) != 0;
+    if (restores || !launch_is_stopping()) return block;
+    first_deferred_ = block;
+  }
+  return std::nullopt;
+}
+
+void BlockQueue::mark_deferred(std::span<uint32_t> modes) const {
+  if (!first_deferred_) return;
+  uint32_t left_out = kLowBits << 2 * (*first_deferred_ % kModesPerWord);
+  for (uint32_t& word : modes.subspan(*first_deferred_ / kModesPerWord)) {
+    word |= (starting(word) & left_out) * static_cast<uint32_t>(BlockMode::kDeferred);
+    left_out = kLowBits;
+  }
+}
 
 FixedArea::FixedArea(const std::shared_ptr<device::Device>& device, uint64_t grid_blocks, size_t parameter_size,
                      uint32_t parameter_base)

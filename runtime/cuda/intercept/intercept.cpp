@@ -1,10 +1,11 @@
 #include "runtime/cuda/intercept/intercept.h"
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "runtime/cuda/intercept/allocations.h"
 #include "runtime/cuda/intercept/arguments.h"
-#include "runtime/cuda/intercept/launch_watch.h"
 #include "runtime/cuda/intercept/out_of_memory.h"
 #include "runtime/cuda/intercept/subscription.h"
 #include "runtime/cuda/intercept/takeover.h"
@@ -18,8 +19,15 @@ constexpr auto kLoadingCalls = std::to_array<CUpti_CallbackId>(
      CALL(cuLibraryGetModule), CALL(cuKernelGetFunction), CALL(cuLibraryLoadData), CALL(cuLibraryLoadFromFile)});
 
 constexpr auto kGraphLaunches = std::to_array<CUpti_CallbackId>({CALL(cuGraphLaunch), CALL(cuGraphLaunch_ptsz)});
+/// The calls by which programs wait for kernels, and so learn of a fault.
+constexpr auto kWaitingCalls = std::to_array<CUpti_CallbackId>(
+    {CALL(cuCtxSynchronize), CALL(cuCtxSynchronize_v2), CALL(cuStreamSynchronize), CALL(cuStreamSynchronize_ptsz),
+     CALL(cuEventSynchronize), CALL(cuMemcpyDtoH_v2), CALL(cuMemcpyDtoH_v2_ptds), CALL(cuMemcpyDtoHAsync_v2),
+     CALL(cuMemcpyDtoHAsync_v2_ptsz), CALL(cuMemcpy), CALL(cuMemcpy_ptds)});
 
 thread_local bool in_driver_callback = false;
+/// The launch call that this thread is in. By its end, the arguments may be those of a stand-in.
+thread_local std::optional<Seen> launch_under_way;
 
 /// The module that one of kLoadingCalls has just given its caller. Null if the driver does not tell.
 CUmodule loaded_by(CUpti_CallbackId call, const CUpti_CallbackData& data) {
@@ -32,6 +40,34 @@ CUmodule loaded_by(CUpti_CallbackId call, const CUpti_CallbackData& data) {
     module = *arguments<cuModuleLoad_params>(data).module;  // the first parameter of all the rest
   }
   return module;
+}
+
+/// Tells of every launch of the program, debugged or not. This is on the path of each launch, so it is kept short.
+/// `capturing` says whether any stream is being captured.
+void watch_launch_begin(Listener& listener, const CUpti_CallbackData& data, const LaunchCall& launch, bool capturing) {
+  Seen seen{data.symbolName != nullptr ? data.symbolName : "?", 0, launch.kernel.shape};
+  CU_TRY(cuCtxGetDevice, &seen.device);
+  listener.launched(seen);
+  if (capturing && is_being_captured(launch.stream)) return listener.withdrawn(seen, "captured in a graph");
+  launch_under_way = seen;
+}
+
+void watch_launch_end(Listener& listener, CUresult result) {
+  const std::optional<Seen> seen = std::exchange(launch_under_way, std::nullopt);
+  if (seen && result != CUDA_SUCCESS) listener.withdrawn(*seen, "rejected: " + driver::describe(result));
+}
+
+/// Takes any call as it ends.
+void watch_result(Listener& listener, CUpti_CallbackId call, CUresult result) {
+  constexpr std::array kFaults{
+      CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
+      CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+      CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED};
+  if (result != CUDA_SUCCESS) {
+    if (std::ranges::count(kFaults, result) != 0) listener.faulted(result);
+  } else if (call == CALL(cuCtxSynchronize) || call == CALL(cuCtxSynchronize_v2)) {
+    listener.synchronized();
+  }
 }
 
 class Interceptor {
@@ -161,7 +197,7 @@ void subscribe_with(CUpti_CallbackFunc callback) {
       callback,
       joined({kForSelfTest, kLoadingCalls, kGraphLaunches, LaunchCall::calls(), LegacyLaunches::calls(),
               Allocations::calls(), Graphs::calls(), Captures::calls(), green_context_calls(), memory_calls(),
-              waiting_calls()}),
+              kWaitingCalls}),
       std::to_array<CUpti_CallbackId>({CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
                                        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}));
 }
