@@ -4,7 +4,6 @@
 
 #include "instrumentation/sass/architecture.h"
 #include "runtime/expression/classes.h"
-#include "runtime/symbols/missing_variables.h"
 #include "support/words.h"
 
 namespace warpstop::expression {
@@ -153,7 +152,7 @@ Operand Names::value(std::string_view name) const {
   if (find_type(name)) throw Error("\"{}\" is a type, not a value.", name);
   if (symbols == nullptr) throw Error("No symbol \"{}\" in current context: no kernel is stopped.", name);
   const std::string hint = did_you_mean(near_names(name, all()));
-  const std::string_view reason = symbols::why_no_variables(*symbols);
+  const std::string_view reason = symbols->why_no_variables();
   throw Error("No symbol \"{}\" in current context.{}{}", name, hint,
               reason.empty()
                   ? ""

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,8 +24,16 @@ struct Value {
   bool is_register = false;  ///< its bits have no type of their own, so `/f` shows them as a float
 
   /// The first eight bytes, zero-extended.
-  uint64_t bits() const;
-  static Value of_bits(symbols::TypeRef type, uint64_t bits);
+  uint64_t bits() const {
+    uint64_t result = 0;
+    std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof result), writable_bytes_of(result).begin());
+    return result;
+  }
+
+  static Value of_bits(symbols::TypeRef type, uint64_t bits) {
+    const ByteView low = bytes_of(bits).first(std::min<uint64_t>(type->size, sizeof bits));
+    return {std::move(type), Bytes(low.begin(), low.end())};
+  }
 };
 
 /// What `$1` and `$name` stand for.

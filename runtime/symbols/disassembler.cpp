@@ -6,9 +6,10 @@
 
 #include "instrumentation/sass/instruction.h"
 #include "runtime/symbols/names.h"
-#include "runtime/symbols/nvdisasm.h"
+#include "support/child_process.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/toolkit.h"
 #include "support/words.h"
 
 namespace warpstop::symbols {
@@ -60,6 +61,17 @@ std::string readable_instruction(std::string_view raw, const Labels& labels, uin
 }
 
 }  // namespace
+
+std::string run_nvdisasm(ByteView cubin, std::vector<std::string> options) {
+  const std::filesystem::path tool = find_tool("nvdisasm");
+  if (tool.empty()) {
+    throw Error("disassembling needs nvdisasm, from the CUDA toolkit: put it on the PATH, or set CUDA_HOME");
+  }
+  options.insert(options.begin(), tool);
+  options.emplace_back("/proc/self/fd/0");
+  // It gets no environment: the program's own may preload this library.
+  return run_child({.command = std::move(options), .input = cubin}).text;
+}
 
 std::vector<std::string> DisassembledInstruction::registers() const {
   std::vector<std::string> names;

@@ -9,6 +9,10 @@
 
 namespace warpstop::symbols {
 
+/// What nvdisasm prints for a cubin, its complaints included. Throws an Error if it cannot be found or started.
+/// It is safe inside a user's process: the child gets none of its environment, files or signal settings.
+std::string run_nvdisasm(ByteView cubin, std::vector<std::string> options);
+
 struct DisassembledInstruction {
   cubin::CodeAddress address;
   std::string text;  ///< `@P0 IADD3 R2, R3, 0x1, RZ`

@@ -42,6 +42,17 @@ DebugLevel Symbols::level() const {
   return cubin().find_section(".debug_line") ? DebugLevel::kLines : DebugLevel::kNone;
 }
 
+std::string_view Symbols::why_no_variables() const {
+  if (level() == DebugLevel::kFull) return "";
+  if (level() == DebugLevel::kNone) return "The kernel has no debug information. Build it with -G.";
+  if (std::ranges::any_of(files(), [](const SourceFile& file) { return file.path.ends_with(".py"); })) {
+    return "The kernel was compiled from Python, with lines only. Triton records no variables, so use \"info "
+           "registers\" or tl.device_print. Numba does with debug=True and opt=False.";
+  }
+  // Those two give the same cubin.
+  return "The kernel has lines only, as -lineinfo and -G -dopt=on give. Build it with -G, and without -dopt.";
+}
+
 std::vector<SourceFile> Symbols::files() const { return parts_->map.lines().files(); }
 
 std::vector<SourceFile> Symbols::find_files(std::string_view file) const {

@@ -56,6 +56,8 @@ class Symbols {
 
   const cubin::Cubin& cubin() const;
   DebugLevel level() const;  ///< kLines for `-lineinfo`, kFull for `-G`
+  /// Why the cubin describes no local variables, and what gives them, as sentences. Empty if it does describe them.
+  std::string_view why_no_variables() const;
 
   // Breakpoints. Sites come in address order; none means that this cubin has no such place.
 

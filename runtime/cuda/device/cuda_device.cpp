@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "runtime/cuda/device/cuda_checkpoint.h"
-#include "runtime/cuda/driver/address_range.h"
 #include "runtime/cuda/driver/launching.h"
 #include "runtime/cuda/driver/own_kernels.h"
 

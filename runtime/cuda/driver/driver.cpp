@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <fstream>
+
 #include "support/error.h"
 
 namespace warpstop::driver {
@@ -13,6 +15,17 @@ void* open_driver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw Error("there is no CUDA driver ({})", dlerror());
   return library;
+}
+
+/// The driver reserves the addresses of device memory as mappings that cannot be read.
+std::optional<std::pair<uint64_t, uint64_t>> readable_mapping(uint64_t address) {
+  std::ifstream mappings("/proc/self/maps");
+  uint64_t start = 0, end = 0;
+  char dash = 0, readable = 0;
+  for (std::string rest; mappings >> std::hex >> start >> dash >> end >> readable && std::getline(mappings, rest);) {
+    if (address >= start && address < end && readable == 'r') return std::pair(start, end - start);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -51,6 +64,28 @@ std::string describe(CUresult result) {
 
 void check(CUresult result, const char* call) {
   if (result != CUDA_SUCCESS) throw Error("{}: {}", call, describe(result));
+}
+
+int attribute_of(CUdevice device, CUdevice_attribute attribute) {
+  int value = 0;
+  CU(cuDeviceGetAttribute, &value, attribute, device);
+  return value;
+}
+
+uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  CU(cuFuncGetAttribute, &value, attribute, function);
+  return value;
+}
+
+std::optional<std::pair<uint64_t, uint64_t>> range_around(uint64_t address) {
+  CUdeviceptr start = 0;
+  size_t size = 0;
+  if (CU_TRY(cuMemGetAddressRange, &start, &size, address) == CUDA_SUCCESS) return std::pair(start, size);
+  CUdevice device = 0;
+  CU(cuCtxGetDevice, &device);
+  return attribute_of(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0 ? readable_mapping(address)
+                                                                               : std::nullopt;
 }
 
 CurrentContext::CurrentContext(CUcontext context) : pushed_(CU_TRY(cuCtxPushCurrent, context) == CUDA_SUCCESS) {}

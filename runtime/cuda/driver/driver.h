@@ -4,7 +4,9 @@
 
 #include <cuda.h>
 
+#include <optional>
 #include <string>
+#include <utility>
 
 namespace warpstop::driver {
 
@@ -19,6 +21,13 @@ void require_recent_driver();
 std::string describe(CUresult result);
 /// Throws an Error that names the call and the driver's reason.
 void check(CUresult result, const char* call);
+
+int attribute_of(CUdevice device, CUdevice_attribute attribute);
+uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute);
+
+/// The start and size of the memory around an address, if kernels of the current context may use it: an allocation of
+/// any origin, or, on a device that can reach pageable memory, one of the process's own mappings.
+std::optional<std::pair<uint64_t, uint64_t>> range_around(uint64_t address);
 
 #define WARPSTOP_QUOTE(text) #text
 /// Calls a driver function and gives its result. The name is expanded first, since cuda.h maps it to a version.

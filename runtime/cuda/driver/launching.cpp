@@ -24,18 +24,6 @@ CUlaunchConfig config_for(const LaunchShape& shape, CUstream stream, std::span<C
 
 }  // namespace
 
-int attribute_of(CUdevice device, CUdevice_attribute attribute) {
-  int value = 0;
-  CU(cuDeviceGetAttribute, &value, attribute, device);
-  return value;
-}
-
-uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
-  int value = 0;
-  CU(cuFuncGetAttribute, &value, attribute, function);
-  return value;
-}
-
 void allow_shape(CUfunction function, const LaunchShape& shape) {
   if (shape.dynamic_shared > 0) {
     CU(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

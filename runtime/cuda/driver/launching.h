@@ -8,9 +8,6 @@
 
 namespace warpstop::driver {
 
-int attribute_of(CUdevice device, CUdevice_attribute attribute);
-uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute);
-
 /// Raises a function's limits to what a shape needs. Only for the debugger's own functions.
 void allow_shape(CUfunction function, const LaunchShape& shape);
 /// How many blocks the whole device holds at once; 0 if it cannot launch them.

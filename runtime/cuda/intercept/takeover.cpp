@@ -8,7 +8,6 @@
 #include "runtime/cuda/driver/launching.h"
 #include "runtime/cuda/intercept/arguments.h"
 #include "runtime/cuda/intercept/subscription.h"
-#include "runtime/cuda/intercept/takeover_job.h"
 #include "support/error.h"
 
 namespace warpstop::intercept {

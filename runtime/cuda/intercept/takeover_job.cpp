@@ -1,10 +1,9 @@
 // Runs a launch that has been taken over on a thread of its own, while the program's thread waits or goes on.
 
-#include "runtime/cuda/intercept/takeover_job.h"
-
 #include <thread>
 #include <utility>
 
+#include "runtime/cuda/intercept/takeover.h"
 #include "runtime/cuda/intercept/wait_timer.h"
 #include "support/error.h"
 #include "support/signals.h"

@@ -6,7 +6,6 @@
 #include "runtime/debugger/requests/viewpoint.h"
 #include "runtime/expression/survey.h"
 #include "runtime/expression/tokens.h"
-#include "runtime/symbols/missing_variables.h"
 #include "support/text.h"
 
 namespace warpstop::debugger {
@@ -89,7 +88,7 @@ api::Type serve(Session& session, const api::TypeOf& request) {
 }
 
 api::Variables serve(Session& session, const api::ListVariables& request) {
-  const std::string reason(symbols::why_no_variables(session.target().symbols()));
+  const std::string reason(session.target().symbols().why_no_variables());
   Viewpoint view(session, request.scope);
   return {view.variables(view.frame(), request.arguments, request.format), reason.empty(), api::unless_empty(reason)};
 }

@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "runtime/simulated_cuda/driver/lookup.h"
 #include "runtime/simulated_cuda/driver/module.h"
 
 namespace warpstop::simulated_cuda {

@@ -29,4 +29,7 @@ class TracedCall {
 /// Needs the system's lock, and gives it up meanwhile.
 void announce_resource(CUpti_CallbackIdResource event, CUcontext context, void* descriptor = nullptr);
 
+/// One more than the highest callback id that a CUPTI of the claimed version knows.
+uint32_t callback_id_limit();
+
 }  // namespace warpstop::simulated_cuda

@@ -1,7 +1,7 @@
 // Copies and fills. Each of the many calls becomes the most general form.
 
-#include "runtime/simulated_cuda/driver/array.h"
 #include "runtime/simulated_cuda/driver/entry.h"
+#include "runtime/simulated_cuda/driver/memory.h"
 #include "runtime/simulated_cuda/driver/stream.h"
 
 namespace warpstop::simulated_cuda {

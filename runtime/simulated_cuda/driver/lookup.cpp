@@ -1,7 +1,5 @@
 // The calls that need no cuInit: they look up functions, versions and errors.
 
-#include "runtime/simulated_cuda/driver/lookup.h"
-
 #include <dlfcn.h>
 
 #include <atomic>
@@ -10,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/simulated_cuda/driver/callbacks.h"
 #include "runtime/simulated_cuda/driver/entry.h"
 #include "runtime/simulated_cuda/driver/settings.h"
 #include "support/error.h"

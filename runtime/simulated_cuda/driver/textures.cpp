@@ -1,7 +1,7 @@
 // CUDA arrays, and the texture and surface objects that kernels reach memory through.
 
-#include "runtime/simulated_cuda/driver/array.h"
 #include "runtime/simulated_cuda/driver/entry.h"
+#include "runtime/simulated_cuda/driver/memory.h"
 
 namespace warpstop::simulated_cuda {
 namespace {

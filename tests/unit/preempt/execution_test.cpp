@@ -9,7 +9,7 @@
 #include "instrumentation/rewrite/rewriter.h"
 #include "instrumentation/sass/decode.h"
 #include "runtime/preempt/verify.h"
-#include "runtime/symbols/nvdisasm.h"
+#include "runtime/symbols/disassembler.h"
 #include "tests/unit/preempt/fixture.h"
 
 namespace warpstop::preempt {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "instrumentation/sass/assembler.h"
-#include "runtime/symbols/nvdisasm.h"
+#include "runtime/symbols/disassembler.h"
 #include "support/words.h"
 
 namespace warpstop::sass {

@@ -1,7 +1,7 @@
 #include <set>
 #include <sstream>
 
-#include "runtime/symbols/nvdisasm.h"
+#include "runtime/symbols/disassembler.h"
 #include "tests/unit/symbols/fixture.h"
 
 namespace warpstop::symbols::fixture {
