@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <thread>
 
 namespace warpstop {
 
@@ -20,5 +21,12 @@ class SignalsBlocked {
  private:
   sigset_t before_{};
 };
+
+/// Runs a function on a thread that takes no signals, and that nobody waits for.
+template <typename Body>
+void start_detached(Body body) {
+  const SignalsBlocked for_the_thread;
+  std::thread(std::move(body)).detach();
+}
 
 }  // namespace warpstop

@@ -106,6 +106,14 @@ std::string_view take_line(std::string_view& text) {
   return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
 }
 
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t at = 0; at <= text.size(); at += parts.back().size() + 1) {
+    parts.push_back(text.substr(at, text.find(separator, at) - at));
+  }
+  return parts;
+}
+
 std::string prefixed_lines(std::string_view prefix, std::string_view text) {
   std::string lines;
   while (!text.empty()) lines.append(prefix).append(take_line(text)).push_back('\n');

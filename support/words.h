@@ -15,6 +15,8 @@ std::string_view trim(std::string_view text);
 std::string_view take_word(std::string_view& text);
 /// Removes the first line from a text, and gives it without its LF or CRLF.
 std::string_view take_line(std::string_view& text);
+/// The parts of a text between its separators, empty ones too. There is always at least one.
+std::vector<std::string_view> split(std::string_view text, char separator);
 /// Each line of a text after a prefix, and with its LF.
 std::string prefixed_lines(std::string_view prefix, std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);

@@ -17,7 +17,8 @@ class FillerFinder {
       : flow_(flow),
         outline_(outline),
         ptx_(listing.code(section)),
-        definitions_(listing.definitions(section)),
+        listing_(listing),
+        section_(section),
         frames_(flow.size()),
         calls_(flow.size()),
         lines_(flow.size()) {
@@ -38,10 +39,7 @@ class FillerFinder {
   /// A join begins by reading the registers that its branches wrote. Those moves have the line of any statement.
   bool reads_at_join(uint32_t number) const {
     const std::optional<std::string_view> source = ptx_.statement_of(number).copied();
-    if (!source) return false;
-    const auto [first, end] = definitions_.equal_range(*source);
-    const auto is_move = [&](const auto& definition) { return ptx_.statement(definition.second.line).is("mov"); };
-    return std::distance(first, end) > 1 && std::all_of(first, end, is_move);
+    return source && listing_.carries_into_join(section_, *source);
   }
 
   /// The end of the instructions from `first` on that are in one block and have one line.
@@ -142,7 +140,8 @@ class FillerFinder {
   const Flow& flow_;
   const OutlineOfFile& outline_;
   const PtxListing::Code& ptx_;
-  const PtxListing::Definitions& definitions_;
+  PtxListing& listing_;
+  uint32_t section_;
   std::vector<uint32_t> frames_;
   std::vector<uint64_t> calls_;  ///< the innermost inlined call of each instruction
   std::vector<std::pair<uint32_t, uint32_t>> lines_;

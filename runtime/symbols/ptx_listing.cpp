@@ -118,6 +118,12 @@ const PtxListing::Definitions& PtxListing::definitions(uint32_t section) {
   return definitions_[section] = std::move(all);
 }
 
+bool PtxListing::carries_into_join(uint32_t section, std::string_view name) {
+  const auto [first, end] = definitions(section).equal_range(name);
+  const auto is_move = [&](const auto& entry) { return code(section).statement(entry.second.line).is("mov"); };
+  return std::distance(first, end) > 1 && std::all_of(first, end, is_move);
+}
+
 PtxStatement PtxListing::origin(uint32_t section, std::string_view name) {
   const Definitions& all = definitions(section);
   for (size_t copies = 0; copies < all.size(); ++copies) {  // more would be a cycle

@@ -53,6 +53,9 @@ class PtxListing {
   const Code& code(uint32_t section);
   /// Of a `-G` function, by register.
   const Definitions& definitions(uint32_t section);
+  /// Each branch moves a value into such a register, and their join takes it out. nvcc lists it for every variable that
+  /// one of those values ever belonged to, as for `b` in `a = c ? b : 0`, so its entries in DWARF are no evidence.
+  bool carries_into_join(uint32_t section, std::string_view name);
   /// The statement that computed a register's value, before any copies of it. An empty one if there may be several.
   PtxStatement origin(uint32_t section, std::string_view name);
   /// The offset of the first instruction after those that put the parameters of a `-G` function in their places. The

@@ -51,14 +51,6 @@ uint32_t ReachingValues::location_of_register(std::string_view name) const {
   return found == by_register_.end() ? kNowhere : found->second;
 }
 
-/// Each branch moves a value into such a register, and their join takes it out. nvcc lists it for every variable that
-/// one of those values ever belonged to, as for `b` in `a = c ? b : 0`, so its entries are no evidence.
-bool ReachingValues::carries_into_join(std::string_view name) const {
-  const auto [first, end] = map_.ptx().definitions(section_).equal_range(name);
-  const auto is_move = [&](const auto& definition) { return ptx_.statement(definition.second.line).is("mov"); };
-  return std::distance(first, end) > 1 && std::all_of(first, end, is_move);
-}
-
 /// Writing the register that is listed next is an assignment too: two entries in a row for one register become one.
 void ReachingValues::add_definitions(const std::vector<Die::LocationEntry>& entries,
                                      const std::vector<uint32_t>& locations) {
@@ -70,7 +62,7 @@ void ReachingValues::add_definitions(const std::vector<Die::LocationEntry>& entr
     return false;
   };
   for (const auto& [name, location] : by_register_) {
-    const bool carries = carries_into_join(name);
+    const bool carries = map_.ptx().carries_into_join(section_, name);
     for (auto [at, end] = map_.ptx().definitions(section_).equal_range(name); at != end; ++at) {
       const auto& [line, first, next] = at->second;
       if (first < next) steps_.emplace(2 * first + 1, Step{Step::Kind::kOverwrite, location});
@@ -99,7 +91,7 @@ bool ReachingValues::move_to_join(Slot slot, uint32_t location) {
 void ReachingValues::add_entries(const std::vector<Die::LocationEntry>& entries,
                                  const std::vector<uint32_t>& locations) {
   std::vector<bool> carriers(locations_.size());
-  for (const auto& [name, location] : by_register_) carriers[location] = carries_into_join(name);
+  for (const auto& [name, location] : by_register_) carriers[location] = map_.ptx().carries_into_join(section_, name);
   for (size_t i = 0; i < entries.size(); ++i) {
     if (carriers[locations[i]]) continue;
     const Slot slot = entries[i].begin / kInstructionSize * 2;

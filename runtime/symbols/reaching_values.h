@@ -56,7 +56,6 @@ class ReachingValues {
 
   uint32_t location_of(Expression expression);
   uint32_t location_of_register(std::string_view name) const;
-  bool carries_into_join(std::string_view name) const;
   void add_definitions(const std::vector<Die::LocationEntry>& entries, const std::vector<uint32_t>& locations);
   bool move_to_join(Slot slot, uint32_t location);
   void add_entries(const std::vector<Die::LocationEntry>& entries, const std::vector<uint32_t>& locations);

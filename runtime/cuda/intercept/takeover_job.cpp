@@ -1,6 +1,5 @@
 // Runs a launch that has been taken over on a thread of its own, while the program's thread waits or goes on.
 
-#include <thread>
 #include <utility>
 
 #include "runtime/cuda/intercept/takeover.h"
@@ -13,11 +12,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kLongestHeldThread{200};
 
-void in_background(std::function<void()> task) {
-  const SignalsBlocked for_new_thread;
-  std::thread(std::move(task)).detach();
-}
-
 constexpr const char* kWaitsForOthers =
     "is held up until the program's other kernels end, even those of other streams: the driver loads no code before. "
     "If one of them waits for this kernel or for its host thread, it never will. Run again with that one in "
@@ -27,7 +21,7 @@ constexpr const char* kWaitsForOthers =
 
 /// On the program's thread. True if the launch has run, or is sure to.
 bool Takeover::perform(const std::shared_ptr<Job>& job) {
-  in_background([this, job] { work(*job); });
+  start_detached([this, job] { work(*job); });
 
   try {
     if (wait_or_let_go(job)) return true;
@@ -48,7 +42,7 @@ bool Takeover::wait_or_let_go(const std::shared_ptr<Job>& job) {
   while (!job->changed.wait_for(lock, WaitTimer::kTick, [&] { return job->ended; })) {
     const auto waited = timer.waited();
     if (job->started && job->holds_thread == nullptr && !job->hold.whole_context && waited > kLongestHeldThread) {
-      in_background([this, job] { watch(*job); });
+      start_detached([this, job] { watch(*job); });
       job->ticket = gate.close(job->hold);
       return true;
     }

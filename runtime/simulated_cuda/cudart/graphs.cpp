@@ -28,23 +28,18 @@ CUgraphNodeParams any_node(const cudaGraphNodeParams* given) {
     std::memcpy(&node.kernel, &kernel, sizeof kernel);
   }
   if (given->type == cudaGraphNodeTypeMemcpy)
-    node.memcpy = {0, 0, current_context(), copy_of(&given->memcpy.copyParams)};
+    node.memcpy = {0, 0, current_context(), volume_copy(&given->memcpy.copyParams)};
   if (given->type == cudaGraphNodeTypeMemset) node.memset.ctx = current_context();
   if (given->type == cudaGraphNodeTypeConditional) node.conditional.ctx = current_context();
   return node;
 }
 
-CUDA_MEMCPY3D linear_node(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
-  return copy_of(to, from, size, kind);
-}
-CUDA_MEMCPY3D volume_node(const cudaMemcpy3DParms* given) { return copy_of(given); }
-
 CUDA_MEMCPY3D to_symbol_node(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return copy_of(inside_symbol(symbol, offset, size), from, size, kind);
+  return linear_copy(inside_symbol(symbol, offset, size), from, size, kind);
 }
 
 CUDA_MEMCPY3D from_symbol_node(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return copy_of(to, inside_symbol(symbol, offset, size), size, kind);
+  return linear_copy(to, inside_symbol(symbol, offset, size), size, kind);
 }
 
 /// The three calls for a node whose copy `kDescribe` describes.
@@ -121,8 +116,8 @@ RUNTIME_CALL(cudaGraphKernelNodeGetParams, kContext, CUgraphNode node, cudaKerne
   RUNTIME_FUNCTION(cudaGraphMemcpyNodeSetParams##form, kContext, CopyNode<describe>::set) \
   RUNTIME_FUNCTION(cudaGraphExecMemcpyNodeSetParams##form, kContext, CopyNode<describe>::set_in_executable)
 
-COPY_NODE_FUNCTIONS(, volume_node)
-COPY_NODE_FUNCTIONS(1D, linear_node)
+COPY_NODE_FUNCTIONS(, volume_copy)
+COPY_NODE_FUNCTIONS(1D, linear_copy)
 COPY_NODE_FUNCTIONS(ToSymbol, to_symbol_node)
 COPY_NODE_FUNCTIONS(FromSymbol, from_symbol_node)
 

@@ -34,7 +34,7 @@ CUDA_MEMCPY3D pitched_copy(void* to, size_t to_pitch, const void* from, size_t f
                            cudaMemcpyKind kind) {
   require_that(height <= 1 || width <= std::min(to_pitch, from_pitch), cudaErrorInvalidPitchValue);
   const cudaMemcpy3DParms rows = rows_of(to, to_pitch, from, from_pitch, width, height, kind);
-  return copy_of(&rows);
+  return volume_copy(&rows);
 }
 
 CUDA_MEMCPY3D copy_to_array(CUarray to, size_t x, size_t y, const void* from, size_t pitch, size_t width, size_t height,
@@ -73,16 +73,14 @@ struct Copying<kDescribe> {
   }
 };
 
-CUDA_MEMCPY3D volume_copy(const cudaMemcpy3DParms* given) { return copy_of(given); }
-
 }  // namespace
 
-CUDA_MEMCPY3D copy_of(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
+CUDA_MEMCPY3D linear_copy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
   return pitched_copy(to, size, from, size, size, 1, kind);
 }
 
 /// Where an array takes part, the runtime counts its elements, and the driver bytes.
-CUDA_MEMCPY3D copy_of(const cudaMemcpy3DParms* given) {
+CUDA_MEMCPY3D volume_copy(const cudaMemcpy3DParms* given) {
   const auto [to_type, from_type] = types_of(at(given).kind);
   const auto to_array = reinterpret_cast<CUarray>(given->dstArray),
              from_array = reinterpret_cast<CUarray>(given->srcArray);

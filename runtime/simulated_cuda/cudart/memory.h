@@ -7,8 +7,8 @@ namespace warpstop::simulated_cuda::cudart {
 inline CUdeviceptr device_address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
 // Copies, in the driver's most general form.
-CUDA_MEMCPY3D copy_of(void* to, const void* from, size_t size, cudaMemcpyKind kind);
-CUDA_MEMCPY3D copy_of(const cudaMemcpy3DParms* given);
+CUDA_MEMCPY3D linear_copy(void* to, const void* from, size_t size, cudaMemcpyKind kind);
+CUDA_MEMCPY3D volume_copy(const cudaMemcpy3DParms* given);
 
 /// The address of some bytes of a variable. Throws Failure if they do not lie inside it.
 void* inside_symbol(const void* symbol, size_t offset, size_t size);

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "support/exceptions.h"
 #include "support/signals.h"
 
 namespace warpstop::simulated_cuda {
@@ -17,28 +18,10 @@ constexpr uint64_t kStepAlone = 16384;  // warp instructions, which take about a
 // Short steps interleave kernels finely, and long ones let one get far ahead: races need both.
 constexpr unsigned kStepLengths = 13;
 
-/// The simulator computes with the host's floating-point unit, which the program may have set to flush or to round up.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&before_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatEnvironment() { std::fesetenv(&before_); }
-
- private:
-  std::fenv_t before_{};
-};
-
-void start_thread(std::function<void()> body) {
-  const SignalsBlocked for_the_thread;
-  std::thread(std::move(body)).detach();
-}
-
 }  // namespace
 
 Scheduler::Scheduler(FairMutex& mutex, simulator::Chance& chance) : mutex_(mutex), chance_(chance) {
-  start_thread([this] { run_unattended(); });
+  start_detached([this] { run_unattended(); });
 }
 
 TaskRef Scheduler::add(Task::Step step, const std::vector<TaskRef>& after) {
@@ -71,7 +54,7 @@ bool Scheduler::poll(const TaskRef& task) {
 }
 
 void Scheduler::run_aside(std::function<void()> function, std::function<void()> afterwards) {
-  start_thread([this, function = std::move(function), afterwards = std::move(afterwards)]() mutable {
+  start_detached([this, function = std::move(function), afterwards = std::move(afterwards)]() mutable {
     function();
     const std::lock_guard lock(mutex_);
     std::exchange(afterwards, nullptr)();
@@ -83,7 +66,12 @@ void Scheduler::run_aside(std::function<void()> function, std::function<void()> 
 bool Scheduler::step() {
   const size_t count = ready_.size();
   if (count == 0) return false;
-  const DefaultFloatEnvironment for_kernels;
+  // The simulator computes with the host's floating-point unit, which the program may have set to flush or to round up.
+  std::fenv_t environment{};
+  std::fegetenv(&environment);
+  std::fesetenv(FE_DFL_ENV);
+  const OnLeaving restore([&] { std::fesetenv(&environment); });
+
   const size_t first = count == 1 ? 0 : chance_.below(count);
   const uint64_t instructions = count == 1 ? kStepAlone : 1 + chance_.below(uint64_t{1} << chance_.below(kStepLengths));
   for (size_t tried = 0; tried < count; ++tried) {

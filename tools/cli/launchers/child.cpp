@@ -9,12 +9,12 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <sstream>
 #include <tuple>
 
 #include "runtime/protocol/socket.h"
 #include "support/child_process.h"
 #include "support/error.h"
+#include "support/words.h"
 #include "tools/cli/launchers/signals.h"
 
 namespace warpstop::cli {
@@ -64,8 +64,7 @@ std::filesystem::path find_program(const std::string& name) {
   if (error == 0) return name;
   if (name.find('/') == std::string::npos) {
     const char* path = std::getenv("PATH");
-    std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
-    for (std::string folder; std::getline(folders, folder, ':');) {
+    for (const std::string_view folder : split(path != nullptr ? path : "/bin:/usr/bin", ':')) {
       if (auto file = std::filesystem::path(folder) / name; why_not_runnable(file) == 0) return file;
     }
   }

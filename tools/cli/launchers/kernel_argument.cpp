@@ -1,5 +1,6 @@
 #include "tools/cli/launchers/kernel_argument.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -85,13 +86,11 @@ Bytes generate_elements(const ElementType& type, uint64_t count, BitsAt bits_at)
 
 Bytes parse_elements(const ElementType& type, std::string_view list) {
   Bytes bytes;
-  while (true) {
-    const size_t comma = list.find(',');
-    const uint64_t bits = parse_element(type, trim(list.substr(0, comma)));
+  for (const std::string_view element : split(list, ',')) {
+    const uint64_t bits = parse_element(type, trim(element));
     append(bytes, bytes_of(bits).first(type.size));
-    if (comma == std::string_view::npos) return bytes;
-    list.remove_prefix(comma + 1);
   }
+  return bytes;
 }
 
 /// A pipe or a device has no size, and may have no end.
@@ -130,13 +129,9 @@ Bytes buffer_contents(const ElementType& type, uint64_t count, std::string_view 
 /// Whether the user has given bits rather than numbers: a file, random or hexadecimal integers, or zeros.
 bool gives_bits(const ElementType& type, std::string_view value) {
   if (value.starts_with('@') || (value == "random" && type.precision == 0)) return true;
-  while (true) {
-    const size_t comma = value.find(',');
-    const std::string_view element = trim(value.substr(0, comma));
-    if (element != "0" && !(type.precision == 0 && element.starts_with("0x"))) return false;
-    if (comma == std::string_view::npos) return true;
-    value.remove_prefix(comma + 1);
-  }
+  return std::ranges::all_of(split(value, ','), [&](std::string_view element) {
+    return trim(element) == "0" || (type.precision == 0 && trim(element).starts_with("0x"));
+  });
 }
 
 /// Integers of another width pass in a buffer or a struct, where packing them is common.

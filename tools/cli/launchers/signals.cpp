@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <mutex>
-#include <thread>
 
 #include "support/signals.h"
 
@@ -59,10 +58,9 @@ void start_relay(bool ctrl_c_ends) {
     if (has_effect && (signal != SIGINT || ctrl_c_ends)) sigaddset(&signals, signal);
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  const SignalsBlocked for_the_thread;
-  std::thread([signals] {
+  start_detached([signals] {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) relay_signal(signal);
-  }).detach();
+  });
 }
 
 }  // namespace
