@@ -14,8 +14,7 @@ namespace {
 using device::Disposition;
 
 std::shared_ptr<Module> add_module(Session& session, ModuleId id, CubinSource cubin) {
-  const auto module = session.modules.loaded[id] =
-      std::make_shared<Module>(id, std::move(cubin), session.modules.sources);
+  auto module = session.modules.loaded[id] = std::make_shared<Module>(id, std::move(cubin), session.modules.sources);
   session.breakpoints.bind_in(*module);
   return module;
 }
@@ -25,7 +24,7 @@ std::shared_ptr<Module> admit(Session& session, const LaunchRequest& request, Mo
   try {
     const std::shared_ptr<const cubin::Cubin> cubin = request.launch.module->cubin();
     std::shared_ptr<Module> module = session.modules.find(*cubin);
-    if (!module) module = add_module(session, next_own_module++, [cubin] { return cubin; });
+    if (!module) module = add_module(session, next_own_module++, [kept = cubin] { return kept; });
     // Breakpoints and settings may have changed while it waited.
     const Disposition wanted = session.handler()->classify(*module, request.launch.kernel);
     return (request.always || wanted != Disposition::kUntouched) && wanted <= request.prepared_for ? module : nullptr;

@@ -3,18 +3,10 @@
 #include <dwarf.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 namespace warpstop::symbols {
 namespace {
-
-/// The number that a text begins with; 0 if it begins with none.
-uint64_t leading_number(std::string_view text, int base = 10) {
-  uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return number;
-}
 
 /// The bits of a PTX operand, if it is a constant or a copy of one.
 std::optional<uint64_t> ptx_constant(PtxListing& ptx, uint32_t section, std::string_view operand) {

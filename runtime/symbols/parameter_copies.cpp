@@ -1,19 +1,12 @@
 #include "runtime/symbols/parameter_copies.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "instrumentation/sass/decode.h"
 
 namespace warpstop::symbols {
 namespace {
-
-uint32_t leading_number(std::string_view text) {
-  uint32_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
 
 /// The instructions that may have run before one, and may have read a part of constant bank 0.
 std::vector<uint32_t> earlier_readers(SourceMap& map, CodeAddress address, uint32_t begin, uint32_t end) {
@@ -48,7 +41,8 @@ std::optional<ParameterCopy> loaded_part(const PtxStatement& load, const cubin::
   const uint32_t ordinal = leading_number(name.substr(mark + kMark.size()));
   if (ordinal >= kernel.parameters.size()) return std::nullopt;
   const uint32_t within = plus == name.npos ? 0 : leading_number(name.substr(plus + 1));
-  return ParameterCopy{kernel.parameters[ordinal].offset + within, leading_number(type.substr(1)) / 8, type[0] == 's'};
+  const uint32_t size = leading_number(type.substr(1)) / 8;
+  return ParameterCopy{kernel.parameters[ordinal].offset + within, size, type[0] == 's'};
 }
 
 /// Whether a prologue passes a register's value on: to the stack, to another register, or through a conversion.

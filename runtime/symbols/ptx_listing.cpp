@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 #include "instrumentation/sass/instruction.h"
 #include "support/words.h"
@@ -41,6 +42,12 @@ bool add_ptx_instruction(std::string_view text, PtxStatement& statement) {
 }
 
 }  // namespace
+
+uint64_t leading_number(std::string_view text, int base) {
+  uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return number;
+}
 
 PtxStatement PtxStatement::parse(std::string_view text) {
   PtxStatement statement;

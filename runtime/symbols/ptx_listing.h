@@ -11,6 +11,9 @@
 
 namespace warpstop::symbols {
 
+/// The number that a text begins with; 0 if it begins with none.
+uint64_t leading_number(std::string_view text, int base = 10);
+
 /// One line of PTX, taken apart as far as debugging needs.
 struct PtxStatement {
   std::string_view opcode;  ///< `ld.param.u32`. Empty for a label, a directive, or a line of several instructions

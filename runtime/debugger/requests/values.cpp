@@ -37,7 +37,7 @@ void show_display(Session& session, api::Display display, const Expression& expr
     return;
   }
   try {
-    if (display.format == 'i' || display.format == 's') {
+    if (const char letter = display.format.value_or(0); letter == 'i' || letter == 's') {
       display.memory = serve(session, api::Examine{.address = expression.text(), .count = 1, .format = display.format});
     } else {
       static_cast<api::Value&>(display) = serve(session, api::Evaluate{{}, expression.text(), display.format});
