@@ -1,6 +1,7 @@
 """Installs warpstop in each way, outside the checkout, and uses what was installed."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -76,7 +77,7 @@ def test_a_cmake_project_links_the_library(box):
 def test_pkg_config_gives_the_flags(box):
     prefix = installed(box).rename(box.folder / "plain")
     flags = box.run("pkg-config", "--cflags", "--libs", "warpstop", PKG_CONFIG_PATH=prefix / "lib/pkgconfig").stdout
-    box.run("cc", ROOT / "tests/agent/linked.c", *shlex.split(flags))
+    box.run("cc", ROOT / "tests/agent/linked.c", *shlex.split(os.environ.get("LDFLAGS", "")), *shlex.split(flags))
     in_order(box.run("./a.out", LD_LIBRARY_PATH=prefix / "lib").stdout, "version 0.", "breakpoint 1\n")
 
 
