@@ -45,6 +45,14 @@ def test_cupy_twins(bench):
     assert [name.split("__")[0] for name in names] == ["twin", "twin", "cupy_multiply"]
 
 
+def test_cupy_source_is_shown(bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))  # CuPy saves the source only when it compiles
+    debugger = bench.warpstop("--args", *python("cupy", "cupy_kernels.py"))
+    debugger.ask("tbreak twin", "run")
+    assert "FACTOR" in debugger.events("stopped")[-1]["text"]
+    debugger.continue_to_end()
+
+
 def test_pytorch_graph(bench):
     """The sigmoid runs only in the two replays, and the layer norm once before them too."""
     program = python("torch", "workloads.py", "graph")
