@@ -1,5 +1,4 @@
 #include "runtime/agent/log.h"
-#include "support/words.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -7,6 +6,8 @@
 
 #include <cerrno>
 #include <cstring>
+
+#include "support/words.h"
 
 namespace warpstop::agent {
 

@@ -5,8 +5,6 @@
 #include <pty.h>
 #include <unistd.h>
 
-#include <thread>
-
 #include "runtime/commands/parse/script.h"
 #include "support/error.h"
 #include "support/signals.h"
@@ -51,11 +49,10 @@ Wire::Wire()
   sigemptyset(&broken_pipe);
   sigaddset(&broken_pipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);  // not ignored, since the program would inherit that
-  const SignalsBlocked for_the_thread;
-  std::thread([this] {
+  start_detached([this] {
     std::array<pollfd, 2> waits{{{captures_[0].source.get(), POLLIN}, {captures_[1].source.get(), POLLIN}}};
     while (poll(waits.data(), waits.size(), -1) >= 0 || errno == EINTR) forward_output(/*all=*/false);
-  }).detach();
+  });
 }
 
 bool Wire::receive() {

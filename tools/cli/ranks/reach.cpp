@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "support/signals.h"
 #include "support/text.h"
@@ -65,8 +64,7 @@ void reach_through(std::unique_ptr<Multiplexer> bridge, const std::string& launc
     printer.notice(fmt::format("Only {} of {} bridges answered through {}.", ready, expected, launcher));
   bridge->on_ready = nullptr;
   bridge->on_stray_line = bridge->on_announced = nullptr;
-  const SignalsBlocked for_the_thread;
-  std::thread([bridge = std::move(bridge)] { bridge->run(); }).detach();
+  start_detached([bridge = std::move(bridge)] { bridge->run(); });
 }
 
 }  // namespace
