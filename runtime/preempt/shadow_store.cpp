@@ -116,11 +116,21 @@ void with_members(Shadow& shadow, const Visit& visit) {
   visit(image, resume_stubs, resume_table, displaced, trampoline_sites);
 }
 
+bool holds_constant_window(const rewrite::Condition& condition) {
+  using rewrite::Condition;
+  const bool has_space =
+      condition.operation == Condition::Operation::kLoad || condition.operation == Condition::Operation::kWindow;
+  const bool may_be_constant =
+      condition.space == Condition::Space::kGeneric || condition.space == Condition::Space::kConstant;
+  return (has_space && may_be_constant) || std::ranges::any_of(condition.operands, holds_constant_window);
+}
+
 /// Linking depends on the cubin, the kernel and the addresses. This adds the addresses that generated code can hold.
 void add_addresses(Packer& key, const rewrite::LinkedKernel& linked, std::span<const rewrite::Trap> traps) {
   key.add(linked.code, linked.pointer_targets);
-  const bool has_conditions = std::ranges::any_of(traps, [](const auto& trap) { return trap.condition.has_value(); });
-  key.add(has_conditions ? linked.constant_window : 0);
+  // The window lies elsewhere in each process, so a shadow that has it is of use to no other.
+  const auto holds_window = [](const auto& trap) { return trap.condition && holds_constant_window(*trap.condition); };
+  key.add(std::ranges::any_of(traps, holds_window) ? linked.constant_window : 0);
   for (const auto& [number, bank] : linked.banks) key.add(number, bank.data.size());
 }
 
@@ -175,11 +185,10 @@ Digest ShadowStore::digest_of_cubin(const std::shared_ptr<const cubin::Cubin>& c
 }
 
 rewrite::Shadow ShadowStore::shadow(const rewrite::ShadowSpec& spec, std::span<const rewrite::Trap> traps,
-                                    const std::set<rewrite::ResumePoint>& resume_points,
                                     const rewrite::Variant& variant) {
   const auto& [linked, analysis, shape, slot] = spec;  // the analysis follows from the linked kernel
   Packer inputs;
-  inputs.add(build_, digest_of_cubin(linked.cubin), linked.kernel.name, shape, slot, traps, resume_points, variant);
+  inputs.add(build_, digest_of_cubin(linked.cubin), linked.kernel.name, shape, slot, traps, variant);
   add_addresses(inputs, linked, traps);
   const Digest key = digest_of(inputs.bytes());
 
@@ -187,7 +196,7 @@ rewrite::Shadow ShadowStore::shadow(const rewrite::ShadowSpec& spec, std::span<c
     ++found_;
     return std::move(*known);
   }
-  rewrite::Shadow made = rewrite::make_shadow(spec, traps, resume_points, variant);
+  rewrite::Shadow made = rewrite::make_shadow(spec, traps, {}, variant);
   store_shadow(disk_, key, made);
   return made;
 }

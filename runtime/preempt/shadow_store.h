@@ -15,7 +15,7 @@ class ShadowStore {
 
   /// Returns what rewrite::make_shadow() does, and calls it only if the shadow is not on disk.
   rewrite::Shadow shadow(const rewrite::ShadowSpec& spec, std::span<const rewrite::Trap> traps,
-                         const std::set<rewrite::ResumePoint>& resume_points, const rewrite::Variant& variant);
+                         const rewrite::Variant& variant);
   /// How many shadows have come from disk.
   uint64_t found() const { return found_; }
 

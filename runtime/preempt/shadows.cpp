@@ -56,8 +56,9 @@ LoadedShadow ShadowCache::load(const device::Launch& launch, const std::vector<r
                                const std::set<rewrite::ResumePoint>& resume_stubs, uint32_t stack_top) const {
   rewrite::Variant variant = variant_;
   variant.stack_top = stack_top;
-  LoadedShadow made{traps, store_ ? store_->shadow(spec_, traps, resume_stubs, variant)
-                                  : rewrite::make_shadow(spec_, traps, resume_stubs, variant)};
+  // Added stubs are for the places where one stop found its warps, which no later run is likely to repeat.
+  LoadedShadow made{traps, store_ && resume_stubs.empty() ? store_->shadow(spec_, traps, variant)
+                                                          : rewrite::make_shadow(spec_, traps, resume_stubs, variant)};
   made.stack_top = stack_top;
   made.bytes = bytes_held_by(made);
   made.has_added_stubs = !resume_stubs.empty();

@@ -179,7 +179,6 @@ struct Recipe {
   LaunchShape shape{{2}, {64}};
   uint32_t stack_limit = 1024;
   enum class Traps : uint8_t { kNone, kPlain, kFiltered, kOnWindow, kOnAccesses } traps = Traps::kNone;
-  std::set<rewrite::ResumePoint> resume_points;
   rewrite::Variant variant;
 };
 
@@ -208,8 +207,8 @@ bool comes_from_disk(ShadowStore& store, const Recipe& recipe) {
       rewrite::link(test::load_cubin(recipe.cubin), recipe.kernel, bindings), recipe.shape, recipe.stack_limit);
   const std::vector<rewrite::Trap> traps = traps_of(recipe, spec);
   const uint64_t before = store.found();
-  const rewrite::Shadow given = store.shadow(spec, traps, recipe.resume_points, recipe.variant),
-                        made = rewrite::make_shadow(spec, traps, recipe.resume_points, recipe.variant);
+  const rewrite::Shadow given = store.shadow(spec, traps, recipe.variant),
+                        made = rewrite::make_shadow(spec, traps, {}, recipe.variant);
   REQUIRE((given.image == made.image));
   REQUIRE((given.resume_stubs == made.resume_stubs && given.resume_table == made.resume_table));
   REQUIRE((given.displaced == made.displaced && given.trampoline_sites == made.trampoline_sites));
@@ -228,13 +227,12 @@ TEST_CASE_FIXTURE(CacheFolder, "a shadow from disk is the one that would be made
     Recipe recipe{cubin, kernel};
     CAPTURE(recipe.kernel);
     for (int change = 0; change < 40; ++change) {
-      switch (random() % 8) {
+      switch (random() % 7) {
         case 0: recipe.shape.block.x = 32 << random() % 2; break;
         case 1: recipe.shape.dynamic_shared = 64 * (random() % 2); break;
         case 2: recipe.stack_limit = 1024 << random() % 2; break;
         case 3: recipe.variant = {random() % 2 == 0, random() % 2 == 0}; break;
-        case 4: recipe.resume_points = {{0, static_cast<rewrite::ResumeMode>(random() % 2)}}; break;
-        case 5: recipe.traps = static_cast<Recipe::Traps>(random() % 5); break;
+        case 4: recipe.traps = static_cast<Recipe::Traps>(random() % 5); break;
         default: recipe.base += 0x1'2340'0000; break;
       }
       comes_from_disk(*store, recipe);
@@ -244,7 +242,8 @@ TEST_CASE_FIXTURE(CacheFolder, "a shadow from disk is the one that would be made
 }
 
 TEST_CASE_FIXTURE(CacheFolder, "a shadow serves other grids and other addresses, but not another build") {
-  Recipe recipe{"corpus/variables.O3.cubin", "device_variables"};
+  Recipe recipe{
+      .cubin = "corpus/variables.O3.cubin", .kernel = "device_variables", .traps = Recipe::Traps::kOnAccesses};
   CHECK_FALSE(comes_from_disk(*ShadowStore::open(folder), recipe));
   recipe.shape.grid = {900, 3};
   recipe.base *= 3;
