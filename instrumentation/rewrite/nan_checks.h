@@ -46,6 +46,11 @@ struct FloatStore {
   AccessSite site;
   sass::Reg data;
   std::vector<StoredFloat> floats;
+  /// It writes shared memory, in a kernel that has bulk stores. Those leave out what lies beyond a tensor's edge, and
+  /// that may be made of zeros and of unwritten bytes. So only an overflow counts here.
+  bool staged = false;
+
+  NonFinite checked_kinds() const { return staged ? kInfinities : kNan | kInfinities; }
 };
 
 /// The threads whose values can flow into a store, besides the one that makes it.
@@ -83,6 +88,7 @@ class FloatFlow {
 
  private:
   void add_store(KernelOffset offset);
+  bool can_only_overflow(const FloatStore& store) const;
   void name_unchecked();
 
   KernelCode code_;

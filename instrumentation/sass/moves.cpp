@@ -149,12 +149,14 @@ std::optional<FloatType> atomic_float_type(const Architecture& architecture, Ins
   }
 }
 
-bool stores_indirectly(Instruction instruction) {
+bool is_bulk_store(Instruction instruction) {
   constexpr unsigned kTensorStore = 0x1b5, kTensorReduction = 0x1b6, kBulkCopy = 0x1ba, kBulkReduction = 0x1bb;
   constexpr Field kToShared{73, 1};
   if (is_operation(instruction, {kBulkCopy, kBulkReduction})) return instruction.get(kToShared) == 0;
-  return is_operation(instruction, {kTensorStore, kTensorReduction}) || is_operation_between(instruction, 0x19b, 0x1a0);
+  return is_operation(instruction, {kTensorStore, kTensorReduction});
 }
+
+bool is_surface_store(Instruction instruction) { return is_operation_between(instruction, 0x19b, 0x1a0); }
 
 bool sets_uniform_constant(Instruction instruction) { return opcode_of(instruction) == op::kUmov; }
 

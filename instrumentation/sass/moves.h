@@ -36,8 +36,9 @@ std::optional<FloatOperand> merged_half(const Architecture& architecture, Instru
 std::optional<std::pair<Reg, unsigned>> matrix_registers(Instruction instruction);
 /// The type of the numbers that an atomic works on, if they are floats.
 std::optional<FloatType> atomic_float_type(const Architecture& architecture, Instruction instruction);
-/// Whether it takes shared memory to global memory, or registers to a surface.
-bool stores_indirectly(Instruction instruction);
+/// Whether it copies or adds from shared to global memory with the TMA unit.
+bool is_bulk_store(Instruction instruction);
+bool is_surface_store(Instruction instruction);
 /// Whether it sets a uniform register to a constant, which is then its immediate.
 bool sets_uniform_constant(Instruction instruction);
 /// It errs toward yes.

@@ -326,13 +326,35 @@ void FloatFlow::add_store(KernelOffset offset) {
   const AccessSite* site = access_at(offset);
   if (site == nullptr) return stores_.unchecked[terms::kInsideSpan].push_back(offset);
   const bool swaps = site->access.effect == sass::Access::Effect::kCompareAndSwap;
-  stores_.sites.push_back({*site, swaps ? site->access.replacement : site->access.data, std::move(floats)});
+  FloatStore store{*site, swaps ? site->access.replacement : site->access.data, std::move(floats),
+                   graph_->staged.contains(offset)};
+  if (const auto matrices = sass::matrix_registers(code_.at(offset))) {
+    // Only some lanes give addresses, but all give values.
+    store.data = matrices->first;
+    store.site.executes = terms::truth(sass::guard_of(code_.at(offset))).value_or(terms::word(1));
+  }
+  if (!store.staged || can_only_overflow(store)) stores_.sites.push_back(std::move(store));
+}
+
+/// Divisions, roots, logarithms and powers make infinities of ordinary numbers, such as zero.
+bool FloatFlow::can_only_overflow(const FloatStore& store) const {
+  using Function = sass::FloatOperation::Function;
+  const auto has_pole = [](const sass::FloatOperation& operation) {
+    return operation.function >= Function::kDivide && operation.function <= Function::kExp &&
+           operation.function != Function::kConvert;
+  };
+  return std::ranges::none_of(store.floats, [&](const StoredFloat& stored) {
+    return std::ranges::any_of(sources_of(store, stored).operations, [&](const auto& source) {
+      return std::ranges::any_of(sass::float_operations(code_.architecture(), code_.at(source.first)), has_pole);
+    });
+  });
 }
 
 void FloatFlow::name_unchecked() {
   for (KernelOffset offset = 0; offset < code_.size(); offset += sass::kInstructionSize) {
-    if (sass::stores_indirectly(code_.at(offset)))
-      stores_.unchecked["bulk stores (TMA) and surface stores"].push_back(offset);
+    if (sass::is_bulk_store(code_.at(offset)))
+      stores_.unchecked["bulk stores (TMA), but for sums and products that overflow"].push_back(offset);
+    if (sass::is_surface_store(code_.at(offset))) stores_.unchecked["surface stores"].push_back(offset);
     const AccessSite* site = access_at(offset);
     if (site == nullptr || site->access.kind != sass::Access::Kind::kStore || site->access.is_narrow()) continue;
     if (!graph_->reached[offset / sass::kInstructionSize] || site->access.effect == sass::Access::Effect::kOpaque) {
@@ -373,7 +395,7 @@ Condition stores_non_finite(const FloatStore& store, std::span<const NonFinite> 
     add_kind_tests(word, wanted[i], stored.mixed, of_kind);
     narrower |= stored.mixed || wanted[i] != (kNan | kInfinities);
   }
-  Condition rest = in_global_memory(store.site);
+  Condition rest = store.staged ? store.site.executes : in_global_memory(store.site);
   if (narrower) rest = terms::both(std::move(rest), of_kind.value_or(terms::word(0)));
   return only_if(non_finite.value_or(terms::word(0)), std::move(rest));
 }

@@ -58,8 +58,9 @@ struct ValueGraph {
   };
 
   std::vector<Node> nodes;
-  /// For each store or atomic that may reach global memory: its data, byte by byte.
+  /// For each store or atomic that may reach global memory, even by a later bulk store: its data, byte by byte.
   std::map<KernelOffset, std::vector<Byte>> stores;
+  std::set<KernelOffset> staged;  ///< those among them that write shared memory
   /// For each of the instructions that were asked for: the top bytes of the registers that were asked for.
   std::map<KernelOffset, std::vector<Byte>> probed;
   std::vector<bool> reached;  ///< for each instruction. The code may be too large, or call through a pointer

@@ -27,6 +27,7 @@ ValueMachine::ValueMachine(const LinkedKernel& linked, ValueGraph& graph)
       graph_(graph),
       register_bytes_(size_t{4} * linked.kernel.registers),
       copies_to_shared_(std::ranges::any_of(linked.code, fills_shared_memory)),
+      copies_from_shared_(std::ranges::any_of(linked.code, sass::is_bulk_store)),
       state_(register_bytes_) {
   for (const Kind kind : {Kind::kUnset, Kind::kOpaque, Kind::kLibrary, Kind::kUniform, Kind::kSharedWindow})
     added({kind});
@@ -417,6 +418,21 @@ void ValueMachine::load(const sass::Access& access, sass::Reg to, unsigned size)
   for (unsigned i = 0; to != sass::RZ && i < words.size(); ++i) write(to + i, words[i]);
 }
 
+void ValueMachine::note_store(std::span<const Byte> data) {
+  std::vector<Byte>& all = graph_.stores[place_.offset];
+  all.resize(data.size());
+  for (uint32_t i = 0; i < data.size(); ++i) {
+    if (kind_of(all[i]) == Kind::kUnset) all[i] = added({Kind::kChoice});
+    connect(all[i], {data[i]});
+  }
+}
+
+void ValueMachine::note_staged(std::span<const Byte> data) {
+  if (!copies_from_shared_) return;
+  graph_.staged.insert(place_.offset);
+  note_store(data);
+}
+
 void ValueMachine::store(const sass::Access& access, const std::vector<Byte>& data) {
   const sass::Access::Space space = space_of(access);
   if (space == sass::Access::Space::kShared) {
@@ -426,15 +442,7 @@ void ValueMachine::store(const sass::Access& access, const std::vector<Byte>& da
     to_pool(pool->second, data);
     return to_pool(shared_, data);
   }
-  if (space != sass::Access::Space::kLocal) {
-    std::vector<Byte>& all = graph_.stores[place_.offset];
-    all.resize(data.size());
-    for (uint32_t i = 0; i < data.size(); ++i) {
-      if (kind_of(all[i]) == Kind::kUnset) all[i] = added({Kind::kChoice});
-      connect(all[i], {data[i]});
-    }
-    return;
-  }
+  if (space != sass::Access::Space::kLocal) return note_store(data);
   const Byte base = read(access.base)[0];
   if (!is_on_stack(base)) return;
   const int64_t start = graph_[base].value;
@@ -458,8 +466,12 @@ void ValueMachine::access_memory(const sass::Access& access, sass::Instruction i
   if (const auto matrices = sass::matrix_registers(instruction)) {
     const auto [first, count] = *matrices;
     for (unsigned i = 0; i < count; ++i) loads ? load(access, first + i, 4) : store(access, data_in(first + i, 4));
+    if (!loads) note_staged(data_in(first, 4 * count));
     return;
   }
+  if (access.kind == sass::Access::Kind::kStore && access.effect == Effect::kReplace &&
+      space_of(access) == sass::Access::Space::kShared)
+    note_staged(data_in(access.data, access.size));
   if (loads && access.result != sass::RZ) return load(access, access.result, access.size);
   if (access.effect == Effect::kCompareAndSwap) {
     store(access, data_in(access.replacement, access.size));

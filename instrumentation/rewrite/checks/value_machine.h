@@ -87,6 +87,8 @@ class ValueMachine {
   Byte loaded_from_stack(const sass::Access& access, unsigned size, unsigned byte);
   sass::Access::Space space_of(const sass::Access& access) const;
   void load(const sass::Access& access, sass::Reg to, unsigned size);
+  void note_store(std::span<const Byte> data);
+  void note_staged(std::span<const Byte> data);
   void store(const sass::Access& access, const std::vector<Byte>& data);
   std::vector<Byte> data_in(sass::Reg first, unsigned size) const;
   void access_memory(const sass::Access& access, sass::Instruction instruction);
@@ -95,7 +97,7 @@ class ValueMachine {
   const sass::Architecture& architecture_;
   ValueGraph& graph_;
   const size_t register_bytes_;
-  bool copies_to_shared_ = false;
+  bool copies_to_shared_ = false, copies_from_shared_ = false;
   std::map<std::pair<Kind, int64_t>, Byte> valued_;
   std::map<std::pair<uint64_t, uint32_t>, Byte> made_;
   Byte zero_;

@@ -33,7 +33,7 @@ class OriginRerun {
   OriginRerun(const OriginSearch& search, const std::vector<BadStore>& wanted)
       : search_(search), rerun_(search.target.execution(), wanted.front().thread.block) {
     for (const BadStore& each : wanted) waiting_.emplace(each.thread, &each);
-    const std::vector all(search.store.floats.size(), rewrite::kNan | rewrite::kInfinities);
+    const std::vector all(search.store.floats.size(), search.store.checked_kinds());
     add_trap({search.store.site.offset}, rewrite::stores_non_finite(search.store, all));
     trap_operations();
     trap_loads();
@@ -177,8 +177,8 @@ class OriginRerun {
 
 BadStore::BadStore(const rewrite::FloatStore& store, ThreadId id, expression::Spaces& spaces)
     : thread(id), address(value_in_thread(store.site.address, id, spaces)) {
-  const bool counts =
-      value_in_thread(store.site.executes, id, spaces) != 0 && is_global(store.site, address, spaces.stop().windows);
+  const bool counts = value_in_thread(store.site.executes, id, spaces) != 0 &&
+                      (store.staged || is_global(store.site, address, spaces.stop().windows));
   const state::BlockMemory block = spaces.stop().blocks.memory(id.block);
   const auto word = [&](unsigned index) -> uint64_t {
     return store.data == sass::RZ ? 0 : block.reg(id.thread, store.data.number + index);
@@ -189,7 +189,7 @@ BadStore::BadStore(const rewrite::FloatStore& store, ThreadId id, expression::Sp
                              : word(first) >> 8 * (stored.byte % 4) & ((uint64_t{1} << 8 * size) - 1));
     rewrite::NonFinite kind = counts ? rewrite::non_finite_kind(sass::float_value(stored.type, bits.back())) : 0;
     if (kind == rewrite::kNan && stored.mixed && !rewrite::is_usual_nan(stored.type, bits.back())) kind = 0;
-    kinds.push_back(kind);
+    kinds.push_back(kind & store.checked_kinds());
   }
 }
 

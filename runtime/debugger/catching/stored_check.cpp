@@ -64,6 +64,23 @@ bool is_same_line(const api::Place& one, const api::Place& other) {
   return one.line ? one.line == other.line && one.path == other.path : one.pc == other.pc;
 }
 
+Finding finding_of(const rewrite::FloatStore& store, const BadStore& bad, size_t field) {
+  const rewrite::StoredFloat& stored = store.floats[field];
+  const sass::FloatLayout& layout = sass::layout_of(stored.type);
+  const bool atomic = store.site.access.kind == sass::Access::Kind::kAtomic;
+  Finding finding{{.kind = api::CatchKind::kNan,
+                   .access = atomic ? "atomic" : "store",
+                   .space = store.staged ? "shared" : "global"}};
+  if (!store.staged) finding.address = api::Hex{bad.address + stored.byte};
+  finding.size = layout.size;
+  finding.result = kind_text(bad.kinds[field]);
+  const std::string target = store.staged ? "shared memory, in a kernel whose results leave by bulk stores (TMA)"
+                                          : fmt::format("{:#x}", bad.address + stored.byte);
+  finding.message =
+      fmt::format("{} takes the {} {} to {}.", atomic ? "An atomic" : "A store", layout.name, *finding.result, target);
+  return finding;
+}
+
 class StoredCheck : public Check {
  public:
   StoredCheck(Target& target, bool infinities, StoreHabits& habits)
@@ -96,15 +113,7 @@ class StoredCheck : public Check {
 
   Finding describe(size_t site, ThreadId thread, expression::Spaces& spaces) override {
     const BadStore bad(store(site), thread, spaces);
-    const rewrite::StoredFloat& stored = store(site).floats[field_];
-    const sass::FloatLayout& layout = sass::layout_of(stored.type);
-    const bool atomic = store(site).site.access.kind == sass::Access::Kind::kAtomic;
-    Finding finding{{.kind = api::CatchKind::kNan, .access = atomic ? "atomic" : "store", .space = "global"}};
-    finding.address = api::Hex{bad.address + stored.byte};
-    finding.size = layout.size;
-    finding.result = kind_text(bad.kinds[field_]);
-    finding.message = fmt::format("{} takes the {} {} to {:#x}.", atomic ? "An atomic" : "A store", layout.name,
-                                  *finding.result, bad.address + stored.byte);
+    Finding finding = finding_of(store(site), bad, field_);
     if (const std::vector<NanOrigin>* origins = origins_of(site, bad, spaces)) {
       const std::vector<NanOrigin> found = culprits(site, bad, *origins).value_or(std::vector<NanOrigin>());
       found.empty() ? name_unseen(finding, sources_of(site)[field_], *origins) : name_origins(finding, found, *origins);
@@ -136,10 +145,11 @@ class StoredCheck : public Check {
   }
 
   void add_site(size_t site) {
-    std::vector wanted(store(site).floats.size(), wanted_);
+    const NonFinite kinds = wanted_ & store(site).checked_kinds();
+    std::vector wanted(store(site).floats.size(), kinds);
     for (size_t i = 0; trusted_ != 0 && i < wanted.size(); ++i) wanted[i] &= ~(trusted_ & deliberate_in(site, i));
     const rewrite::KernelOffset offset = store(site).site.offset;
-    if (std::ranges::count(wanted, wanted_) != std::ssize(wanted)) {
+    if (std::ranges::count(wanted, kinds) != std::ssize(wanted)) {
       unchecked["stores, for the infinities or NaNs that they may write on purpose"].push_back(offset);
     }
     sites.push_back({offset, rewrite::stores_non_finite(store(site), wanted)});
