@@ -8,7 +8,7 @@
 
 #include "runtime/commands/parse/block.h"
 #include "runtime/commands/parse/table.h"
-#include "runtime/host/torch_allocator.h"
+#include "runtime/host/tensor_tracker.h"
 #include "runtime/preempt/disk_cache.h"
 #include "runtime/preempt/self_test.h"
 #include "support/error.h"
@@ -143,7 +143,7 @@ constexpr std::array kSettings{
             [](Configuration& to, std::string_view value) { to.waits_at_start = variable_is_on(value); }},
     Setting{"WARPSTOP_DEVICES", read_devices_variable},
     Setting{"WARPSTOP_LOG", read_log_variable},
-    Setting{host::TorchAllocator::kSwitchVariable, read_tensors_variable},
+    Setting{host::TensorTracker::kSwitchVariable, read_tensors_variable},
     Setting{"WARPSTOP_SOCKET_DIR", read_elsewhere},  // socket_directory() reads it
     Setting{"WARPSTOP_CUPTI", read_elsewhere},       // open_cupti() this, and the simulated CUDA these
     Setting{"WARPSTOP_SIM_SEED", read_elsewhere},

@@ -1,5 +1,6 @@
 #include "runtime/host/loaded_objects.h"
 
+#include <fnmatch.h>
 #include <link.h>
 
 #include <filesystem>
@@ -28,6 +29,17 @@ std::optional<LoadedObject> object_at(uint64_t address) {
   std::error_code ignored;
   search.found.path = *search.name != 0 ? search.name : std::filesystem::read_symlink("/proc/self/exe", ignored);
   return search.found;
+}
+
+std::optional<LoadedObject> object_named(const char* pattern) {
+  std::pair<const char*, LoadedObject> search{pattern, {}};
+  const auto visit = [](dl_phdr_info* object, size_t, void* data) {
+    auto& [wanted, found] = *static_cast<decltype(search)*>(data);
+    if (fnmatch(wanted, object->dlpi_name, 0) != 0) return 0;
+    found = {object->dlpi_name, object->dlpi_addr};
+    return 1;
+  };
+  return dl_iterate_phdr(visit, &search) != 0 ? std::optional(search.second) : std::nullopt;
 }
 
 std::vector<std::string> names_of_objects() {

@@ -24,6 +24,8 @@ struct LoadedObject {
 
 /// Unlike dladdr(), it does not wait while another thread runs a library's constructors.
 std::optional<LoadedObject> object_at(uint64_t address);
+/// The first whose path fits a pattern of the shell's kind.
+std::optional<LoadedObject> object_named(const char* pattern);
 /// As the dynamic loader knows them. The program's own is empty.
 std::vector<std::string> names_of_objects();
 

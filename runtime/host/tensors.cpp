@@ -11,7 +11,7 @@ uint64_t start_of(const Tensor& tensor) { return tensor.range.start; }
 
 void TensorTable::add_segment(AddressRange range) {
   const std::lock_guard lock(mutex_);
-  if (why_unknown_ != nullptr) return;
+  if (has_given_up_) return;
   segments_[range.end()] = range;
   any_ = true;
 }
@@ -54,9 +54,15 @@ void TensorTable::remove(uint64_t start, Stack freed) {
   freed_.pop_front();
 }
 
-void TensorTable::give_up(const char* reason) {
+void TensorTable::note_unknown(const char* reason) {
   const std::lock_guard lock(mutex_);
   if (why_unknown_ == nullptr) why_unknown_ = reason;
+}
+
+void TensorTable::give_up(const char* reason) {
+  const std::lock_guard lock(mutex_);
+  why_unknown_ = reason;
+  has_given_up_ = true;
   any_ = false;
   segments_.clear();
   live_.clear();

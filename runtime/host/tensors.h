@@ -11,7 +11,7 @@
 
 namespace warpstop::host {
 
-/// A block that PyTorch's allocator has cut from one of its segments, with the size that was asked for.
+/// A block that a caching allocator has cut from one of its segments, with the size that was asked for.
 struct Tensor {
   static constexpr uint64_t kGranule = 512;  ///< no two share this many aligned bytes
 
@@ -34,9 +34,12 @@ class TensorTable {
   /// False, and nothing is added, if it does not lie in the segments.
   bool add(AddressRange range, Stack made);
   void remove(uint64_t start, Stack freed);
-  /// Forgets everything for good. The literal says what now goes unchecked, and why.
+  /// One of the program's allocators cannot be followed. The literal says what goes unchecked, and why.
+  void note_unknown(const char* reason);
+  /// The same, and it forgets everything for good.
   void give_up(const char* reason);
 
+  bool has_given_up() const { return has_given_up_; }
   bool any() const { return any_; }
   /// Null unless the program has an allocator whose tensors cannot be followed.
   const char* why_unknown() const { return why_unknown_; }
@@ -59,7 +62,7 @@ class TensorTable {
   std::deque<Tensor> freed_;  ///< in the order of their frees
   uint64_t oldest_version_ = 0;
   std::atomic<uint64_t> version_ = 0;
-  std::atomic<bool> any_ = false;
+  std::atomic<bool> any_ = false, has_given_up_ = false;
   std::atomic<const char*> why_unknown_ = nullptr;
 };
 

@@ -3,24 +3,14 @@
 // PyTorch's caching allocator takes large segments from the driver, and cuts tensors from them. It tells a tracker of
 // both, and this attaches one.
 
-#include <functional>
-
-#include "runtime/host/tensors.h"
+#include "runtime/host/tensor_tracker.h"
 
 namespace warpstop::host {
 
 class TorchAllocator {
  public:
-  static constexpr const char* kSwitchVariable = "WARPSTOP_TENSORS";
-
-  /// Both are called under the allocator's lock.
-  struct Observer {
-    std::function<void(AddressRange tensor, int device)> allocated;
-    std::function<void(uint64_t start)> freed;
-  };
-
   /// It must never be destroyed, since a tracker cannot be detached.
-  TorchAllocator(TensorTable& table, Observer observer);
+  explicit TorchAllocator(TensorTracker& tracker);
 
   /// The driver has just allocated or mapped some memory. If it was the allocator that asked, that is ready for a
   /// tracker, and has not yet cut a tensor from it.
@@ -32,8 +22,7 @@ class TorchAllocator {
   void attach(const LoadedObject& library);
   void track(const TraceEntry& entry);
 
-  TensorTable& table_;
-  Observer observer_;
+  TensorTracker& tracker_;
   std::mutex attaching_;
   std::atomic<bool> settled_;  ///< a tracker is attached, or none ever will be
   AddressRange first_segment_;

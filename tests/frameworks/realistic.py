@@ -1,5 +1,6 @@
 """Usage: realistic.py CASE. Programs as people write them. Those with matrix products need a GPU."""
 
+import ctypes
 import sys
 
 import torch
@@ -65,6 +66,12 @@ def beside_weights():
     weights = torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
     print("sum", torch.zeros(1 << 23).cuda().sigmoid_().cpu().sum().item())
     return weights
+
+
+def extension():
+    x, gain = (torch.arange(128.0).view(4, 32) / 4).bfloat16().cuda(), torch.full((32,), 1.5).bfloat16().cuda()
+    ctypes.CDLL("./extension.so").run(ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(gain.data_ptr()))  # @extension
+    print("scaled", x[1, 2].item())
 
 
 def profiled():

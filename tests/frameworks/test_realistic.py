@@ -1,5 +1,6 @@
 """What users of the frameworks expect of the debugger, on a GPU or, as far as they run there, on the simulated CUDA."""
 
+import importlib.util
 import sys
 from pathlib import Path
 
@@ -75,21 +76,23 @@ def test_the_profiler_works_or_is_explained_and_the_checks_go_on(box):
 
 @has_products
 def test_an_overflow_before_a_tensor_copy(box):
-    in_order(batch(box, "tensor_copies", "catch nan", "run", status=1), "gives inf", at("product"), at("narrowed"))
+    text = batch(box, "tensor_copies", "catch nan", "catch nan stored", "run", "continue", status=1)
+    in_order(text, "gives inf", at("product"), at("narrowed"), "takes the half inf to shared memory")
 
 
 @has_products
 @needs("transformers")
 class TestGpt:
     def test_an_overflow_is_traced_to_its_product(self, box):
-        text = batch(box, "gpt overflow", "catch nan", "run", "backtrace host", status=1)
-        in_order(text, "inf", at("forward"), "addmm", "GPT2MLP.forward")
+        text = batch(box, "gpt overflow", "catch nan stored", "run", "backtrace host", status=1)
+        in_order(text, "takes the half", "inf", at("forward"), "addmm", "GPT2MLP.forward")
 
     def test_a_bad_token_is_traced_to_its_line(self, box):
         in_order(batch(box, "gpt token", "catch assert", "run", status=1), "Assertion", at("forward"))
 
     def test_a_healthy_step_raises_no_alarm(self, box):
         checked = run_python(box, ["check"], SOURCE, "gpt", "none", status=0)
+        in_order(checked, "No findings")
         assert results(checked, "loss") == results(batch(box, "gpt none", "run", status=0), "loss")
 
 
@@ -100,6 +103,27 @@ def test_a_nan_of_jax_is_traced_to_its_step(box, monkeypatch):
     source = SOURCE.with_name("jax_step.py")
     text = run_python(box, ["--batch", *commands("catch nan stored", "run")], source, status=1)
     in_order(text, "takes the float nan", harness.marked_line("step", source))
+
+
+@pytest.mark.gpu("Numba asks the driver for its linker")
+@needs("numba_cuda")
+def test_a_numba_kernel_has_its_names_and_arrays(box):
+    source = SOURCE.with_name("numba_kernel.py")
+    lines = [f"tbreak {harness.marked_line('summed', source)} if i == 2", "run", "p a[i, 1]", "step", "bt", "continue"]
+    text = run_python(box, ["--batch", *commands(*lines)], source, status=0)
+    in_order(text, f"Launched from <module> at {harness.marked_line('launch', source)}", "$1 = 7", "#0  weight (d=6)")
+    in_order(text, "#1  smooth<<<", *results(box.run(sys.executable, source).stdout, "sums"))
+
+
+@pytest.mark.gpu("it is compiled for the GPU that there is")
+def test_an_extension_shows_pytorchs_types(box):
+    source = SOURCE.with_name("extension.cu")
+    headers = Path(importlib.util.find_spec("torch").origin).with_name("include")
+    flags = ["-G", "-arch=native", "-std=c++20", "--expt-relaxed-constexpr", "-shared", "-Xcompiler=-fPIC"]
+    box.run(box.options.nvcc, *flags, f"-I{headers}", source, "-o", "extension.so")
+    stop = f"tbreak {harness.marked_line('scaled', source)} if blockIdx.x == 1 && threadIdx.x == 2"
+    text = batch(box, "extension", stop, "run", "p value", "p x[3][4]", "p gain", "continue", status=0)
+    in_order(text, at("extension"), "$1 = 8.5", "$2 = 25", "<0 bytes into the 64-byte tensor>", "scaled 12.75")
 
 
 def test_history_and_a_snapshot_work_beside_large_weights(box):

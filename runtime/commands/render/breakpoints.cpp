@@ -19,7 +19,7 @@ std::string new_catchpoint_text(const api::Breakpoint& added, api::CatchKind kin
     return fmt::format("Catchpoint {} ({}).\n{}", added.number, added.location.substr(std::size("catch")),
                        kind != api::CatchKind::kMemory
                            ? ""
-                           : "A caching allocator other than PyTorch's hides overruns within its pool.\n");
+                           : "A caching allocator other than PyTorch's or CuPy's hides overruns within its pool.\n");
   }
   const std::string title = catch_title(added.number, kind), expression = printable(added.expression.value_or(""));
   if (added.pending) return fmt::format("{} ({}) pending.\n", title, expression);

@@ -49,11 +49,11 @@ thread_local Allocations::Map Allocations::releasing_;
 
 // Like a pool's, a tensor's memory is given out again while the launches that used it are still queued.
 Allocations::Allocations(device::WriteLog& log)
-    : torch_(records.tensors(),
-             {[&log](host::AddressRange tensor, int device) {
-                log.allocated({tensor.start, tensor.size}, device, device::WriteLog::Gap::kNone, /*from_pool=*/true);
-              },
-              [&log](uint64_t start) { log.freed(start, /*queued=*/true); }}) {}
+    : tensors_(records.tensors(),
+               {[&log](host::AddressRange tensor, int device) {
+                  log.allocated({tensor.start, tensor.size}, device, device::WriteLog::Gap::kNone, /*from_pool=*/true);
+                },
+                [&log](uint64_t start) { log.freed(start, /*queued=*/true); }}) {}
 
 std::span<const CUpti_CallbackId> Allocations::calls() {
   static constexpr auto kCalls = std::to_array<CUpti_CallbackId>(
@@ -83,7 +83,10 @@ void Allocations::note_exit(CUpti_CallbackId call, const CUpti_CallbackData& dat
   if (succeeded) records.note_success(call, data);
   if (!is_among(call, calls())) return;
   if (succeeded) {
-    for (const auto& [start, gone] : releasing_) records.note_free({start, gone.size}, data.functionName, gone.made);
+    for (const auto& [start, gone] : releasing_) {
+      records.note_free({start, gone.size}, data.functionName, gone.made);
+      cupy_.note_driver_free({start, gone.size});
+    }
   }
   end_release(succeeded);
   if (succeeded) note_allocation(call, data);
@@ -96,6 +99,7 @@ void Allocations::note_allocation(CUpti_CallbackId call, const CUpti_CallbackDat
     case CALL(cuMemAlloc_v2):
     case CALL(cuMemAllocManaged): {
       const auto& given = arguments<cuMemAlloc_v2_params>(data);
+      if (call == CALL(cuMemAlloc_v2)) cupy_.note_driver_allocation({*given.dptr, given.bytesize});
       return add(*given.dptr, {given.bytesize, context});
     }
     case CALL(cuMemAllocAsync):

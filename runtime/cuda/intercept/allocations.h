@@ -15,6 +15,7 @@
 #include "runtime/cuda/intercept/records.h"
 #include "runtime/cuda/intercept/signals.h"
 #include "runtime/device/write_log.h"
+#include "runtime/host/cupy_pools.h"
 #include "runtime/host/torch_allocator.h"
 
 namespace warpstop::intercept {
@@ -83,7 +84,9 @@ class Allocations {
   /// What the call that this thread is in will free, if it succeeds.
   static thread_local Map releasing_;
 
-  host::TorchAllocator torch_;
+  host::TensorTracker tensors_;
+  host::TorchAllocator torch_{tensors_};
+  host::CupyPools cupy_{tensors_};
   // The driver is never called under the lock, which its own callbacks take.
   std::mutex mutex_;
   Map live_;
