@@ -79,6 +79,8 @@ def test_what_the_launch_has_overwritten_is_shown_as_it_was(box, build):
 def test_passes_of_a_loop(box, build):
     lines = [f"break {line('dot_store')}", "run", f"info values/2 {line('trip')}", "next", "why/14 ((float*)arg2)[0]"]
     *_, passes, _, chain = texts(box, launch(box, build, "dot"), *lines)
+    assert ("48 / 4 = ~12" in passes) != box.options.simulated, "a division begins with the GPU's approximation"
+    passes, chain = passes.replace("~", ""), chain.replace("~", "")
     in_order(passes, "pass 49", "48 / 4 = 12", "= 294", "pass 50", "49 / 4 = 12.25", "= 306.25")
     in_order(chain, "stored 306.25", "46 more that carry it along", "More links lead back to loads")
     assert "49 / 4 = 12.25" in chain
@@ -96,8 +98,8 @@ def test_halves_doubles_vectors_and_library_functions(box, build):
     lines = [f"break {line('formats_end')}", "run", "info values", "why *(double*)arg3"]
     *_, values, chain = texts(box, launch(box, build, "formats"), *lines)
     for part in ("1.5 * 1.5 = 2.25", "7 / 4 = 1.75", "f(2) = 0.6931472"):
-        assert part in values
-        assert part in chain
+        assert part in values.replace("~", "")
+        assert part in chain.replace("~", "")
     assert "loaded {0.5, 0.5, 0.5, 0.5} from" in values
 
 
@@ -155,7 +157,8 @@ def test_it_says_why_there_is_no_answer(box):
         assert wanted in shown
     assert "No kernel is stopped" in texts(box, launch(box, "O3", "saxpy"), "why $R0")[0]
     spinning = texts(box, launch(box, "O3", "spin"), "catch hang 0.05", "run", "info values", "kill")[2]
-    assert "comes here again with the same registers" in spinning
+    # On a GPU, a register holds one of the driver's constants.
+    assert ("comes here again with the same" if box.options.simulated else "loop whose trips differ only") in spinning
 
 
 @each_build
