@@ -111,6 +111,11 @@ std::string shortened(std::string_view name) {
                                  [&](char bracket, std::string_view list) { return cut_list(bracket, list, room); });
 }
 
+std::string shortened_before_offset(std::string_view name) {
+  const size_t plus = std::min(name.rfind("+0x"), name.size());
+  return shortened(name.substr(0, plus)).append(name.substr(plus));
+}
+
 bool fits_elided(std::string_view elided, std::string_view text) {
   size_t dots = elided.find(kEllipsis);
   if (dots == std::string_view::npos) return elided == text;

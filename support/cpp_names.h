@@ -20,6 +20,8 @@ std::vector<std::pair<size_t, size_t>> bracket_pairs(std::string_view text);
 /// A function's name for a line of text. In one of more than 100 characters, `...` takes the place of what is deepest
 /// in its brackets.
 std::string shortened(std::string_view name);
+/// The same for a name that may end in `+0x` and an offset, which does not count toward its length.
+std::string shortened_before_offset(std::string_view name);
 /// Whether a text is the same as one in which `...` stands for any part.
 bool fits_elided(std::string_view elided, std::string_view text);
 

@@ -67,6 +67,7 @@ class Checking:
         self._launches = self._findings = self._suppressed = 0
         self._gaps: dict[str, str] = {}  # with the first test that had each
         self._unchecked: dict[str, str] = {}
+        self._library_bugs: dict[str, str] = {}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
@@ -100,6 +101,8 @@ class Checking:
         self._suppressed += summary["suppressed"]
         for what in summary["unchecked"]:
             self._unchecked.setdefault(what, report.nodeid)
+        for bug in summary["library_bugs"]:
+            self._library_bugs.setdefault(bug, report.nodeid)
         for gap in [] if summary["findings"] else summary["gaps"]:
             self._gaps.setdefault(gap, report.nodeid)
 
@@ -111,7 +114,12 @@ class Checking:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("warpstop")
-        for heading, items in {"Unchecked instructions": self._unchecked, "Not checked": self._gaps}.items():
+        lists = {
+            "Known bugs in libraries, which are suppressed": self._library_bugs,
+            "Unchecked instructions": self._unchecked,
+            "Not checked": self._gaps,
+        }
+        for heading, items in lists.items():
             lines = [f"  {what} ({test})" for what, test in items.items()]
             if lines:
                 more = [f"  And {len(lines) - MOST_LISTED} more."] if len(lines) > MOST_LISTED else []

@@ -152,11 +152,18 @@ struct LastNumber {
 
 WARPSTOP_ENUM(BreakpointChange, '-', kBound, kMoved, kOnHost, kUnchecked, kStuck)
 
+/// Instructions of one kernel that a catchpoint does not cover.
+struct UncheckedPart {
+  std::string what, where;
+  WARPSTOP_MEMBERS(what, where)
+};
+
 struct BreakpointChanged {
   BreakpointChange change = BreakpointChange::kBound;
   uint32_t number = 0;
   std::string message;
-  WARPSTOP_EVENT("breakpoint", change, number, message)
+  std::optional<std::vector<UncheckedPart>> unchecked;
+  WARPSTOP_EVENT("breakpoint", change, number, message, unchecked)
 };
 
 struct Remedied {

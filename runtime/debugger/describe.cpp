@@ -3,10 +3,15 @@
 #include "runtime/debugger/reporter.h"
 #include "runtime/symbols/names.h"
 #include "support/cpp_names.h"
+#include "support/text.h"
 
 namespace warpstop::debugger {
 
 std::string shown_name(std::string_view symbol) { return shortened(symbols::FunctionName::of(symbol).qualified); }
+
+std::string shown_address(const symbols::Symbols& symbols, cubin::CodeAddress address) {
+  return printable(shortened_before_offset(symbols.describe(address)));
+}
 
 api::Kernel kernel_of(const device::Launch& launch, std::optional<uint64_t> number) {
   return {symbols::FunctionName::of(launch.kernel).qualified, launch.kernel, launch.shape.grid, launch.shape.block,

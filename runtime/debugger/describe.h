@@ -10,6 +10,8 @@ namespace warpstop::debugger {
 
 /// A kernel's C++ name, made safe for a terminal.
 std::string shown_name(std::string_view symbol);
+/// Likewise, `FUNCTION+0xOFFSET`.
+std::string shown_address(const symbols::Symbols& symbols, cubin::CodeAddress address);
 
 api::Kernel kernel_of(const device::Launch& launch, std::optional<uint64_t> number = {});
 api::Kernel kernel_of(const StreamLaunch& launch, uint64_t number);

@@ -82,6 +82,37 @@ bool refused() {
   return holds(out, 0u);
 }
 
+// It has the name of a kernel of PyTorch, and that kernel's race.
+namespace at::native {
+namespace {
+template <bool kBug>
+__global__ void embedding_backward_feature_kernel(int* out, int rounds) {
+  __shared__ int batch[64];
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+    batch[threadIdx.x] = round;
+    __syncthreads();
+    out[threadIdx.x] = batch[63 - threadIdx.x];  // @embedding
+    if (!kBug) __syncthreads();
+  }
+}
+}  // namespace
+}  // namespace at::native
+
+template <bool kBug>
+bool library() {
+  at::native::embedding_backward_feature_kernel<kBug><<<1, 64>>>(raw<int>(64), 2);
+  return cudaDeviceSynchronize() == cudaSuccess;
+}
+
+template <bool kBug>
+bool library_misused() {
+  at::native::embedding_backward_feature_kernel<true><<<1, 64>>>(raw<int>(kBug ? 63 : 64), 2);
+  return cudaDeviceSynchronize() == cudaSuccess;
+}
+
 int main(int argc, char** argv) {
-  return run_case(argc, argv, {CASE(several), CASE(million), CASE(repeated), CASE(endless), CASE(refused)});
+  return run_case(argc, argv,
+                  {CASE(several), CASE(million), CASE(repeated), CASE(endless), CASE(refused), CASE(library),
+                   CASE(library_misused)});
 }

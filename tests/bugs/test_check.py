@@ -49,6 +49,14 @@ def test_the_text_has_the_source(box):
     assert text.count(LEFT) == 1
 
 
+def test_a_known_bug_of_a_library_is_told_and_hides_no_other(box):
+    known = ["Known bugs in libraries", "PyTorch's embedding_backward_feature_kernel has a race"]
+    in_order(check(box, "counting library", status=0).stdout, *known, "No findings (and 1 suppressed)")
+    assert known[0] not in check(box, "counting library sound", status=0).stdout
+    misused = check(box, "counting library_misused", status=1).stdout
+    in_order(misused, "Finding 1 (memory)", marked("counting", "embedding")[0], *known, "1 finding")
+
+
 def test_the_findings_of_several_processes_are_merged(box):
     one = shlex.join(map(str, program(box, SEVERAL)))
     command = [box.warpstop, "check", "--json", "--for", "memory,assert", "--args", "sh", "-c", f"{one} & {one}; wait"]

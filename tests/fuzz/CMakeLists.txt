@@ -47,5 +47,6 @@ fuzzer(script USES warpstop_commands)
 fuzzer(snapshot USES warpstop_snapshot)
 fuzzer(source USES warpstop_symbols)
 fuzzer(suppressions USES warpstop_commands warpstop_debugger)
-target_sources(fuzz_suppressions PRIVATE ../../tools/cli/findings/kinds.cpp ../../tools/cli/findings/suppressions_file.cpp)
+target_sources(fuzz_suppressions PRIVATE ../../tools/cli/findings/kinds.cpp ../../tools/cli/findings/library_bugs.cpp
+                                         ../../tools/cli/findings/suppressions_file.cpp)
 fuzzer(triton USES warpstop_symbols)

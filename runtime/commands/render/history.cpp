@@ -14,13 +14,13 @@ std::string notes_text(const std::vector<std::string>& notes) {
   return text;
 }
 
-std::string line_or_pc(const api::Place& place) { return place.line ? line_text(place) : printable(place.pc); }
+std::string line_or_pc(const api::Place& place) { return place.line ? line_text(place) : function_text(place.pc); }
 
 std::string instruction_rows(const api::ValueLog& log, bool with_lines) {
   Rows rows;
   for (const api::LineValues& line : log.lines) {
     for (const api::Operation& operation : line.operations) {
-      std::vector<std::string>& row = rows.emplace_back(1, styled(Style::kAddress, printable(operation.place.pc)));
+      std::vector<std::string>& row = rows.emplace_back(1, styled(Style::kAddress, function_text(operation.place.pc)));
       if (with_lines) row.push_back(line_text(operation.place));
       std::vector<std::string> written;
       for (const api::Value& each : operation.registers.value_or(std::vector<api::Value>()))

@@ -56,11 +56,7 @@ std::string coordinate_text(const api::Focus& at, api::Axis axis) {
 
 }  // namespace
 
-std::string function_text(std::string_view name) {
-  // A function has one short name, whatever offset follows it.
-  const size_t plus = std::min(name.rfind("+0x"), name.size());
-  return printable(shortened(name.substr(0, plus)).append(name.substr(plus)));
-}
+std::string function_text(std::string_view name) { return printable(shortened_before_offset(name)); }
 
 std::string arguments_text(const std::vector<api::Value>& arguments) {
   std::vector<std::string> list;

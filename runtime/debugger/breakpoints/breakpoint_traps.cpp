@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/debugger/describe.h"
 #include "support/text.h"
 
 namespace warpstop::debugger {
@@ -31,7 +32,7 @@ std::vector<symbols::Site> meaningful_sites(const Breakpoint& breakpoint, const 
     } catch (const Error& error) {
       const std::string_view reason = error.what();
       messages.push_back(fmt::format("Breakpoint {} does not stop at {}, where its condition has no meaning: {}",
-                                     breakpoint.number, printable(target.symbols().describe(site.scope.address)),
+                                     breakpoint.number, shown_address(target.symbols(), site.scope.address),
                                      reason.substr(0, reason.find('\n'))));
     }
   }
@@ -93,12 +94,12 @@ std::optional<symbols::Site> place_site(const Breakpoint& breakpoint, const symb
   if (site.several_trips) {
     tell({api::BreakpointChange::kBound, breakpoint.number,
           fmt::format("Breakpoint {} is in an unrolled loop at {}, where one hit may stand for several trips.",
-                      breakpoint.number, printable(symbols.describe(*address)))});
+                      breakpoint.number, shown_address(symbols, *address))});
   }
   if (*address == site.scope.address) return site;
   tell({api::BreakpointChange::kMoved, breakpoint.number,
         fmt::format("Breakpoint {} moved from {} to {}: the code in between must run as one piece.", breakpoint.number,
-                    printable(symbols.describe(site.scope.address)), printable(symbols.describe(*address)))});
+                    shown_address(symbols, site.scope.address), shown_address(symbols, *address))});
   // It keeps its distance from the real function. The guard's predicate may not be set yet, so it goes.
   const size_t depth = symbols.frames_at(site.scope.address).size() - site.scope.inline_level;
   const size_t frames = symbols.frames_at(*address).size();

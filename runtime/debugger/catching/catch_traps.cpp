@@ -34,14 +34,22 @@ std::optional<rewrite::Condition> narrowed(const rewrite::GuardedSite& site, con
   }
 }
 
-std::string unchecked_text(uint32_t number, const Check::Unchecked& unchecked, Target& target) {
+api::BreakpointChanged unchecked_event(uint32_t number, std::vector<api::UncheckedPart> parts) {
   std::string list;
+  for (const auto& [what, where] : parts) list += fmt::format("{}{} ({})", list.empty() ? "" : "; ", what, where);
+  const std::string checker = number == 0 ? "catch assert" : fmt::format("catchpoint {}", number);
+  return {api::BreakpointChange::kUnchecked, number, fmt::format("Unchecked by {}: {}.", checker, list),
+          std::move(parts)};
+}
+
+std::vector<api::UncheckedPart> parts_of(const Check::Unchecked& unchecked, Target& target) {
+  std::vector<api::UncheckedPart> parts;
   for (const auto& [what, offsets] : unchecked) {
-    const cubin::CodeAddress first = target.code().address_at(offsets.front());
-    list += fmt::format("{}{} ({}, {} {})", list.empty() ? "" : "; ", what, offsets.size(),
-                        offsets.size() == 1 ? "at" : "from", printable(target.symbols().describe(first)));
+    const std::string first = shown_address(target.symbols(), target.code().address_at(offsets.front()));
+    parts.push_back(
+        {std::string(what), fmt::format("{}, {} {}", offsets.size(), offsets.size() == 1 ? "at" : "from", first)});
   }
-  return fmt::format("Unchecked by {}: {}.", number == 0 ? "catch assert" : fmt::format("catchpoint {}", number), list);
+  return parts;
 }
 
 /// The thread that others may be waiting for: the first that was executing, or else the first of all.
@@ -241,9 +249,7 @@ void CatchTraps::add(Breakpoint& breakpoint, CatchState& catch_state, const Tell
 
 void CatchTraps::add(Catch added, const Tell& tell) {
   Check& check = *added.check;
-  if (!check.unchecked.empty()) {
-    tell({api::BreakpointChange::kUnchecked, added.number, unchecked_text(added.number, check.unchecked, target_)});
-  }
+  if (!check.unchecked.empty()) tell(unchecked_event(added.number, parts_of(check.unchecked, target_)));
   if (suppressed_.contains(added.number)) added.suppressions.emplace(target_, suppressed_.at(added.number));
   for (rewrite::GuardedSite& hook : check.hooks)
     add_trap(hook.offset, std::move(hook.condition), {Purpose::Kind::kHook});
@@ -286,10 +292,7 @@ std::vector<uint64_t> CatchTraps::check_words() const {
 void CatchTraps::finish(const Tell& tell) {
   for (Catch& each : catches_) {
     const std::optional<std::string> missed = each.check->finish();
-    if (!missed) continue;
-    tell({api::BreakpointChange::kUnchecked, each.number,
-          fmt::format("Unchecked by catchpoint {}: {} (in {}).", each.number, *missed,
-                      shown_name(target_.launch().kernel))});
+    if (missed) tell(unchecked_event(each.number, {{*missed, "in " + shown_name(target_.launch().kernel)}}));
   }
 }
 

@@ -54,8 +54,7 @@ bool bind_print_test(PrintSite& site, Target& target, const expression::History&
     const std::string_view reason = error.what();
     tell({api::BreakpointChange::kBound, site.number,
           fmt::format("Dprintf {} prints nothing at {}, where its condition has no meaning: {}", site.number,
-                      printable(target.symbols().describe(site.place.scope.address)),
-                      reason.substr(0, reason.find('\n')))});
+                      shown_address(target.symbols(), site.place.scope.address), reason.substr(0, reason.find('\n')))});
     return false;
   }
   if (site.place.guard) site.test = guarded(*site.place.guard, std::move(site.test));

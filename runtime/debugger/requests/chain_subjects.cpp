@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/debugger/describe.h"
 #include "runtime/expression/binder.h"
 #include "runtime/expression/thread_view.h"
 #include "support/text.h"
@@ -176,7 +177,7 @@ std::string add_next_operands(ValueChain& chain, Target& target, bool only_addre
                                                : replay::Number::kUnknown});
     }
   }
-  const std::string pc = printable(target.symbols().describe(target.code().address_at(next.offset)));
+  const std::string pc = shown_address(target.symbols(), target.code().address_at(next.offset));
   if (operands.empty())
     throw Error("The next instruction, {} at {}, has no operands. Give an expression.", next.name, pc);
   std::string list;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "instrumentation/rewrite/checks.h"
+#include "runtime/debugger/describe.h"
 #include "support/text.h"
 #include "support/words.h"
 
@@ -50,7 +51,7 @@ std::string how_it_got_past(const Breakpoint& catchpoint, Target& target) {
   if (catchpoint.ignore > 0) gaps.emplace_back("the hits that it was told to ignore");
   for (const auto& [what, offsets] : unchecked) {
     const cubin::CodeAddress first = code.address_at(offsets.front());
-    gaps.push_back(fmt::format("{} (from {})", what, printable(target.symbols().describe(first))));
+    gaps.push_back(fmt::format("{} (from {})", what, shown_address(target.symbols(), first)));
   }
   if (kind == CatchKind::kMemory) gaps.emplace_back("writes to read-only memory");
   gaps.emplace_back("the targets of indirect calls and returns");

@@ -9,6 +9,8 @@
 #include "support/files.h"
 #include "support/job.h"
 #include "support/process.h"
+#include "support/text.h"
+#include "support/words.h"
 #include "tools/cli/connections/debuggee.h"
 #include "tools/cli/control.h"
 #include "tools/cli/findings/bug_list.h"
@@ -35,6 +37,12 @@ bool must_be_skipped(BugKind kind) { return kind == BugKind::kMemory || kind == 
 
 void add_once(std::vector<std::string>& list, std::string item) {
   if (std::ranges::count(list, item) == 0) list.push_back(std::move(item));
+}
+
+/// A model has the same few kinds of instruction in hundreds of kernels.
+std::string unchecked_text(const std::string& what, const std::vector<std::string>& places) {
+  const std::string more = places.size() > 1 ? ", and in " + counted(places.size() - 1, "other place") : "";
+  return fmt::format("{} ({}){}.", what, places.front(), more);
 }
 
 std::vector<api::Sighting> sightings_of(const api::Hit& hit) {
@@ -143,6 +151,7 @@ class CheckRun {
     Report all{.summary = summary_};
     for (const BugList::Entry& entry : bugs_.entries()) all.findings.push_back({entry.identity, entry.bug});
     all.summary.kinds = wanted_.kinds;
+    for (const auto& [what, places] : unchecked_) all.summary.unchecked.push_back(unchecked_text(what, places));
     all.summary.unused_suppressions = bugs_.suppressions().unused();
     all.summary.job_size = debuggee_->job_size();
     for (const unsigned rank : debuggee_->ranks_heard()) add_rank(all.summary.ranks, rank);
@@ -207,6 +216,7 @@ class CheckRun {
     launches_.clear();
     bugs_ = BugList(bugs_.suppressions());
     summary_ = {};
+    unchecked_.clear();
     has_cut_ = false;
   }
 
@@ -372,10 +382,9 @@ class CheckRun {
       return false;
     }
     const auto kind = kinds_.find(changed.number);
-    if (changed.change != api::BreakpointChange::kUnchecked || kind == kinds_.end()) return true;
-    const std::string lead = fmt::format("Unchecked by catchpoint {}: ", changed.number);
-    const std::string what = changed.message.substr(changed.message.starts_with(lead) ? lead.size() : 0);
-    add_once(summary_.unchecked, fmt::format("{}: {}", name_of(kind->second), what));
+    if (!changed.unchecked || kind == kinds_.end()) return true;
+    for (const auto& [what, where] : *changed.unchecked)
+      add_once(unchecked_[fmt::format("{}: {}", name_of(kind->second), what)], where);
     return false;
   }
 
@@ -428,7 +437,8 @@ class CheckRun {
   Printer printer_;
   BugList bugs_;
   CheckSummary summary_;
-  std::map<uint32_t, BugKind> kinds_;  ///< by catchpoint
+  std::map<std::string, std::vector<std::string>> unchecked_;  ///< for each kind of instruction, where it was met
+  std::map<uint32_t, BugKind> kinds_;                          ///< by catchpoint
   std::map<LaunchKey, Launch> launches_;
   std::map<std::pair<BugList::Entry*, std::optional<unsigned>>, Allowance> counted_;  ///< by finding and rank
   std::optional<size_t> saved_;  ///< how many findings the file of --report has

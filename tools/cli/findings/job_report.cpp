@@ -4,6 +4,7 @@
 
 #include "support/job.h"
 #include "tools/cli/checks/batch_status.h"
+#include "tools/cli/findings/library_bugs.h"
 #include "tools/cli/output/report_file.h"
 #include "tools/cli/output/sarif.h"
 #include "tools/cli/ranks/rank_set.h"
@@ -95,6 +96,12 @@ void Report::conclude() {
   const auto is_suppressed = [](const ReportedBug& each) { return each.finding.suppressed_by.has_value(); };
   summary.suppressed = std::ranges::count_if(findings, is_suppressed);
   summary.findings = findings.size() - summary.suppressed;
+  std::set<std::string> known;
+  for (const ReportedBug& each : findings) {
+    const api::Text text = library_bug_text(each.finding);
+    if (text && text == each.finding.suppressed_by) known.insert(*text);
+  }
+  summary.library_bugs = {known.begin(), known.end()};
   summary.status = summary.findings > 0 ? kFailed : summary.gaps.empty() ? 0 : kInconclusive;
 }
 

@@ -60,7 +60,7 @@ std::string bug_ranks_text(const Bug& bug) {
 
 /// A program of a thousand kernels must not bury its findings.
 std::string list_text(std::string_view heading, const std::vector<std::string>& items) {
-  constexpr size_t kMostListed = 20;
+  constexpr size_t kMostListed = 40;
   if (items.empty()) return "";
   std::string text = fmt::format("{}:\n", heading);
   for (size_t index = 0; index < std::min(items.size(), kMostListed); ++index)
@@ -96,7 +96,8 @@ std::string summary_text(const CheckSummary& summary) {
   for (const BugKind kind : summary.kinds) kinds.push_back(name_of(kind));
   const std::string ranks = summary.ranks ? " of " + ranks_text({summary.ranks->begin(), summary.ranks->end()}) : "";
   const std::string found = summary.findings == 0 ? "No findings" : counted(summary.findings, "finding");
-  return fmt::format("\n{}{}{}{}{} in {} {}{} checked for {}.{}\n",
+  return fmt::format("\n{}{}{}{}{}{} in {} {}{} checked for {}.{}\n",
+                     list_text("Known bugs in libraries, which are suppressed", summary.library_bugs),
                      list_text("Unchecked instructions", summary.unchecked), list_text("Not checked", summary.gaps),
                      list_text("Suppressions that matched nothing", summary.unused_suppressions), found,
                      summary.suppressed == 0 ? "" : fmt::format(" (and {} suppressed)", summary.suppressed),

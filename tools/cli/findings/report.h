@@ -32,7 +32,7 @@ struct Bug {
   uint64_t count = 0, launches = 0;
   bool at_least = false;    ///< counting ended early
   api::Text may_follow;     ///< what the check had changed in the run by then
-  api::Text suppressed_by;  ///< `FILE:LINE` of the entry
+  api::Text suppressed_by;  ///< `FILE:LINE` of the entry, or the text of a library's bug
   std::optional<unsigned> rank;
   RankList ranks;
   WARPSTOP_MEMBERS(kind, message, advice, places, callers, launched_from, kernels, caught, waits, count, launches,
@@ -44,11 +44,12 @@ struct CheckSummary {
   uint64_t findings = 0, suppressed = 0, launches = 0;
   std::vector<std::string> unchecked;  ///< instructions that a check does not cover
   std::vector<std::string> gaps;       ///< why a run with no finding would prove nothing
-  std::vector<std::string> unused_suppressions;
+  std::vector<std::string> unused_suppressions, library_bugs;
   int status = 0;
   RankList ranks;
   std::optional<unsigned> job_size;
-  WARPSTOP_MEMBERS(kinds, findings, suppressed, launches, unchecked, gaps, unused_suppressions, status, ranks, job_size)
+  WARPSTOP_MEMBERS(kinds, findings, suppressed, launches, unchecked, gaps, unused_suppressions, library_bugs, status,
+                   ranks, job_size)
 };
 
 /// `number` counts the findings from 1.

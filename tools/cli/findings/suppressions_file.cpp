@@ -9,6 +9,7 @@
 #include "support/cpp_names.h"
 #include "support/text.h"
 #include "support/words.h"
+#include "tools/cli/findings/library_bugs.h"
 
 namespace warpstop::cli {
 namespace {
@@ -76,7 +77,7 @@ api::Text SuppressionList::find(const Bug& bug) {
     entry.used = true;
     if (!first) first = entry.origin;
   }
-  return first;
+  return first ? first : library_bug_text(bug);
 }
 
 std::vector<std::string> SuppressionList::unused() const {

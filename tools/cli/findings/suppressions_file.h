@@ -14,7 +14,8 @@ class SuppressionList {
   void read(const std::filesystem::path& path) { add(commands::read_script(path)); }
   void add(const commands::Script& lines);
 
-  /// `FILE:LINE` of the first entry that fits one of a finding's places or callers, or its kernel.
+  /// `FILE:LINE` of the first entry that fits one of a finding's places or callers, or its kernel. Failing that,
+  /// the text of a library's known bug.
   api::Text find(const Bug& bug);
   /// The entries that have fitted nothing, as they were written.
   std::vector<std::string> unused() const;
