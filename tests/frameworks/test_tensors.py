@@ -31,6 +31,14 @@ def test_a_bug_is_traced_to_its_python_lines(box, case):
     in_order(text, said, *(harness.marked_line(marker, SOURCE) for marker in markers.split()))
 
 
+def test_the_ranks_of_torchrun_give_one_finding(box):
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    text = run_python(box, ["check"], *torchrun, SOURCE, "into_next", status=1)
+    in_order(
+        text, "past the end of a 512-byte tensor", harness.marked_line("launch", SOURCE), "In ranks 0-1", "1 finding"
+    )
+
+
 def test_training_raises_no_alarm_and_gives_the_plain_losses(box):
     def losses(*words: str) -> list[str]:
         return [line for line in run(box, "training", *words, status=0).splitlines() if line.startswith("loss ")]
