@@ -69,8 +69,10 @@ struct Sources {
   /// An instruction of each call of `pow`, which picks the NaN for a negative base where no check sees it.
   std::vector<KernelOffset> powers;
   // What the store may be meant to write,
-  NonFinite constants = 0;     ///< because of a constant,
-  NonFinite masks = 0;         ///< or because a mask or a bound may be loaded
+  NonFinite constants = 0;  ///< because of a constant,
+  NonFinite masks = 0;      ///< or because a mask or a bound may be loaded
+  bool has_pole = false;  ///< a division, a root, a logarithm or a power may make one of an ordinary number, such as 0
+  bool has_product = false;    ///< of matrices
   bool reads_uniform = false;  ///< a parameter or some other uniform value flows into it
 };
 
@@ -88,7 +90,6 @@ class FloatFlow {
 
  private:
   void add_store(KernelOffset offset);
-  bool can_only_overflow(const FloatStore& store) const;
   void name_unchecked();
 
   KernelCode code_;

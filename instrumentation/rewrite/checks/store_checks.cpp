@@ -259,6 +259,11 @@ bool is_part_of_power(const LinkedKernel& linked, KernelOffset offset) {
   return function != nullptr && (function->name == "powf" || function->name.ends_with("__internal_accurate_pow"));
 }
 
+bool has_pole(const sass::FloatOperation& operation) {
+  using enum sass::FloatOperation::Function;
+  return operation.function >= kDivide && operation.function <= kExp && operation.function != kConvert;
+}
+
 Condition only_if(Condition first, Condition second) {
   const Condition::Type type = second.type;
   return Condition::of(terms::Operation::kSelect, type, std::move(first), std::move(second),
@@ -333,21 +338,8 @@ void FloatFlow::add_store(KernelOffset offset) {
     store.data = matrices->first;
     store.site.executes = terms::truth(sass::guard_of(code_.at(offset))).value_or(terms::word(1));
   }
-  if (!store.staged || can_only_overflow(store)) stores_.sites.push_back(std::move(store));
-}
-
-/// Divisions, roots, logarithms and powers make infinities of ordinary numbers, such as zero.
-bool FloatFlow::can_only_overflow(const FloatStore& store) const {
-  using Function = sass::FloatOperation::Function;
-  const auto has_pole = [](const sass::FloatOperation& operation) {
-    return operation.function >= Function::kDivide && operation.function <= Function::kExp &&
-           operation.function != Function::kConvert;
-  };
-  return std::ranges::none_of(store.floats, [&](const StoredFloat& stored) {
-    return std::ranges::any_of(sources_of(store, stored).operations, [&](const auto& source) {
-      return std::ranges::any_of(sass::float_operations(code_.architecture(), code_.at(source.first)), has_pole);
-    });
-  });
+  const auto may_be_padding = [&](const StoredFloat& stored) { return sources_of(store, stored).has_pole; };
+  if (!store.staged || std::ranges::none_of(store.floats, may_be_padding)) stores_.sites.push_back(std::move(store));
 }
 
 void FloatFlow::name_unchecked() {
@@ -378,6 +370,8 @@ Sources FloatFlow::sources_of(const FloatStore& store, const StoredFloat& stored
   }
   for (const auto& [offset, reach] : found.operations) {
     if (is_part_of_power(code_.spec().linked, offset)) found.powers.push_back(offset);
+    found.has_pole |= std::ranges::any_of(sass::float_operations(code_.architecture(), code_.at(offset)), has_pole);
+    found.has_product |= sass::product_of(code_.architecture(), code_.at(offset)).has_value();
   }
   return std::move(found);
 }

@@ -141,7 +141,10 @@ class StoredCheck : public Check {
     return sources.constants | (sources.reads_uniform && habits_.had_uniform_infinity ? rewrite::kInfinities : 0);
   }
   NonFinite deliberate_in(size_t site, size_t field, bool blind = false) {
-    return constants_in(site, field, blind) | sources_of(site)[field].masks;
+    const rewrite::Sources& sources = sources_of(site)[field];
+    const NonFinite kinds = constants_in(site, field, blind) | sources.masks;
+    // The parameters of cuBLAS's products hold infinite bounds, and it is their overflows that people look for.
+    return blind && sources.has_product && !sources.has_pole ? kinds & ~rewrite::kPlusInfinity : kinds;
   }
 
   void add_site(size_t site) {
