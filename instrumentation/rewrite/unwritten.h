@@ -43,8 +43,8 @@ struct WrittenCells {
 
 /// What a launch allows to be checked.
 struct UnwrittenScope {
-  /// CUB and PyTorch read slots of shared and local memory that they then ignore. CUB also has the toolkit's other
-  /// headers copy them.
+  /// CUB, PyTorch and cuBLAS read slots of shared and local memory that they then ignore. CUB also has the toolkit's
+  /// other headers copy them.
   enum class Author : uint8_t { kProgram, kToolkit, kLibrary };
 
   uint32_t first_word = 0;

@@ -335,7 +335,7 @@ class UnwrittenFinder {
     if (!program.concerns_checked_space()) {
       const bool in_library = scope_.author_at(site.offset) == Author::kLibrary;
       return found_
-          .unchecked[in_library ? "CUB's and PyTorch's loads of shared and local memory"
+          .unchecked[in_library ? "libraries' own loads of shared and local memory"
                                 : "copies of structures on the stack"]
           .push_back(site.offset);
     }

@@ -5,6 +5,7 @@
 #include "runtime/debugger/catching/global_cells.h"
 #include "runtime/debugger/catching/own_frame.h"
 #include "runtime/debugger/catching/thread_access.h"
+#include "runtime/debugger/origin/host_frames.h"
 #include "runtime/debugger/origin/tensor_map.h"
 #include "runtime/expression/thread_view.h"
 
@@ -26,17 +27,19 @@ std::string_view loads_hidden_by(Gap gap) {
   }
 }
 
+bool is_library_kernel(const Target& target) {
+  const auto is_its_start = [&](const char* start) { return target.launch().kernel.starts_with(start); };
+  return std::ranges::any_of(std::array{"_ZN3cub", "_ZN6thrust", "_ZN2at6native", "_ZN7cutlass"}, is_its_start) ||
+         (target.origin && is_in_kernel_library(target.origin->stack));
+}
+
 /// Without lines, only the libraries' own kernels can be told.
-rewrite::UnwrittenScope::Author author_at(Target& target, uint32_t offset) {
+rewrite::UnwrittenScope::Author author_at(Target& target, uint32_t offset, bool in_library_kernel) {
   using enum rewrite::UnwrittenScope::Author;
   const std::vector<symbols::SourceFrame> frames = target.symbols().frames_at(target.code().address_at(offset));
-  if (frames.empty() || !frames.front().line) {
-    const std::string& kernel = target.launch().kernel;
-    const auto is_its_start = [&](const char* start) { return kernel.starts_with(start); };
-    return std::ranges::any_of(std::array{"_ZN3cub", "_ZN6thrust", "_ZN2at6native"}, is_its_start) ? kLibrary
-                                                                                                   : kProgram;
-  }
-  if (frames.front().line->file.path.find("/cub/") != std::string::npos) return kLibrary;
+  if (frames.empty() || !frames.front().line) return in_library_kernel ? kLibrary : kProgram;
+  const std::string& path = frames.front().line->file.path;
+  if (path.find("/cub/") != std::string::npos || path.find("/include/cutlass/") != std::string::npos) return kLibrary;
   return is_cudas_own(frames.front()) ? kToolkit : kProgram;
 }
 
@@ -49,7 +52,9 @@ class UnwrittenCheck : public Check {
     rewrite::UnwrittenSites found = rewrite::find_unwritten_sites(
         target.code(), {records.first_word(), launch.device->has_program() && written.log.following(), !records.late(),
                         launch.module->resident_blocks(launch.kernel, launch.shape), launch.device->stack_limit(),
-                        [&](uint32_t offset) { return author_at(target, offset); }});
+                        [&, in_library = is_library_kernel(target)](uint32_t offset) {
+                          return author_at(target, offset, in_library);
+                        }});
     cells_ = found.cells;
     reads_ = std::move(found.sites);
     hooks = std::move(found.stores);

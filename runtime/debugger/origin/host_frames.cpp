@@ -118,6 +118,14 @@ std::string runtime_call_of(const host::Stack& stack) {
   return call != frames.rend() ? call->function : "";
 }
 
+bool is_in_kernel_library(const host::Stack& stack) {
+  return stack.calls && std::ranges::any_of(*stack.calls, [](uint64_t address) {
+           const std::optional<host::LoadedObject> object = host::object_at(address - 1);
+           return object && begins_with_any(base_name_of(object->path), {"libcublas", "libcudnn", "libcufft",
+                                                                         "libcusolver", "libcusparse", "libcutensor"});
+         });
+}
+
 api::Place place_of(const Frame& frame) {
   const std::string address = fmt::format("{}+{:#x}", base_name_of(frame.module), frame.offset);
   api::Place place{frame.module.empty() ? frame.function : address, frame.function.empty() ? address : frame.function};

@@ -13,6 +13,8 @@ std::vector<host::Frame> host_frames_of(const host::Stack& stack, std::string_vi
 std::optional<host::Frame> users_frame_of(const host::Stack& stack, std::string_view kernel = {});
 /// The function of CUDA's runtime that a stack is in, such as `cudaFree`; empty if it has called the driver itself.
 std::string runtime_call_of(const host::Stack& stack);
+/// Whether a stack passes through cuBLAS, cuDNN or another of NVIDIA's libraries that bring their own kernels.
+bool is_in_kernel_library(const host::Stack& stack);
 
 /// Whether a frame is in the system's code, in CUDA's or in an installed package's.
 bool is_library_frame(const host::Frame& frame);
