@@ -51,6 +51,23 @@ bool repeated() {
   return holds(out, 1.f);
 }
 
+__global__ void pass_on(float* data) {
+  volatile float* const values = data + threadIdx.x;
+  values[32] = values[0] * 3;
+  values[64] = values[32] * 3;
+  values[96] = values[64] * 3;
+  values[128] = values[96] * 3;
+  values[160] = values[128] * 3;
+}
+
+template <bool kBug>
+bool spreading() {
+  float* data = raw<float>(6 * 32);
+  quotients<<<1, 32>>>(data, kBug ? 0 : 1, 1);
+  pass_on<<<1, 32>>>(data);
+  return holds(data, 1.f);
+}
+
 __global__ void spin(volatile int* flag) {
   while (*flag == 0) continue;  // @spin
 }
@@ -113,6 +130,6 @@ bool library_misused() {
 
 int main(int argc, char** argv) {
   return run_case(argc, argv,
-                  {CASE(several), CASE(million), CASE(repeated), CASE(endless), CASE(refused), CASE(library),
-                   CASE(library_misused)});
+                  {CASE(several), CASE(million), CASE(repeated), CASE(spreading), CASE(endless), CASE(refused),
+                   CASE(library), CASE(library_misused)});
 }

@@ -49,6 +49,11 @@ def test_the_text_has_the_source(box):
     assert text.count(LEFT) == 1
 
 
+def test_nans_are_not_followed_as_they_spread(box):
+    text = check(box, "counting spreading", status=1).stdout
+    in_order(text, "Finding 1 (nan)", marked("counting", "quotient")[0], "Later stores were not", "4 findings")
+
+
 def test_a_known_bug_of_a_library_is_told_and_hides_no_other(box):
     known = ["Known bugs in libraries", "PyTorch's embedding_backward_feature_kernel has a race"]
     in_order(check(box, "counting library", status=0).stdout, *known, "No findings (and 1 suppressed)")

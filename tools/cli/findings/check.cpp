@@ -32,6 +32,7 @@ constexpr Allowance kForCounting{8, 4096};
 constexpr Allowance kForSkipping{100, 32768};
 /// A program may launch a kernel until it has the result that a launch which is cut short never gives.
 constexpr uint64_t kMostCuts = 100, kMostHangs = 2;
+constexpr ptrdiff_t kMostNanFindings = 4;
 
 bool must_be_skipped(BugKind kind) { return kind == BugKind::kMemory || kind == BugKind::kAssert; }
 
@@ -239,6 +240,7 @@ class CheckRun {
         take_hit(stop, hit, key, needs);
       }
     }
+    stop_checking_spreading_nans();
     save_progress();
     show_progress(/*at_once=*/true);
     if (needs.skip && needs.cut_for == nullptr) skip(launch, needs);
@@ -316,16 +318,27 @@ class CheckRun {
       return std::nullopt;
     }
     bugs_.note_change("a launch was cut short");
-    if (!std::exchange(has_cut_, true)) stop_checking_unwritten();
+    // What that launch would have written is now unwritten, through no fault of those that read it.
+    has_cut_ = true;
+    stop_checking(BugKind::kUnwritten, "Later launches were not checked for unwritten memory.");
     return api::Action::kAbandon;
   }
 
-  /// What that launch would have written is now unwritten, through no fault of those that read it.
-  void stop_checking_unwritten() {
+  /// A NaN that has been stored reaches almost every later kernel of a model, and tracing each takes seconds.
+  void stop_checking_spreading_nans() {
+    const auto is_nan = [](const BugList::Entry& entry) {
+      return entry.bug.kind == BugKind::kNan && !entry.bug.suppressed_by;
+    };
+    if (std::ranges::count_if(bugs_.entries(), is_nan) < kMostNanFindings) return;
+    has_passed_over_ = true;
+    stop_checking(BugKind::kNan, "Later stores were not checked for NaNs, since those that were found spread.");
+  }
+
+  void stop_checking(BugKind unwanted, const std::string& gap) {
     for (const auto& [number, kind] : kinds_) {
-      if (kind != BugKind::kUnwritten) continue;
+      if (kind != unwanted || std::ranges::count(summary_.gaps, gap) != 0) continue;
       debuggee_->call(api::ChangeBreakpoints{.numbers = {{number}}, .enabled = false});
-      add_once(summary_.gaps, "Later launches were not checked for unwritten memory.");
+      summary_.gaps.push_back(gap);
     }
   }
 
