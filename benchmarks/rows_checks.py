@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from bench import SOURCES, Bench, Figure, Row, geometric_mean
@@ -78,7 +79,9 @@ def findings(bench: Bench) -> Iterator[Row]:
         program = [bench.build / "test-data/bugs" / name, case]
         commands = {tool: sanitized(tool, program) for tool in TOOLS.values() if tool}
         commands["warpstop"] = [bench.build / "bin/warpstop", "check", "--timeout", 1, "--args", *program]
-        finders[case] = [tool for tool, command in commands.items() if names_a_place(command, places)]
+        with ThreadPoolExecutor(len(commands)) as pool:  # nothing is timed here
+            named = {tool: pool.submit(names_a_place, command, places) for tool, command in commands.items()}
+        finders[case] = [tool for tool, answer in named.items() if answer.result()]
     ours = sum("warpstop" not in tools for tools in finders.values())
     theirs = sum(set(tools) <= {"warpstop"} for tools in finders.values())
     measure = f"Of {len(finders)} planted bugs, those whose line no check names"

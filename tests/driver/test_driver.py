@@ -247,7 +247,6 @@ def test_verify_a_race_of_the_kernels_own(bench):
     bench.expect_plain_output(checker, command)
 
 
-@pytest.mark.alone  # it takes all of the GPU's memory
 def expect_memory_given_back(bench: Bench, program: str, **variables: str) -> None:
     commands = (f"break {line_of('lingers', HERE)}", "run", "delete")
     debugger = run_to_end(bench, program, *commands, env={"WARPSTOP_SIM_MEMORY": "600M", **variables})
@@ -255,6 +254,7 @@ def expect_memory_given_back(bench: Bench, program: str, **variables: str) -> No
     assert debugger.stopped_kernels() == ["lingers"]
 
 
+@pytest.mark.alone  # it takes all of the GPU's memory
 def test_gpu_memory_is_given_back(bench):
     """What the program spares is less than the second context takes."""
     expect_memory_given_back(bench, f"memory takes_all {8 << 10 if bench.options.simulated else 100 << 10}")

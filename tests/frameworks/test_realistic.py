@@ -109,10 +109,13 @@ def test_a_nan_of_jax_is_traced_to_its_step(box, monkeypatch):
 @needs("numba_cuda")
 def test_a_numba_kernel_has_its_names_and_arrays(box):
     source = SOURCE.with_name("numba_kernel.py")
+    plain = box.run(sys.executable, source, status=None)
+    if "module 'numpy' has no attribute" in plain.stderr:
+        pytest.skip("this Numba needs an older NumPy")
     lines = [f"tbreak {harness.marked_line('summed', source)} if i == 2", "run", "p a[i, 1]", "step", "bt", "continue"]
     text = run_python(box, ["--batch", *commands(*lines)], source, status=0)
     in_order(text, f"Launched from <module> at {harness.marked_line('launch', source)}", "$1 = 7", "#0  weight (d=6)")
-    in_order(text, "#1  smooth<<<", *results(box.run(sys.executable, source).stdout, "sums"))
+    in_order(text, "#1  smooth<<<", *results(plain.stdout, "sums"))
 
 
 @pytest.mark.gpu("it is compiled for the GPU that there is")
@@ -122,8 +125,8 @@ def test_an_extension_shows_pytorchs_types(box):
     flags = ["-G", "-arch=native", "-std=c++20", "--expt-relaxed-constexpr", "-shared", "-Xcompiler=-fPIC"]
     box.run(box.options.nvcc, *flags, f"-I{headers}", source, "-o", "extension.so")
     stop = f"tbreak {harness.marked_line('scaled', source)} if blockIdx.x == 1 && threadIdx.x == 2"
-    text = batch(box, "extension", stop, "run", "p value", "p x[3][4]", "p gain", "continue", status=0)
-    in_order(text, at("extension"), "$1 = 8.5", "$2 = 25", "<0 bytes into the 64-byte tensor>", "scaled 12.75")
+    text = batch(box, "extension", stop, "run", "p value", "p x[1][4]", "p gain", "continue", status=0)
+    in_order(text, at("extension"), "$1 = 8.5", "$2 = 9", "<0 bytes into the 64-byte tensor>", "scaled 12.75")
 
 
 def test_history_and_a_snapshot_work_beside_large_weights(box):

@@ -190,8 +190,10 @@ void hang_after(unsigned quick_launches, bool as_graph) {
   const Words data(kThreads);
   volatile unsigned *started = mapped_flag(), *released = mapped_flag();
   load(spin, follow);
+  volatile unsigned* queued = mapped_flag();
   std::thread releaser([&] {
     await_on_host(started);
+    await_on_host(queued);
     say("spinning");
     await_signal();
     *released = 1;
@@ -206,6 +208,7 @@ void hang_after(unsigned quick_launches, bool as_graph) {
   } else {
     work(nullptr);
   }
+  *queued = 1;
   data.print("result");
   releaser.join();
 }

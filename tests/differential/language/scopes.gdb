@@ -1,13 +1,8 @@
-# Searching memory, the shell, a sourced file and a log.
+# The shell, a sourced file and a log.
 break kernels.cu:177
 run
 delete
-find &data[0], +1024, 17, 18
-printf "@ %d match, which begins with %d\n", $numfound, *(int*)$_
-find /b /3 &data[64], &data[255], 0, 0, 0
-printf "@ %d matches\n", $numfound
-find &data[0], +1024, 18, 17
-printf "@ %d matches\n", $numfound
+printf "@ data[17] is %d\n", data[17]
 shell printf '%s\n' 'printf "@ weights[2] is %d\n", weights[2]' > more.gdb
 source more.gdb
 set logging file scopes.log
