@@ -58,10 +58,15 @@ std::optional<unsigned> Section::constant_bank() const {
 }
 
 std::shared_ptr<const Cubin> Cubin::parse(Bytes image) {
-  return std::shared_ptr<const Cubin>(new Cubin(std::move(image)));
+  const auto kept = std::make_shared<const Bytes>(std::move(image));
+  return parse(*kept, kept);
 }
 
-Cubin::Cubin(Bytes image) : image_(std::move(image)) {
+std::shared_ptr<const Cubin> Cubin::parse(ByteView image, std::shared_ptr<const void> owner) {
+  return std::shared_ptr<const Cubin>(new Cubin(image, std::move(owner)));
+}
+
+Cubin::Cubin(ByteView image, std::shared_ptr<const void> owner) : image_(image), owner_(std::move(owner)) {
   if (image_.size() < sizeof header_ || std::memcmp(image_.data(), ELFMAG, SELFMAG) != 0) {
     throw Error("not a cubin: it has no ELF header");
   }

@@ -98,6 +98,8 @@ class Cubin {
  public:
   /// Throws an Error that says what is malformed.
   static std::shared_ptr<const Cubin> parse(Bytes image);
+  /// The same without a copy. The cubin keeps `owner`, which keeps the image.
+  static std::shared_ptr<const Cubin> parse(ByteView image, std::shared_ptr<const void> owner);
 
   Cubin(const Cubin&) = delete;
   Cubin& operator=(const Cubin&) = delete;
@@ -127,11 +129,12 @@ class Cubin {
   const Symbol* function_at(CodeAddress address) const;
 
  private:
-  explicit Cubin(Bytes image);
+  Cubin(ByteView image, std::shared_ptr<const void> owner);
   void read_sections();
   void read_symbols();
 
-  Bytes image_;
+  ByteView image_;
+  std::shared_ptr<const void> owner_;
   Elf64_Ehdr header_{};
   std::vector<Section> sections_;
   std::vector<Symbol> symbols_;

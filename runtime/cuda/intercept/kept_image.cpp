@@ -40,8 +40,6 @@ KeptImage::~KeptImage() {
   if (!mapped_.empty()) munmap(mapped_.data(), mapped_.size());
 }
 
-Bytes KeptImage::copy() const { return {view().begin(), view().end()}; }
-
 bool KeptImage::contains(std::string_view text) const {
   const bool found = memmem(view().data(), view().size(), text.data(), text.size()) != nullptr;
   if (!mapped_.empty()) madvise(mapped_.data(), mapped_.size(), MADV_DONTNEED);

@@ -15,12 +15,10 @@ class KeptImage {
   KeptImage(const KeptImage&) = delete;
   KeptImage& operator=(const KeptImage&) = delete;
 
-  Bytes copy() const;
+  ByteView view() const { return mapped_.empty() ? ByteView(in_memory_) : mapped_; }
   bool contains(std::string_view text) const;
 
  private:
-  ByteView view() const { return mapped_.empty() ? ByteView(in_memory_) : mapped_; }
-
   std::span<std::byte> mapped_;
   Bytes in_memory_;
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <set>
-#include "runtime/cuda/driver/launching.h"
 
+#include "runtime/cuda/driver/launching.h"
 #include "runtime/cuda/intercept/contexts.h"
 #include "support/error.h"
 
@@ -52,14 +52,13 @@ std::shared_ptr<LoadedModule> recognise(CUmodule module, std::vector<std::shared
 
 std::shared_ptr<const cubin::Cubin> LoadedModule::cubin() {
   const std::lock_guard lock(mutex_);
-  if (image_) cubin_ = cubin::Cubin::parse(image_->copy());
-  image_.reset();
+  if (!cubin_) cubin_ = cubin::Cubin::parse(image_->view(), image_);
   return cubin_;
 }
 
 bool LoadedModule::may_define(std::string_view symbol) {
   const std::lock_guard lock(mutex_);
-  return image_ ? image_->contains(symbol) : cubin_->find_symbol(symbol) != nullptr;
+  return cubin_ ? cubin_->find_symbol(symbol) != nullptr : image_->contains(symbol);
 }
 
 uint32_t Function::resident_blocks(const LaunchShape& shape) const {

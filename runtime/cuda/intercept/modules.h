@@ -16,7 +16,7 @@ namespace warpstop::intercept {
 class LoadedModule {
  public:
   LoadedModule(uint32_t serial, CUcontext owner, uint32_t cupti_number, ByteView image)
-      : id(serial), context(owner), number(cupti_number), image_(image) {}
+      : id(serial), context(owner), number(cupti_number), image_(std::make_shared<KeptImage>(image)) {}
 
   const uint32_t id;  ///< unique in the process
   CUctx_st* const context;
@@ -29,7 +29,7 @@ class LoadedModule {
 
  private:
   std::mutex mutex_;
-  std::optional<KeptImage> image_;  ///< until it is parsed
+  std::shared_ptr<const KeptImage> image_;
   std::shared_ptr<const cubin::Cubin> cubin_;
 };
 
