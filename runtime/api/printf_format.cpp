@@ -1,6 +1,7 @@
 #include "runtime/api/printf_format.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <clocale>
 #include <cmath>
@@ -14,6 +15,8 @@ namespace warpstop::api {
 namespace {
 
 constexpr size_t kAbsent = std::string_view::npos;
+constexpr size_t kMostOtherCharacters = 320;  // the digits of the largest double, a sign and a point
+constexpr uint32_t kUsualPrecision = 6, kMostQuickPrecision = 32;
 
 /// Removes the leading characters of a text that are among `letters`, and gives them.
 std::string_view take_run_of(std::string_view& text, std::string_view letters) {
@@ -98,7 +101,6 @@ std::string written_by_libc(const PrintfConversion& conversion, std::string_view
   const std::string format =
       fmt::format("%{}{}{}{}", conversion.flags, conversion.width != 0 ? std::to_string(conversion.width) : "",
                   conversion.precision ? fmt::format(".{}", *conversion.precision) : "", type);
-  constexpr size_t kMostOtherCharacters = 320;  // the digits of the largest double, a sign and a point
   std::string text(conversion.width + conversion.precision.value_or(0) + kMostOtherCharacters, 0);
   // The debugged program may have chosen a locale with a decimal comma.
   static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
@@ -107,6 +109,15 @@ std::string written_by_libc(const PrintfConversion& conversion, std::string_view
   uselocale(before);
   text.resize(std::min(static_cast<size_t>(std::max(size, 0)), text.size() - 1));
   return text;
+}
+
+/// The usual conversions, for which the C library takes ten times as long: `dprintf` writes millions of them.
+bool is_unadorned(const PrintfConversion& conversion) { return conversion.flags.empty() && conversion.width == 0; }
+
+std::string fixed_point(double value, uint32_t precision) {
+  std::array<char, kMostOtherCharacters + kMostQuickPrecision> text;  // NOLINT(*-member-init)
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, static_cast<int>(precision)).ptr};
 }
 
 std::string padded_to_width(const PrintfConversion& conversion, std::string text) {
@@ -193,7 +204,9 @@ std::string format_unsigned(const PrintfConversion& conversion, uint64_t value) 
   const uint32_t unused = 64 - 8 * conversion.bytes;
   const std::string type = std::string("ll") + letter;
   if (letter == 'd' || letter == 'i') {
-    return written_by_libc(conversion, type, static_cast<long long>(value << unused) >> unused);
+    const long long number = static_cast<long long>(value << unused) >> unused;
+    return is_unadorned(conversion) && !conversion.precision ? std::to_string(number)
+                                                             : written_by_libc(conversion, type, number);
   }
   return written_by_libc(conversion, type, static_cast<unsigned long long>(value << unused) >> unused);
 }
@@ -204,6 +217,9 @@ std::string format_signed(const PrintfConversion& conversion, int64_t value) {
 }
 
 std::string format_double(const PrintfConversion& conversion, double value) {
+  const uint32_t precision = conversion.precision.value_or(kUsualPrecision);
+  if (conversion.letter == 'f' && is_unadorned(conversion) && precision <= kMostQuickPrecision)
+    return fixed_point(value, precision);
   if (conversion.takes_float()) return written_by_libc(conversion, {&conversion.letter, 1}, value);
   if (std::isnan(value) || value < -0x1p63 || value >= 0x1p64) {
     throw Error("%{} cannot show {}, which no integer holds.", conversion.letter, value);
