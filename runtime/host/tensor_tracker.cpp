@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "support/words.h"
+
 namespace warpstop::host {
 namespace {
 
@@ -14,7 +16,7 @@ std::atomic<bool> is_forked_child = false;
 
 TensorTracker::TensorTracker(TensorTable& tensors, Observer observer) : table(tensors), observer_(std::move(observer)) {
   const char* setting = std::getenv(kSwitchVariable);
-  is_switched_off_ = setting != nullptr && std::string_view(setting) == "off";
+  is_switched_off_ = setting != nullptr && trim(setting) == "off";
   pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 }
 

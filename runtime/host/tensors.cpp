@@ -24,6 +24,9 @@ void TensorTable::remove_segment(AddressRange range) {
     if (old.start < range.start) segments_[range.start] = {old.start, range.start - old.start};
     if (old.end() > range.end()) segments_[old.end()] = {range.end(), old.end() - range.end()};
   }
+  // A destroyed context takes its tensors with it, and nobody reports that they were freed.
+  for (auto each = live_.upper_bound(range.start); each != live_.end() && each->second.range.start < range.end();)
+    each = live_.erase(each);
 }
 
 bool TensorTable::has_segments_for(AddressRange range) const {

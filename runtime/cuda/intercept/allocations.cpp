@@ -85,7 +85,8 @@ void Allocations::note_exit(CUpti_CallbackId call, const CUpti_CallbackData& dat
   if (succeeded) {
     for (const auto& [start, gone] : releasing_) {
       records.note_free({start, gone.size}, data.functionName, gone.made);
-      cupy_.note_driver_free({start, gone.size});
+      const std::lock_guard lock(mutex_);
+      if (!live_.contains(start)) cupy_.note_driver_free({start, gone.size});  // another thread may have it by now
     }
   }
   end_release(succeeded);
