@@ -247,7 +247,7 @@ Operand apply_cast(Operand operand, const TypeRef& type, Space space) {
   // So that `set var (int)arg1 = 3` works whether or not the source has given the parameter its type.
   const Type& own = *operand.type;
   if (operand.form == Operand::Form::kMemory && !operand.field && own.is_arithmetic() && own.kind == type->kind &&
-      own.size == type->size && own.is_signed == type->is_signed) {
+      own.size == type->size && own.is_signed == type->is_signed && own.float8 == type->float8) {
     return part_of(std::move(operand), 0, type);
   }
   if (type->kind == Type::Kind::kPointer) return cast_to_pointer(std::move(operand), type, space);
