@@ -57,9 +57,10 @@ unsigned widest_result(unsigned sm, Instruction instruction) {
 }  // namespace
 
 bool accesses_memory(Instruction instruction) {
-  constexpr unsigned kFirstTexture = 0x160, kLastMemory = 0x1bf, kLoadMatrix = 0x83b;
+  constexpr unsigned kFirstTexture = 0x160, kLastMemory = 0x1bf, kLoadMatrix = 0x83b, kStoreMatrix = 0x844;
   if (is_operation(instruction, {op::kLdc, op::kLdcu, op::kLdl, op::kStl})) return false;
-  return is_operation_between(instruction, kFirstTexture, kLastMemory) || is_operation(instruction, {kLoadMatrix});
+  return is_operation_between(instruction, kFirstTexture, kLastMemory) ||
+         is_operation(instruction, {kLoadMatrix, kStoreMatrix});
 }
 
 bool stores_local(Instruction instruction) { return is_operation(instruction, {op::kStl}); }

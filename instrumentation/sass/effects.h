@@ -1,6 +1,6 @@
 #pragma once
 
-// What source-level debugging needs to know of an instruction. None of it decides how code is rewritten.
+// What an instruction does, as far as source-level debugging and the checks need to know.
 
 #include <optional>
 

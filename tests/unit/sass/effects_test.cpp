@@ -4,6 +4,12 @@
 
 namespace warpstop::sass {
 
+TEST_CASE("a store of matrices accesses memory") {
+  const Instruction store{0x0000000400007844, 0x000fe20000000200};
+  CHECK(listing_of({store}).at(0).starts_with("STSM"));
+  CHECK(accesses_memory(store));
+}
+
 // A variable must not be shown from a register that one of these has overwritten.
 TEST_CASE("every register of a wide result counts as written") {
   struct Example {
