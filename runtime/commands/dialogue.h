@@ -30,7 +30,9 @@ class Dialogue {
   /// With the base class of consoles.
   api::Output take(const ScriptLine& line, const api::Call& call);
 
-  bool in_block() const { return !reader_.open_block().empty(); }
+  /// The first word of the outermost block that is taking lines; empty if none is.
+  std::string_view open_block() const { return reader_.open_block(); }
+  bool in_block() const { return !open_block().empty(); }
   /// Drops a block that lacks its `end`, which would swallow all later lines. False if there is none.
   bool drop_block() { return !std::exchange(reader_, {}).open_block().empty(); }
   const api::Definitions& defined() const { return *state_.defined; }

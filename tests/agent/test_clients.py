@@ -90,6 +90,9 @@ def test_each_method_of_the_protocol(box):
     assert (client.hello["protocol"], client.hello["pid"], client.hello["stopped"]) == (1, program.process.pid, True)
     assert client.ask({"id": 1, "method": "attach", "protocol": 1}) == {"type": "done", "id": 1}
     assert client.ask({"id": 2, "method": "complete", "line": "disas"})["lines"] == ["disassemble"]
+    for line in ("define show_index", "print i", "end"):
+        client.ask({"id": 2, "method": "command", "line": line})
+    assert client.ask({"id": 2, "method": "complete", "line": "show_i"})["lines"] == ["show_index"]
     failed = client.ask({"id": 3, "method": "command", "line": "print nonsense"})
     assert (failed["id"], failed["ok"], failed["command"]) == (3, False, "print")
     client.socket.sendall(b'{"id": 4, "method": "command", "line": "p i"}')  # no newline, and then no more

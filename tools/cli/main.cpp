@@ -68,8 +68,9 @@ class Conversation {
 
   /// A block that lacks its `end` has swallowed the commands after it.
   void close() {
+    const std::string block(debuggee_.dialogue().open_block());
     if (!debuggee_.drop_block()) return;
-    printer_.result(command_, origin_, {{failure(api::ErrorKind::kSyntax, commands::kListHasNoEnd), "commands"}});
+    printer_.result(command_, origin_, {{failure(api::ErrorKind::kSyntax, commands::kListHasNoEnd), block}});
     failed_ = true;
   }
 
@@ -189,7 +190,7 @@ void prepare_for_little_memory() {
     if (status == 0) status = options && options->checks() ? kInconclusive : kFailed;
   }
   std::fflush(nullptr);
-  std::_Exit(status);  // without destructors, for the same threads' sake
+  std::_Exit(status);  // without destructors, since detached threads may still use their objects
 }
 
 }  // namespace
