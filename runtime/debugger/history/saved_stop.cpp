@@ -52,16 +52,6 @@ void save_finding(const Finding& finding, snapshot::Hit& saved) {
   if (finding.related) std::ranges::transform(*finding.related, std::back_inserter(saved.related), to_saved);
 }
 
-/// A file's text may hold anything. Only its line ends are kept as they are.
-std::string printable_lines(std::string_view text) {
-  std::string lines;
-  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-    lines += printable(text.substr(0, end)) + '\n';
-    text.remove_prefix(end + 1);
-  }
-  return lines + printable(text);
-}
-
 /// None for a plain breakpoint, and for a kind that only a later release knows.
 std::optional<Finding> saved_finding(const snapshot::Hit& saved) {
   const std::optional<api::CatchKind> kind = api::named<api::CatchKind>(saved.kind);
@@ -70,8 +60,8 @@ std::optional<Finding> saved_finding(const snapshot::Hit& saved) {
   Finding finding{{*kind, printable_lines(saved.message), text(saved.advice), text(saved.access), text(saved.space)},
                   saved.finding_frame,
                   {{saved.section, saved.offset}, saved.inline_level}};
-  if (finding.access) finding.address = {saved.address};
-  if (finding.access) finding.size = saved.size;
+  if (finding.access || saved.address != 0) finding.address = {saved.address};
+  if (finding.access || saved.size != 0) finding.size = saved.size;
   if (saved.nearest_size != 0) finding.nearest = {{saved.nearest_start}, saved.nearest_size};
   if (!saved.operands.empty()) finding.operands = saved.operands;
   finding.expression = api::unless_empty(saved.expression);

@@ -16,14 +16,6 @@ Error wrong_operand(std::string_view text, const symbols::Type& type, std::strin
   return Error("{} is a \"{}\", not {}.", printable(text), printable(symbols::type_name(type)), wanted);
 }
 
-/// Device memory must not drive the user's terminal, but it may end lines.
-std::string safe_device_text(std::string_view text) {
-  std::string lines;
-  for (const std::string_view line : split(text, '\n')) lines += printable(line) + '\n';
-  lines.pop_back();
-  return lines;
-}
-
 std::string string_in_memory(Viewpoint& view, const expression::Value& pointer, std::optional<uint32_t> most) {
   constexpr size_t kLongestString = 65536;
   if (pointer.bits() == 0 && pointer.space == expression::Space::kGeneric) return "(null)";
@@ -46,19 +38,19 @@ std::string converted_operand(Session& session, Viewpoint& view, const api::Prin
   expression::Value value = known_operand(session, view, text);
   if (value.type->kind == Kind::kArray && conversion.takes_string() && !value.bytes.empty()) {
     const std::string_view all(reinterpret_cast<const char*>(value.bytes.data()), value.bytes.size());
-    return safe_device_text(api::format_string(conversion, all.substr(0, all.find('\0'))));
+    return printable_lines(api::format_string(conversion, all.substr(0, all.find('\0'))));
   }
   if (value.type->kind == Kind::kArray) value = view.address_in(text);
   const symbols::Type& type = *value.type;
   if (conversion.takes_string()) {
     if (type.kind != Kind::kPointer && !type.is_integral()) throw wrong_operand(text, type, "a string");
-    return safe_device_text(api::format_string(conversion, string_in_memory(view, value, conversion.precision)));
+    return printable_lines(api::format_string(conversion, string_in_memory(view, value, conversion.precision)));
   }
   if (!type.is_scalar() || type.size > sizeof(uint64_t)) throw wrong_operand(text, type, "a number of up to 64 bits");
   const long double number = expression::number_in(value);
-  if (type.is_floating()) return safe_device_text(api::format_double(conversion, static_cast<double>(number)));
-  return safe_device_text(type.is_signed ? api::format_signed(conversion, static_cast<int64_t>(number))
-                                         : api::format_unsigned(conversion, value.bits()));
+  if (type.is_floating()) return printable_lines(api::format_double(conversion, static_cast<double>(number)));
+  return printable_lines(type.is_signed ? api::format_signed(conversion, static_cast<int64_t>(number))
+                                        : api::format_unsigned(conversion, value.bits()));
 }
 
 }  // namespace
