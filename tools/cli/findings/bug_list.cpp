@@ -10,6 +10,8 @@ std::string identity_of(const api::Sighting& seen, const api::Kernel& kernel) {
   using enum api::CatchKind;
   const api::Finding& caught = seen.caught;
   if (caught.kind == kHang) return kernel.symbol;
+  // Without lines, each instruction of an unrolled product would be a finding of its own.
+  if (caught.kind == kNan && !seen.place.line) return seen.place.function;
   std::set<std::string> places{location_of(seen.place).text()};
   if (caught.kind == kMemory || caught.kind == kUnwritten) {
     return fmt::format("{} {} {}", *places.begin(), caught.access.value_or(""), caught.space.value_or(""));
