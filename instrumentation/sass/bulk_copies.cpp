@@ -3,15 +3,6 @@
 #include "instrumentation/sass/encoding.h"
 
 namespace warpstop::sass {
-namespace {
-
-/// None for the zero register, which no compiled copy has.
-std::optional<UniformReg> copy_operand(const Architecture& architecture, Instruction instruction, Field at) {
-  const auto number = static_cast<uint8_t>(instruction.get(at) & architecture.zero_uniform_register);
-  return number == architecture.zero_uniform_register ? std::nullopt : std::optional(UniformReg{number});
-}
-
-}  // namespace
 
 std::optional<BulkCopy> bulk_copy_of(const Architecture& architecture, Instruction instruction) {
   constexpr unsigned kCopy = 0x3ba, kReduction = 0x3bb;
@@ -19,9 +10,9 @@ std::optional<BulkCopy> bulk_copy_of(const Architecture& architecture, Instructi
   const unsigned opcode = opcode_of(instruction);
   if (architecture.sm < 90 || (opcode != kCopy && opcode != kReduction)) return std::nullopt;
   if (opcode == kCopy && instruction.get(kMasksBytes) != 0) return std::nullopt;
-  const auto from = copy_operand(architecture, instruction, field::kSourceA);
-  const auto to = copy_operand(architecture, instruction, field::kSourceB);
-  const auto granules = copy_operand(architecture, instruction, field::kSourceC);
+  const auto from = uniform_operand(architecture, instruction, field::kSourceA);
+  const auto to = uniform_operand(architecture, instruction, field::kSourceB);
+  const auto granules = uniform_operand(architecture, instruction, field::kSourceC);
   if (!from || !to || !granules) return std::nullopt;
   return BulkCopy{{instruction.get(kFromShared) != 0, *from}, {instruction.get(kToShared) != 0, *to}, *granules};
 }
@@ -32,8 +23,8 @@ std::optional<TensorCopy> tensor_copy_of(const Architecture& architecture, Instr
   const unsigned opcode = opcode_of(instruction);
   const bool loads = opcode == kLoad || opcode == kLoadWithOperand;
   if (architecture.sm < 90 || (!loads && opcode != kStore && opcode != kReduction)) return std::nullopt;
-  const auto map = copy_operand(architecture, instruction, field::kSourceA);
-  const auto first = copy_operand(architecture, instruction, field::kSourceB);
+  const auto map = uniform_operand(architecture, instruction, field::kSourceA);
+  const auto first = uniform_operand(architecture, instruction, field::kSourceB);
   if (!map || !first) return std::nullopt;
   TensorCopy copy{loads, *first, *map};
   // After the shared address come a load's mbarrier, and then the coordinates.

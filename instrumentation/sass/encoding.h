@@ -93,6 +93,11 @@ constexpr unsigned operation(unsigned opcode) { return opcode & 0x1ff; }
 }  // namespace op
 
 inline Reg register_at(Instruction instruction, Field at) { return {static_cast<uint8_t>(instruction.get(at))}; }
+/// None for the zero register.
+inline std::optional<UniformReg> uniform_operand(const Architecture& architecture, Instruction instruction, Field at) {
+  const auto number = static_cast<uint8_t>(instruction.get(at) & architecture.zero_uniform_register);
+  return number == architecture.zero_uniform_register ? std::nullopt : std::optional(UniformReg{number});
+}
 inline Pred decode_predicate(uint64_t encoded) { return {static_cast<uint8_t>(encoded & 7), encoded >= 8}; }
 inline Width width_of(Instruction access) { return static_cast<Width>(access.get(field::kMemoryWidth)); }
 

@@ -15,11 +15,6 @@ bool is_listed_as(std::optional<uint32_t> entry, Listed operation) {
   return entry && (*entry & 0xf) == static_cast<uint32_t>(operation);
 }
 
-std::optional<UniformReg> uniform_operand(const Architecture& architecture, Instruction instruction, Field at) {
-  const auto number = static_cast<uint8_t>(instruction.get(at) & architecture.zero_uniform_register);
-  return number == architecture.zero_uniform_register ? std::nullopt : std::optional(UniformReg{number});
-}
-
 Word uniform_word(const Architecture& architecture, Instruction instruction, Field at) {
   const std::optional<UniformReg> uniform = uniform_operand(architecture, instruction, at);
   return uniform ? Word(*uniform) : Word(Source(0U));

@@ -82,11 +82,16 @@ struct Reply {
 /// How a client reaches a debugger. It returns when the request has been answered.
 using Call = std::function<Reply(const Request&)>;
 
+/// Throws a reply's Failure, if it has one.
+inline void require(const Reply& reply) {
+  if (reply.failure) throw Failure(*reply.failure);
+}
+
 /// Gives a request's result, or throws its Failure.
 template <typename R>
 typename R::Result ask(const Call& call, const R& request) {
   Reply reply = call(request);
-  if (reply.failure) throw Failure(*reply.failure);
+  require(reply);
   return std::move(reply.data).get<typename R::Result>();
 }
 

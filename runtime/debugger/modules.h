@@ -14,7 +14,7 @@ namespace warpstop::debugger {
 /// A module of the program. Nothing of it is parsed until it is asked for.
 class Module {
  public:
-  Module(ModuleId id, CubinSource source, std::shared_ptr<symbols::Sources> sources = nullptr)
+  Module(ModuleId id, CubinSource source, std::shared_ptr<symbols::Sources> sources)
       : id_(id), source_(std::move(source)), sources_(std::move(sources)) {}
 
   ModuleId id() const { return id_; }

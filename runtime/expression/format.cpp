@@ -7,6 +7,7 @@
 #include "runtime/expression/float8.h"
 #include "runtime/expression/operand.h"
 #include "support/text.h"
+#include "support/words.h"
 
 namespace warpstop::expression {
 namespace {
@@ -44,12 +45,6 @@ std::string float_text(const Type& type, uint64_t bits) {
   if (std::isnan(value))
     return fmt::format("{}nan({:#x})", std::signbit(value) ? "-" : "", bits % (uint64_t{1} << fraction));
   return fmt::format("{:.{}g}", value, static_cast<int>(std::ceil(1 + (fraction + 1) * std::log10(2))));
-}
-
-std::string comma_list(const std::vector<std::string>& items) {
-  std::string list;
-  for (const std::string& item : items) list += (list.empty() ? "" : ", ") + item;
-  return list;
 }
 
 std::string escaped(std::byte byte, char quote) {

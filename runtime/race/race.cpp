@@ -36,7 +36,7 @@ class RaceFinder {
     // In a program, the trial run of memory_to_rewind() has already found out what the kernel really does.
     const auto reason = preempt::why_irreversible(execution.code());
     if (reason && !launch.device->has_program()) throw Refusal("{}", *reason);
-    report_.has_atomics = std::ranges::any_of(execution.code().instructions(), sass::is_atomic);
+    has_atomics_ = std::ranges::any_of(execution.code().instructions(), sass::is_atomic);
     buffers_ = compare::buffers_of(launch, symbols, execution.program_allocations());
     inputs_ = checkpoint();
   }
@@ -91,7 +91,7 @@ class RaceFinder {
   /// racy one may read before another thread has written. Only that kind is still racy with leftovers cleared.
   void look_for_unwritten(const Request& request) {
     const Report found = report_;
-    report_ = {.runs = found.runs, .has_atomics = found.has_atomics};
+    report_ = {.runs = found.runs};
     if (!rerun({.filling = kCleared})) return;
     const std::unique_ptr<device::Checkpoint> cleared = checkpoint();
     const auto is_racy_when_cleared = [&] {
@@ -131,7 +131,7 @@ class RaceFinder {
   Verdict judge(std::span<const compare::Difference> differences) const {
     if (differences.empty()) return Verdict::kSame;
     const bool last_bits = std::ranges::all_of(differences, &compare::Difference::last_bits);
-    return last_bits && report_.has_atomics ? Verdict::kRounding : Verdict::kRace;
+    return last_bits && has_atomics_ ? Verdict::kRounding : Verdict::kRace;
   }
 
   /// False if the kernel hung, which is then the verdict.
@@ -180,6 +180,7 @@ class RaceFinder {
   std::unique_ptr<device::Checkpoint> inputs_;
   preempt::Cache cache_;
   std::chrono::steady_clock::duration plain_time_{};
+  bool has_atomics_ = false;
   Report report_;
 };
 

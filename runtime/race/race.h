@@ -12,7 +12,6 @@ struct Report {
   std::optional<uint64_t> seed;                  ///< of the run that showed it
   std::vector<compare::Difference> differences;  ///< the first value is the usual one
   std::string reason;                            ///< for kRefused, a fault and a hang
-  bool has_atomics = false;
 };
 
 /// A stop to begin each run from, in place of the launch's start.

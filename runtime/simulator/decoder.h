@@ -22,7 +22,6 @@ class Decoder {
   Decoder(const Architecture& architecture, Encoding encoding, const Opcode& opcode, Instruction& result,
           bool list_slots);
 
-  unsigned opcode() const { return encoding_.get(kOpcode); }
   unsigned sm() const { return architecture_.sm; }
   unsigned form() const { return encoding_.get(kForm); }
   bool is_uniform() const { return uniform_; }

@@ -30,7 +30,7 @@ class GlobalMemory {
   void soil(std::span<std::byte> bytes);
   /// Adds zeros at that very place, beyond the capacity. Only before the first allocation. With `mirrored`, each
   /// part is read from there as it is first touched.
-  void place(device::Range range, device::Memory* mirrored = nullptr);
+  void place(device::Range range, device::Memory* mirrored);
   /// Makes later allocations start above a range.
   void keep_clear(device::Range range);
   /// False if no allocation of that owner starts there.

@@ -1,7 +1,7 @@
 #pragma once
 
 // The outer layer of a snapshot file: tagged sections, each a zstd frame with a checksum, and an index of them.
-// docs/snapshots.md has the layout.
+// README.md has the layout.
 
 #include <array>
 #include <deque>

@@ -46,7 +46,7 @@ struct RelatedPlace {
 };
 
 /// The threads that had stopped for one breakpoint, and what a catchpoint had found. The members are those of
-/// control::BreakpointHit and control::Finding.
+/// debugger::BreakpointHit and debugger::Finding.
 struct Hit {
   uint32_t number = 0;
   bool temporary = false;

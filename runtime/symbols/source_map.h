@@ -55,7 +55,8 @@ class SourceMap {
 
   /// The index in LineTable::files() of the file that an entry names.
   std::optional<uint32_t> file_of(const Die& die, unsigned attribute);
-  /// Of the file that declares an entry. Null if that cannot be read, or has been edited since it was compiled.
+  /// The outline of the file that declares an entry. Null if that cannot be read, or has been edited since it was
+  /// compiled.
   const SourceOutline* outline_of(const Die& die);
   /// The same, by its index in LineTable::files().
   const SourceOutline* outline(uint32_t file);

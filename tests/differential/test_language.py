@@ -36,8 +36,7 @@ def under_warpstop(box: Sandbox, script) -> str:
 def under_cuda_gdb(box: Sandbox, script, kept) -> str:
     name = f"language-{script.stem}.cuda-gdb.txt"
     if box.options.simulated or box.options.recorded:
-        if not (recording := SOURCE.with_name("recorded") / name).exists():
-            pytest.skip(f"{name} has not been recorded yet, which takes a GPU")
+        recording = SOURCE.with_name("recorded") / name
         return recording.read_text()
     if not shutil.which(box.options.cuda_gdb):
         pytest.skip(f"{box.options.cuda_gdb} is not installed")

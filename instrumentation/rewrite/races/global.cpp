@@ -123,7 +123,7 @@ Term changes_memory(const Use& use, const Term& address) {
 Term test_words(const Records& records, uint32_t site, const Use& use, const Term& address, const Term& changes) {
   return let(load64(records.own_clock()), [&](const Term& clock) {
     const Term stamp = (records.low(kLaunch) << kMostTimeBits) | time_of(records, use, clock);
-    return let(joined(who(records, site, &use), stamp), [&](const Term& entry) {
+    return let(joined(who(records, site, use), stamp), [&](const Term& entry) {
       return for_each_below(std::max(use.site.used / 4, 1U), [&](const Term& index) {
         const Term word = (address >> 2) + index;
         return let(key_of(records, use, address, word), [&](const Term& key) {

@@ -115,8 +115,8 @@ Term Clock::is_unordered(const Term& other, Term time) const {
   return when(is_exempt ^ 1, is_recent(other, std::move(time)));
 }
 
-Term who(const Records& records, uint32_t site, const Use* use) {
-  return (records.thread() << Entry::kThreadShift) | (site << Entry::kSiteShift) | (use ? hash_of_value(*use) : 0U);
+Term who(const Records& records, uint32_t site, const Use& use) {
+  return (records.thread() << Entry::kThreadShift) | (site << Entry::kSiteShift) | hash_of_value(use);
 }
 
 // After a fence, a strong write is the signal by which others learn of that fence. So it counts as before it.

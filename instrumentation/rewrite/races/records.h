@@ -91,7 +91,7 @@ class Clock {
 };
 
 /// The low half of a use's Entry.
-Term who(const Records& records, uint32_t site, const Use* use);
+Term who(const Records& records, uint32_t site, const Use& use);
 /// The time that a use is recorded with.
 Term time_of(const Records& records, const Use& use, const Term& clock);
 /// Whether two writes stored different values, as far as their hashes show.

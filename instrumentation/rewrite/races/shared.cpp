@@ -118,7 +118,7 @@ class SharedTest {
 Term test_shared(const Records& records, uint32_t site, const Use& use, const Term& offset) {
   const uint32_t granules = use.site.used / records.survey.granule;
   Term tests = let(load64(records.own_clock()), [&](const Term& clock) {
-    const Term own = joined(who(records, site, &use), records.generation() + time_of(records, use, clock));
+    const Term own = joined(who(records, site, use), records.generation() + time_of(records, use, clock));
     return let(own, [&](const Term& entry) {
       return for_each_below(granules, [&](const Term& index) {
         return let(records.cell(offset) + index * uint32_t{sizeof(Entry)},

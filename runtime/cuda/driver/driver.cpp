@@ -78,14 +78,18 @@ uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
   return value;
 }
 
+int current_device_attribute(CUdevice_attribute attribute) {
+  CUdevice device = 0;
+  CU(cuCtxGetDevice, &device);
+  return attribute_of(device, attribute);
+}
+
 std::optional<std::pair<uint64_t, uint64_t>> range_around(uint64_t address) {
   CUdeviceptr start = 0;
   size_t size = 0;
   if (CU_TRY(cuMemGetAddressRange, &start, &size, address) == CUDA_SUCCESS) return std::pair(start, size);
-  CUdevice device = 0;
-  CU(cuCtxGetDevice, &device);
-  return attribute_of(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0 ? readable_mapping(address)
-                                                                               : std::nullopt;
+  return current_device_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0 ? readable_mapping(address)
+                                                                                   : std::nullopt;
 }
 
 CurrentContext::CurrentContext(CUcontext context) : pushed_(CU_TRY(cuCtxPushCurrent, context) == CUDA_SUCCESS) {}

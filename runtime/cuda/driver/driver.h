@@ -23,6 +23,7 @@ std::string describe(CUresult result);
 void check(CUresult result, const char* call);
 
 int attribute_of(CUdevice device, CUdevice_attribute attribute);
+int current_device_attribute(CUdevice_attribute attribute);
 uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute);
 
 /// The start and size of the memory around an address, if kernels of the current context may use it: an allocation of

@@ -44,11 +44,9 @@ uint32_t resident_blocks(CUfunction function, const LaunchShape& shape) {
     check(result, "cuOccupancyMaxActiveClusters");
     return count * shape.cluster.volume();
   }
-  CUdevice device = 0;
-  CU(cuCtxGetDevice, &device);
   CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &count, function, static_cast<int>(shape.threads_per_block()),
      shape.dynamic_shared);
-  return count * attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  return count * current_device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 }
 
 void launch(CUfunction function, const LaunchShape& shape, CUstream stream, ByteView parameters) {

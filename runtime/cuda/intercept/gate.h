@@ -52,7 +52,6 @@ class Gate {
   bool pass_within(CUpti_CallbackId call, const CUpti_CallbackData& data, std::chrono::milliseconds time);
   /// Waits for the holds that came before this one, and that its stream is ordered with.
   void wait_for_earlier(Ticket ticket);
-  bool is_closed() const { return closed_; }
   bool is_open_for(CUpti_CallbackId call, const CUpti_CallbackData& data);
   /// Takes any call as it ends: a query of a held stream must not say that it is idle.
   static void correct_result(const CUpti_CallbackData& data);

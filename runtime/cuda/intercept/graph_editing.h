@@ -25,6 +25,7 @@ struct GraphChanges {
 /// A kernel's launch as the driver takes it for a node. It points to the launch's parameters.
 class KernelNodeParameters {
  public:
+  KernelNodeParameters(CUfunction function, const LaunchShape& shape, ByteView parameters);
   template <typename Kernel>
   explicit KernelNodeParameters(const Kernel& kernel)
       : KernelNodeParameters(kernel.function, kernel.shape, kernel.parameters) {}
@@ -34,8 +35,6 @@ class KernelNodeParameters {
   const CUDA_KERNEL_NODE_PARAMS* get() const { return &node_; }
 
  private:
-  KernelNodeParameters(CUfunction function, const LaunchShape& shape, ByteView parameters);
-
   size_t size_;
   std::array<void*, 5> extra_;
   CUDA_KERNEL_NODE_PARAMS node_;

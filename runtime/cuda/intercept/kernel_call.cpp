@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/cuda/driver/launching.h"
+#include "runtime/cuda/intercept/graph_editing.h"
 
 namespace warpstop::intercept {
 namespace {
@@ -27,11 +28,8 @@ void check_limits(CUfunction function, const LaunchShape& shape) {
 void check_residence(const Function& function, const LaunchShape& shape, std::optional<uint32_t> partition) {
   if (!shape.cooperative && shape.cluster.volume() == 1) return;
   uint64_t resident = function.resident_blocks(shape);
-  if (partition) {
-    CUdevice device = 0;
-    CU(cuCtxGetDevice, &device);
-    resident = resident * *partition / attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  }
+  if (partition)
+    resident = resident * *partition / driver::current_device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   if (resident < shape.cluster.volume())
     throw InvalidLaunch("its cluster is larger than the kernel's attributes allow");
   if (shape.cooperative && resident < shape.grid.volume()) throw InvalidLaunch("its blocks cannot all run at once");
@@ -39,17 +37,8 @@ void check_residence(const Function& function, const LaunchShape& shape, std::op
 
 /// Whether the driver would launch this. It is asked by making a graph of it, which is never launched.
 bool driver_accepts(CUfunction function, const LaunchShape& shape, ByteView parameters) {
-  size_t size = parameters.size();
-  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(parameters.data()),
-                             CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-  const auto [grid, block] = std::pair(shape.grid, shape.block);
-  const CUDA_KERNEL_NODE_PARAMS node{function, grid.x,
-                                     grid.y,   grid.z,
-                                     block.x,  block.y,
-                                     block.z,  shape.dynamic_shared,
-                                     nullptr,  size == 0 ? nullptr : extra.data()};
   try {
-    CU(cuGraphExecDestroy, driver::instantiate(&node));
+    CU(cuGraphExecDestroy, driver::instantiate(KernelNodeParameters(function, shape, parameters).get()));
     return true;
   } catch (const Error&) {
     return false;
@@ -146,11 +135,16 @@ LaunchShape declared_shape(CUfunction function, const cubin::Kernel& kernel, Lau
   return given;
 }
 
+Dim3 required_cluster(CUfunction function) {
+  const uint32_t width = attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+  if (width == 0) return {0, 0, 0};
+  return {width, attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+          attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+}
+
 LaunchShape accepted_shape(const Function& launched, LaunchShape shape, std::optional<uint32_t> partition) {
   CUfunction function = launched.handle;
-  if (const uint32_t width = attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH); width > 0) {
-    const Dim3 required{width, attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-                        attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  if (const Dim3 required = required_cluster(function); required.x > 0) {
     if (shape.explicit_cluster && shape.cluster != required) throw InvalidLaunch("the kernel requires another cluster");
     shape.cluster = required;
     shape.explicit_cluster = true;

@@ -17,6 +17,9 @@ constexpr uint32_t kPortableCluster = 8, kPortableShared = 48 << 10;
 /// Whether an extent is a whole number of another along each axis.
 bool divides(Dim3 part, Dim3 whole);
 
+/// The cluster that a function itself asks for. Its sizes are 0 if it asks for none.
+Dim3 required_cluster(CUfunction function);
+
 /// The driver is expected to reject a launch, which is left to it: a shadow might start where the original does not.
 /// The message is for the case that the driver accepts it after all.
 class InvalidLaunch : public Error {

@@ -50,7 +50,7 @@ void note_captured_launch(CUstream stream, const host::TensorTable& tensors) try
   const std::lock_guard lock(captured_launches().mutex);
   captured_launches().by_node[node] = std::move(launch);
 } catch (const Error&) {
-  // As before CUDA 12.3. The node's runs then have the stack of their graph's launch.
+  // Drivers before CUDA 12.3 cannot name the node. Its runs then have the stack of their graph's launch.
 }
 
 host::OriginRef captured_origin(CUgraphNode node, const Graph::Kernel& kernel) {

@@ -9,12 +9,7 @@ namespace warpstop::intercept {
 namespace {
 
 using driver::attribute_of;
-
-int current_device_attribute(CUdevice_attribute attribute) {
-  CUdevice device = 0;
-  CU(cuCtxGetDevice, &device);
-  return attribute_of(device, attribute);
-}
+using driver::current_device_attribute;
 
 std::string broken_extent(std::string_view name, Dim3 given, Dim3 largest) {
   for (const auto& [letter, axis] : {std::pair('x', &Dim3::x), std::pair('y', &Dim3::y), std::pair('z', &Dim3::z)}) {
@@ -63,12 +58,6 @@ std::string broken_shared_limit(const Function& function, const LaunchShape& sha
   }
   return fmt::format("{}, and the kernel's limit is {} until cudaFuncAttributeMaxDynamicSharedMemorySize raises it",
                      lead, allowed);
-}
-
-Dim3 required_cluster(CUfunction function) {
-  return {attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-          attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-          attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
 }
 
 std::string broken_cluster_limit(const Function& function, const LaunchShape& given) {

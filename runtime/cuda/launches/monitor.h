@@ -40,7 +40,7 @@ class Monitor : public std::enable_shared_from_this<Monitor> {
   uint64_t launches_so_far();
   /// Waits until that many launches have ended, and the debugger has been told. False if that takes too long.
   bool wait_for_launches(std::chrono::milliseconds time, uint64_t last = UINT64_MAX);
-  /// A call of the program has failed with a kernel's fault, so those launches never will.
+  /// A call of the program has failed with a kernel's fault, so the launches under way will never end.
   void look_for_fault();
   /// add() fails while the result is kept.
   std::shared_ptr<void> keep_launches_out();

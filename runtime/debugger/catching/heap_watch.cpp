@@ -40,7 +40,7 @@ void HeapWatch::note_traps(Target& target, bool follow_calls) {
 }
 
 bool HeapWatch::may_have_missed_blocks() const {
-  if (missed_ || modules == nullptr) return missed_;
+  if (missed_) return true;
   const std::set<std::string_view> kernels = kernels_that_allocate(*modules);
   if (kernels.empty()) return false;
   const api::LaunchCounts counts = count_launches();

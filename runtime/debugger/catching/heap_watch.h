@@ -19,11 +19,10 @@ class HeapWatch {
   /// It is slow: it may read every module.
   bool may_have_missed_blocks() const;
 
-  // Without these, only the launches that have had traps are known.
   const ModuleTable* modules = nullptr;
   std::function<api::LaunchCounts()> count_launches;
   /// Tells the user that an address was let pass.
-  std::function<void()> admit_doubt = [] {};
+  std::function<void()> admit_doubt;
 
  private:
   std::map<std::string, int64_t, std::less<>> followed_;  ///< how many launches of each kernel

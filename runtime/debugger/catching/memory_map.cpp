@@ -147,7 +147,7 @@ bool MemoryMap::may_be_unseen_block(device::Address address) {
   if (neighbour != nullptr && neighbour->kind != Region::Kind::kHeapBlock) return false;
   constexpr uint64_t kBlockAlignment = 16;
   if (overlapping({address - address % kBlockAlignment, kBlockAlignment}) != nullptr) return false;
-  if (!heap_in_doubt_) heap_in_doubt_ = memory_.heap_watch != nullptr && memory_.heap_watch->may_have_missed_blocks();
+  if (!heap_in_doubt_) heap_in_doubt_ = memory_.heap_watch->may_have_missed_blocks();
   return *heap_in_doubt_ && (target_.launch().device->records() == nullptr || !host_memory_at(address));
 }
 

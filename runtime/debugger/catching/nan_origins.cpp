@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/debugger/catching/own_frame.h"
-#include "runtime/expression/thread_view.h"
+#include "runtime/debugger/catching/thread_access.h"
 #include "runtime/replay/block_rerun.h"
 #include "support/exceptions.h"
 
@@ -12,11 +12,6 @@ namespace {
 
 using rewrite::FloatField;
 using rewrite::KernelOffset;
-
-uint64_t value_in_thread(const rewrite::Condition& term, ThreadId thread, expression::Spaces& spaces) {
-  const symbols::FrameRegisters registers;
-  return expression::ThreadView{spaces, thread, registers}.compute(term);
-}
 
 bool is_global(const rewrite::AccessSite& site, uint64_t address, const state::Windows& windows) {
   if (site.access.space != sass::Access::Space::kGeneric) return !site.access.is_narrow();
@@ -124,7 +119,7 @@ class OriginRerun {
     const rewrite::AccessSite& site = *search_.flow.access_at(watched.offset);
     const bool shared = watched.shared;
     const uint64_t window = shared && !site.access.is_narrow() ? spaces.stop().windows.shared : 0;
-    const uint64_t start = value_in_thread(site.address, thread, spaces) - window;
+    const uint64_t start = value_in(site.address, thread, spaces) - window;
     for (const FloatField& field : watched.fields) {
       NanOrigin origin{.thread = thread, .address = start + field.byte, .shared = shared};
       spaces.read(thread, shared ? expression::Space::kShared : expression::Space::kGlobal, origin.address,
@@ -176,8 +171,8 @@ class OriginRerun {
 }  // namespace
 
 BadStore::BadStore(const rewrite::FloatStore& store, ThreadId id, expression::Spaces& spaces)
-    : thread(id), address(value_in_thread(store.site.address, id, spaces)) {
-  const bool counts = value_in_thread(store.site.executes, id, spaces) != 0 &&
+    : thread(id), address(value_in(store.site.address, id, spaces)) {
+  const bool counts = value_in(store.site.executes, id, spaces) != 0 &&
                       (store.staged || is_global(store.site, address, spaces.stop().windows));
   const state::BlockMemory block = spaces.stop().blocks.memory(id.block);
   const auto word = [&](unsigned index) -> uint64_t {

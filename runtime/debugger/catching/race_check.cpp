@@ -33,12 +33,6 @@ std::string access_name(const rewrite::races::RaceSite& site) {
   return kNames.at(static_cast<size_t>(site.access->access.kind));
 }
 
-api::Place own_place(const symbols::Symbols& symbols, cubin::CodeAddress address) {
-  const std::vector<symbols::SourceFrame> frames = symbols.frames_at(address);
-  const auto own = std::ranges::find_if_not(frames, is_cudas_own);
-  return place_of(symbols, {address, static_cast<unsigned>(own == frames.end() ? 0 : own - frames.begin())});
-}
-
 /// An earlier access has no backtrace. Inside one of CUDA's own functions its caller is known if there is only one.
 cubin::CodeAddress programs_address(Target& target, rewrite::KernelOffset offset) {
   constexpr unsigned kDeepestLibrary = 8;
@@ -93,7 +87,8 @@ class RaceCheck : public Check {
     finding.message = fmt::format("Race: {} at {:#x}, {}.", access.text(), access.address, cause);
     finding.advice = advice;
     api::Related earlier{"the earlier " + name,
-                         own_place(launch.module->symbols(), launch.sites[report_.earlier.site()])};
+                         place_of(launch.module->symbols(),
+                                  programs_scope(launch.module->symbols(), launch.sites[report_.earlier.site()]))};
     if (other.access) earlier.by = thread_of(launch.shape, by);
     finding.related = {std::move(earlier)};
     return finding;

@@ -8,8 +8,8 @@
 #include "runtime/debugger/catching/check.h"
 #include "runtime/debugger/catching/check_memory.h"
 #include "runtime/debugger/catching/own_frame.h"
+#include "runtime/debugger/catching/thread_access.h"
 #include "runtime/debugger/describe.h"
-#include "runtime/expression/thread_view.h"
 #include "support/words.h"
 
 namespace warpstop::debugger {
@@ -106,8 +106,7 @@ class SyncCheck : public Check {
   }
 
   uint32_t value(const rewrite::Condition& term, ThreadId thread) const {
-    const symbols::FrameRegisters registers;
-    return static_cast<uint32_t>(expression::ThreadView{*spaces_, thread, registers}.compute(term));
+    return static_cast<uint32_t>(value_in(term, thread, *spaces_));
   }
 
   const state::Thread& saved(ThreadId thread) { return *target_.stop().find_thread(thread); }

@@ -25,7 +25,7 @@ class Stops {
  public:
   Stops(LaunchQueue& queue, Reporter& reporter) : queue_(queue), reporter_(reporter) {}
 
-  /// In order of their numbers.
+  /// In the order in which they were added.
   const std::list<LaunchControl*>& launches() const { return launches_; }
   void add(LaunchControl& launch) { launches_.push_back(&launch); }
   void remove(LaunchControl& launch);

@@ -19,7 +19,7 @@ class Timeline;
 class Target {
  public:
   /// Throws Refusal if the kernel cannot be preempted.
-  Target(device::Launch launch, std::shared_ptr<Module> module, uint64_t number, const preempt::Options& options = {});
+  Target(device::Launch launch, std::shared_ptr<Module> module, uint64_t number, const preempt::Options& options);
   ~Target();
 
   preempt::Execution& execution() { return execution_; }

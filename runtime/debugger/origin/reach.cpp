@@ -61,7 +61,7 @@ class PointerScan {
     constexpr uint64_t kPiece = 4 << 20;
     Bytes piece;
     for (uint64_t done = 0; done < range.size; done += kPiece) {
-      search_.on_read(size_);
+      search_.on_read();
       piece.resize(std::min(kPiece, range.size - done));
       search_.target.launch().device->read(range.start + done, piece);
       scan(piece);
@@ -83,7 +83,7 @@ class PointerScan {
     for (size_t index = first; index <= last; ++index) {
       if (reached_[index]) continue;
       reached_[index] = true;
-      size_ += unread_.emplace_back(candidates_[index]).size;
+      unread_.push_back(candidates_[index]);
     }
   }
 
@@ -99,7 +99,6 @@ class PointerScan {
   const device::ProgramRecords* records_;
   std::vector<bool> reached_;
   std::vector<device::Range> unread_;
-  uint64_t size_ = 0;
 };
 
 }  // namespace

@@ -12,8 +12,8 @@ struct ReachSearch {
   Target& target;
   std::vector<device::Range> roots;
   std::vector<device::Range> candidates;  ///< in order, and apart
-  /// Called before each piece of memory is read, with the size of all that has been reached. It may throw.
-  std::function<void(uint64_t)> on_read;
+  /// Called before each piece of memory is read. It may throw.
+  std::function<void()> on_read;
 
   /// For each candidate, whether it can be reached.
   std::vector<bool> run() const;

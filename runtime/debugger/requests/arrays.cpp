@@ -19,12 +19,6 @@ using ArrayKind = symbols::Type::Kind;
 
 constexpr uint64_t kLargestGathered = 1 << 30;  // in bytes
 
-expression::Expression parse_without_assignment(std::string_view text) {
-  expression::Expression parsed = parse_expression(text);
-  if (assigns(parsed.root())) throw api::Failure(api::ErrorKind::kRefused, "An assignment is not allowed here.");
-  return parsed;
-}
-
 symbols::TypeRef without_reference(const symbols::TypeRef& type) {
   return type->kind == ArrayKind::kReference ? type->target : type;
 }

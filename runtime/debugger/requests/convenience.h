@@ -5,8 +5,8 @@
 
 namespace warpstop::debugger {
 
-/// An expression that may also step such variables, as in `a[$i++]` or `--$n > 0`. Each must occur only once, and the
-/// expression must have no operand that may go unevaluated, so that the order of the steps cannot matter.
+/// An expression that may also step convenience variables, as in `a[$i++]` or `--$n > 0`. Each must occur only once,
+/// and the expression must have no operand that may go unevaluated, so that the order of the steps cannot matter.
 class SteppingExpression {
  public:
   /// Throws an Error if the text is no such expression.

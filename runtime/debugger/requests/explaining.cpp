@@ -133,9 +133,7 @@ api::Explanation serve(Session& session, const api::Explain& request) {
   Viewpoint view(session, request.scope);
   const uint32_t count = count_or(request.count, kUsualLinks);
   const auto expression =
-      request.expression.empty() ? std::nullopt : std::optional(parse_expression(request.expression));
-  if (expression && assigns(expression->root()))
-    throw api::Failure(api::ErrorKind::kRefused, "An assignment is not allowed here.");
+      request.expression.empty() ? std::nullopt : std::optional(parse_without_assignment(request.expression));
   if (expression) view.type_of(*expression);  // a mistake in it is told before any replay
   return with_logs(session, view.thread(), [&](ThreadLogs& logs) {
     ValueNames names(target);

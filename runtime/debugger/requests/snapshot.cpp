@@ -41,7 +41,7 @@ void throw_if_interrupted(const Session& session, const std::string& file) {
 /// Returns whether it has left any out. A little is kept, since the search may miss a pointer.
 bool leave_out_unreachable(Session& session, const std::string& file, std::vector<snapshot::Region>& regions) {
   constexpr uint64_t kAlwaysKept = 16 << 20;
-  ReachSearch search{session.target(), {}, {}, [&](uint64_t) { throw_if_interrupted(session, file); }};
+  ReachSearch search{session.target(), {}, {}, [&] { throw_if_interrupted(session, file); }};
   std::vector<snapshot::Region*> candidates;
   uint64_t unreachable = 0;
   for (snapshot::Region& region : regions) {

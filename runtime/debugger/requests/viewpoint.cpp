@@ -117,6 +117,12 @@ expression::Expression parse_expression(std::string_view text) {
   return expression::Expression::parse(text);
 }
 
+expression::Expression parse_without_assignment(std::string_view text) {
+  expression::Expression parsed = parse_expression(text);
+  if (assigns(parsed.root())) throw api::Failure(api::ErrorKind::kRefused, "An assignment is not allowed here.");
+  return parsed;
+}
+
 bool assigns(const expression::Syntax& syntax) {
   return syntax.kind == expression::Syntax::Kind::kAssign || std::ranges::any_of(syntax.operands, assigns);
 }

@@ -39,6 +39,8 @@ api::Value describe(const expression::Value& value, const expression::Format& fo
 
 /// Throws an Error that asks for an expression if there is no text.
 expression::Expression parse_expression(std::string_view text);
+/// The same, and throws a Failure if it assigns.
+expression::Expression parse_without_assignment(std::string_view text);
 /// Whether evaluating it would change anything.
 bool assigns(const expression::Syntax& syntax);
 

@@ -13,7 +13,7 @@ Action bar(Decoder& d) {
   const uint32_t mode = d.choice(kBarMode, kModes);
   const auto reduction =
       mode == kReduce ? static_cast<Block::Reduction>(d.choice(kBarReduction, 3)) : Block::Reduction::kNone;
-  const Predicate vote = mode == kReduce ? d.predicate(kCacheOperation) : Predicate{};
+  const Predicate vote = mode == kReduce ? d.predicate(kPredicateIn) : Predicate{};
   const Source barrier = kBarrierInRegister ? d.register_at(kRb) : Source{.index = d.bits(kBarId)};
   const Source count = kCountInRegister ? d.register_at(kRb) : Source{.index = d.bits(kBarThreads)};
   // Without .DEFER_BLOCKING, the warp stands still until the barrier has passed through the pipe of loads and stores.

@@ -39,7 +39,6 @@ Action rpcmov_read(Decoder& d) {
   };
 }
 
-// Its predicate marks the lanes whose value is not the one that was taken.
 // The predicate tells the lanes whose value was not the one taken. With .OR, those that have it keep it.
 Action r2ur(Decoder& d) {
   return [to = d.uniform_destination(), from = d.a(), differs = d.predicate_destination(kPredicateOut),
@@ -62,8 +61,8 @@ Action sel(Decoder& d) {
 // Its forms are its own: the immediate has 33 bits, and a register takes the form that elsewhere is a constant's.
 Action sel_wide(Decoder& d) {
   const WideSource second = d.form() == kRRImmediate  ? wide_immediate(d.signed_bits(kImmediate33))
-                            : d.form() == kRRConstant ? d.pair_at(kPredicateMask)
-                                                      : d.uniform_pair_at(kPredicateMask);
+                            : d.form() == kRRConstant ? d.pair_at(kRb)
+                                                      : d.uniform_pair_at(kRb);
   return lanewise(
       d.destination(2), [](uint64_t a, uint64_t b, bool first) { return first ? a : b; }, d.pair_at(kRa), second,
       d.predicate(kPredicateIn));

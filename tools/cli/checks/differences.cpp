@@ -31,12 +31,9 @@ CheckedRun run_checked(const Options& options, Printer printer, const std::vecto
     return shows_reports || (report == nullptr && !shown.event.is<api::Exited>());
   };
   const std::unique_ptr<Debuggee> debuggee = open_debuggee(options, printer);
-  const auto require = [](const api::Reply& reply) {
-    if (reply.failure) throw api::Failure(*reply.failure);
-  };
-  for (const commands::ScriptLine& line : options.commands) require(debuggee->execute(line));
-  for (const api::Request& setting : settings) require(debuggee->call(setting));
-  require(debuggee->call(api::Execute{api::Action::kRun}));
+  for (const commands::ScriptLine& line : options.commands) api::require(debuggee->execute(line));
+  for (const api::Request& setting : settings) api::require(debuggee->call(setting));
+  api::require(debuggee->call(api::Execute{api::Action::kRun}));
   run.failed = debuggee->finish() != 0;
   return run;
 }

@@ -78,11 +78,11 @@ class CheckRun {
   }
 
   void run() {
-    for (const commands::ScriptLine& line : options_.commands) require(debuggee_->execute(line));
+    for (const commands::ScriptLine& line : options_.commands) api::require(debuggee_->execute(line));
     set_catchpoints();
     show_progress(/*at_once=*/true);
     api::Reply reply = debuggee_->call(api::Execute{api::Action::kRun});
-    if (reply.failure && reply.failure->kind != api::ErrorKind::kInterrupted) require(reply);
+    if (reply.failure && reply.failure->kind != api::ErrorKind::kInterrupted) api::require(reply);
     while (debuggee_->stop() != nullptr && !debuggee_->saw_ctrl_c()) {
       const std::optional<api::Action> action = take_stop(api::Stopped(*debuggee_->stop()));
       if (!action) break;
@@ -99,7 +99,7 @@ class CheckRun {
 
   /// Under --control: each line from the client asks for the findings since the last one.
   void run_in_rounds(int control) {
-    for (const commands::ScriptLine& line : options_.commands) require(debuggee_->execute(line));
+    for (const commands::ScriptLine& line : options_.commands) api::require(debuggee_->execute(line));
     set_catchpoints();
     ask(debuggee_->call, api::Execute{.action = api::Action::kRun, .background = true});
     while (!ended_early_) {
@@ -174,10 +174,6 @@ class CheckRun {
     so_far.summary.gaps.emplace_back("The check was killed before its end, or is still running.");
     so_far.conclude();
     write_report(std::move(so_far), *wanted_.report);
-  }
-
-  static void require(const api::Reply& reply) {
-    if (reply.failure) throw api::Failure(*reply.failure);
   }
 
   /// Of the process that is stopped.

@@ -45,10 +45,9 @@ std::string count_text(const Bug& bug) {
   if (const size_t more = bug.kernels.size() - kernels.size())
     kernels.push_back("and " + counted(more, "other kernel"));
   const char* bound = bug.at_least ? "at least " : "";
-  const std::string launches = fmt::format("{}{} {}", bound, bug.launches, bug.launches == 1 ? "launch" : "launches");
-  if (bug.kind >= BugKind::kHang) return fmt::format("  Seen in {} of {}.\n", launches, comma_list(kernels));
-  return fmt::format("  Hit {}{} in {} of {}.\n", bound, counted(bug.count, "time"),
-                     launches.substr(std::string_view(bound).size()), comma_list(kernels));
+  const std::string launches = counted(bug.launches, "launch");
+  if (bug.kind >= BugKind::kHang) return fmt::format("  Seen in {}{} of {}.\n", bound, launches, comma_list(kernels));
+  return fmt::format("  Hit {}{} in {} of {}.\n", bound, counted(bug.count, "time"), launches, comma_list(kernels));
 }
 
 std::string bug_ranks_text(const Bug& bug) {
@@ -96,12 +95,12 @@ std::string summary_text(const CheckSummary& summary) {
   for (const BugKind kind : summary.kinds) kinds.push_back(name_of(kind));
   const std::string ranks = summary.ranks ? " of " + ranks_text({summary.ranks->begin(), summary.ranks->end()}) : "";
   const std::string found = summary.findings == 0 ? "No findings" : counted(summary.findings, "finding");
-  return fmt::format("\n{}{}{}{}{}{} in {} {}{} checked for {}.{}\n",
+  return fmt::format("\n{}{}{}{}{}{} in {}{} checked for {}.{}\n",
                      list_text("Known bugs in libraries, which are suppressed", summary.library_bugs),
                      list_text("Unchecked instructions", summary.unchecked), list_text("Not checked", summary.gaps),
                      list_text("Suppressions that matched nothing", summary.unused_suppressions), found,
                      summary.suppressed == 0 ? "" : fmt::format(" (and {} suppressed)", summary.suppressed),
-                     summary.launches, summary.launches == 1 ? "launch" : "launches", ranks, comma_list(kinds),
+                     counted(summary.launches, "launch"), ranks, comma_list(kinds),
                      summary.gaps.empty() ? "" : " The check is incomplete.");
 }
 

@@ -192,7 +192,7 @@ std::optional<uint64_t> converted_bits(const ElementType& type, long double numb
 
 /// NumPy has no bfloat16, so people save its bits as 16-bit integers.
 bool holds_bits_of(const ElementType& type, const NpyArray& array) {
-  return array.kind == 'V' || (type.name == "bf16" && array.element_size == 2 && array.kind != 'f');
+  return type.name == "bf16" && array.element_size == 2 && array.kind != 'f';
 }
 
 Bytes converted_elements(const ElementType& type, NpyArray array) {
