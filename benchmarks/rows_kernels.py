@@ -56,7 +56,8 @@ def overhead(bench: Bench) -> Iterator[Row]:
     yield from ratio_rows("interruptible", "Kernel time when merely interruptible", readiness, 1.03, 1.15)
 
 
-def dprintf(bench: Bench, threads: int = 1 << 20) -> Iterator[Row]:
+def dprintf(bench: Bench) -> Iterator[Row]:
+    threads = 1 << 20
     place = f"printing.cu:{marked_lines('printing.cu')['print']}"
     index = "blockIdx.x * blockDim.x + threadIdx.x"
     with tempfile.TemporaryDirectory() as folder:

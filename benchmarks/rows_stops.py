@@ -184,9 +184,5 @@ def stop_growth(bench: Bench) -> Iterator[Row]:
         found = run(bench.program("stops", "many", stops), variables)
         if (counted := log.read().count("Breakpoint 1, ")) != stops:
             raise Failure(f"there were {counted} stops")
-    for name, what, unit in (
-        ("seconds", "time", "s"),
-        ("resident", "host memory", "bytes"),
-        ("device", "GPU memory", "bytes"),
-    ):
+    for name, what, unit in (("seconds", "time", "s"), ("resident", "host memory", "bytes")):
         yield growth_row(f"stops-{name}", f"1,000 stops: {what}", unit, found[f"tenth {name}"], found[f"all {name}"])

@@ -123,13 +123,15 @@ def run_debugged(program: DebuggedTorch, plain: dict[str, float]) -> TorchFindin
     cubins = sum(module.get("bytes", 0) for module in debugger.result["modules"])
     measure = f"Host memory added to a PyTorch training step, whose cubins have {cubins / MEBIBYTE:.0f} MiB"
     memory = Row("memory-torch", measure, "bytes", added, cubins + 20 * MEBIBYTE)
+    added = debugger.finding("private") - plain["private"]
+    private = Row("memory-torch-private", "The same, without the pages of mapped files", "bytes", added, memory.target)
 
     program.order("prepare")
     debugger.finding("prepared")
     for kernel in (*KERNELS, "torch_square"):
         program.time(kernel, 1)  # so that the library's own loading is not counted
     first = program.first_breakpoint()
-    return TorchFindings({kernel: program.times(kernel, plain[kernel]) for kernel in KERNELS}, [first, memory])
+    return TorchFindings({kernel: program.times(kernel, plain[kernel]) for kernel in KERNELS}, [first, memory, private])
 
 
 @cache

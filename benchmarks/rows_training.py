@@ -76,7 +76,7 @@ def catch_memory(bench: Bench) -> Iterator[Row]:
     theirs = train(FEW_STEPS, "eager", under=["compute-sanitizer", "--tool", "memcheck"])
     checked(theirs, "eager")
     seconds, other = ours.seconds("eager"), Figure(theirs.seconds("eager"))
-    measure = "A small GPT-2's training step"
-    yield Row("training-memory", measure, "s", seconds, other.value / 10, plain, other, "memcheck", details)
+    measure = "A small GPT-2's training step under `catch memory` and memcheck"
+    yield Row("training-memory", measure, "s", seconds, other.value / 10, plain, other, "checks", details)
     if ours.failure:
         raise ours.failure

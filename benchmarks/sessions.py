@@ -32,7 +32,7 @@ class Overdue(Failure):
 
 
 class Session:
-    """A process in a group of its own, which is killed on leaving the `with`. It gathers what programs report."""
+    """A process in a session of its own, which is killed on leaving the `with`. It gathers what programs report."""
 
     def __init__(self, command: Command, variables: Mapping[str, str] | None = None) -> None:
         own = {name: value for name, value in os.environ.items() if not name.startswith(("WARPSTOP_", "CUDA_INJECT"))}
@@ -55,8 +55,12 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._process, contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        # Debuggers give their program a process group of its own, and one that is left would keep GPU memory.
+        with self._process:
+            for process in filter(str.isdigit, os.listdir("/proc")):
+                with contextlib.suppress(ProcessLookupError):
+                    if os.getsid(int(process)) == self._process.pid:
+                        os.kill(int(process), signal.SIGKILL)
 
     def failure(self, what: str) -> Failure:
         return Failure("\n".join([what, *(line[:400] for line in self.transcript[-12:])]))

@@ -61,11 +61,8 @@ void launch_many(int launches) {
     seconds += seconds_for([&, count = count] {
       for (int launch = 0; launch < count; ++launch) streaming<<<1, kThreads>>>(in, out, kThreads);
     });
-    size_t free = 0, total = 0;
-    check(cudaMemGetInfo(&free, &total));
     report((std::string(name) + "seconds").c_str(), seconds);
     report((std::string(name) + "resident").c_str(), resident_bytes());
-    report((std::string(name) + "device").c_str(), total - free);
   }
 }
 

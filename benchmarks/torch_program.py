@@ -32,7 +32,9 @@ def train() -> None:
     for parameter in model.parameters():  # importing torch.optim takes longer than all the rest
         parameter.data -= 0.01 * parameter.grad
     torch.cuda.synchronize()
-    report("resident", int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE"))
+    _, resident, of_files, *_ = map(int, Path("/proc/self/statm").read_text().split())
+    report("private", (resident - of_files) * os.sysconf("SC_PAGE_SIZE"))
+    report("resident", resident * os.sysconf("SC_PAGE_SIZE"))
 
 
 def make_kernels() -> dict[str, Callable[[], object]]:
