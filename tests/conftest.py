@@ -1,4 +1,4 @@
-"""The options, markers and fixtures of every suite. docs/testing.md says how to use them."""
+"""The options, markers and fixtures of every suite. README.md says how to use them."""
 
 import fcntl
 import os

@@ -18,7 +18,9 @@ from tests.harness import ROOT
 from tests.harness.sandbox import Sandbox, commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-DESIGNS = [ROOT / "instrumentation/rewrite/README.md", ROOT / "runtime/simulator/README.md"]
+DESIGNS = [
+    ROOT / part / "README.md" for part in ("instrumentation/rewrite", "runtime/simulator", "runtime/snapshot", "tests")
+]
 STRICT = 'warpstop() { command warpstop --strict "$@"; }\n'
 
 
