@@ -207,7 +207,7 @@ void Server::dispatch(const ClientRef& client, int64_t id, const protocol::Reque
     service_.submit(*client->id, run, answer_with(protocol::result_message), commands::interrupts(command->line));
   } else if (const auto* partial = std::get_if<protocol::CompleteLine>(&request)) {
     const auto complete = [client, line = partial->line](const api::Call& call) {
-      return commands::complete(line, call, {}, client->dialogue.defined());
+      return client->dialogue.complete(line, call);
     };
     service_.submit(*client->id, complete, answer_with(protocol::completions_message));
   } else {

@@ -32,8 +32,8 @@ bool interrupts(std::string_view line) {
   return match && match->command->name == "interrupt";
 }
 
-std::vector<std::string> complete(std::string_view line, const api::Call& call, const api::Scope& scope,
-                                  const api::Definitions& defined) {
+std::vector<std::string> Dialogue::complete(std::string_view line, const api::Call& call,
+                                            const api::Scope& scope) const {
   if (line.size() > kLongestLine) return {};
   std::set<std::string> lines;
   const auto offer = [&](std::string_view word, const std::vector<std::string>& candidates) {
@@ -43,7 +43,7 @@ std::vector<std::string> complete(std::string_view line, const api::Call& call, 
   };
   const size_t start = line.find_last_of(" \t") + 1;
   offer(line.substr(start), command_table().words_after(line.substr(0, start)));
-  for (const auto& [name, command] : defined) offer(line, {name});
+  for (const auto& [name, command] : *state_.defined) offer(line, {name});
   const auto match = command_table().try_find(line);
   if (!match || (match->arguments.empty() && start < line.size())) return {lines.begin(), lines.end()};
 

@@ -12,10 +12,6 @@ api::Output run_breakpoint_commands(const std::vector<std::string>& lines, api::
 /// Whether a line is `interrupt`, which a debugger wants to know before the line's turn has come.
 bool interrupts(std::string_view line);
 
-/// The whole lines that a partial line could become, sorted.
-std::vector<std::string> complete(std::string_view line, const api::Call& call, const api::Scope& scope = {},
-                                  const api::Definitions& defined = {});
-
 /// What one client's next line depends on: the block that is taking lines, the client's own commands, and the command
 /// that Enter repeats.
 class Dialogue {
@@ -29,6 +25,9 @@ class Dialogue {
   api::Output take(const ScriptLine& line, Console& console);
   /// With the base class of consoles.
   api::Output take(const ScriptLine& line, const api::Call& call);
+
+  /// The whole lines that a partial line could become, sorted.
+  std::vector<std::string> complete(std::string_view line, const api::Call& call, const api::Scope& scope = {}) const;
 
   /// The first word of the outermost block that is taking lines; empty if none is.
   std::string_view open_block() const { return reader_.open_block(); }

@@ -22,10 +22,8 @@ std::string answer_to(std::string_view line, Debuggee& debuggee) {
       return protocol::reply_message(id, debuggee.call(*typed));
     if (const auto* command = std::get_if<protocol::CommandLine>(&request))
       return protocol::result_message(id.value_or(0), debuggee.execute({command->line}));
-    if (const auto* partial = std::get_if<protocol::CompleteLine>(&request)) {
-      const auto lines = commands::complete(partial->line, debuggee.call, {}, debuggee.dialogue().defined());
-      return protocol::completions_message(id.value_or(0), lines);
-    }
+    if (const auto* partial = std::get_if<protocol::CompleteLine>(&request))
+      return protocol::completions_message(id.value_or(0), debuggee.dialogue().complete(partial->line, debuggee.call));
     return protocol::reply_message(id, {});
   } catch (const Error& error) {
     return protocol::reply_message(id, {.failure = api::Failure::from(error)});

@@ -141,7 +141,7 @@ class TerminalPrompt final : public Prompt {
   unsigned char complete() {
     const LineInfo* info = el_line(editor_);
     const std::string typed(info->buffer, info->cursor);
-    std::vector<std::string> lines = commands::complete(typed, debuggee_.call, {}, debuggee_.dialogue().defined());
+    std::vector<std::string> lines = debuggee_.dialogue().complete(typed, debuggee_.call);
     std::erase_if(lines, [&](const std::string& line) { return !line.starts_with(typed); });
     if (lines.empty()) return CC_REFRESH_BEEP;
 

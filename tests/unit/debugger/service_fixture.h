@@ -67,7 +67,7 @@ struct ServiceFixture {
   }
 
   std::vector<std::string> complete(const std::string& line) {
-    return as_client([&](const api::Call& serve) { return commands::complete(line, serve); });
+    return as_client([&](const api::Call& serve) { return commands::Dialogue().complete(line, serve); });
   }
 
   bool wants(debugger::ModuleId module, std::string_view kernel) {

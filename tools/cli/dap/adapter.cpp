@@ -174,7 +174,7 @@ class Session {
     const api::Reply reply = debuggee().call(api::CompleteWord{scope, api::Subject::kExpression, typed});
     std::set<std::string> labels;
     if (const auto* found = reply.as<api::Words>()) labels.insert(found->words.begin(), found->words.end());
-    for (const std::string& line : commands::complete(typed, debuggee().call, scope, debuggee().dialogue().defined()))
+    for (const std::string& line : debuggee().dialogue().complete(typed, debuggee().call, scope))
       labels.insert(line.substr(typed.size() - word.size()));
     Json targets = Json::array();
     for (const std::string& label : labels) targets.push_back({{"label", label}});
