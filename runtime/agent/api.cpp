@@ -44,7 +44,7 @@ api::Output execute_or_throw(const char* text, std::string_view command = {}) {
   for (commands::ScriptLine& line : script) {
     line.command = command;
     output = Agent::get().unattended().execute(dialogue, line);
-    if (output.failure) throw api::Failure(*output.failure);
+    api::require(output);
   }
   if (output.more) throw Error("{}", commands::kListHasNoEnd);
   return output;

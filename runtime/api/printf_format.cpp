@@ -111,7 +111,7 @@ std::string written_by_libc(const PrintfConversion& conversion, std::string_view
   return text;
 }
 
-/// The usual conversions, for which the C library takes ten times as long: `dprintf` writes millions of them.
+/// The usual conversions bypass the C library's slower snprintf, since `dprintf` writes millions of them.
 bool is_unadorned(const PrintfConversion& conversion) { return conversion.flags.empty() && conversion.width == 0; }
 
 std::string fixed_point(double value, uint32_t precision) {

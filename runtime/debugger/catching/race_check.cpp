@@ -86,9 +86,9 @@ class RaceCheck : public Check {
     const auto [cause, advice] = explain(name, thread, by, launch);
     finding.message = fmt::format("Race: {} at {:#x}, {}.", access.text(), access.address, cause);
     finding.advice = advice;
-    api::Related earlier{"the earlier " + name,
-                         place_of(launch.module->symbols(),
-                                  programs_scope(launch.module->symbols(), launch.sites[report_.earlier.site()]))};
+    const symbols::Symbols& symbols = launch.module->symbols();
+    const symbols::Scope scope = programs_scope(symbols, launch.sites[report_.earlier.site()]);
+    api::Related earlier{"the earlier " + name, place_of(symbols, scope)};
     if (other.access) earlier.by = thread_of(launch.shape, by);
     finding.related = {std::move(earlier)};
     return finding;

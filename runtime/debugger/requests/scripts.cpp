@@ -6,7 +6,6 @@
 #include "runtime/debugger/requests/operands.h"
 #include "runtime/debugger/requests/requests.h"
 #include "support/text.h"
-#include "support/words.h"
 
 namespace warpstop::debugger {
 namespace {
