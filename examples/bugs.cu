@@ -1,4 +1,4 @@
-// Kernels with one bug each, for the recipes of docs/recipes.md.
+// Kernels with one bug each, for the manual's transcripts.
 
 // Reads one element too many.
 __global__ void differences(const float* in, float* out, int count) {

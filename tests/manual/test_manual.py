@@ -18,9 +18,7 @@ from tests.harness import ROOT
 from tests.harness.sandbox import Sandbox, commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-DESIGNS = [
-    ROOT / part / "README.md" for part in ("instrumentation/rewrite", "runtime/simulator", "runtime/snapshot", "tests")
-]
+DESIGNS = [page for part in ("instrumentation", "runtime", "tests") for page in (ROOT / part).rglob("README.md")]
 STRICT = 'warpstop() { command warpstop --strict "$@"; }\n'
 
 
