@@ -13,14 +13,15 @@
 
 namespace warpstop::api {
 
-using Request = OneOf<SetBreakpoint, SetCondition, ListBreakpoints, ChangeBreakpoints, LastNumber, Remedy, Suppress,
-                      Execute, Settings, UseSlices, UseRecording, CountLaunches, SaveSnapshot, Verify, FindRaces,
-                      LogLaunches, SelectThread, SelectFrame, ListFrames, ListHostFrames, FindAllocation, ListThreads,
-                      ListBlocks, ListWarps, ListKernels, ListDevices, Evaluate, TypeOf, ListVariables, ListRegisters,
-                      Examine, AccessMemory, SurveyThreads, UseDisplays, ListSource, FindPlaces, CurrentSource,
-                      UseDirectories, UseSubstitutions, Disassemble, ListModules, CompleteWord, FlushDprintf, Plot,
-                      DumpArray, DumpBytes, ListValues, Explain, TestExpression, FormatText, DefineCommand, FindSymbol,
-                      SearchMemory, FindFunctions, DescribeFrame, DescribeScope, ListLanes, CountMultiprocessors>;
+using Request =
+    OneOf<SetBreakpoint, SetCondition, ListBreakpoints, ChangeBreakpoints, LastNumber, Remedy, Suppress, Execute,
+          Settings, UseSlices, UseRecording, CountLaunches, SaveSnapshot, Verify, FindRaces, LogLaunches, SelectThread,
+          SelectFrame, ListFrames, ListHostFrames, FindAllocation, ListThreads, ListBlocks, ListWarps, ListKernels,
+          ListDevices, Evaluate, TypeOf, ListVariables, ListRegisters, Examine, AccessMemory, SurveyThreads,
+          UseDisplays, ListSource, FindPlaces, CurrentSource, UseDirectories, UseSubstitutions, Disassemble,
+          ListModules, CompleteWord, FlushDprintf, Plot, DumpArray, DumpBytes, ListValues, Explain, TestExpression,
+          FormatText, DefineCommand, FindSymbol, SearchMemory, FindFunctions, DescribeFrame, DescribeScope, ListLanes,
+          CountMultiprocessors, NoteExit>;
 
 struct CommandHelp {
   std::string name, topic, usage, summary, help;
@@ -41,7 +42,7 @@ using Result =
           HostBacktrace, Holder, ThreadGroups, Blocks, Warps, Kernels, Devices, Value, Type, Variables, Registers,
           MemoryDump, MemoryBytes, Survey, Displays, Listing, Places, SourceFile, Directories, Substitutions,
           Disassembly, Modules, Words, Help, HeatMap, DumpedArray, DumpedBytes, ValueLog, Explanation, Truth, PlainText,
-          NamedAddress, Matches, FrameLayout, ScopeLayout, WarpLanes, Multiprocessors>;
+          NamedAddress, Matches, FrameLayout, ScopeLayout, WarpLanes, Multiprocessors, ExitStatus>;
 
 WARPSTOP_ENUM(ErrorKind, '-',
               kInvalid,      // the request means nothing here, as with an unknown name or a bad address
@@ -124,6 +125,8 @@ struct Output : Reply {
   std::string text;     ///< with a terminal's colour codes. Whole lines, but for those of `echo` and `printf`
   Flag more;            ///< the next lines belong to this command, up to one that says `end`
   Text origin;          ///< `FILE:LINE` of the line that has failed, if that is inside a block or a sourced file
+
+  bool quits() const { return ok() && command == "quit"; }
   WARPSTOP_EVENT("output", command, more, origin)
 };
 

@@ -43,6 +43,18 @@ struct DefineCommand {
 /// By name.
 using Definitions = std::map<std::string, DefineCommand, std::less<>>;
 
+/// Sets `$_exitcode` and `$_exitsignal`, and unsets whichever it lacks. It is for a debugger that outlives the program.
+struct NoteExit {
+  std::optional<int> status, signal;
+  WARPSTOP_REQUEST("note-exit", Done, status, signal)
+};
+
+/// The result of `quit STATUS`, which the command language answers itself.
+struct ExitStatus {
+  int status = 0;
+  WARPSTOP_MEMBERS(status)
+};
+
 /// A `$name` has been given a number or a pointer. It is sent once LastNumber has asked for announcements.
 struct Assigned {
   std::string name;

@@ -166,6 +166,7 @@ void Interpreter::set_commands(const Clause& block, std::string numbers, const R
   if (numbers.empty() && state_.last_of_rbreak != 0 && state_.last_of_rbreak == last_breakpoint(ranks)) {
     numbers = fmt::format("{}-{}", state_.first_of_rbreak, state_.last_of_rbreak);
   }
+  numbers = with_numbers(numbers, kEveryArgument, ranks);
   for (const std::string& line : lines) numbers += '\n' + line;
   perform({.command = command_table().find("commands").command, .arguments = std::move(numbers), .among = ranks});
 }
@@ -230,6 +231,13 @@ void Interpreter::run_statement(Statement statement, const Context& context) {
     return deliver(plain_output(name, *help));
   }
   if (statement.command->flow == Flow::kTakesLines) throw Error("\"{}\" must begin a line of its own.", name);
+  std::string& arguments = statement.arguments;
+  // A plain number needs no debugger, which may have gone with its program.
+  if (name == "quit" && arguments.find_first_not_of("0123456789") != arguments.npos) {
+    arguments = number_text(fmt::format("({}) & 0xff", arguments), ranks());
+  }
+  if (statement.command->numbers > 0 && arguments.find('$') != arguments.npos)
+    arguments = with_numbers(arguments, statement.command->numbers, ranks());
   perform(std::move(statement));
 }
 
@@ -303,13 +311,36 @@ uint32_t Interpreter::last_breakpoint(const RankChoice& ranks) {
   return last;
 }
 
+std::string Interpreter::number_text(std::string_view expression, const RankChoice& ranks) {
+  std::set<std::string> texts;
+  // Not %d, which would take 2.5 for 2.
+  const api::FormatText request{.arguments = fmt::format("\"%.17g\", {}", expression)};
+  for (const auto& [rank, made] : ask(request, ranks)) texts.insert(made.text);
+  if (texts.size() != 1)
+    throw Error("{} differs between the ranks. Choose one, or use \"eval\".", printable(expression));
+  return *texts.begin();
+}
+
+std::string Interpreter::with_numbers(std::string_view arguments, size_t count, const RankChoice& ranks) {
+  std::string_view others = arguments;
+  for (; count > 0 && !others.empty(); --count) take_word(others);
+  std::string_view numbers = arguments.substr(0, arguments.size() - others.size());
+  std::string replaced;
+  for (size_t at = numbers.find('$'); at != numbers.npos; at = numbers.find('$')) {
+    const std::string_view name = numbers.substr(at, numbers.find_first_of(" \t,()-", at) - at);
+    replaced.append(numbers.substr(0, at)).append(number_text(name, ranks));
+    numbers.remove_prefix(at + name.size());
+  }
+  return replaced.append(numbers).append(others);
+}
+
 void Interpreter::perform(Statement statement) {
   statement.nested = depth_ > 0;
   deliver(console_.perform(statement));
 }
 
 void Interpreter::deliver(api::Output output) {
-  if (depth_ > 0 && output.ok() && output.command != "quit") return console_.show(output);
+  if (depth_ > 0 && output.ok() && !output.quits()) return console_.show(output);
   result_ = std::move(output);
   if (depth_ > 0) throw ScriptEnded();
 }

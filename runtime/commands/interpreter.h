@@ -61,6 +61,9 @@ class Interpreter {
   void evaluate_line(const std::string& format, const RankChoice& ranks, const Context& context);
   void break_on_matches(const Statement& statement, const RankChoice& ranks);
   uint32_t last_breakpoint(const RankChoice& ranks);
+  std::string number_text(std::string_view expression, const RankChoice& ranks);
+  /// Replaces each `$name` in the first `count` words by its value.
+  std::string with_numbers(std::string_view arguments, size_t count, const RankChoice& ranks);
 
   /// Each rank's result. Throws the first Failure.
   template <typename Request>

@@ -246,6 +246,7 @@ void ProgramPort::program_exited(std::optional<int> status) {
     }
     session.stops.set_interrupt(false);
     session.exit_status = status;
+    session.answer(api::NoteExit{status});
     session.program_exited = true;
     ++session.waits_ended;
     session.scheduler.wait_until([&] { return session.waiting == 0 || !session.program_exited; });

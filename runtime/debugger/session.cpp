@@ -11,7 +11,7 @@ namespace {
 /// A command that resumes the launch, and its request, which has not been served.
 using Resuming = std::pair<std::string, api::Execute>;
 
-/// As in gdb, a breakpoint's commands end at an error, and at the first that resumes.
+/// As in gdb, a breakpoint's commands end at an error, at `quit`, and at the first that resumes.
 std::optional<Resuming> run_until_resuming(Session& session, const BreakpointHit& hit) {
   // A short list is run to its end in spite of an interrupt. No other task runs meanwhile, so a long one must give way.
   constexpr uint64_t kRequestsInShortList = 1000;
@@ -29,7 +29,7 @@ std::optional<Resuming> run_until_resuming(Session& session, const BreakpointHit
     if (const auto then = std::exchange(session.after_reply, nullptr)) then();
   });
   if (resuming) return Resuming{last.command, *resuming};
-  if (!last.ok() && session.stops.is_stopped()) session.reporter.publish(last);
+  if (last.quits() || (!last.ok() && session.stops.is_stopped())) session.reporter.publish(last);
   return std::nullopt;
 }
 

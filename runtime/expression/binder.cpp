@@ -114,9 +114,19 @@ void Binder::bind_list(const Syntax& list, std::vector<Operand>& items) const {
   items.push_back(bind(has_comma ? list.operands[1] : list));
 }
 
+/// gdb's `$_isvoid($name)`, by which a script learns whether that has been given a value.
+Operand Binder::bind_void_test(const Syntax& syntax) const {
+  const Syntax& last = syntax.operands.back();
+  if (syntax.operands.size() != 2 || last.kind != Syntax::Kind::kDollar || !is_convenience_name(last.text))
+    throw error_at(expression_->text(), last.position, "$_isvoid takes one $name.");
+  const bool is_set = names_.history != nullptr && names_.history->variables.contains(last.text);
+  return Operand::integer(symbols::builtin_type("int"), is_set ? 0 : 1);
+}
+
 /// `x.size(0)`, or the `p->tile(i, j)` of an mdspan.
 Operand Binder::bind_application(const Syntax& syntax) const {
   const Syntax& callee = syntax.operands[0];
+  if (callee.kind == Syntax::Kind::kDollar && callee.text == "$_isvoid") return bind_void_test(syntax);
   const bool is_member = callee.kind == Syntax::Kind::kMember;
   Operand first = bind(is_member ? callee.operands[0] : callee);
   std::vector<Operand> arguments;

@@ -40,6 +40,7 @@ class Binder {
   Operand select_member(Operand whole, std::string_view name) const;
   Operand bind_subscripts(const Syntax& syntax) const;
   void bind_list(const Syntax& list, std::vector<Operand>& items) const;
+  Operand bind_void_test(const Syntax& syntax) const;
   Operand bind_application(const Syntax& syntax) const;
   Operand call(const std::string& name, std::vector<Operand> arguments) const;
   Operand cast(const Syntax& syntax, Operand operand) const;

@@ -37,6 +37,16 @@ ERRORS = {
     "rbreak a\\{99\\}": "back-reference",
     "find out, +4": "Usage: find",
     "find out + 1, out, 3": "end precedes start",
+    "set cuda memcheck on": 'Give "catch memory" instead',
+    "set cuda api_failures stop": "does not stop the program",
+    "set language fortran": "cannot be changed",
+    "set $half = 0.5\ndelete $half": 'whole number, not "0.5"',
+    "frame $nothing": "has not been given a value",
+    "print $_isvoid(1)": "takes one $name",
+    "quit 256": "An exit status",
+    "quit $nothing": "has not been given a value",
+    "run 1024": "Only a program that the CLI starts",
+    "set args 1024": "Only a program that the CLI starts",
     "advance": "Argument required",
     "info cuda lanes warp 1": "There is no warp 1",
     "set logging file no/such\nset logging on": "Cannot open no/such",
@@ -55,6 +65,21 @@ def test_an_error_ends_its_block_and_its_sourced_file_but_not_the_script(box):
     finished = run_script(box, script, status=1)
     assert finished.stdout == "$1 = 1\n$2 = 2\n$3 = 3\n"
     in_order(finished.stderr, "a b:3:", "nosuch", "script:4:")
+
+
+def test_names_stand_for_numbers(box):
+    loop = "set $i = 1\nwhile $i < 4\ncuda thread ($i,0,0)\noutput threadIdx.x\nset $i++\nend\n"
+    finished = run_script(box, f"{STOP}{loop}stepi $i\nframe $i", status=1, launch=kernel(box, block=4))
+    assert re.findall(r"(?m)^\d$", finished.stdout) == ["1", "2", "3"]
+    assert "level 4" in finished.stderr
+
+
+@cases(
+    "statement", {each: each for each in ("k += 2", "k<<=2", "s *= 2", "a |= 2", "args.n = 2", "slice = 2", "e[0] = 2")}
+)
+def test_a_variable_is_not_taken_for_the_setting_that_it_spells(box, statement):
+    name = re.match(r"\w+", statement)[0]
+    assert f'No symbol "{name}"' in run_script(box, f"{STOP}set {statement}", status=1).stderr
 
 
 def test_json_has_an_event_for_each_inner_line_and_one_result(box):

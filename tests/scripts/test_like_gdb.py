@@ -138,7 +138,41 @@ end
 continue
 print $hits
 """
+NUMBERS = rf"""
+print $_isvoid($_exitcode)
+print $_isvoid($wanted)
+echo (
+break {line("descend")}
+echo )\n
+set $wanted = $bpnum
+set $two = 2
+print $wanted + $_isvoid($wanted)
+condition $wanted depth <= $two
+commands $wanted
+  silent
+  print depth
+end
+continue
+disable $wanted
+delete $bpnum
+"""
+SETTINGS = """
+set width 0
+set height unlimited
+set verbose off
+set print thread-events off
+set print repeats unlimited
+set language c++
+set follow-fork-mode parent
+set $shift = 1
+set $shift <<= 2
+call $shift
+print digits
+print greeting
+"""
 SCRIPTS = {
+    "numbers": NUMBERS,
+    "settings": SETTINGS,
     "loops": LOOPS,
     "definitions": DEFINITIONS,
     "texts": TEXTS,

@@ -46,21 +46,20 @@ class Conversation {
     printer_.result(command_, origin_, result);
     continues_ = result.more;
     failed_ |= !result.ok();
-    over_ = result.ok() && result.command == "quit";
   }
 
   void run(const commands::Script& script, bool echo) {
     for (const commands::ScriptLine& line : script) {
-      if (over_) return;
+      if (debuggee_.quitting()) return;
       if (echo) printer_.echo(fmt::format("{}{}\n", prompt_text(continues_), line.shown()));
       run(line);
     }
   }
 
   void run(Prompt& prompt) {
-    while (!over_) {
+    while (!debuggee_.quitting()) {
       const auto line = prompt.read(continues_);
-      if (!line) return;
+      if (!line || debuggee_.quitting()) return;
       continues_ = debuggee_.dialogue().in_block();  // Ctrl-C drops a block
       if (!line->empty() || !continues_) run(commands::ScriptLine{*line});
     }
@@ -80,7 +79,7 @@ class Conversation {
   Debuggee& debuggee_;
   const Printer& printer_;
   std::string command_, origin_;  ///< of a whole block
-  bool continues_ = false, failed_ = false, over_ = false;
+  bool continues_ = false, failed_ = false;
 };
 
 /// The commands that the environment gives, and then those of the command line.
@@ -132,9 +131,12 @@ int debug(const Options& options, Printer& printer) {
   if (!options.batch && !options.control) conversation.run(*open_prompt(debuggee, printer, options.json));
   conversation.close();
 
+  const std::optional<api::Output> quit = debuggee.quitting();
   const int status = debuggee.finish();
   if (options.verify) return conclude_verification(debuggee.verdicts(), status != 0 || conversation.failed(), printer);
-  return options.batch ? conclude_batch(debuggee.batch_status(), status, conversation.failed()) : 0;
+  const int own = options.batch ? conclude_batch(debuggee.batch_status(), status, conversation.failed()) : 0;
+  const auto* wanted = quit ? quit->as<api::ExitStatus>() : nullptr;
+  return wanted != nullptr ? wanted->status : own;
 }
 
 int act(const Options& options, Printer& printer) {

@@ -232,13 +232,15 @@ void add_watch_commands(Table& table) {
 void add_commands_on_numbers(Table& table) {
   const auto add = [&](Command command) {
     command.completes = api::Subject::kBreakpoint;
+    if (command.numbers == 0) command.numbers = kEveryArgument;
     table.add(std::move(command));
   };
   add({.name = "condition",
        .aliases = {"cond"},
        .usage = "NUMBER [EXPR]",
        .summary = "Set or remove a breakpoint's condition.",
-       .parse = parse_condition});
+       .parse = parse_condition,
+       .numbers = 1});
   add({.name = "ignore",
        .usage = "NUMBER COUNT",
        .summary = "Do not stop for a breakpoint's next COUNT hits.",
@@ -258,7 +260,7 @@ void add_commands_on_numbers(Table& table) {
        .aliases = {"d", "delete breakpoints"},
        .usage = "[NUMBER...]",
        .summary = "Delete some breakpoints, or all.",
-       .help = "Here and in the other lists of numbers, `2-5` is a range.",
+       .help = "Here and in the other lists of numbers, `2-5` is a range, and $bpnum is the newest breakpoint.",
        .parse = [](auto list) { return api::ChangeBreakpoints{.numbers = parse_numbers(list), .remove = true}; }});
   add({.name = "enable",
        .aliases = {"enable breakpoints"},

@@ -39,6 +39,12 @@ api::Result accept_off(std::string_view value) {
   return {};
 }
 
+/// The interpreter has evaluated the expression.
+api::Result answer_quit(std::string_view status) {
+  if (status.empty()) return api::Done();
+  return api::ExitStatus{static_cast<int>(parse_number(status, "An exit status", UINT8_MAX))};
+}
+
 /// A client that is attached to several processes answers such commands itself.
 api::Result needs_ranks(std::string_view) { throw Error("{}", kNeedsRanks); }
 
@@ -66,9 +72,12 @@ void add_other_commands(Table& table) {
   table.add(
       {.name = "info ranks", .summary = "List the attached processes, and where each is.", .answer = needs_ranks});
   // The client acts on it: the debugger may have other clients.
-  table.add({.name = "quit", .aliases = {"q", "exit"}, .summary = "Leave the debugger.", .answer = [](auto) {
-               return api::Done();
-             }});
+  table.add({.name = "quit",
+             .aliases = {"q", "exit"},
+             .usage = "[EXPR]",
+             .summary = "Leave the debugger.",
+             .help = "With EXPR, that is the CLI's exit status, as in `quit $_exitcode`.",
+             .answer = answer_quit});
 }
 
 }  // namespace warpstop::commands

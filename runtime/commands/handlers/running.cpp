@@ -11,8 +11,11 @@ namespace {
 
 using api::Action;
 
+constexpr const char* kNeedsStartedProgram =
+    "Only a program that the CLI starts has arguments and an environment to set.";
+
 api::Request parse_run(std::string_view arguments) {
-  if (!arguments.empty()) throw Error("\"run\" takes no argument. Give the program's arguments after --args.");
+  if (!arguments.empty()) throw Error("{}", kNeedsStartedProgram);
   return api::Execute{Action::kRun};
 }
 
@@ -100,9 +103,30 @@ api::Request parse_schedule(std::string_view seed) {
   return api::Settings{.schedule = parse_number(seed, "The seed", UINT64_MAX)};
 }
 
+api::Result needs_started_program(std::string_view) { throw Error("{}", kNeedsStartedProgram); }
+
+void add_start_commands(Table& table) {
+  const auto add = [&](Command command) {
+    command.answer = needs_started_program;
+    command.flow = Flow::kInClient;
+    table.add(std::move(command));
+  };
+  add({.name = "set args",
+       .usage = "[ARG...]",
+       .summary = "Replace the program's arguments, from the next `run` on.",
+       .help = "Quotes and backslashes work as in a shell. Redirections, patterns and variables are refused."});
+  add({.name = "show args", .summary = "Show the program's arguments."});
+  add({.name = "set environment",
+       .usage = "NAME [=] VALUE",
+       .summary = "Give the program an environment variable, from the next `run` on."});
+}
+
 void add_motion_commands(Table& table) {
   const auto add = [&](Command command) {
-    if (command.parse && command.usage.empty()) command.usage = "[COUNT]";
+    if (command.parse && command.usage.empty()) {
+      command.usage = "[COUNT]";
+      command.numbers = 1;
+    }
     command.repeat = Repeat::kSame;
     command.flow = Flow::kRuns;
     table.add(std::move(command));
@@ -244,11 +268,14 @@ void add_running_commands(Table& table) {
   table.topic = "Running";
   table.add({.name = "run",
              .aliases = {"r"},
+             .usage = "[ARG...]",
              .summary = "Start the program.",
-             .help = "Like every command that sets the program going, it is done at the next stop or at the program's\n"
+             .help = "Any ARGs replace the program's arguments, as after `set args`.\n"
+                     "Like every command that sets the program going, it is done at the next stop or at the program's\n"
                      "exit. With `&` at its end it is done at once.",
              .parse = parse_run,
              .flow = Flow::kRuns});
+  add_start_commands(table);
   add_motion_commands(table);
   table.add({.name = "interrupt",
              .summary = "Stop the running kernel, as Ctrl-C does.",

@@ -72,7 +72,8 @@ void add_thread_commands(Table& table) {
            "are named. `1,0,0` and `(1,0,0)` are the same, and coordinates that are left out stay as they are.\n"
            "Each GPU has a stop of its own: `device` and `kernel` switch to another, and `continue` resumes that one.",
        .parse = parse_cuda,
-       .keywords = names_of(api::Axis())});
+       .keywords = names_of(api::Axis()),
+       .numbers = kEveryArgument});
   table.add({.name = "info cuda devices",
              .summary = "List the devices that have run a debugged kernel.",
              .request = api::ListDevices{}});
@@ -136,17 +137,20 @@ void add_thread_commands(Table& table) {
              .help =
                  "Variables, registers, `list` and `finish` go by the selected frame. Each stop and each change of\n"
                  "focus selects frame 0.",
-             .parse = parse_frame});
+             .parse = parse_frame,
+             .numbers = 1});
   table.add({.name = "up",
              .usage = "[COUNT]",
              .summary = "Select the frame that called this one.",
              .repeat = Repeat::kSame,
-             .parse = [](auto count) { return api::SelectFrame{.outwards = parse_frame_count(count)}; }});
+             .parse = [](auto count) { return api::SelectFrame{.outwards = parse_frame_count(count)}; },
+             .numbers = 1});
   table.add({.name = "down",
              .usage = "[COUNT]",
              .summary = "Select the frame that this one called.",
              .repeat = Repeat::kSame,
-             .parse = [](auto count) { return api::SelectFrame{.outwards = -parse_frame_count(count)}; }});
+             .parse = [](auto count) { return api::SelectFrame{.outwards = -parse_frame_count(count)}; },
+             .numbers = 1});
 }
 
 }  // namespace warpstop::commands

@@ -1,4 +1,5 @@
 // The commands that show and change values, registers and memory.
+#include "runtime/commands/handlers/gdb_settings.h"
 #include "runtime/commands/parse/arguments.h"
 #include "runtime/commands/parse/table.h"
 #include "support/text.h"
@@ -18,10 +19,11 @@ api::Request parse_assignment(std::string_view text) {
   return api::Evaluate{.expression = std::string(text), .assignment = api::Assignment::kRequired};
 }
 
-/// gdb lets `var` go unsaid, so this also gets every setting that was misspelt.
+/// gdb lets `var` go unsaid, so this also gets every setting that the table lacks.
 api::Request parse_set(std::string_view arguments) {
   if (arguments.find_first_of("=$") != arguments.npos) return parse_assignment(arguments);
   if (arguments.empty()) throw Error("\"set\" needs a setting or an assignment. Try \"help set\".");
+  if (accept_gdb_setting(arguments)) return api::Settings();
   std::string group = "set";
   std::string_view word = take_word(arguments);
   if (const std::string longer = fmt::format("set {}", word); !command_table().words_after(longer).empty()) {
@@ -96,7 +98,7 @@ void add_commands_on_expressions(Table& table) {
     table.add(std::move(command));
   };
   add({.name = "print",
-       .aliases = {"p", "inspect"},
+       .aliases = {"p", "inspect", "call"},
        .usage = "[/FORMAT] [EXPR]",
        .summary = "Show the value of an expression in the focus thread.",
        .help = "EXPR is C, with threadIdx and its kin, $R4, $P0, $UR4, $pc, a[i]@n, casts such as\n"

@@ -80,8 +80,14 @@ const Command* complete_command(const Spellings& spellings) {
               offer.empty() ? fmt::format(" Try \"{}\".", trim("help " + start)) : offer);
 }
 
-/// Whether what follows a complete command is its argument, though it also abbreviates a longer name: `set k = 1`.
-bool starts_assignment(std::string_view rest) { return !rest.empty() && std::string_view("=[.").find(rest[0]) < 3; }
+/// Whether a word that could go on with a command's name is a variable, to judge by what follows: `set k += 1`.
+bool is_assigned(std::string_view after) {
+  if (after.starts_with('.') || after.starts_with('[') || after.starts_with("++")) return true;
+  after = trim(after);
+  const std::string_view sign = after.substr(0, after.find('='));
+  if (sign.size() == after.size()) return false;
+  return sign.empty() || sign == "<<" || sign == ">>" || (sign.size() == 1 && sign.find_first_of("+-*/%&|^") == 0);
+}
 
 }  // namespace
 
@@ -119,13 +125,13 @@ Table::Match Table::find(std::string_view line, std::string_view after) const {
   while (!after.empty()) spellings = after_word(spellings, take_word(after));
   Match longest{complete_command(spellings), trim(line)};
   for (line = trim(line);;) {
-    const std::string_view word = leading_word(line), rest = trim(line.substr(word.size()));
+    const std::string_view word = leading_word(line), rest = line.substr(word.size());
     const std::vector<std::string> words = meanings(spellings, word);
-    if (longest.command != nullptr && (words.size() != 1 || (words[0] != word && starts_assignment(rest)))) break;
+    if (longest.command != nullptr && (words.size() != 1 || is_assigned(rest))) break;
     if (words.size() != 1) reject_word(spellings, start, line);
     spellings = after_word(spellings, words[0]);
     start += words[0] + ' ';
-    line = rest;
+    line = trim(rest);
     if (const Command* command = complete_command(spellings)) longest = {command, line};
   }
   return longest;

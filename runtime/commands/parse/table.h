@@ -16,6 +16,8 @@ enum class Flow : uint8_t {
 
 constexpr const char* kNeedsRanks = "This needs several processes: use `warpstop attach all`.";
 
+constexpr size_t kEveryArgument = SIZE_MAX;
+
 struct Command {
   std::string_view name;                  ///< one or more words, each of which users may shorten: "info cuda threads"
   std::vector<std::string_view> aliases;  ///< exact spellings, which win over abbreviations: "bt", "info b"
@@ -33,6 +35,7 @@ struct Command {
   std::optional<api::Subject> completes;
   std::vector<std::string> keywords;
 
+  size_t numbers = 0;  ///< in so many of its first arguments, a `$name` stands for the number that it holds
   Flow flow = Flow::kPlain;
   std::string_view topic;  ///< its chapter of `help`
 };

@@ -5,6 +5,7 @@
 #include "runtime/debugger/catching/remedies.h"
 #include "runtime/debugger/describe.h"
 #include "runtime/debugger/printing/print_traps.h"
+#include "runtime/debugger/requests/convenience.h"
 #include "runtime/debugger/requests/requests.h"
 #include "runtime/debugger/requests/source.h"
 #include "runtime/debugger/requests/viewpoint.h"
@@ -198,6 +199,7 @@ api::Breakpoint serve(Session& session, const api::SetBreakpoint& request) {
   if (request.only_hits && request.only_hits->every == 0) throw Error("Hits cannot be multiples of 0.");
   breakpoint.condition = read_condition(session, request.condition, breakpoint);
   const Breakpoint& added = session.breakpoints.add(std::move(breakpoint));
+  set_own_convenience(session, "$bpnum", added.number);
   if (session.announces_numbers) session.reporter.publish(api::Numbered{added.number});
   return describe_breakpoint(session, added);
 }

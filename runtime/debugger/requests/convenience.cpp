@@ -109,4 +109,9 @@ void set_convenience(Session& session, const std::string& name, expression::Valu
   announce_variable(session, name);
 }
 
+void set_own_convenience(Session& session, const std::string& name, std::optional<int> value) {
+  session.history.variables.erase(name);
+  if (value) session.history.variables[name] = expression::Value::of_bits(symbols::integer_type(4, true), *value);
+}
+
 }  // namespace warpstop::debugger

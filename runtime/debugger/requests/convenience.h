@@ -35,5 +35,7 @@ class SteppingExpression {
 
 /// Gives a variable a value, and announces that.
 void set_convenience(Session& session, const std::string& name, expression::Value value);
+/// Sets or unsets one that each debugger keeps up for itself, and so does not announce.
+void set_own_convenience(Session& session, const std::string& name, std::optional<int> value);
 
 }  // namespace warpstop::debugger

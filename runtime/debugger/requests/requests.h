@@ -69,6 +69,7 @@ api::Modules serve(Session& session, const api::ListModules& request);
 api::Truth serve(Session& session, const api::TestExpression& request);
 api::PlainText serve(Session& session, const api::FormatText& request);
 api::Done serve(Session& session, const api::DefineCommand& request);
+api::Done serve(Session& session, const api::NoteExit& request);
 api::NamedAddress serve(Session& session, const api::FindSymbol& request);
 api::Matches serve(Session& session, const api::SearchMemory& request);
 api::Words serve(Session& session, const api::FindFunctions& request);

@@ -169,6 +169,7 @@ api::RunState begin(Session& session, const api::Execute& request) {
     if (session.host.running()) throw Error("The program has been started already. Use \"continue\".");
     session.host.run();
     session.program_exited = false;
+    serve(session, api::NoteExit());
     return {};
   }
   if (request.action == Action::kWait && session.program_exited) return {ProgramState::kExited};

@@ -97,4 +97,10 @@ api::Done serve(Session& session, const api::DefineCommand& request) {
   return {};
 }
 
+api::Done serve(Session& session, const api::NoteExit& request) {
+  set_own_convenience(session, "$_exitcode", request.status);
+  set_own_convenience(session, "$_exitsignal", request.signal);
+  return {};
+}
+
 }  // namespace warpstop::debugger

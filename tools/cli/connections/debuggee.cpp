@@ -35,6 +35,7 @@ void Debuggee::perform_and_print(std::string_view command) {
 Peer& Debuggee::add_peer(protocol::Descriptor socket) {
   Peer& peer = peers_.emplace_back(std::move(socket), [this](Peer& from, const api::Event& event) {
     batch_status_.note(event);
+    if (const auto* output = event.as<api::Output>(); output != nullptr && output->quits()) quitting_ = *output;
     // A program's ranks are not the CLI's own debugger, which has inherited the CLI's.
     const auto& greeting = from.greeting();
     rank_of_event_ = greeting && greeting->pid != getpid() ? greeting->rank : std::nullopt;

@@ -6,6 +6,7 @@
 #include "runtime/protocol/client.h"
 #include "tools/cli/checks/batch_status.h"
 #include "tools/cli/checks/verdicts.h"
+#include "tools/cli/launchers/start_settings.h"
 #include "tools/cli/options.h"
 #include "tools/cli/output/printer.h"
 
@@ -67,6 +68,9 @@ class Debuggee {
   /// ended by itself, and else 0.
   virtual int finish() = 0;
 
+  /// The `quit` that the user or a breakpoint's commands have given, since the latest line began.
+  const std::optional<api::Output>& quitting() const { return quitting_; }
+
   const Verdicts& verdicts() const { return verdicts_; }
   BatchStatus& batch_status() { return batch_status_; }
 
@@ -79,6 +83,8 @@ class Debuggee {
   }
   virtual bool tell_ranks(const api::Request& /*request*/) { return false; }
   virtual std::set<unsigned> ranks_named(std::string_view /*list*/) { throw Error("{}", commands::kNeedsRanks); }
+  /// Null unless the CLI starts the program.
+  virtual StartSettings* start_settings() { return nullptr; }
   /// Does what a command with no arguments does, and prints its result.
   void perform_and_print(std::string_view command);
 
@@ -115,6 +121,7 @@ class Debuggee {
   commands::Dialogue dialogue_;
   Verdicts verdicts_;
   BatchStatus batch_status_;
+  std::optional<api::Output> quitting_;
   std::set<const Peer*> started_;
   std::set<unsigned> ranks_heard_;
   std::optional<unsigned> rank_of_event_, job_size_;

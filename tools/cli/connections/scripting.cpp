@@ -1,4 +1,4 @@
-// How the CLI runs its user's lines: loops end at Ctrl-C, and `shell` and `set logging` act on this host.
+// How the CLI runs its user's lines: loops end at Ctrl-C, and `shell`, `set logging` and `set args` act on this host.
 
 #include <chrono>
 #include <csignal>
@@ -18,6 +18,7 @@ class Debuggee::UserConsole final : public commands::Console {
 
   Result take(const commands::ScriptLine& line) {
     debuggee_.ctrl_c_in_line_ = false;
+    debuggee_.quitting_.reset();  // an editor's session goes on after it
     const OnLeaving over([this] { debuggee_.in_script_ = false; });
     Result result{debuggee_.dialogue_.take(line, *this), std::move(own_data_)};
     if (result.failure && debuggee_.in_script_ && debuggee_.ctrl_c_in_line_) {
@@ -30,8 +31,9 @@ class Debuggee::UserConsole final : public commands::Console {
   api::Output perform(const commands::Statement& given) override {
     commands::Statement statement = given;
     statement.background |= in_background_ && !statement.nested;
-    const bool is_local = statement.command->flow == commands::Flow::kInClient;
-    Result result = is_local ? Result{perform_here(statement)} : debuggee_.perform(statement);
+    Result result = dispatch(statement);
+    if (result.quits()) debuggee_.quitting_ = result;
+    if (statement.nested && debuggee_.quitting_) return *debuggee_.quitting_;  // perhaps a breakpoint's
     const auto* breakpoint = result.as<api::Breakpoint>();
     debuggee_.batch_status_.has_catchpoints |= breakpoint != nullptr && breakpoint->kind;
     if (!statement.nested || !result.ok()) own_data_ = std::move(result.own_data);
@@ -66,19 +68,35 @@ class Debuggee::UserConsole final : public commands::Console {
  private:
   using Clock = std::chrono::steady_clock;
 
-  api::Output perform_here(const commands::Statement& statement) {
-    api::Output output{{}, std::string(statement.command->name)};
+  Result dispatch(commands::Statement statement) {
+    const std::string name(statement.command->name);
     try {
-      if (output.command == "shell") {
-        run_shell(statement.arguments);
-      } else {
-        output.text =
-            output.command == "set logging" ? transcript().configure(statement.arguments) : transcript().describe();
-      }
+      if (const api::Text text = perform_here(name, statement.arguments)) return {{{}, name, *text}};
+      StartSettings* start = debuggee_.start_settings();
+      if (name == "run" && start != nullptr && !statement.arguments.empty())
+        start->set_arguments(std::exchange(statement.arguments, {}));
     } catch (const Error& error) {
-      output.failure = api::Failure::from(error);
+      return {{{.failure = api::Failure::from(error)}, name}};
     }
-    return output;
+    return debuggee_.perform(statement);
+  }
+
+  /// Gives the command's text, or none if it is not the client's to run.
+  api::Text perform_here(std::string_view name, const std::string& arguments) {
+    if (name == "set logging") return transcript().configure(arguments);
+    if (name == "show logging") return transcript().describe();
+    StartSettings* start = debuggee_.start_settings();
+    if (name == "show args" && start != nullptr) return start->describe_arguments();
+    if (name == "set args" && start != nullptr) {
+      start->set_arguments(arguments);
+    } else if (name == "set environment" && start != nullptr) {
+      start->set_variable(arguments);
+    } else if (name == "shell") {
+      run_shell(arguments);
+    } else {
+      return std::nullopt;
+    }
+    return "";
   }
 
   void run_shell(const std::string& line) {

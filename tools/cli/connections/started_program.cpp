@@ -39,12 +39,9 @@ class StartedProgram final : public Debuggee {
   StartedProgram(const Options& options, const Printer& printer)
       : Debuggee(options, printer),
         relay_(options.ends_at_ctrl_c()),
-        listener_(protocol::socket_directory() / fmt::format("cli-{}.sock", getpid())) {
-    variables_ = {{agent::kInjectionVariable, find_library()},
-                  {agent::kCliVariable, listener_->path()},
-                  {"WARPSTOP_SOCKET_DIR", listener_->path().parent_path()}};
-    if (std::getenv(kCupyKeepsSource) == nullptr) variables_[kCupyKeepsSource] = "1";
-    variables_.merge(variables_for_device(options.device, options.program.at(0), printer));
+        listener_(protocol::socket_directory() / fmt::format("cli-{}.sock", getpid())),
+        start_(options.program, debuggers_variables()) {
+    if (std::getenv(kCupyKeepsSource) == nullptr) start_.set_variable(fmt::format("{}=1", kCupyKeepsSource));
     if (const char* other = agent::other_injected_tool()) {
       printer.notice(fmt::format("{} names {}. The program gets warpstop instead.", agent::kInjectionVariable, other));
     }
@@ -80,6 +77,16 @@ class StartedProgram final : public Debuggee {
     bool killed = false, detached = false;
     Variables assigned;  ///< in its processes
   };
+
+  StartSettings::Variables debuggers_variables() const {
+    StartSettings::Variables variables{{agent::kInjectionVariable, find_library()},
+                                       {agent::kCliVariable, listener_->path()},
+                                       {"WARPSTOP_SOCKET_DIR", listener_->path().parent_path()}};
+    variables.merge(variables_for_device(options_.device, options_.program.at(0), printer_));
+    return variables;
+  }
+
+  StartSettings* start_settings() override { return &start_; }
 
   Peer& own() { return peers_.front(); }
 
@@ -176,8 +183,8 @@ class StartedProgram final : public Debuggee {
       // With nobody to interrupt a kernel, the program stays in the group that a job's scheduler would signal.
       const bool unattended = options_.checks() || (options_.batch && !has_controlling_terminal());
       const auto no_signal_is_relayed = SignalRelay::hold();
-      run_.emplace(
-          ProgramRun{Child(options_.program, variables_, unattended ? Child::CtrlC::kReaches : Child::CtrlC::kMisses)});
+      run_.emplace(ProgramRun{
+          Child(start_.command(), start_.variables(), unattended ? Child::CtrlC::kReaches : Child::CtrlC::kMisses)});
       update_relay();
     } catch (const Error& error) {
       return failure(api::ErrorKind::kInvalid, error.what());
@@ -185,6 +192,7 @@ class StartedProgram final : public Debuggee {
     if (!batch_status().idle.empty()) batch_status().idle = "The program never initialized CUDA with the debugger.";
     status_ = 0;
     launches_.clear();
+    own().submit(api::NoteExit());
     return await_stop(request, {api::RunState()});
   }
 
@@ -303,13 +311,14 @@ class StartedProgram final : public Debuggee {
                            ending.signal != 0 ? std::optional(ending.signal) : std::nullopt};
     if (run.killed) return printer_.event({exit, fmt::format("[Process {} killed]\n", run.child.id())});
     status_ = ending.status;
+    own().submit(exit.signal ? api::NoteExit{.signal = exit.signal} : api::NoteExit{exit.status});
     if (run.processes == 0) printer_.notice("The program never initialized CUDA, so no kernel was debugged.");
     printer_.event(exit);
   }
 
   SignalRelay relay_;  // first: the members below start threads
   std::optional<protocol::Listener> listener_;
-  std::map<std::string, std::string> variables_;
+  StartSettings start_;
   debugger::Host no_program_;
   debugger::Service own_service_{no_program_, commands::run_breakpoint_commands};
   debugger::LaunchTally& launches_ = own_service_.program().launches();
