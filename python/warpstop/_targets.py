@@ -116,9 +116,13 @@ class KernelSession(Session):
         if not isinstance(value, np.ndarray | np.generic) or value.dtype.hasobject or not value.dtype.isnative:
             raise TypeError(f"Argument {number} needs a size and a type: write np.int32(5), an array or 'f32=0.5'.")
         if isinstance(value, np.ndarray):
-            file = Path(self._files.name, f"input{number}")
-            value.tofile(file)
             self._arrays[number] = value.dtype, value.shape
+            file = Path(self._files.name, f"argument{number}")
+            # Numbers say their type, so that NumPy's default of 64 bits is not taken for the kernel's 32.
+            if value.dtype.kind in "fi":
+                np.save(file, np.atleast_1d(np.asarray(value)))
+                return f"{file}.npy"
+            np.asarray(value).tofile(file)
             return f"u8[{value.nbytes}]=@{file}"
         # A number says its kind, so that a wrong one is refused. Its shortest digits give the same bits back.
         if isinstance(value, np.integer | np.floating) and np.isfinite(value):

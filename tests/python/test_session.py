@@ -178,6 +178,7 @@ def test_bad_targets(cubin, usual):
         "--block": lambda: warpstop.kernel(cubin, "fill", grid=1, block=2000, **usual),
         "nonesuch": lambda: warpstop.kernel(cubin, "nonesuch", grid=1, block=1, **usual),
         "double": lambda: warpstop.kernel(cubin, "values", grid=1, block=1, args=[*["u64=0"] * 3, *np.int64([1, 1])]),
+        "int.*i64": lambda: warpstop.kernel(cubin, "fill", grid=1, block=1, args=[np.arange(4, dtype=np.int64)]),
         "absent.wsnap": lambda: warpstop.open("absent.wsnap", **usual),
         str(os.getpid()): lambda: warpstop.attach(os.getpid()),
     }.items():
