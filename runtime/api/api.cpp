@@ -42,6 +42,12 @@ bool is_kernel_pattern(std::string_view text) {
   return text.ends_with('*') || text.find_first_of("*?", 1) < text.find_first_of("<(");
 }
 
+std::pair<std::string_view, std::string_view> split_file(std::string_view text) {
+  const size_t colon = text.find(':');
+  if (colon >= text.find('[') || text.substr(colon).starts_with("::")) return {"", text};
+  return {trim(text.substr(0, colon)), trim(text.substr(colon + 1))};
+}
+
 std::string miss_text(const std::string& reason, const std::vector<std::string>& near) {
   return (reason.empty() ? "" : " " + reason) + did_you_mean(near);
 }

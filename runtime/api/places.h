@@ -35,7 +35,7 @@ struct Place {
 };
 
 WARPSTOP_ENUM(LocationKind, '-',
-              kFunction,  // the start of the body of `name`, or of each kernel that it fits as a pattern
+              kFunction,  // the body of `name`, perhaps `FILE:NAME`, or of each kernel that it fits as a pattern
               kOffset,    // `number` bytes into the function `name`
               kLine,      // line `number` of the file `name`; with no name, of the current file
               kRelative,  // `number` lines on from the selected frame's
@@ -59,6 +59,9 @@ Location location_of(const Place& place);
 /// Whether a location's text is a pattern. A star does not make it one where C++ has stars, in `f<int*>`, `f(int*)` and
 /// `operator*`, nor as the first character alone, where it means a function's first instruction.
 bool is_kernel_pattern(std::string_view text);
+
+/// Parts `FILE:NAME` at a colon that is not one of those in `::` or `[[:digit:]]`. The file is empty if there is none.
+std::pair<std::string_view, std::string_view> split_file(std::string_view text);
 
 /// The result of a request that has nothing to tell.
 struct Done {

@@ -173,6 +173,13 @@ def test_finish_says_why_it_knows_no_value(box):
     in_order(finished.stdout, *["is not known: it may be in memory"] * 2, "is not known: an inlined function", "$1 = 1")
 
 
+def test_a_function_is_found_only_in_its_own_file(box):
+    finished = run_script(box, "break other.cu:give_char\nbreak kernels.cu:give_bool\nrun\nlist kernels.cu:give_long")
+    in_order(
+        finished.stdout, "1 (other.cu:give_char) pending", "2 at give_bool", "Breakpoint 2, give_bool", "give_long("
+    )
+
+
 def test_rbreak(box):
     script = "rbreak kernels.cu:^give_[bc]\ncommands\nsilent\nprint n\ncontinue\nend\nrbreak other.cu:give\n"
     finished = run_script(box, script + "rbreak inl.ned$\nrun\n")

@@ -136,7 +136,7 @@ void add_commands_on_locations(Table& table) {
        .aliases = {"b", "br"},
        .usage = "[LOCATION] [if EXPR]",
        .summary = "Stop at a place in a kernel.",
-       .help = "LOCATION is FILE:LINE, LINE, FUNCTION or FUNCTION+0xOFFSET; with none, it is where the selected\n"
+       .help = "LOCATION is [FILE:]LINE, [FILE:]FUNCTION or FUNCTION+0xOFFSET; with none, it is where the selected\n"
                "frame is. It binds in every module, instantiation and inlined copy, and is pending until a module\n"
                "has it. A line with no code stands for the next line of its function that has some.\n"
                "A pattern, such as `*gemm*`, stands for each kernel whose name it fits.\n"

@@ -38,6 +38,13 @@ size_t lone_colon(std::string_view text) {
   return colon != text.npos && colon > 0 && text[colon - 1] == ':' ? text.npos : colon;
 }
 
+/// Of what follows a file's name and its colon. A path may hold more colons, and then ends in a line's number.
+bool is_function_name(std::string_view text) {
+  const bool has_letter =
+      !text.empty() && (std::isalpha(static_cast<unsigned char>(text[0])) != 0 || text[0] == '_' || text[0] == '\'');
+  return has_letter && lone_colon(text) == text.npos;
+}
+
 bool take_sign(std::string_view& text, char sign) {
   if (!text.starts_with(sign)) return false;
   text = trim(text.substr(1));
@@ -80,6 +87,9 @@ api::Location parse_location(std::string_view text) {
   if (starred) take_sign(text = without_outer_brackets(text), '&');
   if (starred && text == "$pc") return {LocationKind::kHere};
   if (text.empty()) throw Error("A location is needed: FILE:LINE, FUNCTION or FUNCTION+0xOFFSET.");
+  if (const auto [file, name] = api::split_file(text); !starred && !file.empty() && is_function_name(name)) {
+    return {.name = fmt::format("{}:{}", unquoted(file), unquoted(name))};
+  }
   if (const size_t colon = lone_colon(text); colon != text.npos && !starred) {
     return line_location(text.substr(0, colon), text.substr(colon + 1));
   }

@@ -5,8 +5,8 @@
 
 namespace warpstop::commands {
 
-/// `function`, `function+0xOFFSET` (also as gdb's `*f+16` or `*(f+16)`), `file:line`, `line`, `+2`, or nothing for
-/// where the selected frame is. Names may be in quotes.
+/// `function`, `function+0xOFFSET` (also as gdb's `*f+16` or `*(f+16)`), `file:function`, `file:line`, `line`, `+2`, or
+/// nothing for where the selected frame is. Names may be in quotes.
 api::Location parse_location(std::string_view text);
 
 /// Parts `TEXT if EXPR`. A path in quotes may hold the word.

@@ -4,18 +4,12 @@
 #include <array>
 #include <set>
 
+#include "runtime/debugger/breakpoints/location.h"
 #include "runtime/symbols/names.h"
 #include "support/error.h"
-#include "support/words.h"
 
 namespace warpstop::debugger {
 namespace {
-
-/// The position of the colon after a file's name; not of those in `::` or `[[:digit:]]`.
-size_t colon_after_file(std::string_view text) {
-  const size_t colon = text.find(':');
-  return colon < text.find('[') && !text.substr(colon).starts_with("::") ? colon : text.npos;
-}
 
 /// Counted repeats and back-references can cost the C library exponential time or memory, in the user's process.
 bool is_costly_regex(std::string_view text) {
@@ -45,10 +39,7 @@ std::set<std::string> names_of_functions(const symbols::Symbols& symbols) {
 
 FunctionRegex::FunctionRegex(std::string_view text) {
   constexpr size_t kLongestRegex = 256;
-  if (const size_t colon = colon_after_file(text); colon != text.npos) {
-    file_ = trim(text.substr(0, colon));
-    text = trim(text.substr(colon + 1));
-  }
+  std::tie(file_, text) = api::split_file(text);
   if (text.size() > kLongestRegex || is_costly_regex(text)) {
     throw Error("A regular expression has at most {} bytes, and no \\{{N\\}} or back-reference.", kLongestRegex);
   }
@@ -62,18 +53,11 @@ FunctionRegex::FunctionRegex(std::string_view text) {
 std::vector<std::string> FunctionRegex::functions_in(const symbols::Symbols& symbols) const {
   std::vector<std::string> found;
   for (const std::string& name : names_of_functions(symbols)) {
-    if (regexec(&compiled_, name.c_str(), 0, nullptr, 0) == 0 && is_in_file(symbols, name)) found.push_back(name);
+    if (regexec(&compiled_, name.c_str(), 0, nullptr, 0) == 0 &&
+        !sites_in_file(symbols.find_function(name), file_, symbols).empty())
+      found.push_back(name);
   }
   return found;
-}
-
-bool FunctionRegex::is_in_file(const symbols::Symbols& symbols, const std::string& function) const {
-  const std::vector<symbols::SourceFile> files = file_.empty() ? decltype(files)() : symbols.find_files(file_);
-  return std::ranges::any_of(symbols.find_function(function), [&](const symbols::Site& site) {
-    if (file_.empty()) return true;
-    const auto line = symbols.frames_at(site.scope.address).at(site.scope.inline_level).line;
-    return line && std::ranges::count(files, line->file) != 0;
-  });
 }
 
 }  // namespace warpstop::debugger

@@ -22,8 +22,6 @@ class FunctionRegex {
   std::vector<std::string> functions_in(const symbols::Symbols& symbols) const;
 
  private:
-  bool is_in_file(const symbols::Symbols& symbols, const std::string& function) const;
-
   std::string file_;
   regex_t compiled_{};
 };

@@ -75,8 +75,22 @@ bool matches_any(const std::vector<std::string>& patterns, std::string_view kern
   return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches_kernel(pattern, kernel); });
 }
 
+std::vector<symbols::Site> sites_in_file(std::vector<symbols::Site> sites, std::string_view file,
+                                         const symbols::Symbols& symbols) {
+  if (file.empty()) return sites;
+  const std::vector<symbols::SourceFile> files = symbols.find_files(file);
+  std::erase_if(sites, [&](const symbols::Site& site) {
+    const auto line = symbols.frames_at(site.scope.address).at(site.scope.inline_level).line;
+    return !line || std::ranges::count(files, line->file) == 0;
+  });
+  return sites;
+}
+
 Resolution resolve(const Location& location, const symbols::Symbols& symbols) {
-  if (location.kind == api::LocationKind::kFunction) return {function_sites(location.name, symbols)};
+  if (location.kind == api::LocationKind::kFunction) {
+    const auto [file, name] = api::split_file(location.name);
+    return {sites_in_file(function_sites(std::string(name), symbols), file, symbols)};
+  }
   if (location.kind == api::LocationKind::kOffset) return {offset_sites(location, symbols)};
   if (location.kind == api::LocationKind::kRegex) return {regex_sites(location.name, symbols)};
   Resolution found{symbols.find_line(location.name, location.number)};
@@ -88,6 +102,7 @@ Resolution resolve(const Location& location, const symbols::Symbols& symbols) {
 Miss explain_miss(const Location& location, const symbols::Symbols& symbols) {
   if (location.kind == api::LocationKind::kLine) return explain_line_miss(location, symbols);
   if (location.kind == api::LocationKind::kRegex) return {"No function fits the regular expression."};
+  if (!api::split_file(location.name).first.empty()) return {"No line table puts such a function into that file."};
   if (api::is_kernel_pattern(location.name)) return {"No kernel fits the pattern."};
   if (!symbols.find_entries(location.name).empty()) return {"The offset is past the end of the function."};
   if (!symbols.find_function(location.name).empty()) return {"The function is always inlined, so it has no offsets."};

@@ -18,6 +18,10 @@ using api::Location;
 bool matches_kernel(const std::string& pattern, std::string_view kernel);
 bool matches_any(const std::vector<std::string>& patterns, std::string_view kernel);
 
+/// Those whose lines are in a file; all, if its name is empty.
+std::vector<symbols::Site> sites_in_file(std::vector<symbols::Site> sites, std::string_view file,
+                                         const symbols::Symbols& symbols);
+
 /// What a module has for a location.
 struct Resolution {
   std::vector<symbols::Site> sites;

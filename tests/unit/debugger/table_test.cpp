@@ -85,6 +85,8 @@ TEST_CASE("locations are read as users type them") {
       {"c++/k.cu:7", "c++/k.cu:7"},
       {"*ns::f + 32", "ns::f+0x20"},
       {"*f", "f+0x0"},
+      {"'my file.cu' : ns::f", "my file.cu:ns::f"},
+      {"a:b/k.cu:7", "a:b/k.cu:7"},
       {"Vec::operator+", "Vec::operator+"},
   };
   for (const auto& [typed, expected] : cases) CHECK(parse_location(typed).text() == expected);

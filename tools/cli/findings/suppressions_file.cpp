@@ -29,6 +29,9 @@ std::string take_kind_list(std::string_view& text) {
 
 api::Location suppressed_location(std::string_view text) {
   api::Location place = commands::parse_location(text);
+  if (const auto [file, name] = api::split_file(place.name); place.kind == LocationKind::kFunction && !file.empty()) {
+    throw Error("A line number must follow the file's name, not \"{}\".", printable(name));
+  }
   if (place.name.empty() || (place.kind == LocationKind::kLine && place.number == 0)) {
     throw Error("An entry is a kind and a place: FILE:LINE, FUNCTION or FUNCTION+0xOFFSET.");
   }
