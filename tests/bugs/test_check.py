@@ -54,6 +54,30 @@ def test_nans_are_not_followed_as_they_spread(box):
     in_order(text, "Finding 1 (nan)", marked("counting", "quotient")[0], "Later stores were not", "4 findings")
 
 
+QUOTIENTS = """
+.version 8.0
+.target sm_90
+.address_size 64
+.entry quotients(.param .u64 data) {
+  .reg .u64 at;
+  .reg .f32 a, b;
+  ld.param.u64 at, [data];
+  ld.global.v2.f32 {a, b}, [at];
+  div.approx.f32 a, a, a;
+  div.approx.f32 b, b, b;
+  st.global.f32 [at + 12], a;
+  st.global.f32 [at + 20], b;
+}
+"""
+
+
+def test_the_nans_of_a_function_without_lines_are_one_finding(box):
+    (box.folder / "quotients.ptx").write_text(QUOTIENTS)
+    launch = ["kernel", "quotients.ptx", "quotients", "--grid=1", "--block=1", "--arg=f32[8]", "--device=sim"]
+    (finding,) = box.run(box.warpstop, "check", "--json", *launch, status=1).events("finding")
+    assert (finding["kind"], finding["count"]) == ("nan", 2)
+
+
 def test_a_known_bug_of_a_library_is_told_and_hides_no_other(box):
     known = ["Known bugs in libraries", "PyTorch's embedding_backward_feature_kernel has a race"]
     in_order(check(box, "counting library", status=0).stdout, *known, "No findings (and 1 suppressed)")

@@ -57,6 +57,15 @@ def test_scattered_writes_are_undone_or_exceed_the_budget(box):
     in_order(finished.stderr, "No more reverse-execution history", "budget of 4 MiB")
 
 
+def test_bulk_stores_beside_a_model_leave_no_history_and_say_why(box):
+    cubin = box.build / "test-data/waiting/copies.O3.cubin"
+    arguments = ["--arg=u32[4096]", "--arg=u32[2097152]=random", "--arg=i32=2"]
+    target = ["kernel", cubin, "bulk_copies", "--grid=1", "--block=128", *arguments, "--device", box.options.device]
+    lines = ["set record 4M", "tbreak bulk_copies", "run", "stepi", "info record", "reverse-continue"]
+    finished = debug(box, target, *lines, status=1)
+    assert all("may write anywhere" in text for text in (finished.stdout, finished.stderr)), str(finished)
+
+
 def test_ten_stops_forward_and_ten_back_in_a_racy_kernel(box):
     there_and_back(box, kernel(box, "tally", "careless"), [f"tbreak {line('tally')}", "run"], "stepi", "reverse-stepi")
     there_and_back(box, kernel(box, "blend"), [f"break {line('mix')}", "run"], "continue", "reverse-continue")
