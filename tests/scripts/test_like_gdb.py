@@ -158,6 +158,7 @@ delete $bpnum
 """
 SETTINGS = """
 set width 0
+set auto-load safe-path $debugdir
 set height unlimited
 set verbose off
 set print thread-events off

@@ -21,9 +21,9 @@ api::Request parse_assignment(std::string_view text) {
 
 /// gdb lets `var` go unsaid, so this also gets every setting that the table lacks.
 api::Request parse_set(std::string_view arguments) {
+  if (arguments.find('=') == arguments.npos && accept_gdb_setting(arguments)) return api::Settings();
   if (arguments.find_first_of("=$") != arguments.npos) return parse_assignment(arguments);
   if (arguments.empty()) throw Error("\"set\" needs a setting or an assignment. Try \"help set\".");
-  if (accept_gdb_setting(arguments)) return api::Settings();
   std::string group = "set";
   std::string_view word = take_word(arguments);
   if (const std::string longer = fmt::format("set {}", word); !command_table().words_after(longer).empty()) {
