@@ -1,7 +1,6 @@
 #include "runtime/symbols/triton/python_names.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "runtime/symbols/cpp_source/preprocessor.h"
 #include "support/error.h"
@@ -9,58 +8,6 @@
 
 namespace warpstop::symbols::inference {
 namespace {
-
-/// Joins physical lines into logical ones, without comments and the contents of strings. What is inside brackets is
-/// kept, but its `=`, `:` and `;` are not.
-class LineJoiner {
- public:
-  /// Tells whether the logical line goes on.
-  bool add(std::string_view line) {
-    for (size_t at = 0; at < line.size(); ++at) {
-      const char c = line[at];
-      if (!quote_.empty()) {
-        if (c == '\\')
-          ++at;
-        else if (line.substr(at).starts_with(quote_))
-          at += std::exchange(quote_, {}).size() - 1;
-      } else if (c == '"' || c == '\'') {
-        quote_.assign(line.substr(at).starts_with(std::string(3, c)) ? 3 : 1, c);
-        at += quote_.size() - 1;
-        text += '"';
-      } else if (c == '#') {
-        break;
-      } else {
-        depth_ += std::string_view("([{").find(c) != line.npos   ? 1
-                  : std::string_view(")]}").find(c) != line.npos ? -1
-                                                                 : 0;
-        text += c == '\\' || (depth_ > 0 && std::string_view("=:;").find(c) != line.npos) ? ' ' : c;
-      }
-    }
-    text += ' ';
-    return depth_ > 0 || quote_.size() == 3 || trim(line).ends_with('\\');
-  }
-
-  std::string text;
-
- private:
-  std::string quote_;
-  int depth_ = 0;
-};
-
-bool is_python_name(std::string_view text) {
-  return is_identifier(text) && text.find_first_of(" .,()[]+-*/%&|^<>=~@\"") == text.npos;
-}
-
-std::vector<std::string> names_in(std::string_view text) {
-  std::string plain(text);
-  std::ranges::replace_if(
-      plain, [](char c) { return std::string_view("(),[]=*").find(c) != std::string_view::npos; }, ' ');
-  std::vector<std::string> names;
-  for (std::string_view rest = trim(plain); !rest.empty();) {
-    if (const std::string_view word = take_word(rest); is_python_name(word)) names.emplace_back(word);
-  }
-  return names;
-}
 
 const IrValue* value_of(const PythonNames::Names& names, std::string_view name) {
   const auto found = std::ranges::find(names, name, [](const auto& each) { return std::string_view(each.first); });
@@ -82,57 +29,8 @@ bool is_printed_as(const IrValue& value, std::string_view name) {
 }  // namespace
 
 PythonNames::PythonNames(const IrOperation& kernel, std::span<const std::string> lines) : kernel_(kernel) {
-  read_statements(lines, kernel.place.line);
-  if (statements_.empty() || statements_[0].keyword != "def") throw Error("the source has changed");
+  for (PythonStatement& each : read_python_function(lines, kernel.place.line)) statements_.push_back({std::move(each)});
   attach(kernel);
-}
-
-void PythonNames::read_statements(std::span<const std::string> lines, uint32_t first) {
-  for (uint32_t number = first; number - 1 < lines.size(); ++number) {
-    Statement statement{number, number, lines[number - 1].find_first_not_of(" \t")};
-    LineJoiner joiner;
-    while (joiner.add(lines[number - 1]) && number < lines.size()) statement.last = ++number;
-    const std::string_view text = trim(joiner.text);
-    if (text.empty() || (statements_.empty() && text.starts_with('@'))) continue;
-    if (!statements_.empty() && statement.indent <= statements_[0].indent) break;
-    classify(statement, text);
-    statements_.push_back(std::move(statement));
-  }
-  std::vector<size_t> open;
-  for (size_t index = 0; index <= statements_.size(); ++index) {
-    for (;
-         !open.empty() && (index == statements_.size() || statements_[index].indent <= statements_[open.back()].indent);
-         open.pop_back())
-      statements_[open.back()].end = index;
-    open.push_back(index);
-    if (open.size() > IrModule::kDeepest) throw Error("the source is nested more than {} deep", IrModule::kDeepest);
-  }
-}
-
-void PythonNames::classify(Statement& statement, std::string_view text) {
-  const std::string_view word = text.substr(0, text.find_first_of(" :("));
-  const bool is_head = is_one_of(word, {"def", "for", "while", "if", "elif", "else", "with"});
-  if (is_head) statement.keyword = word;
-  if (word == "for") statement.targets = names_in(text.substr(word.size(), text.find(" in ") - word.size()));
-  if (is_head) text.remove_prefix(std::min(text.find(':'), text.size() - 1) + 1);  // which may have its body after it
-  const std::vector<std::string_view> parts = split(text, ';');
-  for (const std::string_view part : parts) {
-    size_t equals = part.npos, count = 0;
-    for (size_t at = 1; at + 1 < part.size(); ++at) {
-      const bool shifts = at > 1 && (part.substr(at - 2, 2) == "<<" || part.substr(at - 2, 2) == ">>");
-      const bool compares =
-          part[at + 1] == '=' || (!shifts && std::string_view("=!<>").find(part[at - 1]) != part.npos);
-      if (part[at] == '=' && !compares) equals = at, ++count;
-    }
-    if (count == 0) continue;
-    std::string_view left = part.substr(0, std::min(equals, part.find(':')));
-    left = left.substr(0, left.find_last_not_of("+-*/%&|^<>@ ") + 1);
-    std::ranges::copy(names_in(left), std::back_inserter(statement.targets));
-    statement.is_plain = !is_head && parts.size() == 1 && count == 1 && left.find_first_of("[.*") == left.npos;
-    // `a += b` is no copy of b.
-    statement.value = fmt::format("{}{}", trim(part.substr(left.size(), equals - left.size())).empty() ? "" : "+",
-                                  trim(part.substr(equals + 1)));
-  }
 }
 
 void PythonNames::attach(const IrOperation& operation) {

@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "runtime/symbols/python_source.h"
 #include "runtime/symbols/triton/ir.h"
 
 namespace warpstop::symbols::inference {
@@ -24,18 +25,10 @@ class PythonNames {
   bool assigns(std::string_view name) const;
 
  private:
-  struct Statement {
-    uint32_t first = 0, last = 0;
-    size_t indent = 0;
-    size_t end = 0;  ///< the index of the first statement after its block
-    std::string keyword, value;
-    std::vector<std::string> targets;
-    bool is_plain = false;  ///< an assignment with one `=`, to names alone
+  struct Statement : PythonStatement {
     std::vector<const IrOperation*> operations;
   };
 
-  void read_statements(std::span<const std::string> lines, uint32_t first);
-  static void classify(Statement& statement, std::string_view text);
   void attach(const IrOperation& operation);
 
   /// Each gives true once it has come to the line.
