@@ -2,13 +2,14 @@
 # Says what the build lacks, and then installs it: system packages with apt, and everything else into .tools.
 # It prints nothing when nothing is missing.
 #
-# Usage: tools/setup.sh [--lint] [--test] [--launchers] [--fuzz] [--triton] [--wheel] [--check]
+# Usage: tools/setup.sh [--lint] [--test] [--launchers] [--fuzz] [--triton] [--numba] [--wheel] [--check]
 #   --lint       also what `make lint` needs
 #   --test       also what the tests need: pytest, a DAP client, NumPy, the wheel's dependencies, gdb, and libraries
 #                whose kernels the rewriter is tried on
 #   --launchers  also Open MPI, Slurm and sshd, for the tests that start their own. No service is started or enabled
 #   --fuzz       also what `make fuzz` needs
 #   --triton     also the two versions of Triton whose tiles tests/locals reads, which take over a gigabyte
+#   --numba      also Numba, whose variables tests/locals compares with Python's
 #   --wheel      also what `make wheel` needs, but for micromamba
 #   --check      only say what is missing, and exit 1 if anything is
 set -euo pipefail
@@ -23,8 +24,9 @@ pytest=(pytest==9.2.0 pytest-xdist==3.9.0 exceptiongroup tomli)
 dap_client=dap-python==0.5.0
 # What building and installing the wheel asks for, so that its test needs no index.
 wheelhouse=(scikit-build-core numpy 'nvidia-cuda-cupti==13.*' nvidia-cuda-nvdisasm nvidia-cuda-cuobjdump)
+numba=(numba-cuda==0.30.4 numba==0.68.1 'cuda-bindings==13.*' "nvidia-nvvm==$cuda_version.*")
 auditwheel=auditwheel==6.8.2
-lint=false test=false launchers=false fuzz=false triton=false wheel=false check=false
+lint=false test=false launchers=false fuzz=false triton=false with_numba=false wheel=false check=false
 for option in "$@"; do
   case $option in
     --lint) lint=true ;;
@@ -32,9 +34,11 @@ for option in "$@"; do
     --launchers) launchers=true ;;
     --fuzz) fuzz=true ;;
     --triton) triton=true ;;
+    --numba) with_numba=true ;;
     --wheel) wheel=true ;;
     --check) check=true ;;
-    *) echo "usage: $0 [--lint] [--test] [--launchers] [--fuzz] [--triton] [--wheel] [--check]" >&2 && exit 2 ;;
+    *) echo "usage: $0 [--lint] [--test] [--launchers] [--fuzz] [--triton] [--numba] [--wheel] [--check]" >&2
+       exit 2 ;;
   esac
 done
 
@@ -99,6 +103,7 @@ find_missing() {
     [[ $(clang++ -print-file-name=libclang_rt.fuzzer-x86_64.a 2>/dev/null) == /* ]] || packages+=(libclang-rt-dev)
   fi
   if $triton; then [[ -d $tools/triton/newest ]] || python+=(triton); fi
+  if $with_numba; then [[ -d $(echo "$tools"/numba/lib/*/site-packages/numba_cuda) ]] || python+=(numba); fi
   if $lint; then
     for part in clang-format clang-tidy; do have $part || packages+=("$part"); done
     [[ -x $tools/venv/bin/ruff && -x $tools/venv/bin/mypy && -x $tools/venv/bin/pytest ]] || python+=(linters)
@@ -162,6 +167,10 @@ install_python_tool() {
     triton)
       pip_install --no-compile --upgrade --target "$tools/triton/3.6" 'triton==3.6.*'
       pip_install --no-compile --upgrade --target "$tools/triton/newest" triton
+      ;;
+    numba)  # It looks for NVVM in its own environment.
+      python3 -m venv --without-pip "$tools/numba"
+      run_pip --python "$tools/numba/bin/python" install --no-compile "${numba[@]}"
       ;;
     wheelhouse)
       run_pip download --only-binary :all: --dest "$tools/wheelhouse.part" "${wheelhouse[@]}"

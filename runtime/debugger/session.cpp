@@ -4,6 +4,7 @@
 #include "runtime/debugger/requests/requests.h"
 #include "runtime/debugger/requests/return_value.h"
 #include "support/exceptions.h"
+#include "support/text.h"
 
 namespace warpstop::debugger {
 namespace {
@@ -82,6 +83,12 @@ Session::Session(Scheduler& tasks, Host& program, RunCommand runner)
       run_command(std::move(runner)),
       debugging(std::make_shared<Debugging>(*this, Debugging::Observer{std::bind_front(show_stop, std::ref(*this)),
                                                                        std::bind_front(show_end, std::ref(*this))})) {
+  modules.sources->on_unchecked_variables = [this](const symbols::SourceFile& file) {
+    reporter.publish_once(api::Notice{
+        fmt::format("{} is missing or has been edited, so a variable that it assigns twice may show its other value. "
+                    "The compiler does not record every assignment.",
+                    printable(file.base_name()))});
+  };
   catch_state.heap_watch.modules = &modules;
   catch_state.heap_watch.count_launches = [this] { return launches.report(); };
   catch_state.heap_watch.admit_doubt = [this] {

@@ -196,6 +196,26 @@ std::vector<uint32_t> Flow::first_on_each_path(std::span<const uint32_t> instruc
   return firsts;
 }
 
+/// Those of some instructions, which are in order, that a thread can come to without passing another of them. Numba
+/// lays out the end of a line before its middle, so the order of addresses does not show that.
+std::vector<uint32_t> Flow::reached_first(std::vector<uint32_t> instructions) const {
+  if (instructions.size() < 2) return instructions;
+  std::vector<bool> reached(size());
+  std::vector<uint32_t> pending;
+  for (uint32_t number = 0; number < size(); ++number) {
+    if (is_reachable(number) && (number == 0 || predecessors(number).empty())) pending.push_back(number);
+  }
+  while (!pending.empty()) {
+    const uint32_t number = pending.back();
+    pending.pop_back();
+    if (!reached[number] && !std::ranges::binary_search(instructions, number))
+      pending.insert(pending.end(), successors(number).begin(), successors(number).end());
+    reached[number] = true;
+  }
+  std::erase_if(instructions, [&](uint32_t number) { return !reached[number]; });
+  return instructions;
+}
+
 /// A guarded branch is its line's test, and runs in every thread.
 std::optional<Guard> Flow::common_guard(std::span<const uint32_t> instructions) const {
   const std::optional<Guard> guard = behaviour(instructions[0]).guard;
@@ -213,7 +233,7 @@ std::vector<Flow::Start> Flow::starts_of(std::vector<uint32_t> instructions, boo
   std::vector<Start> starts;
   if (instructions.empty()) return starts;
   if (!optimized) {
-    for (const uint32_t number : first_on_each_path(instructions, false)) starts.push_back({number});
+    for (const uint32_t number : reached_first(first_on_each_path(instructions, false))) starts.push_back({number});
     return starts;
   }
 

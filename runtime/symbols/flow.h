@@ -64,6 +64,7 @@ class Flow {
   std::vector<uint32_t> without_strays(std::span<const uint32_t> instructions) const;
   bool joins_at_the_end(std::span<const uint32_t> instructions, uint32_t number) const;
   std::vector<uint32_t> first_on_each_path(std::span<const uint32_t> instructions, bool each_trip) const;
+  std::vector<uint32_t> reached_first(std::vector<uint32_t> instructions) const;
   std::optional<Guard> common_guard(std::span<const uint32_t> instructions) const;
 
   std::vector<Node> nodes_;

@@ -78,7 +78,7 @@ class FillerFinder {
   /// Whether a block goes on with the line of the code laid out before it, or of one of the branches that meet in it.
   bool inherits_line(uint32_t first) const {
     const auto has_same_line = [&](uint32_t other) { return frames_[other] == frames_[first]; };
-    return (first > 0 && lines_[first - 1] == lines_[first]) || has_no_loc(first) ||
+    return (first > 0 && lines_[first - 1] == lines_[first]) || ptx_.has_no_loc(first) ||
            std::ranges::any_of(flow_.predecessors(first), has_same_line);
   }
 
@@ -124,15 +124,6 @@ class FillerFinder {
   }
 
  private:
-  /// Whether no `.loc` stands between a statement and its block's label. ptxas may have removed the code before it, so
-  /// only the PTX shows that it goes on with that line.
-  bool has_no_loc(uint32_t number) const {
-    const auto text = [&](uint32_t line) { return line - 1 < ptx_.text.size() ? ptx_.text[line - 1] : ""; };
-    uint32_t above = ptx_.lines[number] - 1;
-    while (text(above).starts_with("$L__tmp")) --above;
-    return text(above).starts_with("$L__BB");
-  }
-
   const SourceOutline* source_of(uint32_t number) const {
     return lines_[number].second == 0 ? nullptr : outline_(lines_[number].first);
   }

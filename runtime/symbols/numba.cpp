@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "support/error.h"
+
 namespace warpstop::symbols {
 namespace {
 
@@ -168,9 +170,21 @@ void choose_alternative(TypeReader& types, const std::map<uint64_t, Die>& altern
 
 bool is_from_numba(const Die& die) { return die.unit().text(DW_AT_producer).ends_with("(Numba)"); }
 
-void resolve_numba_slot(SourceMap& map, TypeReader& types, const Die& die, CodeAddress address, Variable& variable) {
-  const Slot slot(map, address.section, die, variable.type->size);
-  const std::set<const SlotWrite*> latest = slot.latest_before(address.offset / kInstructionSize);
+PythonAssignments numba_assignments(SourceMap& map, const Die& function, const Die& variable) {
+  const std::shared_ptr<const SourceText> text = map.source_of(function);
+  std::vector<PythonStatement> statements;
+  try {
+    if (text) statements = read_python_function(text->lines, function.number(DW_AT_decl_line).value_or(0));
+  } catch (const Error&) {  // Numba records no size by which an edit could be seen sooner
+    map.note_unchecked(variable);
+  }
+  return {statements, variable.text(DW_AT_name)};
+}
+
+void resolve_numba_slot(SourceMap& map, TypeReader& types, const Die& die, Scope scope,
+                        const PythonAssignments& assignments, Variable& variable) {
+  const Slot slot(map, scope.address.section, die, variable.type->size);
+  const std::set<const SlotWrite*> latest = slot.latest_before(scope.address.offset / kInstructionSize);
   if (const std::map<uint64_t, Die> alternatives = alternatives_of(die); !alternatives.empty())
     return choose_alternative(types, alternatives, latest, variable);
 
@@ -181,7 +195,10 @@ void resolve_numba_slot(SourceMap& map, TypeReader& types, const Die& die, CodeA
   // `sum = 0` looks like a filling, and would hide such a variable for all of its loop. Its display allows for both.
   if (variable.type->changes_type) return;
   const auto passed = std::ranges::find_if_not(slot.writes(), &SlotWrite::is_zero);
-  if (std::ranges::any_of(latest, [](const SlotWrite* write) { return write == nullptr || write->is_zero(); })) {
+  const size_t recorded = is_parameter ? 0 : 1;
+  if (assignments.all.size() > recorded && may_have_passed_line(map, scope, assignments.first_lines[recorded])) {
+    variable.location = Unavailable{"it may have been assigned again, and Numba records only its first value"};
+  } else if (std::ranges::any_of(latest, [](const SlotWrite* write) { return write == nullptr || write->is_zero(); })) {
     variable.location = Unavailable{kNotInUse};
   } else if (is_parameter && std::ranges::any_of(latest, [&](const SlotWrite* write) { return write != &*passed; })) {
     variable.location = Unavailable{"it may have been given another type, which Numba did not record"};
@@ -199,17 +216,16 @@ std::optional<bool> holds_numba_argument(SourceMap& map, uint32_t section, std::
   return std::nullopt;
 }
 
-bool may_be_reassigned(SourceMap& map, const Die& local, Scope scope) {
+bool may_have_passed_line(SourceMap& map, Scope scope, uint64_t line) {
   const std::vector<Level>& levels = map.run_at(scope.address).levels;
   const size_t depth = levels.size() - std::min<size_t>(scope.inline_level, levels.size() - 1);
   const Level& here = levels[levels.size() - depth];
-  const uint64_t assigned = local.number(DW_AT_decl_line).value_or(0);
   const std::vector<bool> precedes =
       map.flow(scope.address.section).may_precede(scope.address.offset / kInstructionSize);
-  return here.line > assigned || std::ranges::any_of(map.runs(scope.address.section), [&](const Run& run) {
+  return here.line > line || std::ranges::any_of(map.runs(scope.address.section), [&](const Run& run) {
            if (run.levels.size() < depth || !precedes[run.begin / kInstructionSize]) return false;
            const Level& there = run.levels[run.levels.size() - depth];
-           return there.copy == here.copy && there.file == here.file && there.line >= assigned;
+           return there.copy == here.copy && there.file == here.file && there.line >= line;
          });
 }
 

@@ -72,6 +72,13 @@ std::string ptx_register_name(uint64_t number) {
   return name;
 }
 
+bool PtxListing::Code::has_no_loc(uint32_t instruction) const {
+  const auto text_at = [&](uint32_t line) { return line - 1 < text.size() ? text[line - 1] : ""; };
+  uint32_t above = lines[instruction] - 1;
+  while (text_at(above).starts_with("$L__tmp")) --above;
+  return text_at(above).starts_with("$L__BB");
+}
+
 PtxStatement PtxListing::Code::statement(uint32_t line) const {
   return line - 1 < text.size() ? PtxStatement::parse(text[line - 1]) : PtxStatement{};
 }

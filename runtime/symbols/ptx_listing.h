@@ -43,6 +43,9 @@ class PtxListing {
     /// An empty one for a line that does not exist.
     PtxStatement statement(uint32_t line) const;
     PtxStatement statement_of(uint32_t instruction) const { return statement(lines[instruction]); }
+    /// Whether no `.loc` stands between an instruction's statement and its block's label. ptxas may have removed the
+    /// code before it, so only the PTX shows that it goes on with that line.
+    bool has_no_loc(uint32_t instruction) const;
   };
 
   /// A statement that writes a register, with its instructions from `first` up to `next`. It may have none.

@@ -6,14 +6,12 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/symbols/names.h"
-
 namespace warpstop::symbols {
 
 using Assignment = SourceOutline::Assignment;
 
 ReachingValues::ReachingValues(SourceMap& map, const Die& variable, Scope scope, std::optional<size_t> ordinal,
-                               const SourceOutline* source)
+                               std::vector<Assignment> assignments)
     : map_(map), section_(scope.address.section), flow_(map.flow(section_)), ptx_(map.ptx().code(section_)) {
   const std::vector<Level>& levels = map.run_at(scope.address).levels;
   depth_ = levels.size() - std::min<size_t>(scope.inline_level, levels.size() - 1);
@@ -26,11 +24,7 @@ ReachingValues::ReachingValues(SourceMap& map, const Die& variable, Scope scope,
   for (const Die::LocationEntry& entry : entries) listed.push_back(location_of(entry.expression));
   add_definitions(entries, listed);
   add_entries(entries, listed);
-
-  if (source == nullptr) return;
-  const auto declared = static_cast<uint32_t>(variable.number(DW_AT_decl_line).value_or(0));
-  if (auto assignments = source->assignments(Name::of_symbol(variable.text(DW_AT_name)).components.back(), declared))
-    compare_with(std::move(*assignments), ordinal);
+  compare_with(std::move(assignments), ordinal);
 }
 
 uint32_t ReachingValues::location_of(Expression expression) {
@@ -134,7 +128,7 @@ uint32_t ReachingValues::line_of(Slot slot) const {
 bool ReachingValues::has_code(LineSpan lines) const {
   return std::ranges::any_of(map_.runs(section_), [&](const Run& run) {
     const uint32_t line = line_at(run.begin / kInstructionSize);
-    return line != 0 && lines.contains(line);
+    return line != 0 && lines.contains(line) && !map_.only_fills(section_, run);
   });
 }
 
@@ -163,7 +157,7 @@ bool ReachingValues::is_passed_in(Slot slot, const Step& step, size_t ordinal) c
 /// read at a join, or converted for the statement's use.
 bool ReachingValues::is_made_by(const Assignment& assignment, Slot slot, const Step& step) const {
   if (step.kind != Step::Kind::kAssign || step.location == kNowhere || step.copied != kNowhere) return false;
-  if (!assignment.statement.contains(line_of(slot))) return false;
+  if (assignment.is_swap || !assignment.statement.contains(line_of(slot))) return false;
   const uint32_t next = (slot + 1) / 2;
   // After the moves of a join, the statement must have had code of its own before them, and have it around the record.
   for (uint32_t own : {next - 1, std::min<uint32_t>(slot / 2, flow_.size() - 1)}) {

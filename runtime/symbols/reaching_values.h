@@ -23,8 +23,9 @@ class ReachingValues {
   using Expression = std::span<const Dwarf_Op>;
 
   /// `scope` is any place where the variable is visible. `ordinal` is its position if it is a parameter.
+  /// `assignments` are those that the source shows.
   ReachingValues(SourceMap& map, const Die& variable, Scope scope, std::optional<size_t> ordinal,
-                 const SourceOutline* source);
+                 std::vector<SourceOutline::Assignment> assignments);
 
   /// Each distinct location once. A constant that has no expression has one empty location.
   const std::vector<Expression>& locations() const { return locations_; }

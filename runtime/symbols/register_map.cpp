@@ -78,6 +78,34 @@ bool RegisterMap::is_overwritten(const Entry& entry, std::string_view name, cubi
   return false;
 }
 
+/// Where blocks are out of order, ptxas may lose sight of a value between two of its ranges and reuse the register.
+/// This follows each path back through the ranges, and tells whether one comes from code that has none.
+bool RegisterMap::has_gap(const Entry& entry, std::string_view name, cubin::CodeAddress address) const {
+  const Flow& flow = map_.flow(address.section);
+  const cubin::Symbol& function = *map_.cubin().function_at(address);
+  const auto [first, end] = entries_of(function.name).equal_range(name);
+  const auto is_covered = [&, first = first, end = end](uint32_t number) {
+    return std::any_of(first, end, [&](const auto& other) {
+      return other.second.word == entry.word &&
+             other.second.covers(number * kInstructionSize - function.address().offset);
+    });
+  };
+  std::vector<bool> seen(flow.size());
+  for (std::vector<uint32_t> pending = flow.predecessors(address.offset / kInstructionSize); !pending.empty();) {
+    const uint32_t number = pending.back();
+    pending.pop_back();
+    if (seen[number] || std::ranges::count(map_.ptx().code(address.section).statement_of(number).results, name) != 0)
+      continue;
+    seen[number] = true;
+    if (is_covered(number)) {
+      pending.insert(pending.end(), flow.predecessors(number).begin(), flow.predecessors(number).end());
+    } else if (flow.behaviour(number).is_jump) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::vector<RegisterMap::Entry> RegisterMap::live_entries(cubin::CodeAddress address, std::string_view name) const {
   const cubin::Symbol* function = map_.cubin().function_at(address);
   if (function == nullptr) return {};
@@ -119,7 +147,8 @@ std::vector<std::vector<Piece>> RegisterMap::find_all(cubin::CodeAddress address
     if (entry.word >= by_word.size()) continue;
     Piece piece = entry.piece;
     piece.size = static_cast<uint32_t>(std::min<uint64_t>(4, size - 4 * uint64_t{entry.word}));
-    if (piece.size <= entry.piece.size && !is_overwritten(entry, name, address, piece.size))
+    if (piece.size <= entry.piece.size && !is_overwritten(entry, name, address, piece.size) &&
+        !has_gap(entry, name, address))
       by_word[entry.word].push_back(piece);
     most = std::max(most, by_word[entry.word].size());
   }

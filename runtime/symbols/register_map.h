@@ -35,6 +35,7 @@ class RegisterMap {
   static void read_entries(ByteReader& reader, Entries* entries);
   const Entries& entries_of(std::string_view function) const;
   bool is_overwritten(const Entry& entry, std::string_view name, cubin::CodeAddress address, uint32_t size) const;
+  bool has_gap(const Entry& entry, std::string_view name, cubin::CodeAddress address) const;
   std::vector<Entry> live_entries(cubin::CodeAddress address, std::string_view name) const;
 
   SourceMap& map_;

@@ -133,7 +133,8 @@ std::map<std::string_view, std::vector<uint32_t>> SiteFinder::lines_by_function(
   std::map<std::string_view, std::vector<uint32_t>> lines;
   for (const uint32_t section : sections_with([&](const LineTable::Row& row) { return named[row.file]; })) {
     for (const Run& run : map_.runs(section)) {
-      if (!map_.flow(section).is_reachable(run.begin / kInstructionSize)) continue;
+      const uint32_t first = run.begin / kInstructionSize;
+      if (!map_.flow(section).is_reachable(first) || map_.only_fills(section, run)) continue;
       for (const Level& level : run.levels) {
         if (level.line != 0 && named[level.file]) lines[level.symbol].push_back(level.line);
       }

@@ -6,6 +6,8 @@
 
 #include "runtime/symbols/behaviour.h"
 #include "runtime/symbols/mislabelled.h"
+#include "runtime/symbols/numba.h"
+#include "runtime/symbols/numba_fillers.h"
 #include "support/error.h"
 
 namespace warpstop::symbols {
@@ -38,16 +40,31 @@ PtxListing& SourceMap::ptx() {
 
 bool SourceMap::is_filler(uint32_t section, uint32_t number) {
   auto known = fillers_.find(section);
-  if (known == fillers_.end()) {
-    std::map<uint32_t, const SourceOutline*> tried;  // so that a missing file is looked for once
-    const auto outline_of_file = [&](uint32_t file) {
-      return tried.contains(file) ? tried[file] : tried[file] = outline(file);
-    };
-    std::vector<bool> found(flow(section).size());
-    if (!is_optimized(section)) found = find_fillers(flow(section), ptx(), section, runs(section), outline_of_file);
-    known = fillers_.emplace(section, std::move(found)).first;
-  }
+  if (known == fillers_.end()) known = fillers_.emplace(section, fillers_of(section)).first;
   return known->second[number];
+}
+
+std::vector<bool> SourceMap::fillers_of(uint32_t section) {
+  if (is_optimized(section)) return std::vector<bool>(flow(section).size());
+  const Die function = entries()->scopes_at({section, 0})[0];
+  const bool is_python = is_from_numba(function);
+  std::map<uint32_t, const SourceOutline*> tried;  // so that a missing file is looked for once
+  const auto outline_of_file = [&](uint32_t file) {
+    return tried.contains(file) || is_python ? tried[file] : tried[file] = outline(file);
+  };
+  std::vector<bool> fillers = find_fillers(flow(section), ptx(), section, runs(section), outline_of_file);
+  if (is_python) {
+    const std::shared_ptr<const SourceText> text = source_of(function);
+    add_numba_fillers(*this, section, text ? std::span(text->lines) : std::span<const std::string>(), fillers);
+  }
+  return fillers;
+}
+
+bool SourceMap::only_fills(uint32_t section, const Run& run) {
+  for (uint32_t offset = run.begin; offset < run.end; offset += kInstructionSize) {
+    if (!is_filler(section, offset / kInstructionSize)) return false;
+  }
+  return true;
 }
 
 CodeAddress SourceMap::past_fillers(CodeAddress address) {
@@ -99,6 +116,16 @@ const SourceOutline* SourceMap::outline(uint32_t file) {
   if (const auto known = outlines_.find(file); known != outlines_.end()) return &known->second;
   const std::shared_ptr<const SourceText> text = source(file);
   return !text || text->resized ? nullptr : &outlines_.try_emplace(file, text->lines).first->second;
+}
+
+std::shared_ptr<const SourceText> SourceMap::source_of(const Die& die) {
+  const std::optional<uint32_t> file = file_of(die, DW_AT_decl_file);
+  return file ? source(*file) : nullptr;
+}
+
+void SourceMap::note_unchecked(const Die& variable) {
+  const std::optional<uint32_t> file = file_of(variable, DW_AT_decl_file);
+  if (sources_ && file) sources_->on_unchecked_variables(lines().files()[*file]);
 }
 
 std::shared_ptr<const SourceText> SourceMap::source(uint32_t file) {

@@ -48,7 +48,8 @@ class SourceMap {
   PtxListing& ptx();
   /// Whether an instruction has its line only for want of one of its own, so that no thread enters the line there.
   bool is_filler(uint32_t section, uint32_t number);
-  /// The first instruction from an address on that is none, as far as its block and its calls go.
+  bool only_fills(uint32_t section, const Run& run);
+  /// The first instruction from an address on that is no filler, as far as its block and its calls go.
   cubin::CodeAddress past_fillers(cubin::CodeAddress address);
   /// As DwarfEntries::scopes_at(), but without inlined calls whose range only passes over the address.
   std::vector<Die> scopes_at(cubin::CodeAddress address);
@@ -60,8 +61,12 @@ class SourceMap {
   const SourceOutline* outline_of(const Die& die);
   /// The same, by its index in LineTable::files().
   const SourceOutline* outline(uint32_t file);
+  /// Tells the Sources that a variable is being read with no outline.
+  void note_unchecked(const Die& variable);
   /// A file as it is now, even if it has been edited. Null if it cannot be read.
   std::shared_ptr<const SourceText> source(uint32_t file);
+  /// The same, for the file that declares an entry.
+  std::shared_ptr<const SourceText> source_of(const Die& die);
 
   /// All of a code section, in order.
   const std::vector<Run>& runs(uint32_t section);
@@ -71,6 +76,7 @@ class SourceMap {
   cubin::CodeAddress body_start(cubin::CodeAddress address);
 
  private:
+  std::vector<bool> fillers_of(uint32_t section);
   cubin::CodeAddress find_body(cubin::CodeAddress start);
   std::vector<uint32_t> boundaries(uint32_t section);
   /// The instructions of optimized code that the line table gives the wrong frames, with the right ones.

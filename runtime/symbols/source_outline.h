@@ -30,6 +30,8 @@ class SourceOutline {
     bool comes_last = false;  ///< it is `name = ...;` alone on its lines, which so do nothing after it
     /// The variable is only an argument, which a macro or an `asm` statement may assign.
     bool is_possible = false;
+    /// It also copies the old value elsewhere, as `a, b = b, a` does, so a record on its line may be of that value.
+    bool is_swap = false;
     std::vector<LineSpan> blocks;      ///< the braces around it, innermost first, without the line of each `{`
     std::vector<LineSpan> conditions;  ///< of the `if` statements around it, and whole `#if` branches
   };

@@ -41,6 +41,10 @@ class Sources {
   std::function<std::optional<std::string>(const std::string& path)> stored;
   std::vector<std::string> stored_changed;  ///< those of them that had changed since they were compiled
 
+  /// Called for a file whose variables are read though it is missing or has been edited, so that the assignments which
+  /// the compiler did not record cannot be found.
+  std::function<void(const SourceFile&)> on_unchecked_variables = [](const SourceFile&) {};
+
   /// Throws an Error that says how to point to the file. A file that changes on disk is read again.
   std::shared_ptr<const SourceText> read(const SourceFile& file);
   /// The text of one line; none if its file cannot be read or is too short.

@@ -187,7 +187,7 @@ void VariableFinder::add_local(const Die& die, Scope scope, std::vector<Variable
   const auto same = std::ranges::find(variables, local.name, &Variable::name);
   if (same == variables.end() || same->role != Role::kParameter || !is_from_numba(die)) {
     variables.push_back(std::move(local));
-  } else if (may_be_reassigned(map_, die, scope)) {
+  } else if (may_have_passed_line(map_, scope, die.number(DW_AT_decl_line).value_or(0))) {
     *same = {local.name, Role::kParameter, local.type, local.location};
   }
 }
@@ -197,13 +197,28 @@ Variable VariableFinder::read_variable(const Die& die, Scope scope, std::optiona
   variable.location = lives_in_memory(die) ? locate(die, die.expression(DW_AT_location), *variable.type, scope.address)
                                            : locate_reaching(die, *variable.type, scope, ordinal);
   if (const std::optional<Unavailable> too_early = check_assigned(die, variable, scope)) variable.location = *too_early;
-  if (lives_in_memory(die) && is_from_numba(die)) resolve_numba_slot(map_, *types(), die, scope.address, variable);
+  if (lives_in_memory(die) && is_from_numba(die)) {
+    resolve_numba_slot(map_, *types(), die, scope, numba_assignments(map_, blocks_of(scope).at(0), die), variable);
+  }
+  const bool may_be_stale = (!lives_in_memory(die) || is_from_numba(die)) && !variable.type->is_const &&
+                            !std::holds_alternative<Unavailable>(variable.location);
+  if (may_be_stale && map_.outline_of(die) == nullptr) map_.note_unchecked(die);
   return variable;
 }
 
 const ReachingValues& VariableFinder::reaching_values(const Die& die, Scope scope, std::optional<size_t> ordinal) {
+  const std::pair key{die.offset(), map_.outline_of(die) != nullptr};
+  if (const auto known = reaching_.find(key); known != reaching_.end()) return known->second;
+  return reaching_.try_emplace(key, map_, die, scope, ordinal, assignments_in_source(die, scope)).first->second;
+}
+
+std::vector<SourceOutline::Assignment> VariableFinder::assignments_in_source(const Die& die, Scope scope) {
+  if (is_from_numba(die)) return numba_assignments(map_, blocks_of(scope).at(0), die).all;
   const SourceOutline* source = map_.outline_of(die);
-  return reaching_.try_emplace({die.offset(), source != nullptr}, map_, die, scope, ordinal, source).first->second;
+  if (source == nullptr) return {};
+  const auto declared = static_cast<uint32_t>(die.number(DW_AT_decl_line).value_or(0));
+  return source->assignments(Name::of_symbol(die.text(DW_AT_name)).components.back(), declared)
+      .value_or(std::vector<SourceOutline::Assignment>());
 }
 
 Location VariableFinder::locate_reaching(const Die& die, const Type& type, Scope scope, std::optional<size_t> ordinal) {

@@ -47,6 +47,7 @@ class VariableFinder {
   /// `ordinal` is a parameter's position.
   Variable read_variable(const Die& die, Scope scope, std::optional<size_t> ordinal);
   const ReachingValues& reaching_values(const Die& die, Scope scope, std::optional<size_t> ordinal);
+  std::vector<SourceOutline::Assignment> assignments_in_source(const Die& die, Scope scope);
   Location locate_reaching(const Die& die, const Type& type, Scope scope, std::optional<size_t> ordinal);
   Location locate(const Die& die, std::span<const Dwarf_Op> expression, const Type& type, CodeAddress address);
   Location locate_static(const Die& die, uint64_t address, CodeAddress code);

@@ -1,6 +1,8 @@
-// The input is a C++ file, whose function `k` is read as that of optimized code would be.
+// The input is a C++ file, whose function `k` is read as that of optimized code would be. It is read as a Python
+// function too.
 
 #include "runtime/symbols/cpp_source/source_model.h"
+#include "runtime/symbols/python_assignments.h"
 #include "support/words.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,5 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (const SourceUnit::Function* function = unit.only_function("k"))
       read_function(unit, *function, compiled, false, model);
   });
+  fuzz::attempt([&] { symbols::PythonAssignments(symbols::read_python_function(lines, 1), "x"); });
   return 0;
 }

@@ -15,3 +15,7 @@ target_link_libraries(check_inferred PRIVATE warpstop_expression warpstop_replay
 plain_only(triton test_triton.py)
 warpstop_pytest(inferred test_inferred.py test_names.py ${triton} --nvcc=${NVCC} --kernels=25)
 warpstop_pytest(triton_gpu test_triton.py)
+
+if(NOT SANITIZED)
+  warpstop_pytest(numba test_numba.py --nvcc=${NVCC} --kernels=6)
+endif()

@@ -77,6 +77,20 @@ def test_masked_load(box):
     debug(box, "copy --grid 1 --block 1 --arg i32[2] --arg i32=1", script)
 
 
+@pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_text("// moved\n")], ids=["missing", "edited"])
+def test_variables_without_their_source(box, change):
+    """The source shows the assignments that nvcc does not record, so the user is told when it cannot be read."""
+    source = box.folder / "twice.cu"
+    body = ["int v = p + 1;", "out[0] = v;", "v *= q;", "out[0] += v;"]
+    source.write_text("\n".join(['extern "C" __global__ void k(int* out, int p, int q) {', *body, "}\n"]))
+    compile_cubin(box, source, "-G")
+    launch, said = "k --grid 1 --block 1 --arg i32[1] --arg i32=7 --arg i32=3", "twice.cu is missing or has been edited"
+    not_said = rf"(?s)\A(?!.*{said})"
+    debug(box, launch, [("break twice.cu:5", ""), ("run", not_said), ("print v", not_said + ".*= 24")])
+    change(source)
+    debug(box, launch, [("break twice.cu:5", ""), ("run", said), ("info locals", not_said)])
+
+
 def test_awkward_paths(box):
     """The build and the user reach the tree by different links, and the build leaves one by `..`."""
     tree = box.folder / "données/计算"
