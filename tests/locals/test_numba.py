@@ -10,6 +10,7 @@ import pytest
 
 from tests import harness
 from tests.locals import numba_kernels
+from tests.locals.python_trace import visits_of
 from tests.python.conftest import cubin, user  # noqa: F401
 
 sys.path.append(str(harness.ROOT / "python"))
@@ -50,17 +51,12 @@ def build(box, text):
 
 def trace(kernel):
     """Gives the output, and each line that CPython begins, with the values of the variables there."""
-    visits, args, before = [], inputs(), sys.gettrace()
+    args = inputs()
 
-    def note(frame, event, _):
-        if event == "line":
-            names = map(numba_kernels.element, frame.f_locals)
-            visits.append((frame.f_lineno, {text: eval(text, {}, dict(frame.f_locals)) for text in names}))
-        return note
+    def describe(variables):
+        return {text: eval(text, {}, variables) for text in map(numba_kernels.element, variables)}
 
-    sys.settrace(lambda frame, *_: note if frame.f_code is kernel.__code__ else None)
-    kernel(*args)
-    sys.settrace(before)
+    visits = visits_of(kernel, args, describe)
     return args[2], visits
 
 

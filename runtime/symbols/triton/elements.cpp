@@ -8,25 +8,6 @@
 namespace warpstop::symbols::inference {
 namespace {
 
-/// The PTX instructions that can make an operation's result, between spaces. Empty for a library function.
-std::optional<std::string_view> opcodes_of(const IrOperation& operation) {
-  constexpr std::pair<std::string_view, std::string_view> kOpcodes[] = {
-      {"arith.addf", " add fma "},   {"arith.subf", " sub fma "}, {"arith.mulf", " mul "},
-      {"arith.divf", " div "},       {"arith.maxnumf", " max "},  {"arith.minnumf", " min "},
-      {"arith.maximumf", " max "},   {"arith.minimumf", " min "}, {"arith.extf", " cvt "},
-      {"arith.truncf", " cvt "},     {"arith.sitofp", " cvt "},   {"arith.select", " selp "},
-      {"math.exp", " ex2 "},         {"math.exp2", " ex2 "},      {"math.sqrt", " sqrt "},
-      {"math.rsqrt", " rsqrt "},     {"math.fma", " fma "},       {"tt.precise_divf", " div "},
-      {"tt.precise_sqrt", " sqrt "}, {"tt.clampf", " max min "},  {"tt.reduce", " add max min mul ld shfl "}};
-  const auto* found = std::ranges::find(kOpcodes, operation.name, [](const auto& each) { return each.first; });
-  if (found != std::end(kOpcodes)) return found->second;
-  const bool is_library = operation.name == "tt.extern_elementwise" || operation.name.starts_with("math.");
-  return is_library ? std::optional<std::string_view>("") : std::nullopt;
-}
-
-/// As `add.f16x2` and `cvt.rn.f16x2.f32` do.
-bool has_pairs(std::string_view opcode) { return opcode.find("x2", opcode.find('.')) != opcode.npos; }
-
 bool is_elementwise(const IrOperation& operation) {
   return operation.name.starts_with("arith.") || operation.name == "tt.addptr" || operation.name == "tt.expand_dims" ||
          operation.name == "tt.bitcast" || operation.name == "tt.fp_to_fp" ||
@@ -44,24 +25,15 @@ uint64_t shrunk(uint64_t element, const std::vector<uint64_t>& from, const std::
 
 }  // namespace
 
-uint32_t element_size(std::string_view element) {
-  if (element.starts_with("!tt.ptr<") || element == "i64" || element == "f64") return 8;
-  if (element == "i32" || element == "f32") return 4;
-  if (element == "i16" || element == "f16" || element == "bf16") return 2;
-  return element == "i8" || element == "i1" ? 1 : 0;
-}
-
 bool is_matrix_product(const IrOperation& operation) {
   return operation.name == "tt.dot" || operation.name == "ttng.warp_group_dot";
 }
 
 ElementFinder::ElementFinder(const IrModule& module, const PtxFlow& ptx, MachineValues& values)
-    : module_(module), ptx_(ptx), values_(values) {
-  for (uint32_t index = 0; index < ptx.statements().size(); ++index)
-    by_place_.emplace(ptx.statements()[index].place, index);
+    : module_(module), ptx_(ptx), values_(values), statements_(module, ptx) {
   for (const IrOperation& operation : module.operations()) {
     if (operation.name != "tt.reduce" && operation.name != "tt.scan") continue;
-    for (const uint32_t index : statements_of(operation)) in_reductions_.insert(index);
+    for (const uint32_t index : statements_.of(operation)) in_reductions_.insert(index);
   }
   for (const IrOperation& operation : module.operations()) {
     if (operation.results.size() != 1 ||
@@ -76,19 +48,6 @@ ElementFinder::ElementFinder(const IrModule& module, const PtxFlow& ptx, Machine
         anchors_[{part->statement, part->result}][part->byte] = {&operation, reg};
     }
   }
-}
-
-std::vector<uint32_t> ElementFinder::statements_of(const IrOperation& operation) const {
-  std::set<IrPlace> places{operation.place};
-  for (const IrOperation::Region& region : operation.regions) {
-    for (const IrOperation* inner : region) places.insert(inner->place);
-  }
-  std::vector<uint32_t> found;
-  for (const IrPlace& place : places) {
-    for (auto [at, end] = by_place_.equal_range(place); place.line != 0 && at != end; ++at) found.push_back(at->second);
-  }
-  std::ranges::sort(found);
-  return found;
 }
 
 /// None unless the statements' results are exactly `count` elements.
@@ -109,7 +68,7 @@ ElementFinder::Parts ElementFinder::in_order(const std::vector<uint32_t>& statem
 }
 
 ElementFinder::Parts ElementFinder::parts_of_load(const IrOperation& load, size_t count) const {
-  std::vector<uint32_t> statements = statements_of(load);
+  std::vector<uint32_t> statements = statements_.of(load);
   std::erase_if(statements, [&](uint32_t index) {
     const PtxFlow::Statement& statement = ptx_.statements()[index];
     return !statement.is("ld") || statement.opcode.find(".global") == std::string_view::npos;
@@ -120,7 +79,7 @@ ElementFinder::Parts ElementFinder::parts_of_load(const IrOperation& load, size_
 /// The instructions that end each chain of sums along k.
 std::vector<uint32_t> ElementFinder::last_products(const IrOperation& product) const {
   std::vector<uint32_t> ends;
-  for (const uint32_t index : statements_of(product)) {
+  for (const uint32_t index : statements_.of(product)) {
     const PtxFlow::Statement& statement = ptx_.statements()[index];
     const bool is_in_place = statement.opcode.starts_with("wgmma.mma_async");
     if ((!statement.is("mma") && !is_in_place) || statement.results.empty() ||
@@ -163,44 +122,9 @@ bool ElementFinder::is_single_product(const IrOperation& operation) const {
   const uint64_t depth = factor.shape.empty()
                              ? leading_number(std::string_view(factor.element).substr(factor.element.find('x') + 1))
                              : factor.shape.back();
-  const auto count = std::ranges::count_if(statements_of(operation),
+  const auto count = std::ranges::count_if(statements_.of(operation),
                                            [&](uint32_t index) { return ptx_.statements()[index].opcode == opcode; });
   return count * step == ends.size() * depth;
-}
-
-/// What its statements make and do not use themselves.
-std::vector<PtxPart> ElementFinder::results_of(const IrOperation& operation) const {
-  const std::optional<std::string_view> opcodes = opcodes_of(operation);
-  const std::vector<uint32_t> own = statements_of(operation);
-  const uint32_t size = element_size(operation.results[0]->type.element);
-  std::vector<PtxPart> found;
-  for (const uint32_t index : opcodes ? own : std::vector<uint32_t>()) {
-    const PtxFlow::Statement& statement = ptx_.statements()[index];
-    const std::string_view opcode = statement.opcode, name = opcode.substr(0, opcode.find('.'));
-    const bool is_float = opcode.find(".f") != opcode.npos || opcode.find(".bf") != opcode.npos || name == "selp" ||
-                          name == "ld" || name == "shfl";
-    const bool is_packed = has_pairs(opcode);
-    if (!is_float || name == "mov" || name == "setp" ||
-        (!opcodes->empty() && opcodes->find(fmt::format(" {} ", name)) == opcode.npos))
-      continue;
-    // A last product may have been fused into a later sum, which leaves its factor looking like the result.
-    const auto is_factor = [&](const PtxFlow::Statement& user) {
-      const auto is_product_here = [&](const IrValue* operand) {
-        return operand->owner && operand->owner->name == "arith.mulf" && operand->owner->place == operation.place;
-      };
-      const bool may_be_inner =
-          opcodes->empty() || (name == "mul" && std::ranges::any_of(operation.operands, is_product_here));
-      return may_be_inner && user.is("fma");
-    };
-    const auto is_no_result = [&](uint32_t user) {
-      const PtxFlow::Statement& there = ptx_.statements()[user];
-      return (user > index && std::ranges::binary_search(own, user)) || is_factor(there);
-    };
-    if (std::ranges::any_of(ptx_.users(index), is_no_result) || statement.results.size() != 1) continue;
-    for (uint32_t byte = 0; byte < (is_packed ? 2 * size : 1); byte += std::max(size, 1U))
-      found.push_back({index, 0, byte});
-  }
-  return found;
 }
 
 void ElementFinder::add_anchors(const IrValue& value, uint64_t element, std::set<Anchor>& anchors,
@@ -243,7 +167,7 @@ std::set<ElementFinder::Anchor> ElementFinder::origins_of(const PtxPart& part, c
 }
 
 ElementFinder::Parts ElementFinder::identify(const IrOperation& operation, const TileLayout& layout) {
-  const std::vector<PtxPart> results = results_of(operation);
+  const std::vector<PtxPart> results = statements_.results_of(operation, layout.register_count());
   if (layout.register_count() == 1) return results.size() == 1 ? Parts{results[0]} : Parts();
   const bool reduces = operation.name == "tt.reduce";
   const IrValue& traced = reduces && !operation.operands.empty() ? *operation.operands[0] : *operation.results[0];
@@ -258,7 +182,7 @@ ElementFinder::Parts ElementFinder::identify(const IrOperation& operation, const
     const uint64_t element = wide->element_in(reg);
     add_anchors(traced, element, expected[layout.register_of(shrunk(element, traced.type.shape, shape))], seen);
   }
-  const std::vector<uint32_t> own = reduces ? statements_of(operation) : std::vector<uint32_t>();
+  const std::vector<uint32_t> own = reduces ? statements_.of(operation) : std::vector<uint32_t>();
   Parts parts(layout.register_count());
   for (const PtxPart& result : results) {
     const std::set<Anchor> origins = origins_of(result, {own.begin(), own.end()});
@@ -282,7 +206,8 @@ const ElementFinder::Parts& ElementFinder::parts_of(const IrOperation& operation
   return known->second = element.starts_with('f') || element == "bf16" ? identify(operation, *layout) : Parts();
 }
 
-MachinePart ElementFinder::machine_part(const PtxPart& part, uint32_t size) {
+MachinePart ElementFinder::machine_part(const PtxPart& part, const IrOperation& operation) {
+  const uint32_t size = element_size(operation.results[0]->type.element);
   const PtxFlow::Statement& statement = ptx_.statements()[part.statement];
   if (values_.ptx().statement(statement.line).opcode != statement.opcode) return {};
   const std::vector<uint32_t> all = values_.instructions_of(statement.line);
@@ -302,6 +227,8 @@ MachinePart ElementFinder::machine_part(const PtxPart& part, uint32_t size) {
     // Lanes that are masked off must have got their value before it.
     const bool is_masked = id != kNoMachineId && values_[id].kind == MachineValue::Kind::kGuarded;
     if (is_masked && values_[values_[id].inputs[1]].kind != MachineValue::Kind::kConstant) return {};
+    // ptxas may share the load with one that has no mask, and choose between that and `other` afterwards.
+    if (!is_masked && operation.name == "tt.load" && operation.operands.size() > 2) return {};
     return {id, values_.after(*load, offset / 4 + 1), offset % 4};
   }
   if (statement.is("mma") || statement.is("wgmma")) {
@@ -322,7 +249,7 @@ MachinePart ElementFinder::machine_part(const PtxPart& part, uint32_t size) {
 std::vector<MachinePart> ElementFinder::find(const IrOperation& operation) {
   std::vector<MachinePart> found;
   for (const std::optional<PtxPart>& part : parts_of(operation))
-    found.push_back(part ? machine_part(*part, element_size(operation.results[0]->type.element)) : MachinePart{});
+    found.push_back(part ? machine_part(*part, operation) : MachinePart{});
   return found;
 }
 

@@ -7,7 +7,7 @@
 
 #include "runtime/symbols/inference/machine_values.h"
 #include "runtime/symbols/triton/layout.h"
-#include "runtime/symbols/triton/ptx_flow.h"
+#include "runtime/symbols/triton/operation_statements.h"
 
 namespace warpstop::symbols::inference {
 
@@ -15,9 +15,6 @@ struct MachinePart {
   MachineId low = kNoMachineId, high = kNoMachineId;
   uint32_t byte = 0;
 };
-
-/// The bytes of an element of this type; 0 if it is not known.
-uint32_t element_size(std::string_view element);
 
 class ElementFinder {
  public:
@@ -35,22 +32,20 @@ class ElementFinder {
   using Anchor = std::pair<const IrOperation*, size_t>;
 
   const Parts& parts_of(const IrOperation& operation);
-  std::vector<uint32_t> statements_of(const IrOperation& operation) const;
   Parts in_order(const std::vector<uint32_t>& statements, uint32_t size, size_t count) const;
   Parts parts_of_load(const IrOperation& load, size_t count) const;
   std::vector<uint32_t> last_products(const IrOperation& product) const;
   Parts parts_of_product(const IrOperation& product, const TileLayout& layout) const;
-  std::vector<PtxPart> results_of(const IrOperation& operation) const;
   Parts identify(const IrOperation& operation, const TileLayout& layout);
   void add_anchors(const IrValue& value, uint64_t element, std::set<Anchor>& anchors,
                    std::set<std::pair<const IrValue*, uint64_t>>& seen) const;
   std::set<Anchor> origins_of(const PtxPart& part, const std::set<uint32_t>& own) const;
-  MachinePart machine_part(const PtxPart& part, uint32_t size);
+  MachinePart machine_part(const PtxPart& part, const IrOperation& operation);
 
   const IrModule& module_;
   const PtxFlow& ptx_;
   MachineValues& values_;
-  std::multimap<IrPlace, uint32_t> by_place_;
+  OperationStatements statements_;
   std::set<uint32_t> in_reductions_;
   std::map<const IrOperation*, Parts> parts_;
   std::map<const IrOperation*, TileLayout> anchor_layouts_;

@@ -54,6 +54,18 @@ bool is_last_at_its_place(const IrOperation& operation) {
   return true;
 }
 
+/// Whether the code goes on to use what an operation makes in a loop's last trip. Otherwise that trip may leave it out.
+bool outlives_its_loop(const IrModule& module, const IrOperation& operation) {
+  const IrOperation& loop = *operation.parent;
+  for (size_t carried = 0; carried < loop.results.size(); ++carried) {
+    if (loop.name != "scf.for" || loop.next_value(carried) != operation.results[0]) continue;
+    return std::ranges::any_of(module.operations(), [&](const IrOperation& user) {
+      return std::ranges::count(user.operands, loop.results[carried]) != 0;
+    });
+  }
+  return true;  // it reaches the loop's end through something else, such as a wait for a product
+}
+
 }  // namespace
 
 TritonKernel::TritonKernel(SourceMap& map, cubin::Kernel kernel, TritonFiles files,
@@ -127,7 +139,7 @@ TileStorage TritonKernel::find_storage(const IrValue& value, const IrOperation* 
     TileStorage storage = next != nullptr && !next->is_argument
                               ? find_storage(*next, call, !value.is_argument, depth + 1)
                               : TileStorage{};
-    carry(value, storage);
+    carry(value, call, depth, storage);
     return storage;
   }
   if (value.is_argument || operation.results.size() != 1 || operation.parent == nullptr) return {};
@@ -138,6 +150,7 @@ TileStorage TritonKernel::find_storage(const IrValue& value, const IrOperation* 
   if (!layout) return {};
   const bool is_product = is_matrix_product(*compiled);
   if (!is_product && operation.name != "tt.load" && !is_last_at_its_place(operation)) return {};
+  if (is_after_loop && !outlives_its_loop(*layouts_, *compiled)) return {};
   if (is_product && !is_after_loop && !elements_->is_single_product(*compiled)) return {};
 
   MachineValues& values = machine_();
@@ -150,7 +163,9 @@ TileStorage TritonKernel::find_storage(const IrValue& value, const IrOperation* 
   for (const MachinePart& part : elements_->find(*compiled)) {
     std::vector<MachinePart>& ways = storage.registers.emplace_back();
     if (part.low == kNoMachineId) continue;
-    if (!is_after_loop && values.control().loops_around(values[part.low].instruction).size() != loops) continue;
+    // A copy outside the loop may be of any trip. Only for a product is it known to be of the last.
+    const bool is_in_its_loops = values.control().loops_around(values[part.low].instruction).size() == loops;
+    if (!is_in_its_loops && !(is_after_loop && is_product)) continue;
     ways.push_back(part);
     // The compiler works out what follows a loop separately for when that makes no trip.
     for (const MachineId join :
@@ -167,14 +182,19 @@ TileStorage TritonKernel::find_storage(const IrValue& value, const IrOperation* 
 }
 
 /// Turns where a loop's body leaves a value into where it is at the top of the loop, or after the loop.
-void TritonKernel::carry(const IrValue& value, TileStorage& storage) {
+void TritonKernel::carry(const IrValue& value, const IrOperation* call, unsigned depth, TileStorage& storage) {
   MachineValues& values = machine_();
   const IrValue* first = value.owner->first_value(value.index - (value.is_argument ? 1 : 0));
   const std::optional<uint64_t> constant = first != nullptr ? tiles_.formulas.bits_of(tiles_.of(*first)) : std::nullopt;
-  for (std::vector<MachinePart>& ways : storage.registers) {
+  const TileStorage before =
+      first != nullptr && !constant ? find_storage(*first, call, false, depth + 1) : TileStorage{};
+  for (size_t reg = 0; reg < storage.registers.size(); ++reg) {
+    std::vector<MachinePart>& ways = storage.registers[reg];
     std::vector<MachinePart> tops, after = ways;
     for (const MachinePart& part : storage.size <= 4 ? ways : std::vector<MachinePart>()) {
       const auto is_first = [&](MachineId id) {
+        if (!constant)
+          return reg < before.registers.size() && std::ranges::count(before.registers[reg], id, &MachinePart::low) != 0;
         return id != kNoMachineId && values[id].kind == MachineValue::Kind::kConstant &&
                (values[id].word >> 8 * part.byte & UINT32_MAX >> (32 - 8 * storage.size)) == constant;
       };
@@ -182,7 +202,7 @@ void TritonKernel::carry(const IrValue& value, TileStorage& storage) {
       for (const MachineId join : values.joins_of(part.low)) {
         const auto [start, next] =
             values.is_loop_join(join) ? first_and_next(values, join) : std::pair(kNoMachineId, kNoMachineId);
-        if (next != part.low || (constant && !is_first(start))) continue;
+        if (next != part.low || !is_first(start)) continue;
         tops.push_back({join, kNoMachineId, part.byte});
         starts.insert(start);
       }
@@ -237,6 +257,17 @@ bool TritonKernel::is_pipelined_at(const IrOperation& loop, uint32_t line) const
          (std::ranges::none_of(source_.operations(), uses_data) || std::ranges::any_of(source_.operations(), loads));
 }
 
+/// The code of a loop that is unrolled may have been moved into another.
+bool TritonKernel::is_made_of(uint32_t machine_loop, const IrOperation& loop) {
+  MachineValues& values = machine_();
+  for (uint32_t number = 0; number < values.flow().size(); ++number) {
+    if (values.control().is_inside(number, machine_loop) &&
+        line_at({values.section(), number * kInstructionSize}) == loop.place.line)
+      return true;
+  }
+  return false;
+}
+
 Bindings TritonKernel::bindings_at(uint32_t instruction, const std::vector<const IrOperation*>& loops) {
   MachineValues& values = machine_();
   Bindings bindings;
@@ -252,7 +283,7 @@ Bindings TritonKernel::bindings_at(uint32_t instruction, const std::vector<const
   }
   const std::vector<uint32_t> headers = values.control().loops_around(instruction);
   for (size_t depth = 0; headers.size() == loops.size() && depth < loops.size(); ++depth) {
-    if (!tiles_.counters.contains(loops[depth])) continue;
+    if (!tiles_.counters.contains(loops[depth]) || !is_made_of(headers[depth], *loops[depth])) continue;
     const Node counter = tiles_.counters[loops[depth]];
     bindings[counter] = Samples(*lifter_, bindings, {}).find_recurrence(counter, headers[depth], instruction, false);
   }

@@ -32,7 +32,8 @@ class TritonKernel {
   bool is_pipelined_at(const IrOperation& loop, uint32_t line) const;
   const TileStorage& storage_of(size_t index);
   TileStorage find_storage(const IrValue& value, const IrOperation* call, bool is_after_loop, unsigned depth);
-  void carry(const IrValue& value, TileStorage& storage);
+  void carry(const IrValue& value, const IrOperation* call, unsigned depth, TileStorage& storage);
+  bool is_made_of(uint32_t machine_loop, const IrOperation& loop);
   Bindings bindings_at(uint32_t instruction, const std::vector<const IrOperation*>& loops);
 
   SourceMap& map_;
