@@ -19,5 +19,5 @@ warpstop_pytest(triton_gpu test_triton.py)
 if(NOT SANITIZED)
   warpstop_pytest(numba test_numba.py --nvcc=${NVCC} --kernels=6)
   # In each of the further seeds, LLVM leaves an operation's place on a statement that makes another value.
-  warpstop_pytest(random_tiles test_random_tiles.py --kernels=16 --also=112,345,1275,1377,1571,1670,2027,10493,10746,20111,20209,20448)
+  warpstop_pytest(random_tiles test_random_tiles.py --kernels=16 --also=112,345,1275,1377,1571,1670,2027,10493,10746,20111,20209,20448,40504,60965)
 endif()

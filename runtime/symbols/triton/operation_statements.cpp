@@ -30,8 +30,11 @@ bool converts_to(std::string_view opcode, std::string_view element) {
 
 /// The operation that computes a value, past those that only rearrange it.
 const IrOperation* maker_of(const IrValue* value) {
-  while (!value->is_argument && value->owner != nullptr && value->owner->operands.size() == 1 &&
-         is_one_of(value->owner->name, {"tt.splat", "tt.broadcast", "tt.expand_dims", "ttg.convert_layout"}))
+  const auto rearranges = [](const IrOperation* owner) {
+    return owner != nullptr && owner->operands.size() == 1 &&
+           is_one_of(owner->name, {"tt.splat", "tt.broadcast", "tt.expand_dims", "ttg.convert_layout"});
+  };
+  for (size_t depth = 0; depth < IrModule::kDeepest && rearranges(value->owner); ++depth)
     value = value->owner->operands[0];
   return value->owner;
 }
@@ -150,7 +153,8 @@ bool OperationStatements::is_absorbed(const PtxPart& result) const {
   const PtxFlow::Statement& own = ptx_.statements()[result.statement];
   return std::ranges::any_of(ptx_.users(result.statement), [&](uint32_t index) {
     const PtxFlow::Statement& user = ptx_.statements()[index];
-    return user.is("selp") && user.block == own.block && index > result.statement && user.place.line < own.place.line;
+    return user.is("selp") && user.block == own.block && index > result.statement && user.place != own.place &&
+           user.place.line <= own.place.line;
   });
 }
 

@@ -155,10 +155,12 @@ TileStorage TritonKernel::find_storage(const IrValue& value, const IrOperation* 
 
   MachineValues& values = machine_();
   const size_t loops = ir_loops_around(compiled).size();
-  const auto has = [&](std::string_view name) {
-    return std::ranges::count(source_.operations(), name, &IrOperation::name) != 0;
+  const auto is_earlier_loop = [&](const IrOperation& other) {
+    return other.name == "scf.for" && other.place.line < compiled->place.line;
   };
-  const bool may_be_joined = loops == 0 && operation.name != "tt.load" && has("scf.for") && !has("scf.if");
+  const bool may_be_joined = loops == 0 && operation.name != "tt.load" &&
+                             std::ranges::any_of(source_.operations(), is_earlier_loop) &&
+                             std::ranges::count(source_.operations(), "scf.if", &IrOperation::name) == 0;
   TileStorage storage{*layout, element_size(value.type.element)};
   for (const MachinePart& part : elements_->find(*compiled)) {
     std::vector<MachinePart>& ways = storage.registers.emplace_back();
